@@ -1,0 +1,59 @@
+/* Buffers: memory whose release is ordered by the streams that use it. */
+#ifndef WEIR_BUFFER_H
+#define WEIR_BUFFER_H
+
+#include <weir/status.h>
+
+WEIR_BEGIN_DECLS
+
+/* Buffers in a process. A released one counts until its memory is free. */
+#define WEIR_MAX_BUFFERS 4194304
+
+/* Memory that any stream may use at once, aligned to 256 bytes, with undefined contents. The caller releases it.
+ * Blocks while the driver allocates. Fails with OUT_OF_MEMORY, UNSUPPORTED, LIMIT_EXCEEDED or DEVICE_LOST. */
+WEIR_API weir_status weir_buffer_alloc(weir_device device, weir_memory memory, size_t size, weir_buffer *out_buffer);
+
+/* The same on the stream's device, but the allocation counts as a write on `stream` (M5). Another stream must be
+ * ordered after it, by an event or weir_stream_wait_buffer, before it uses the buffer. */
+WEIR_API weir_status weir_buffer_alloc_on(weir_stream stream, weir_memory memory, size_t size, weir_buffer *out_buffer);
+
+/* Makes a buffer of memory that stays the caller's. It must stay valid until the buffer is released and its uses have
+ * passed, which is when the optional callback `on_release` runs, with OK. Any host memory can be wrapped as
+ * WEIR_MEMORY_PINNED; the other kinds need WEIR_CAP_WRAP_MEMORY. */
+WEIR_API weir_status weir_buffer_wrap(weir_device device, weir_memory memory, void *address, size_t size,
+                                      weir_callback on_release, void *arg, weir_buffer *out_buffer);
+
+/* The first byte's address; NULL for an empty buffer, and UNSUPPORTED for opaque memory. The host may use the address
+ * of device memory only with WEIR_CAP_HOST_ACCESS. */
+WEIR_API weir_status weir_buffer_address(weir_buffer buffer, void **out_address);
+
+/* The live buffer that contains `address`, or NOT_FOUND. Where wrapped buffers overlap, the one that starts last.
+ * `out_offset` may be NULL. */
+WEIR_API weir_status weir_buffer_find(const void *address, weir_buffer *out_buffer, size_t *out_offset);
+
+/* Declares that the work queued on `stream` so far uses the buffer in a way that Weir cannot see (M4). */
+WEIR_API weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, weir_access access);
+
+/* Later work on `stream` waits for the writes queued to the buffer on other streams, and with WEIR_WRITE for the
+ * reads too (M8). It inherits a failure from the latest write only. */
+WEIR_API weir_status weir_stream_wait_buffer(weir_stream stream, weir_buffer buffer, weir_access access);
+
+/* Returns at once. The memory is freed when every stream that used it has passed that use (M4). */
+WEIR_API weir_status weir_buffer_release(weir_buffer buffer);
+
+typedef struct weir_buffer_info {
+  size_t size;
+  weir_device device;
+  size_t length; /* of the buffer, in bytes */
+  void *address; /* NULL for opaque memory */
+  void *native;  /* the driver's own handle, or NULL where the driver has no part in this memory */
+  size_t native_offset;
+  weir_memory memory;
+  uint32_t wrapped; /* 1 if the memory is the caller's */
+} weir_buffer_info;
+
+WEIR_API weir_status weir_buffer_get_info(weir_buffer buffer, weir_buffer_info *out_info);
+
+WEIR_END_DECLS
+
+#endif

@@ -1,0 +1,37 @@
+/* The registry: every stream in the process, and how to end them all. */
+#ifndef WEIR_REGISTRY_H
+#define WEIR_REGISTRY_H
+
+#include <weir/status.h>
+
+WEIR_BEGIN_DECLS
+
+/* Writes up to `capacity` live streams, oldest first, and how many there are in all. `out_streams` may be NULL if
+ * `capacity` is 0. */
+WEIR_API weir_status weir_registry_streams(weir_stream *out_streams, size_t capacity, size_t *out_count);
+
+/* Calls `write_line`, on this thread, with one line for each stream that is live or still has work (R1). The line has
+ * no newline and is valid during that call. The text is for people, and may change. `write_line` may call Weir. */
+WEIR_API weir_status weir_registry_dump(void (*write_line)(const char *line, void *arg), void *arg);
+
+/* Handles that are valid now. */
+typedef struct weir_object_counts {
+  size_t size;
+  uint64_t devices, streams, events, buffers, modules;
+} weir_object_counts;
+
+WEIR_API weir_status weir_registry_get_counts(weir_object_counts *out_counts);
+
+/* Destroys every stream in the process, cancels the holds that block them, and blocks until their work and callbacks
+ * are done (R2). It is for the application to call, never a library. Returns OK, a failure that nobody had seen (F5),
+ * NOT_READY with what is stuck, or in host code WOULD_DEADLOCK. Call it again to wait longer. */
+WEIR_API weir_status weir_registry_release_all(uint64_t timeout_ns);
+
+/* Release-all; then releases every other object, closes every device and joins every thread (R3). It returns what
+ * release-all does, and is complete unless that is NOT_READY or WOULD_DEADLOCK. The library can be used again.
+ * What other threads create meanwhile may survive it. A program need not call it before it exits (R4). */
+WEIR_API weir_status weir_shutdown(uint64_t timeout_ns);
+
+WEIR_END_DECLS
+
+#endif

@@ -1,0 +1,52 @@
+/* How a conformance case is declared, and what it may assume. Cases use the public API only and name no vendor. */
+#ifndef CONFORMANCE_CASE_H
+#define CONFORMANCE_CASE_H
+
+#include <stdbool.h>
+#include <weir/weir.h>
+
+#include "support/expect.h"
+
+typedef enum subject {
+  PLUGIN,   /* a wrong plugin can make the case fail */
+  CORE,     /* behaviour that the library provides on top of any plugin */
+  ARGUMENT, /* a refusal of bad arguments */
+} subject;
+
+typedef struct conformance_case {
+  const char *rule, *name;
+  void (*body)(void);
+  subject subject;
+  const char *entries; /* the plugin entries that a PLUGIN case exercises */
+  uint64_t needs;      /* capabilities without which it is skipped */
+  uint64_t lacks;      /* capabilities with which it is skipped */
+  bool needs_peer;     /* a second device of the same backend */
+  struct conformance_case *next;
+} conformance_case;
+
+void case_register(conformance_case *added);
+
+/* CASE(M1, copies_odd_sizes, PLUGIN, .entries = "copy") { ... } defines the case "M1.copies_odd_sizes".
+ * It runs in a process of its own under a deadline, and must release every handle that it creates. */
+#define CASE(rule_id, case_name, ...)                                                                              \
+  static void rule_id##_##case_name(void);                                                                         \
+  __attribute__((constructor)) static void register_##rule_id##_##case_name(void) {                                \
+    static conformance_case entry = {                                                                              \
+        .rule = #rule_id, .name = #rule_id "." #case_name, .body = rule_id##_##case_name, .subject = __VA_ARGS__}; \
+    case_register(&entry);                                                                                         \
+  }                                                                                                                \
+  static void rule_id##_##case_name(void)
+
+/* Set before each case. */
+typedef struct case_target {
+  weir_device device;
+  weir_device peer; /* with needs_peer */
+  weir_device_info info;
+  char selector[48];  /* selects `device` again, as after a shutdown */
+  const char *module; /* the file of the test kernels, for cases that need WEIR_CAP_KERNELS */
+  uint64_t seed;
+} case_target;
+
+extern case_target target;
+
+#endif
