@@ -1,0 +1,89 @@
+#include "conformance/kit/errand.h"
+
+static _Thread_local errand *running;
+
+static void *errand_main(void *arg) {
+  errand *self = running = arg;
+  witness_callback(self->fn(self->arg), &self->outcome);
+  sem_post(&self->blocked_or_done);
+  return NULL;
+}
+
+void errand_start(errand *self, weir_host_fn fn, void *arg) {
+  *self = (errand){.fn = fn, .arg = arg};
+  sem_init(&self->blocked_or_done, 0, 0);
+  witness_init(&self->outcome);
+  EXPECT_EQUAL(0, pthread_create(&self->thread, NULL, errand_main, self));
+}
+
+weir_status errand_join(errand *self) {
+  EXPECT_EQUAL(0, pthread_join(self->thread, NULL));
+  return witness_status(&self->outcome);
+}
+
+static void *note_blocked(void *unused) {
+  (void)unused;
+  if (running) {
+    running->blocked = true;
+    sem_post(&running->blocked_or_done);
+  }
+  return NULL;
+}
+
+static void note_nothing(void *token, void *unused) {
+  (void)token;
+  (void)unused;
+}
+
+bool errand_start_and_block(errand *self, weir_host_fn fn, void *arg) {
+  OK(weir_set_wait_hooks(&(weir_wait_hooks){sizeof(weir_wait_hooks), note_blocked, note_nothing, NULL}));
+  errand_start(self, fn, arg);
+  semaphore_wait(&self->blocked_or_done);
+  OK(weir_set_wait_hooks(NULL));
+  return self->blocked;
+}
+
+weir_status run_on_new_thread(weir_host_fn fn, void *arg) {
+  errand self;
+  errand_start(&self, fn, arg);
+  return errand_join(&self);
+}
+
+typedef struct crew_member {
+  weir_status (*fn)(size_t index, void *arg);
+  size_t index;
+  void *arg;
+  pthread_barrier_t *start;
+} crew_member;
+
+static weir_status crew_main(void *arg) {
+  crew_member *member = arg;
+  pthread_barrier_wait(member->start);
+  return member->fn(member->index, member->arg);
+}
+
+weir_status run_crew(weir_status (*fn)(size_t index, void *arg), void *arg) {
+  pthread_barrier_t start;
+  pthread_barrier_init(&start, NULL, CREW);
+  crew_member members[CREW];
+  errand errands[CREW];
+  for (size_t i = 0; i < CREW; i++) {
+    members[i] = (crew_member){fn, i, arg, &start};
+    errand_start(&errands[i], crew_main, &members[i]);
+  }
+  for (size_t i = 0; i < CREW; i++) errand_join(&errands[i]);
+  pthread_barrier_destroy(&start);
+  for (size_t i = 0; i < CREW; i++) TRY(witness_status(&errands[i].outcome));
+  return WEIR_OK;
+}
+
+weir_status sync_stream(void *stream) { return weir_stream_sync(*(weir_stream *)stream, WEIR_FOREVER); }
+
+weir_status sync_event(void *event) { return weir_event_sync(*(weir_event *)event, WEIR_FOREVER); }
+
+weir_status sync_device(void *device) { return weir_device_sync(*(weir_device *)device, WEIR_FOREVER); }
+
+weir_status release_all(void *unused) {
+  (void)unused;
+  return weir_registry_release_all(WEIR_FOREVER);
+}

@@ -1,0 +1,56 @@
+#include "conformance/kit/kernels.h"
+
+#include <stdio.h>
+
+#include "conformance/kit/data.h"
+#include "conformance/kit/objects.h"
+
+weir_module test_module(void) { return test_module_on(target.device); }
+
+weir_module test_module_on(weir_device device) {
+  weir_module module;
+  OK(weir_module_load_file(device, target.module, &module));
+  return module;
+}
+
+weir_kernel kernel_of(weir_module module, const char *name) {
+  weir_kernel kernel;
+  OK(weir_module_kernel(module, name, &kernel));
+  return kernel;
+}
+
+uint32_t fitting_group_size(uint32_t wanted) {
+  if (wanted > target.info.max_group_size[0]) wanted = target.info.max_group_size[0];
+  return wanted > target.info.max_group_items ? (uint32_t)target.info.max_group_items : wanted;
+}
+
+uint32_t *model_words(const mirror *self) { return (uint32_t *)self->model; }
+
+static weir_arg word_range(const mirror *of, size_t offset, size_t count, weir_access access) {
+  return weir_arg_range(of->buffer, offset * sizeof(uint32_t), count * sizeof(uint32_t), access);
+}
+
+void mirror_iota(weir_stream stream, weir_module module, mirror *out, size_t offset, uint32_t count,
+                 uint32_t group_size) {
+  uint32_t base = (uint32_t)random_bits();
+  weir_grid grid = weir_grid_1d(count, fitting_group_size(group_size));
+  weir_arg args[] = {word_range(out, offset, count, WEIR_WRITE), weir_arg_value(&count, sizeof count),
+                     weir_arg_value(&base, sizeof base)};
+  OK(weir_launch(stream, kernel_of(module, "iota"), &grid, args, COUNT(args)));
+  for (uint32_t i = 0; i < count; i++) model_words(out)[offset + i] = base + i;
+  (void)snprintf(out->latest, sizeof out->latest, "%s memory after iota of %u words at word %zu, in groups of %u",
+                 memory_name(out->memory), count, offset, grid.group_size[0]);
+}
+
+void mirror_mix(weir_stream stream, weir_module module, mirror *out, size_t out_offset, const mirror *in,
+                size_t in_offset, uint32_t count) {
+  uint32_t factor = (uint32_t)random_bits() | 3; /* odd, so that no earlier step is multiplied away */
+  weir_grid grid = weir_grid_1d(count, fitting_group_size(64));
+  weir_arg args[] = {word_range(out, out_offset, count, WEIR_READ_WRITE), word_range(in, in_offset, count, WEIR_READ),
+                     weir_arg_value(&count, sizeof count), weir_arg_value(&factor, sizeof factor)};
+  OK(weir_launch(stream, kernel_of(module, "mix_in"), &grid, args, COUNT(args)));
+  uint32_t *words = model_words(out) + out_offset;
+  for (uint32_t i = 0; i < count; i++) words[i] = words[i] * factor + model_words(in)[in_offset + i];
+  (void)snprintf(out->latest, sizeof out->latest, "%s memory after mix_in of %u words at word %zu from word %zu",
+                 memory_name(out->memory), count, out_offset, in_offset);
+}

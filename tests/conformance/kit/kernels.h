@@ -1,0 +1,23 @@
+/* Loading and launching the test kernels, which kernels/cpu.c describes. */
+#ifndef CONFORMANCE_KIT_KERNELS_H
+#define CONFORMANCE_KIT_KERNELS_H
+
+#include "conformance/kit/mirror.h"
+
+weir_module test_module(void);
+weir_module test_module_on(weir_device device);
+weir_kernel kernel_of(weir_module module, const char *name);
+
+/* `wanted`, or as much of it as the device allows along x. */
+uint32_t fitting_group_size(uint32_t wanted);
+
+/* These launch iota and mix_in over `count` words, and apply it to the model. Offsets are in words. */
+void mirror_iota(weir_stream stream, weir_module module, mirror *out, size_t offset, uint32_t count,
+                 uint32_t group_size);
+void mirror_mix(weir_stream stream, weir_module module, mirror *out, size_t out_offset, const mirror *in,
+                size_t in_offset, uint32_t count);
+
+/* The model of a mirror, as words. */
+uint32_t *model_words(const mirror *self);
+
+#endif
