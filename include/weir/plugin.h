@@ -24,6 +24,9 @@ typedef struct weir_host {
   /* Sets the message of the failure that the running entry is about to return, and returns `status`. */
   __attribute__((format(printf, 2, 3))) weir_status (*fail)(weir_status status, const char *format, ...);
 
+  /* The message of this thread's latest failure. It may be an argument of `fail`. */
+  const char *(*last_error)(void);
+
   /* dlopen, with the reason on failure. A name with a slash is first checked for damage that would crash dlopen. */
   weir_status (*library_open)(const char *path, void **out_library);
   void (*library_close)(void *library);

@@ -1,0 +1,88 @@
+# make            builds the library, every plugin that this machine can build, and the weir command
+# make run        also lists the devices and runs the demo
+# make setup test installs what the tests need, and runs them
+# make lint       checks format, lint, headers and exports
+#
+# BUILD=folder puts the results elsewhere. SANITIZE=address,undefined or SANITIZE=thread instruments them.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+OBJCOPY ?= objcopy
+WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Iinclude
+COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(SANITIZER_FLAGS) $(CFLAGS)
+LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
+LINK_WEIR = -L$(BUILD)/lib -lweir -Wl,-rpath,'$$ORIGIN/../lib'
+
+SONAME := libweir.so.0
+LIBRARY := $(BUILD)/lib/libweir.so
+STATIC_LIBRARY := $(BUILD)/lib/libweir.a
+COMMAND := $(BUILD)/bin/weir
+
+# Recipes print one short line each, unless V=1.
+say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all run setup clean FORCE
+
+# Everything is rebuilt when the compiler or its flags change.
+SETTINGS := $(CC) $(CPPFLAGS) $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
+$(BUILD)/settings: FORCE
+	@mkdir -p $(@D) && echo '$(subst ','\'',$(SETTINGS))' >$@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/settings
+	$(call say,CC) $(COMPILE) -MMD -MP -c -o $@ $<
+
+# ---- The library ----
+
+HAL_OBJECTS := $(call objects,$(wildcard hal/*/*.c))
+$(HAL_OBJECTS): INCLUDES := -Ihal -fno-plt -fno-semantic-interposition
+
+# Never unloaded, because its threads and its exit handler outlive a dlclose.
+$(BUILD)/lib/$(SONAME): $(HAL_OBJECTS) hal/exports.map
+	$(call say,LD) $(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,--version-script=hal/exports.map -o $@ $(HAL_OBJECTS) -ldl
+
+$(LIBRARY): $(BUILD)/lib/$(SONAME)
+	$(call say,LN) ln -sf $(SONAME) $@
+
+# One object with its inner names made local, so that they cannot clash with a program's.
+$(STATIC_LIBRARY): $(HAL_OBJECTS)
+	$(call say,AR) $(CC) -r -nostdlib -o $(BUILD)/obj/weir.o $^ && $(OBJCOPY) --localize-hidden $(BUILD)/obj/weir.o \
+	  && rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/weir.o
+
+# ---- Plugins and tools ----
+
+PLUGINS := $(BUILD)/lib/weir/weir-cpu.so
+$(BUILD)/lib/weir/weir-cpu.so: $(call objects,$(wildcard plugins/cpu/*.c))
+	$(call say,LD) $(LINK) -shared -o $@ $^ -ldl
+
+DEMO_KERNELS := $(BUILD)/lib/weir/kernels/demo.so
+$(call objects,tools/kernels/demo.c): INCLUDES := -ftree-vectorize
+$(DEMO_KERNELS): $(call objects,tools/kernels/demo.c)
+	$(call say,LD) $(LINK) -shared -o $@ $^
+
+COMMAND_OBJECTS := $(call objects,$(wildcard tools/weir/*.c))
+$(COMMAND): $(COMMAND_OBJECTS) $(LIBRARY)
+	$(call say,LD) $(LINK) -o $@ $(COMMAND_OBJECTS) $(LINK_WEIR)
+
+include tests/rules.mk tools/lint/rules.mk
+
+all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND)
+	@$(if $(HAVE_CHECK),,echo 'Left out: the tests, because the Check library was not found. `make setup` installs it.')
+
+run: all
+	$(COMMAND) devices
+	$(COMMAND) demo
+
+setup:
+	tools/setup.sh test
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

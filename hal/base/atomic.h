@@ -1,0 +1,35 @@
+/* Short names for the memory orders. A bare atomic_* call is sequentially consistent, and means it. */
+#ifndef BASE_ATOMIC_H
+#define BASE_ATOMIC_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define load_relaxed(object) atomic_load_explicit(object, memory_order_relaxed)
+#define load_acquire(object) atomic_load_explicit(object, memory_order_acquire)
+#define store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+#define store_release(object, value) atomic_store_explicit(object, value, memory_order_release)
+
+typedef _Atomic uint32_t refcount;
+
+static inline void ref_take(refcount *refs) { atomic_fetch_add_explicit(refs, 1, memory_order_relaxed); }
+
+/* For memory that is never freed, where the object in it may be dead. */
+static inline bool ref_take_if_alive(refcount *refs) {
+  uint32_t seen = load_relaxed(refs);
+  while (seen && !atomic_compare_exchange_weak(refs, &seen, seen + 1)) {
+  }
+  return seen != 0;
+}
+
+/* True for the last reference. */
+static inline bool ref_drop(refcount *refs) { return atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1; }
+
+static inline void atomic_raise(_Atomic uint64_t *peak, uint64_t value) {
+  uint64_t seen = load_relaxed(peak);
+  while (seen < value && !atomic_compare_exchange_weak(peak, &seen, value)) {
+  }
+}
+
+#endif

@@ -1,0 +1,80 @@
+#include "base/error.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+  const char *name, *meaning;
+} statuses[] = {
+#define STATUS_ROW(name, value, meaning) [value] = {"WEIR_" #name, meaning},
+    WEIR_STATUS_MAP(STATUS_ROW)
+#undef STATUS_ROW
+};
+
+static _Thread_local thread_error latest;
+
+static int is_known(weir_status status) { return status >= 0 && (size_t)status < COUNT_OF(statuses); }
+
+static weir_status keep(weir_status status, const text *message) {
+  latest.status = status;
+  memcpy(latest.message, message->data, strlen(message->data) + 1);
+  return status;
+}
+
+static weir_status set_meaning(weir_status status) {
+  if (is_known(status)) return error_replace(status, "%s (%s)", statuses[status].meaning, statuses[status].name);
+  return error_replace(status, "the unknown status %d was returned", (int)status);
+}
+
+thread_error *error_of_thread(void) { return &latest; }
+
+weir_status error_replace(weir_status status, const char *format, ...) {
+  char buffer[MESSAGE_SIZE];
+  text message = text_in(buffer, sizeof buffer);
+  va_list arguments;
+  va_start(arguments, format);
+  text_add_list(&message, format, arguments);
+  va_end(arguments);
+  return keep(status, &message);
+}
+
+weir_status error_extend(weir_status status, const char *format, ...) {
+  char buffer[MESSAGE_SIZE];
+  text message = text_in(buffer, sizeof buffer);
+  va_list arguments;
+  va_start(arguments, format);
+  text_add_list(&message, format, arguments);
+  va_end(arguments);
+  text_add(&message, ": %s", latest.message);
+  return keep(status, &message);
+}
+
+weir_status error_adopt(weir_status status) {
+  if (latest.status != status) set_meaning(status);
+  if (status == WEIR_NOT_READY) latest.status = WEIR_FAILED;
+  return latest.status;
+}
+
+void error_copy(thread_error *to, const thread_error *from) {
+  to->status = from->status;
+  memcpy(to->message, from->message, strlen(from->message) + 1);
+}
+
+errno_text errno_describe(int number) {
+  errno_text result;
+  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  (void)snprintf(result.words, sizeof result.words, "%s", plain ? strerror_l(number, plain) : "unknown error");
+  if (plain) freelocale(plain);
+  return result;
+}
+
+const char *weir_status_name(weir_status status) {
+  return is_known(status) ? statuses[status].name : "WEIR_UNKNOWN_STATUS";
+}
+
+const char *weir_last_error(void) { return latest.message; }
+
+weir_status weir_fail(weir_status status, const char *message) {
+  return message ? error_replace(status, "%s", message) : set_meaning(status);
+}

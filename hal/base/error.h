@@ -1,0 +1,65 @@
+/* Each thread's latest failure. The code that finds a cause states it; callers on the way out add their context. */
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+
+#include <weir/status.h>
+
+#include "base/text.h"
+
+typedef struct thread_error {
+  weir_status status;
+  char message[MESSAGE_SIZE];
+} thread_error;
+
+thread_error *error_of_thread(void);
+
+/* Forgets the latest failure before foreign code runs, so that its message is not taken for that code's. */
+static inline void error_forget(thread_error *error) { error->status = WEIR_OK; }
+
+/* These return `status`. Arguments may point into the present message. */
+PRINTF(2) COLD weir_status error_replace(weir_status status, const char *format, ...);
+PRINTF(2) COLD weir_status error_extend(weir_status status, const char *format, ...);
+
+/* Tells compilers and analysers what they cannot see through a call: that a failure stays one. */
+static inline weir_status not_ok(weir_status status) { return status != WEIR_OK ? status : WEIR_FAILED; }
+
+/* The first states a cause; the second puts "context: " in front of the message. */
+#define error_set(...) not_ok(error_replace(__VA_ARGS__))
+#define error_prefix(...) not_ok(error_extend(__VA_ARGS__))
+
+/* Takes a failure that host code or a plugin returned after error_forget, and makes sure that it has a message.
+ * NOT_READY becomes FAILED. */
+COLD weir_status error_adopt(weir_status status);
+
+/* Around work that may fail on the way to a success, which leaves the latest failure as it was. */
+void error_copy(thread_error *to, const thread_error *from);
+
+/* For strerror, which is not safe in threads. */
+typedef struct errno_text {
+  char words[96];
+} errno_text;
+errno_text errno_describe(int number);
+
+static inline weir_status error_null(const char *parameter) {
+  return error_set(WEIR_INVALID_ARGUMENT, "%s is NULL", parameter);
+}
+
+static inline weir_status error_no_memory(const char *what) {
+  return error_set(WEIR_OUT_OF_MEMORY, "no host memory for %s", what);
+}
+
+static inline weir_status error_in_call(const char *call, weir_status status) {
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "%s", call);
+}
+
+/* Every public function returns through this, which puts its name in front of the message (F1). */
+#define API(status) error_in_call(__func__, status)
+
+/* Returns from the function unless the status is OK. */
+#define TRY(expression)                             \
+  do {                                              \
+    weir_status tried_ = (expression);              \
+    if (UNLIKELY(tried_ != WEIR_OK)) return tried_; \
+  } while (0)
+
+#endif

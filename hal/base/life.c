@@ -1,0 +1,9 @@
+#include "base/life.h"
+
+#include "base/error.h"
+
+struct life life;
+
+weir_status life_check(void) {
+  return life_is_exiting() ? error_set(WEIR_CANCELLED, "the process is exiting") : WEIR_OK;
+}

@@ -1,0 +1,22 @@
+/* Where the process is in its life: running, exiting, or begun anew in a forked child. */
+#ifndef BASE_LIFE_H
+#define BASE_LIFE_H
+
+#include <weir/status.h>
+
+#include "base/atomic.h"
+#include "base/compiler.h"
+
+/* Changes at exit and in a forked child. A thread of the library stops for good when it sees that. Read for every
+ * operation, so it has a cache line to itself. */
+extern struct life {
+  _Alignas(CACHE_LINE) _Atomic uint32_t epoch;
+  atomic_bool exiting;
+} life;
+
+static inline bool life_is_exiting(void) { return atomic_load(&life.exiting); }
+
+/* CANCELLED once the process is exiting, when no driver may be called (R4). */
+weir_status life_check(void);
+
+#endif

@@ -1,0 +1,23 @@
+#include "base/lock.h"
+
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/park.h"
+
+enum { SPINS = 200, YIELDS = 20 };
+
+/* Nobody wakes a waiter, so it backs off. It ends up asleep, since a yield does not let a lower priority run. */
+COLD void lock_contended(spinlock *lock) {
+  uint64_t nap = 10 * MICROSECOND;
+  for (uint64_t attempt = 0; load_relaxed(&lock->taken) || !lock_try(lock); attempt++) {
+    if (attempt < SPINS) {
+      cpu_relax();
+    } else if (attempt < SPINS + YIELDS) {
+      sched_yield();
+    } else {
+      park_for(nap);
+      nap = MIN(2 * nap, MILLISECOND);
+    }
+  }
+}

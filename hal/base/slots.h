@@ -1,0 +1,99 @@
+/* Handle tables. An object lives in a slot, whose memory is never freed and only ever holds that kind of object, so a
+ * stale handle can always be looked up and its lock taken. A handle is a generation, a kind and an index. */
+#ifndef BASE_SLOTS_H
+#define BASE_SLOTS_H
+
+#include "base/error.h"
+#include "base/lock.h"
+
+/* The first member of every object in a table. The rest is zero at first, and as it was left when reused. */
+typedef struct slot {
+  _Atomic uint64_t id; /* the one valid handle, or 0 */
+  spinlock lock;       /* the object's to use */
+  uint32_t generation, index, next_free;
+} slot;
+
+enum { SLOT_INDEX_BITS = 28, SLOTS_PER_CHUNK = 1024, SLOT_CHUNKS = 16384 };
+
+typedef enum slot_kind {
+  KIND_DEVICE = 1,
+  KIND_STREAM,
+  KIND_EVENT,
+  KIND_BUFFER,
+  KIND_MODULE,
+  KIND_KERNEL,
+  KIND_INTERNAL,
+} slot_kind;
+
+typedef struct slot_table {
+  char **chunks;
+  size_t slot_size;
+  uint32_t first; /* indices below this belong to a parent process */
+  _Atomic uint32_t end;
+  uint32_t limit;
+  slot_kind kind;
+  const char *noun;
+  _Alignas(CACHE_LINE) spinlock lock;
+  uint32_t first_free, taken;
+} slot_table;
+
+/* Index 0 is left out, so that the zero handle matches no slot. */
+#define SLOT_TABLE(type, table_kind, table_limit)                                                                \
+  {                                                                                                              \
+    .chunks = (char *[SLOT_CHUNKS]){0}, .slot_size = sizeof(type), .first = 1, .end = 1, .limit = (table_limit), \
+    .kind = (table_kind), .noun = #type                                                                          \
+  }
+
+static inline slot *slot_at(const slot_table *table, uint32_t index) {
+  return (slot *)(void *)(table->chunks[index / SLOTS_PER_CHUNK] + (index % SLOTS_PER_CHUNK) * table->slot_size);
+}
+
+/* Visits the index of every slot of this process, taken or free. */
+#define SLOT_EACH(index, table) for (uint32_t(index) = (table)->first; (index) < load_acquire(&(table)->end); (index)++)
+
+static inline bool slot_is_of_kind(uint64_t id, slot_kind kind) { return (uint32_t)id >> SLOT_INDEX_BITS == kind; }
+
+/* The slot whose handle is `id` at this instant, or NULL. Takes no lock, so an inherited handle is safe. */
+HOT_INLINE slot *slot_peek(slot_table *table, uint64_t id) {
+  uint32_t index = (uint32_t)id & ((1U << SLOT_INDEX_BITS) - 1);
+  if (UNLIKELY(index < table->first || index >= load_acquire(&table->end))) return NULL;
+  slot *found = slot_at(table, index);
+  return LIKELY(load_acquire(&found->id) == id) ? found : NULL;
+}
+
+/* The slot whose handle is `id`, locked; or NULL. */
+HOT_INLINE slot *slot_lock(slot_table *table, uint64_t id) {
+  slot *found = slot_peek(table, id);
+  if (UNLIKELY(!found)) return NULL;
+  lock_take(&found->lock);
+  if (LIKELY(load_relaxed(&found->id) == id)) return found;
+  lock_drop(&found->lock);
+  return NULL;
+}
+
+/* Why `id` was not found, with a message: INVALID_ARGUMENT, STALE_HANDLE or FORKED. */
+COLD weir_status slot_explain(slot_table *table, uint64_t id);
+static inline weir_status slot_error(slot_table *table, uint64_t id) { return not_ok(slot_explain(table, id)); }
+
+/* The same for a release, where zero, stale and inherited handles are OK (H3, R5). */
+weir_status slot_error_in_release(slot_table *table, uint64_t id);
+
+/* A free slot with no handle yet. Fails with LIMIT_EXCEEDED or OUT_OF_MEMORY. */
+weir_status slot_take(slot_table *table, slot **out_slot);
+
+/* Gives the slot a handle that it never had before, which makes the object visible to other threads. */
+static inline uint64_t slot_publish(const slot_table *table, slot *taken) {
+  uint64_t id = (uint64_t)++taken->generation << 32 | (uint64_t)table->kind << SLOT_INDEX_BITS | taken->index;
+  store_release(&taken->id, id);
+  return id;
+}
+
+/* The slot's handle is already 0. */
+void slot_give_back(slot_table *table, slot *taken);
+
+uint64_t slot_count_published(slot_table *table);
+
+/* Leaves the parent's slots untouched and out of reach. */
+void slot_table_after_fork(slot_table *table);
+
+#endif

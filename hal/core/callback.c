@@ -1,0 +1,101 @@
+#include "core/callback.h"
+
+#include <stdlib.h>
+#include <weir/event.h>
+#include <weir/task.h>
+
+#include "core/enqueue.h"
+#include "core/event.h"
+#include "core/exit.h"
+
+typedef struct callback_command {
+  command header;
+  uint64_t count;
+  weir_callback callback;
+  void *arg;
+} callback_command;
+
+static weir_status run_callback(queue *owner, command *header, worker *runner) {
+  (void)runner;
+  callback_command *self = (callback_command *)header;
+  point after = {&stream_of_queue(owner)->timeline, self->count};
+  if (!point_passed(after) && queue_await(owner, after)) return WEIR_NOT_READY;
+  self->callback(failure_report(point_failure(after)), self->arg);
+  return WEIR_OK;
+}
+
+const command_type callback_type = {.name = "callback", .run = run_callback, .size = sizeof(callback_command)};
+
+queue *callback_write(stream *self, uint64_t count, weir_callback callback, void *arg) {
+  queue *callbacks = stream_callback_queue(self);
+  callback_command *queued = callbacks ? queue_reserve(callbacks, sizeof *queued) : NULL;
+  if (!queued) return NULL;
+  queued->count = count;
+  queued->callback = callback;
+  queued->arg = arg;
+  return callbacks;
+}
+
+static weir_status notify_stream(weir_stream handle, weir_callback callback, void *arg) {
+  stream *self = NULL;
+  if (!callback) return error_null("callback");
+  TRY(enqueue_begin(handle, &self));
+  queue *callbacks = callback_write(self, queue_end(&self->work).count, callback, arg);
+  return callbacks ? enqueue_commit(self, callbacks, &callback_type, callback_type.size) : enqueue_no_memory(self);
+}
+
+weir_status weir_stream_notify(weir_stream stream, weir_callback callback, void *arg) {
+  return API(notify_stream(stream, callback, arg));
+}
+
+/* ---- An event's callback belongs to no stream, so it is an errand. ---- */
+
+typedef struct notice {
+  errand errand;
+  waiter waiter;
+  point at;
+  weir_callback callback;
+  void *arg;
+} notice;
+
+static void run_notice(errand *started, worker *runner) {
+  (void)runner;
+  notice *self = CONTAINER_OF(started, notice, errand);
+  self->callback(failure_report(point_failure(self->at)), self->arg);
+}
+
+static void free_notice(errand *finished) {
+  notice *self = CONTAINER_OF(finished, notice, errand);
+  timeline_release(self->at.timeline);
+  free(self);
+  pool_release();
+}
+
+static void start_notice(waiter *fired, worker *waker) {
+  errand_start(&CONTAINER_OF(fired, notice, waiter)->errand, waker);
+}
+
+static weir_status notify_event(weir_event handle, weir_callback callback, void *arg) {
+  point at;
+  if (!callback) return error_null("callback");
+  TRY(event_capture(handle, &at));
+  notice *made = malloc(sizeof *made);
+  weir_status status = made ? pool_retain() : error_no_memory("the callback");
+  if (status != WEIR_OK) {
+    free(made);
+    timeline_release(at.timeline);
+    return status;
+  }
+  exit_guard_once();
+  *made = (notice){.errand = {.kind = ERRAND_CALLBACK, .run = run_notice, .done = free_notice},
+                   .waiter = {.fire = start_notice},
+                   .at = at,
+                   .callback = callback,
+                   .arg = arg};
+  if (!timeline_watch(at, &made->waiter)) start_notice(&made->waiter, NULL);
+  return WEIR_OK;
+}
+
+weir_status weir_event_notify(weir_event event, weir_callback callback, void *arg) {
+  return API(notify_event(event, callback, arg));
+}

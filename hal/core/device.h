@@ -1,0 +1,50 @@
+/* A device: opened on first use, and closed by a shutdown once nothing uses it. */
+#ifndef CORE_DEVICE_H
+#define CORE_DEVICE_H
+
+#include "base/slots.h"
+#include "loader/backend.h"
+#include "timeline/digest.h"
+
+enum { MEMORY_KINDS = 3 };
+
+typedef struct device {
+  slot slot; /* its lock guards `unseen` */
+  gate_device port;
+  const weir_plugin *driver;
+  _Atomic(failure *) lost;
+  atomic_bool open;
+  backend *backend;
+  list_link link;
+  weir_device_info info;
+
+  _Alignas(CACHE_LINE) refcount users; /* streams, buffers, modules, and calls in progress */
+  spinlock stats_lock;
+  weir_memory_stats stats[MEMORY_KINDS];
+  unseen_failures unseen;
+} device;
+
+extern slot_table device_table;
+
+/* Both make the caller a user. Only the second opens the device, and refuses one that is lost. */
+weir_status device_borrow(weir_device handle, device **out_device);
+weir_status device_acquire(weir_device handle, device **out_device);
+
+static inline void device_retain(device *self) { ref_take(&self->users); }
+static inline void device_release(device *self) { atomic_fetch_sub(&self->users, 1); }
+
+static inline bool device_can(const device *self, uint64_t capability) { return self->info.capabilities & capability; }
+
+/* Puts the device's selector in front of the thread's message. */
+weir_status device_error(const device *self, weir_status status);
+
+/* UNSUPPORTED, saying that the device has no `what`, unless it has the capability. */
+weir_status device_require(const device *self, uint64_t capability, const char *what);
+
+void device_take_unseen(device *self, digest *into);
+
+/* The steps of a shutdown. A device that is selected in between gets a new handle, and stays open. */
+void devices_retire_handles(void);
+void devices_close_unused(void);
+
+#endif

@@ -1,0 +1,34 @@
+/* Calling a plugin on behalf of a device, and what a failure there means. */
+#ifndef CORE_DRIVER_H
+#define CORE_DRIVER_H
+
+#include "base/error.h"
+#include "core/device.h"
+
+/* Names the device and entry in the message. DEVICE_LOST fails every stream of the device (F6), so the caller holds no
+ * lock. */
+COLD weir_status driver_failed(device *owner, const char *entry, weir_status status);
+
+static inline weir_status driver_check(device *owner, const char *entry, weir_status status) {
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : driver_failed(owner, entry, status);
+}
+
+/* DRIVER(owner, entry, arguments after the device) calls an entry, unless the device is lost. */
+#define DRIVER(owner, entry, ...)                                                        \
+  (UNLIKELY(load_relaxed(&(owner)->lost)) ? failure_report(load_acquire(&(owner)->lost)) \
+                                          : DRIVER_EVEN_IF_LOST(owner, entry, __VA_ARGS__))
+
+#define DRIVER_EVEN_IF_LOST(owner, entry, ...) \
+  driver_check(owner, #entry,                  \
+               (error_forget(error_of_thread()), (owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__)))
+
+/* For a release, which has nobody to report to: only the loss of the device is kept, and the thread's message stays. */
+#define DRIVER_RELEASE(owner, entry, ...)                 \
+  do {                                                    \
+    thread_error before_;                                 \
+    error_copy(&before_, error_of_thread());              \
+    (void)DRIVER_EVEN_IF_LOST(owner, entry, __VA_ARGS__); \
+    error_copy(error_of_thread(), &before_);              \
+  } while (0)
+
+#endif

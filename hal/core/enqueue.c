@@ -1,0 +1,71 @@
+/* Back-pressure (S8). */
+#include "core/enqueue.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "sched/wait.h"
+#include "timeline/hold.h"
+
+static int64_t room_left(stream *self) {
+  return (int64_t)self->max_pending - (int64_t)(queue_pending(&self->work) + stream_pending_callbacks(self));
+}
+
+static bool gives_no_room(queue *pending) {
+  return !queue_pending(pending) || timeline_is_behind_hold(pending->progress);
+}
+
+static bool room_depends_on_hold(stream *self) {
+  callback_queue *callbacks = load_acquire(&self->callbacks);
+  return gives_no_room(&self->work) && (!callbacks || gives_no_room(&callbacks->queue)) && room_left(self) <= 0;
+}
+
+/* The next command to finish. Callbacks come first while they can run, since the work may be stuck. */
+static point next_progress(stream *self) {
+  callback_queue *callbacks = load_acquire(&self->callbacks);
+  queue *moving = &self->work;
+  if (callbacks && queue_pending(&callbacks->queue) &&
+      (!load_relaxed(&callbacks->queue.stall.on) || !queue_pending(moving))) {
+    moving = &callbacks->queue;
+  }
+  uint64_t reached = load_acquire(&moving->progress->reached);
+  return (point){moving->progress, MIN(reached + 1, queue_end(moving).count)};
+}
+
+static weir_status full(stream *self, const char *why) {
+  char buffer[MESSAGE_SIZE];
+  text state = text_in(buffer, sizeof buffer);
+  timeline_describe_state(&self->timeline, &state);
+  return error_set(WEIR_LIMIT_EXCEEDED, "the stream is full at %" PRIu64 ", and %s: %s", self->max_pending, why,
+                   buffer);
+}
+
+/* Nothing announces that a stream has come to depend on a hold, so the wait is cut into slices. */
+static weir_status block_until_room(stream *self, weir_stream handle) {
+  if (self->flags & WEIR_STREAM_FAIL_WHEN_FULL) return full(self, "asked not to wait");
+  if (worker_of_thread()) return full(self, "host code may not wait for room");
+  wait_scope scope;
+  wait_begin(&scope, WEIR_FOREVER);
+  weir_status status = WEIR_OK;
+  for (uint64_t slice = 200 * MICROSECOND; room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
+       slice = MIN(2 * slice, 20 * MILLISECOND)) {
+    status = room_depends_on_hold(self) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
+    if (status == WEIR_LIMIT_EXCEEDED || status == WEIR_CANCELLED) break;
+    status = WEIR_OK;
+  }
+  wait_end(&scope);
+  if (status == WEIR_LIMIT_EXCEEDED) return full(self, "room depends on a hold that is not signalled");
+  return status == WEIR_OK ? WEIR_OK : wait_error(status, &self->timeline);
+}
+
+weir_status enqueue_wait_for_room(stream *self, weir_stream handle) {
+  while ((self->room = room_left(self)) <= 0) {
+    timeline_retain(&self->timeline);
+    lock_drop(&self->slot.lock);
+    weir_status status = block_until_room(self, handle);
+    stream_release(self);
+    TRY(status);
+    TRY(stream_lock(handle, &self));
+  }
+  return WEIR_OK;
+}

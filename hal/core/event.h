@@ -1,0 +1,27 @@
+/* An event: a name for a point. Its lock comes after that of a stream. */
+#ifndef CORE_EVENT_H
+#define CORE_EVENT_H
+
+#include "base/slots.h"
+#include "timeline/timeline.h"
+
+typedef struct event {
+  slot slot;
+  _Atomic uint64_t flags; /* read before the lock is taken */
+  point at;               /* retained */
+  struct stamp *stamp;    /* of a timing event that has been recorded */
+} event;
+
+extern slot_table event_table;
+
+HOT_INLINE weir_status event_lock(weir_event handle, event **out_event) {
+  *out_event = (event *)(void *)slot_lock(&event_table, handle.id);
+  return LIKELY(*out_event) ? WEIR_OK : slot_error(&event_table, handle.id);
+}
+
+/* What the event holds now, retained. */
+weir_status event_capture(weir_event handle, point *out_point);
+
+void events_destroy_all(void);
+
+#endif

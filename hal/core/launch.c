@@ -1,0 +1,148 @@
+/* Checking, queueing and running a kernel launch. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/sized.h"
+#include "core/argument.h"
+#include "core/driver.h"
+#include "core/enqueue.h"
+#include "core/module.h"
+
+typedef struct queued_arg {
+  buffer *buffer; /* NULL for a value, whose offset is from the start of the command */
+  size_t offset, length;
+} queued_arg;
+
+typedef struct launch_command {
+  sized_command header;
+  const kernel *kernel;
+  weir_grid grid;
+  size_t arg_count;
+  queued_arg args[]; /* and then the values */
+} launch_command;
+
+_Static_assert(sizeof(launch_command) + WEIR_MAX_ARGS * (sizeof(queued_arg) + sizeof(uint64_t)) +
+                       WEIR_MAX_VALUE_BYTES <=
+                   LARGEST_COMMAND,
+               "the largest launch fits in a block");
+
+static weir_status run_launch(queue *owner, command *header, worker *runner) {
+  (void)runner;
+  const launch_command *self = (launch_command *)header;
+  weir_plugin_arg args[WEIR_MAX_ARGS];
+  for (size_t i = 0; i < self->arg_count; i++) {
+    const queued_arg *arg = &self->args[i];
+    args[i] = (weir_plugin_arg){.length = arg->length};
+    if (!arg->buffer) {
+      args[i].value = (const char *)self + arg->offset;
+    } else if (arg->buffer->size) {
+      args[i].place = place_plus(arg->buffer->place, arg->offset);
+    }
+  }
+  weir_plugin_launch launch = {sizeof launch, self->kernel->native, &self->grid, args, self->arg_count};
+  weir_status status = DRIVER(stream_of_queue(owner)->device, launch, NULL, &launch);
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "kernel %.256s", self->kernel->name);
+}
+
+static const command_type launch_type = {.name = "launch", .run = run_launch};
+
+static weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
+  TRY(sized_read("grid", given, out_grid, sizeof *out_grid));
+  for (int axis = 0; axis < 3; axis++) out_grid->group_size[axis] = MAX(out_grid->group_size[axis], 1);
+  return check_flags(out_grid->flags, 0);
+}
+
+static weir_status check_limit(const char *what, uint64_t value, uint64_t limit) {
+  if (LIKELY(value <= limit)) return WEIR_OK;
+  return error_set(WEIR_LIMIT_EXCEEDED, "the grid's %s is %" PRIu64 ", and the device's limit is %" PRIu64, what, value,
+                   limit);
+}
+
+static weir_status check_grid(const weir_grid *grid, const weir_device_info *limits) {
+  static const char *const groups[] = {"groups[0]", "groups[1]", "groups[2]"};
+  static const char *const sizes[] = {"group_size[0]", "group_size[1]", "group_size[2]"};
+  uint64_t items = 1;
+  for (int axis = 0; axis < 3; axis++) {
+    TRY(check_limit(groups[axis], grid->groups[axis], limits->max_groups[axis]));
+    TRY(check_limit(sizes[axis], grid->group_size[axis], limits->max_group_size[axis]));
+    if (__builtin_mul_overflow(items, grid->group_size[axis], &items)) items = UINT64_MAX;
+  }
+  TRY(check_limit("number of items in a group", items, limits->max_group_items));
+  return check_limit("shared_bytes", grid->shared_bytes, limits->max_shared_bytes);
+}
+
+/* With the stream's lock. The module's use keeps the kernel's slot from being reused, so the second look is final. */
+static weir_status use_kernel(stream *on, weir_kernel handle, const kernel **out_kernel, use **out_use) {
+  kernel *found = (kernel *)(void *)slot_peek(&kernel_table, handle.id);
+  weir_status status =
+      found ? use_get(stream_as_user(on), &module_table, load_relaxed(&found->module_id), out_use) : WEIR_STALE_HANDLE;
+  if (status == WEIR_OUT_OF_MEMORY) return status;
+  if (status != WEIR_OK || load_acquire(&found->slot.id) != handle.id) return slot_error(&kernel_table, handle.id);
+  *out_kernel = found;
+  if ((*out_use)->resource->device == on->device) return WEIR_OK;
+  return error_set(WEIR_INVALID_ARGUMENT, "kernel %.256s was loaded on another device than the stream's", found->name);
+}
+
+static weir_status check_reachable(const stream *on, use *const *uses, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    const buffer *each = uses[i] ? buffer_of_use(uses[i]) : NULL;
+    if (each && each->resource.device != on->device) {
+      return error_set(WEIR_INVALID_ARGUMENT, "argument %zu is a buffer of another device than the stream's", i);
+    }
+    if (each && each->size && !each->place.device) {
+      return error_set(WEIR_UNSUPPORTED, "argument %zu is host memory, which the kernels of this device cannot reach",
+                       i);
+    }
+  }
+  return WEIR_OK;
+}
+
+static void write_args(launch_command *queued, const weir_arg *args, use *const *uses) {
+  size_t value_offset = sizeof *queued + queued->arg_count * sizeof(queued_arg);
+  for (size_t i = 0; i < queued->arg_count; i++) {
+    if (uses[i]) {
+      buffer *used = buffer_of_use(uses[i]);
+      queued->args[i] = (queued_arg){used, args[i].offset, argument_length(&args[i], used)};
+    } else {
+      queued->args[i] = (queued_arg){NULL, value_offset, args[i].length};
+      memcpy((char *)queued + value_offset, args[i].value, args[i].length);
+      value_offset += round_up(args[i].length, sizeof(uint64_t));
+    }
+  }
+}
+
+static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const weir_grid *given, const weir_arg *args,
+                          size_t count) {
+  weir_grid grid;
+  size_t value_room = 0;
+  stream *on = NULL;
+  const kernel *launched = NULL;
+  use *module_use = NULL;
+  use *uses[WEIR_MAX_ARGS];
+  TRY(read_grid(given, &grid));
+  TRY(arguments_check(args, count, &value_room));
+  bool empty = !grid.groups[0] || !grid.groups[1] || !grid.groups[2];
+  TRY(empty ? stream_lock(handle, &on) : enqueue_begin(handle, &on));
+  weir_status status = use_kernel(on, kernel_handle, &launched, &module_use);
+  if (status == WEIR_OK) status = check_grid(&grid, &on->device->info);
+  if (status == WEIR_OK) status = arguments_use(on, args, count, uses);
+  if (status == WEIR_OK) status = check_reachable(on, uses, count);
+  if (status != WEIR_OK || empty) return stream_unlock(on, status);
+
+  size_t size = sizeof(launch_command) + count * sizeof(queued_arg) + value_room;
+  launch_command *queued = queue_reserve(&on->work, size);
+  if (!queued) return enqueue_no_memory(on);
+  queued->header.size = size;
+  queued->kernel = launched;
+  queued->grid = grid;
+  queued->arg_count = count;
+  write_args(queued, args, uses);
+  use_mark(module_use, enqueue_count(on), WEIR_READ);
+  arguments_mark(on, args, count, uses);
+  return enqueue_commit(on, &on->work, &launch_type, size);
+}
+
+weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,
+                        size_t arg_count) {
+  return API(launch(stream, kernel, grid, args, arg_count));
+}

@@ -1,0 +1,185 @@
+#include "core/module.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <weir/module.h>
+
+#include "base/file.h"
+#include "core/driver.h"
+
+slot_table module_table = SLOT_TABLE(module, KIND_MODULE, WEIR_MAX_MODULES);
+slot_table kernel_table = SLOT_TABLE(kernel, KIND_KERNEL, WEIR_MAX_KERNELS);
+
+static module *module_of_errand(errand *disposal) { return CONTAINER_OF(disposal, module, resource.disposal); }
+
+static void unload(errand *disposal, worker *runner) {
+  (void)runner;
+  module *self = module_of_errand(disposal);
+  DRIVER_RELEASE(self->resource.device, module_unload, self->native);
+}
+
+static void free_kernel(kernel *self) {
+  free(self->name);
+  slot_give_back(&kernel_table, &self->slot);
+}
+
+static void give_back(errand *disposal) {
+  module *self = module_of_errand(disposal);
+  device *owner = self->resource.device;
+  for (kernel *each = NULL; (each = self->newest_kernel);) {
+    self->newest_kernel = each->older;
+    free_kernel(each);
+  }
+  slot_give_back(&module_table, &self->resource.slot);
+  device_release(owner);
+}
+
+static void on_stale(resource *released) {
+  for (kernel *each = ((module *)(void *)released)->newest_kernel; each; each = each->older)
+    store_relaxed(&each->slot.id, 0);
+}
+
+/* An image with a NUL after it, from the file at `path` or else from memory. */
+typedef struct source {
+  const char *path;
+  const void *image;
+  size_t size;
+} source;
+
+static weir_status read_image(source from, char **out_image, size_t *out_size) {
+  if (from.path) return file_read(from.path, WEIR_MAX_MODULE_BYTES, out_image, out_size);
+  if (from.size > WEIR_MAX_MODULE_BYTES) {
+    return error_set(WEIR_LIMIT_EXCEEDED, "the image is larger than %zu bytes", WEIR_MAX_MODULE_BYTES);
+  }
+  if (!(*out_image = malloc(from.size + 1))) return error_no_memory("a copy of the image");
+  if (from.size) memcpy(*out_image, from.image, from.size);
+  (*out_image)[from.size] = '\0';
+  *out_size = from.size;
+  return WEIR_OK;
+}
+
+static weir_status load_image(device *owner, source from, void **out_native) {
+  char *image = NULL;
+  size_t size = 0;
+  TRY(read_image(from, &image, &size));
+  weir_status status = size ? DRIVER(owner, module_load, image, size, out_native)
+                            : error_set(WEIR_INVALID_ARGUMENT, "the image is empty");
+  free(image);
+  return status;
+}
+
+static weir_status load(weir_device handle, source from, weir_module *out_module) {
+  device *owner = NULL;
+  slot *taken = NULL;
+  TRY(device_acquire(handle, &owner));
+  weir_status status = device_require(owner, WEIR_CAP_KERNELS, "kernels");
+  if (status == WEIR_OK) status = slot_take(&module_table, &taken);
+  if (status != WEIR_OK) {
+    device_release(owner);
+    return status;
+  }
+  module *self = (module *)(void *)taken;
+  resource_init(&self->resource, owner, handle.id);
+  self->resource.disposal = (errand){.kind = ERRAND_FREE, .run = unload, .done = give_back};
+  self->native = NULL;
+  self->kernels = (tree){0};
+  status = load_image(owner, from, &self->native);
+  if (status != WEIR_OK) {
+    give_back(&self->resource.disposal);
+    return from.path ? error_prefix(status, "%.1024s", from.path) : status;
+  }
+  out_module->id = slot_publish(&module_table, taken);
+  return WEIR_OK;
+}
+
+weir_status weir_module_load(weir_device device, const void *image, size_t size, weir_module *out_module) {
+  if (!out_module) return API(error_null("out_module"));
+  out_module->id = 0;
+  return API(image ? load(device, (source){.image = image, .size = size}, out_module) : error_null("image"));
+}
+
+weir_status weir_module_load_file(weir_device device, const char *path, weir_module *out_module) {
+  if (!out_module) return API(error_null("out_module"));
+  out_module->id = 0;
+  return API(path ? load(device, (source){.path = path}, out_module) : error_null("path"));
+}
+
+weir_status weir_module_release(weir_module module) {
+  return API(resource_release(&module_table, module.id, on_stale));
+}
+
+void modules_release_orphans(void) { resources_release_orphans(&module_table, on_stale); }
+
+/* With the module's lock. Gives the kernel, or the key under which to add it: the first free one from its hash. */
+static kernel *find_kernel(module *self, const char *name, uint64_t *out_key) {
+  uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+  for (const char *at = name; *at; at++) hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
+  for (*out_key = hash >> 1;; ++*out_key) {
+    tree_node *node = tree_find(&self->kernels, *out_key);
+    kernel *found = node ? CONTAINER_OF(node, kernel, node) : NULL;
+    if (!found || !strcmp(found->name, name)) return found;
+  }
+}
+
+/* Publishes `made`, unless another thread was first or the module is gone. Returns the handle, or 0. */
+static uint64_t add_kernel(module *self, uint64_t module_id, kernel *made) {
+  uint64_t id = 0;
+  lock_take(&self->resource.slot.lock);
+  bool live = load_relaxed(&self->resource.slot.id) == module_id;
+  kernel *twin = live ? find_kernel(self, made->name, &made->node.start) : NULL;
+  if (twin) {
+    id = load_relaxed(&twin->slot.id);
+  } else if (live) {
+    made->node.end = made->node.start + 1;
+    tree_insert(&self->kernels, &made->node);
+    made->older = self->newest_kernel;
+    self->newest_kernel = made;
+    store_relaxed(&made->module_id, module_id);
+    id = slot_publish(&kernel_table, &made->slot);
+  }
+  lock_drop(&self->resource.slot.lock);
+  if (twin || !live) free_kernel(made);
+  return id;
+}
+
+static weir_status resolve_kernel(module *self, uint64_t module_id, const char *name, weir_kernel *out_kernel) {
+  slot *taken = NULL;
+  TRY(life_check());
+  TRY(slot_take(&kernel_table, &taken));
+  kernel *made = (kernel *)(void *)taken;
+  made->native = NULL;
+  made->name = strdup(name);
+  weir_status status = made->name ? DRIVER(self->resource.device, module_kernel, self->native, name, &made->native)
+                                  : error_no_memory("the name");
+  if (status != WEIR_OK) {
+    free_kernel(made);
+    return error_prefix(status, "kernel %.256s of module 0x%" PRIx64, name, module_id);
+  }
+  out_kernel->id = add_kernel(self, module_id, made);
+  return out_kernel->id ? WEIR_OK : slot_error(&module_table, module_id);
+}
+
+static weir_status get_kernel(weir_module handle, const char *name, weir_kernel *out_kernel) {
+  uint64_t key = 0;
+  if (!out_kernel) return error_null("out_kernel");
+  out_kernel->id = 0;
+  if (!name) return error_null("name");
+  module *self = (module *)(void *)slot_lock(&module_table, handle.id);
+  if (!self) return slot_error(&module_table, handle.id);
+  kernel *known = find_kernel(self, name, &key);
+  if (known) {
+    out_kernel->id = load_relaxed(&known->slot.id);
+  } else {
+    ref_take(&self->resource.keepers);
+  }
+  lock_drop(&self->resource.slot.lock);
+  if (known) return WEIR_OK;
+  weir_status status = resolve_kernel(self, handle.id, name, out_kernel);
+  resource_let_go(&self->resource, NULL);
+  return status;
+}
+
+weir_status weir_module_kernel(weir_module module, const char *name, weir_kernel *out_kernel) {
+  return API(get_kernel(module, name, out_kernel));
+}

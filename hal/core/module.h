@@ -1,0 +1,29 @@
+/* A module, and the kernels that have been looked up in it. */
+#ifndef CORE_MODULE_H
+#define CORE_MODULE_H
+
+#include "core/use.h"
+
+typedef struct module {
+  resource resource;
+  void *native;
+  /* Under the lock, until the module is released. */
+  tree kernels; /* by a hash of the name */
+  struct kernel *newest_kernel;
+} module;
+
+/* Stale once its module is, and reused only after that is unloaded. */
+typedef struct kernel {
+  slot slot;
+  _Atomic uint64_t module_id;
+  void *native;
+  char *name;
+  tree_node node;
+  struct kernel *older;
+} kernel;
+
+extern slot_table module_table, kernel_table;
+
+void modules_release_orphans(void);
+
+#endif

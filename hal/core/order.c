@@ -1,0 +1,177 @@
+/* Making a stream wait: for an event, for another stream, or for the users of a buffer. */
+#include <stdlib.h>
+#include <weir/buffer.h>
+
+#include "core/buffer.h"
+#include "core/enqueue.h"
+#include "core/event.h"
+
+/* A failed stream still waits, so that its waiters are not told before the work ahead has stopped (F4). */
+#define WAIT_TYPE(command, function) \
+  { .name = "wait", .run = (function), .size = sizeof(command), .runs_always = true, .returns_soon = true }
+
+static void inherit_failure(queue *owner, point at) {
+  failure *cause = point_failure(at);
+  if (UNLIKELY(cause)) queue_fail(owner, cause);
+}
+
+typedef struct wait_command {
+  command header;
+  point at;
+  timeline *unpinned;
+} wait_command;
+
+static weir_status run_wait(queue *owner, command *header, worker *runner) {
+  (void)runner;
+  wait_command *self = (wait_command *)header;
+  if (queue_await(owner, self->at)) return WEIR_NOT_READY;
+  inherit_failure(owner, self->at);
+  timeline_release(self->unpinned);
+  return WEIR_OK;
+}
+
+static const command_type wait_type = WAIT_TYPE(wait_command, run_wait);
+
+/* The worker owns the counter's cache line while it streams, so it is read only where that may save waking one. */
+HOT_INLINE bool needs_no_wait(stream *self, point at) {
+  if (!at.timeline || at.timeline == &self->timeline) return true;
+  return !self->work.scheduled && point_passed(at) && !point_failure(at);
+}
+
+/* With the stream's lock and room, while `at` is kept alive. NULL if there is nothing to queue, or on failure. */
+HOT_INLINE wait_command *write_wait(stream *self, point at, weir_status *out_status) {
+  if (needs_no_wait(self, at)) return NULL;
+  wait_command *queued = queue_reserve(&self->work, sizeof *queued);
+  if (UNLIKELY(!queued)) {
+    *out_status = error_no_memory("the queue");
+    return NULL;
+  }
+  queued->at = at;
+  queued->unpinned = queue_pin(&self->work, at.timeline);
+  return queued;
+}
+
+static weir_status wait_event(weir_stream stream_handle, weir_event event_handle) {
+  stream *self = NULL;
+  event *awaited = NULL;
+  TRY(enqueue_begin(stream_handle, &self));
+  weir_status status = event_lock(event_handle, &awaited);
+  if (UNLIKELY(status != WEIR_OK)) return stream_unlock(self, status);
+  /* Release-all counts on the streams that it claimed not waiting for any younger stream. */
+  if (UNLIKELY(load_relaxed(&self->slot.id) != stream_handle.id)) status = slot_error(&stream_table, stream_handle.id);
+  wait_command *queued = status == WEIR_OK ? write_wait(self, awaited->at, &status) : NULL;
+  lock_drop(&awaited->slot.lock);
+  return queued ? enqueue_commit(self, &self->work, &wait_type, sizeof *queued) : stream_unlock(self, status);
+}
+
+weir_status weir_stream_wait_event(weir_stream stream, weir_event event) { return API(wait_event(stream, event)); }
+
+static weir_status wait_point(weir_stream handle, point at) {
+  stream *self = NULL;
+  weir_status status = WEIR_OK;
+  TRY(enqueue_begin(handle, &self));
+  wait_command *queued = write_wait(self, at, &status);
+  return queued ? enqueue_commit(self, &self->work, &wait_type, sizeof *queued) : stream_unlock(self, status);
+}
+
+static weir_status wait_stream(weir_stream handle, weir_stream other_handle) {
+  stream *other = NULL;
+  TRY(stream_acquire(other_handle, &other));
+  weir_status status = wait_point(handle, queue_end(&other->work));
+  stream_release(other);
+  return status;
+}
+
+weir_status weir_stream_wait_stream(weir_stream stream, weir_stream other) { return API(wait_stream(stream, other)); }
+
+/* ---- Buffers (M8) ---- */
+
+/* All retained. */
+typedef struct point_set {
+  point latest_write; /* the only one whose failure is inherited */
+  size_t count;
+  point others[];
+} point_set;
+
+typedef struct wait_all_command {
+  command header;
+  point_set *points;
+} wait_all_command;
+
+static void point_set_free(point_set *points) {
+  while (points->count) timeline_release(points->others[--points->count].timeline);
+  timeline_release(points->latest_write.timeline);
+  free(points);
+}
+
+static weir_status run_wait_all(queue *owner, command *header, worker *runner) {
+  (void)runner;
+  point_set *points = ((wait_all_command *)header)->points;
+  while (points->count) {
+    if (queue_await(owner, points->others[points->count - 1])) return WEIR_NOT_READY;
+    timeline_release(points->others[--points->count].timeline);
+  }
+  if (points->latest_write.timeline && queue_await(owner, points->latest_write)) return WEIR_NOT_READY;
+  inherit_failure(owner, points->latest_write);
+  point_set_free(points);
+  return WEIR_OK;
+}
+
+static const command_type wait_all_type = WAIT_TYPE(wait_all_command, run_wait_all);
+
+static point retained(timeline *line, uint64_t count) { return (point){timeline_retain(line), count}; }
+
+/* With the buffer's lock. Leaves out the work of `waiting` itself, and what has passed without a failure. */
+static point_set *collect_uses(resource *used, const timeline *waiting, weir_access access) {
+  size_t capacity = 0;
+  LIST_EACH (link, &used->uses) capacity++;
+  point_set *points = calloc(1, sizeof *points + capacity * sizeof(point));
+  if (!points) return NULL;
+  const use *writer = load_acquire(&used->writer);
+  if (!writer) points->latest_write = retained(used->failed_write.timeline, used->failed_write.count);
+  LIST_EACH (link, &used->uses) {
+    use *each = CONTAINER_OF(link, use, link);
+    point write = {each->stream.timeline, load_relaxed(&each->last_write)};
+    point last = {write.timeline, access == WEIR_READ ? write.count : load_relaxed(&each->last_use)};
+    if (write.timeline == waiting || last.count == NO_WRITE) continue;
+    if (each == writer && (!point_passed(write) || point_failure(write))) {
+      points->latest_write = retained(write.timeline, write.count);
+    }
+    if (!point_passed(last)) points->others[points->count++] = retained(last.timeline, last.count);
+  }
+  return points;
+}
+
+/* Takes over `points`. */
+static weir_status wait_points(weir_stream handle, point_set *points) {
+  stream *self = NULL;
+  weir_status status = WEIR_OK;
+  if (points->count || points->latest_write.timeline) status = enqueue_begin(handle, &self);
+  if (self && status == WEIR_OK) {
+    wait_all_command *queued = queue_reserve(&self->work, sizeof *queued);
+    if (queued) {
+      queued->points = points;
+      return enqueue_commit(self, &self->work, &wait_all_type, sizeof *queued);
+    }
+    status = enqueue_no_memory(self);
+  }
+  point_set_free(points);
+  return status;
+}
+
+static weir_status wait_buffer(weir_stream stream_handle, weir_buffer buffer_handle, weir_access access) {
+  stream *self = NULL;
+  buffer *used = NULL;
+  TRY(check_access(access));
+  TRY(stream_acquire(stream_handle, &self));
+  weir_status status = buffer_lock(buffer_handle, &used);
+  point_set *points = status == WEIR_OK ? collect_uses(&used->resource, &self->timeline, access) : NULL;
+  if (status == WEIR_OK) lock_drop(&used->resource.slot.lock);
+  stream_release(self);
+  TRY(status);
+  return points ? wait_points(stream_handle, points) : error_no_memory("the list of uses");
+}
+
+weir_status weir_stream_wait_buffer(weir_stream stream, weir_buffer buffer, weir_access access) {
+  return API(wait_buffer(stream, buffer, access));
+}

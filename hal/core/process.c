@@ -1,0 +1,49 @@
+/* What happens when the library is loaded, and when its process forks (R5). */
+#include "core/buffer.h"
+#include "core/event.h"
+#include "core/module.h"
+#include "core/roster.h"
+#include "loader/library.h"
+#include "loader/search_path.h"
+#include "sched/parallel.h"
+#include "sched/wait.h"
+#include "timeline/hold.h"
+
+static const weir_host host_services = {
+    .size = sizeof host_services,
+    .abi_major = WEIR_ABI_MAJOR,
+    .abi_minor = WEIR_ABI_MINOR,
+    .fail = error_replace,
+    .last_error = weir_last_error,
+    .library_open = library_open,
+    .library_close = library_close,
+    .parallel_for = parallel_for,
+    .cpu_count = pool_cpu_count,
+};
+
+/* The child abandons all that it inherited, in whatever state it is, so the parent need hold none of those locks. */
+static void start_afresh(void) {
+  atomic_fetch_add(&life.epoch, 1);
+  slot_table_after_fork(&device_table);
+  slot_table_after_fork(&stream_table);
+  slot_table_after_fork(&event_table);
+  slot_table_after_fork(&module_table);
+  slot_table_after_fork(&kernel_table);
+  buffers_after_fork();
+  roster_after_fork();
+  holds_after_fork();
+  errands_init();
+  waits_after_fork();
+  blocks_after_fork();
+  pool_after_fork();
+  backends_after_fork();
+  libraries_after_fork();
+}
+
+/* Early, so that in a static program it comes before constructors that call Weir. */
+__attribute__((constructor(101))) static void on_load(void) {
+  search_path_init();
+  backends_init(&host_services);
+  errands_init();
+  pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, start_afresh);
+}

@@ -1,0 +1,99 @@
+/* Looking at every stream: the list, the dump, the counts, and the sync of a whole device. */
+#include <weir/registry.h>
+
+#include "base/sized.h"
+#include "core/buffer.h"
+#include "core/event.h"
+#include "core/module.h"
+#include "core/roster.h"
+#include "sched/wait.h"
+
+static weir_status list_streams(weir_stream *out_streams, size_t capacity, size_t *out_count) {
+  roster_view view;
+  if (!out_count) return error_null("out_count");
+  *out_count = 0;
+  if (capacity && !out_streams) return error_null("out_streams");
+  TRY(roster_view_take(NULL, false, &view));
+  for (size_t i = 0; i < view.count; i++) {
+    if (view.entries[i].id && (*out_count)++ < capacity) out_streams[*out_count - 1].id = view.entries[i].id;
+  }
+  roster_view_free(&view);
+  return WEIR_OK;
+}
+
+weir_status weir_registry_streams(weir_stream *out_streams, size_t capacity, size_t *out_count) {
+  return API(list_streams(out_streams, capacity, out_count));
+}
+
+static weir_status dump(void (*write_line)(const char *line, void *arg), void *arg) {
+  roster_view view;
+  if (!write_line) return error_null("write_line");
+  TRY(roster_view_take(NULL, false, &view));
+  for (size_t i = 0; i < view.count; i++) {
+    stream *each = view.entries[i].stream;
+    if (!view.entries[i].id && !stream_has_work(each)) continue;
+    char buffer[2 * MESSAGE_SIZE];
+    text line = text_in(buffer, sizeof buffer);
+    timeline_describe_state(&each->timeline, &line);
+    if (!view.entries[i].id) text_add(&line, "; destroyed");
+    if (timeline_has_failed(&each->timeline)) {
+      text_add(&line, "; failed with %s: ", weir_status_name(each->timeline.failure->status));
+      text_add_line(&line, each->timeline.failure->message);
+    }
+    write_line(buffer, arg);
+  }
+  roster_view_free(&view);
+  return WEIR_OK;
+}
+
+weir_status weir_registry_dump(void (*write_line)(const char *line, void *arg), void *arg) {
+  return API(dump(write_line, arg));
+}
+
+static weir_status get_counts(weir_object_counts *out_counts) {
+  TRY(sized_clear("out_counts", out_counts));
+  weir_object_counts counts = {
+      .devices = slot_count_published(&device_table),
+      .streams = slot_count_published(&stream_table),
+      .events = slot_count_published(&event_table),
+      .buffers = slot_count_published(&buffer_table),
+      .modules = slot_count_published(&module_table),
+  };
+  sized_write(out_counts, &counts, sizeof counts);
+  return WEIR_OK;
+}
+
+weir_status weir_registry_get_counts(weir_object_counts *out_counts) { return API(get_counts(out_counts)); }
+
+static point end_of(const roster_entry *entry) { return (point){&entry->stream->timeline, entry->tail}; }
+
+static weir_status sync_streams(device *owner, const roster_view *view, uint64_t timeout) {
+  wait_scope scope;
+  weir_status status = WEIR_OK;
+  size_t waited = 0;
+  wait_begin(&scope, timeout);
+  while (waited < view->count && (status = wait_for(&scope, end_of(&view->entries[waited]))) == WEIR_OK) waited++;
+  wait_end(&scope);
+  if (status != WEIR_OK) return wait_error(status, end_of(&view->entries[waited]).timeline);
+
+  digest failures;
+  digest_begin(&failures);
+  for (size_t i = 0; i < view->count; i++)
+    digest_add(&failures, point_failure(end_of(&view->entries[i])), !view->entries[i].id);
+  device_take_unseen(owner, &failures);
+  if (!failures.count) digest_add(&failures, load_acquire(&owner->lost), false);
+  return digest_report(&failures);
+}
+
+static weir_status sync_device(weir_device handle, uint64_t timeout) {
+  device *owner = NULL;
+  roster_view view;
+  TRY(device_borrow(handle, &owner));
+  weir_status status = roster_view_take(owner, false, &view);
+  if (status == WEIR_OK) status = sync_streams(owner, &view, timeout);
+  roster_view_free(&view);
+  device_release(owner);
+  return status;
+}
+
+weir_status weir_device_sync(weir_device device, uint64_t timeout_ns) { return API(sync_device(device, timeout_ns)); }

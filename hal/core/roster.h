@@ -1,0 +1,30 @@
+/* The list of every stream that is live or still has work. Its lock comes before that of a stream. */
+#ifndef CORE_ROSTER_H
+#define CORE_ROSTER_H
+
+#include "core/stream.h"
+
+/* Numbers the stream and gives it its handle, unless its device is lost. */
+weir_status roster_add(stream *added, weir_stream *out_handle);
+void roster_remove(stream *ended);
+
+typedef struct roster_entry {
+  stream *stream; /* retained */
+  uint64_t id;    /* its handle, or 0 if it had been destroyed */
+  uint64_t tail;
+} roster_entry;
+
+typedef struct roster_view {
+  roster_entry *entries;
+  size_t count;
+} roster_view;
+
+/* The streams of `only`, or with NULL of all devices, oldest first. With `claim`, their handles become stale before
+ * any other stream can be created, and the caller must close those whose `id` is set. */
+weir_status roster_view_take(const device *only, bool claim, roster_view *out_view);
+void roster_view_free(roster_view *view);
+
+void roster_cancel_streams_of(const device *owner, failure *cause);
+void roster_after_fork(void);
+
+#endif

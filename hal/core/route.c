@@ -1,0 +1,99 @@
+#include "core/route.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/driver.h"
+
+/* The most host memory that one staged copy or fill takes. */
+enum { STAGE_SIZE = 1 << 20 };
+
+static weir_place host_place(void *address) { return (weir_place){.address = address, .memory = WEIR_MEMORY_PINNED}; }
+
+HOT_INLINE weir_place place_of(endpoint end) {
+  return end.buffer ? place_plus(end.buffer->place, end.offset) : host_place(end.address);
+}
+
+/* NULL if no plugin knows the memory. */
+HOT_INLINE device *owner_of(endpoint end) {
+  return end.buffer && end.buffer->place.device ? end.buffer->resource.device : NULL;
+}
+
+/* How `viewer` can reach the end: as its own memory, as a peer's, or as host memory. */
+HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place) {
+  const device *owner = owner_of(end);
+  *out_place = place_of(end);
+  if (!owner || owner == viewer) return true;
+  if (owner->backend == viewer->backend && device_can(viewer, WEIR_CAP_PEER_COPY) &&
+      device_can(owner, WEIR_CAP_PEER_COPY)) {
+    return true;
+  }
+  *out_place = host_place(out_place->address);
+  return end.buffer->host_access;
+}
+
+static weir_status copy_through_host(endpoint dst, endpoint src, size_t size) {
+  void *stage = malloc(MIN(size, STAGE_SIZE));
+  if (!stage) return error_no_memory("staging a copy between devices");
+  weir_place staged = host_place(stage);
+  weir_status status = WEIR_OK;
+  for (size_t done = 0; done < size && status == WEIR_OK; done += STAGE_SIZE) {
+    size_t part = MIN(size - done, STAGE_SIZE);
+    weir_place from = place_plus(place_of(src), done);
+    weir_place to = place_plus(place_of(dst), done);
+    status = DRIVER(src.buffer->resource.device, copy, NULL, &staged, &from, part);
+    if (status == WEIR_OK) status = DRIVER(dst.buffer->resource.device, copy, NULL, &to, &staged, part);
+  }
+  free(stage);
+  return status;
+}
+
+weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t size) {
+  device *owners[2] = {owner_of(dst), owner_of(src)};
+  bool source_first = owners[1] == preferred;
+  for (int i = 0; i < 2; i++) {
+    device *copier = owners[i ^ source_first];
+    weir_place to;
+    weir_place from;
+    if (copier && reach(copier, dst, &to) && reach(copier, src, &from))
+      return DRIVER(copier, copy, NULL, &to, &from, size);
+  }
+  if (owners[0] && owners[1]) return copy_through_host(dst, src, size);
+  memcpy(place_of(dst).address, place_of(src).address, size);
+  return WEIR_OK;
+}
+
+static void fill_host(char *address, size_t size, const fill_pattern *pattern) {
+  size_t done = 0;
+  for (; size - done >= sizeof pattern->bytes; done += sizeof pattern->bytes) {
+    memcpy(address + done, pattern->bytes, sizeof pattern->bytes);
+  }
+  memcpy(address + done, pattern->bytes, size - done);
+}
+
+static weir_status fill_by_copying(device *owner, weir_place dst, size_t size, const fill_pattern *pattern) {
+  char *stage = malloc(MIN(size, STAGE_SIZE));
+  if (!stage) return error_no_memory("staging a fill");
+  fill_host(stage, MIN(size, STAGE_SIZE), pattern);
+  weir_place staged = host_place(stage);
+  weir_status status = WEIR_OK;
+  for (size_t done = 0; done < size && status == WEIR_OK; done += STAGE_SIZE) {
+    weir_place to = place_plus(dst, done);
+    status = DRIVER(owner, copy, NULL, &to, &staged, MIN(size - done, STAGE_SIZE));
+  }
+  free(stage);
+  return status;
+}
+
+weir_status route_fill(endpoint dst, size_t size, const fill_pattern *pattern) {
+  device *owner = owner_of(dst);
+  weir_place place = place_of(dst);
+  bool aligned = (place.offset | (uintptr_t)place.address) % pattern->size == 0;
+  if (owner && owner->driver->fill && aligned) {
+    weir_status status = DRIVER(owner, fill, NULL, &place, size, pattern->bytes, pattern->size);
+    if (status != WEIR_UNSUPPORTED) return status;
+  }
+  if (owner && !dst.buffer->host_access) return fill_by_copying(owner, place, size, pattern);
+  fill_host(place.address, size, pattern);
+  return WEIR_OK;
+}

@@ -1,0 +1,26 @@
+/* Carrying out a copy or fill: by the plugin that can, or else by the host (M3). These block until it is done. */
+#ifndef CORE_ROUTE_H
+#define CORE_ROUTE_H
+
+#include "core/buffer.h"
+
+/* One end of a copy. */
+typedef struct endpoint {
+  buffer *buffer; /* NULL for ordinary host memory */
+  union {
+    size_t offset;
+    void *address;
+  };
+} endpoint;
+
+typedef struct fill_pattern {
+  _Alignas(uint64_t) unsigned char bytes[sizeof(uint64_t)]; /* repeated to this length */
+  size_t size;
+} fill_pattern;
+
+/* `preferred` is the device of the stream. */
+weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t size);
+
+weir_status route_fill(endpoint dst, size_t size, const fill_pattern *pattern);
+
+#endif

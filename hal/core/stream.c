@@ -1,0 +1,200 @@
+/* A stream's life, from creation until its slot is reused. */
+#include "core/stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sized.h"
+#include "core/roster.h"
+
+slot_table stream_table = SLOT_TABLE(stream, KIND_STREAM, WEIR_MAX_STREAMS);
+
+static void describe(timeline *line, text *out) {
+  const stream *self = stream_of_timeline(line);
+  text_add(out, "stream %" PRIu64 " ", self->number);
+  if (self->name) text_add_quoted(out, self->name);
+  text_add(out, "%son %s:%" PRIu32, self->name ? " " : "", self->backend->name, self->device_index);
+}
+
+static void describe_work(timeline *line, text *out) {
+  stream *self = stream_of_timeline(line);
+  uint64_t operations = queue_pending(&self->work);
+  uint64_t callbacks = stream_pending_callbacks(self);
+  const command_type *running = load_relaxed(&self->work.running);
+  text_add(out, " has %" PRIu64 " operation%s and %" PRIu64 " callback%s pending", operations,
+           operations == 1 ? "" : "s", callbacks, callbacks == 1 ? "" : "s");
+  if (running && !running->returns_soon) text_add(out, ", running a %s", running->name);
+}
+
+weir_status stream_error(stream *self, weir_status status) {
+  char buffer[MESSAGE_SIZE / 2];
+  text name = text_in(buffer, sizeof buffer);
+  describe(&self->timeline, &name);
+  return error_prefix(status, "%s", buffer);
+}
+
+static void recycle(timeline *line) {
+  stream *self = stream_of_timeline(line);
+  queue_destroy(&self->work);
+  free(load_relaxed(&self->callbacks));
+  free(self->name);
+  slot_give_back(&stream_table, &self->slot);
+}
+
+static const timeline_type stream_type = {.recycle = recycle, .describe = describe, .describe_work = describe_work};
+
+static void describe_callbacks(timeline *line, text *out) {
+  text_add(out, "a callback of ");
+  describe(CONTAINER_OF(line, callback_queue, returned)->queue.keeper, out);
+}
+
+static const timeline_type callbacks_type = {.describe = describe_callbacks};
+
+static void queue_ended(queue *ended) {
+  stream *self = stream_of_queue(ended);
+  if (!ref_drop(&self->open_queues)) return;
+  roster_remove(self);
+  device_release(self->device);
+}
+
+static void work_ended(queue *ended) {
+  stream *self = stream_of_queue(ended);
+  uses_detach(stream_as_user(self));
+  if (timeline_has_failed(&self->timeline)) {
+    lock_take(&self->device->slot.lock);
+    unseen_add(&self->device->unseen, self->timeline.failure);
+    lock_drop(&self->device->slot.lock);
+  }
+  queue_ended(ended);
+}
+
+queue *stream_callback_queue(stream *self) {
+  callback_queue *callbacks = load_relaxed(&self->callbacks);
+  if (LIKELY(callbacks)) return &callbacks->queue;
+  callbacks = aligned_alloc(_Alignof(callback_queue), sizeof *callbacks);
+  if (!callbacks) return NULL;
+  *callbacks = (callback_queue){0};
+  queue_init(&callbacks->queue, &self->slot.lock, &callbacks->returned, &self->timeline, queue_ended);
+  timeline_init(&callbacks->returned, &callbacks_type, &callbacks->queue.stall);
+  callbacks->queue.job.may_wait = true;
+  callbacks->queue.job.urgent = self->priority == WEIR_PRIORITY_HIGH;
+  ref_take(&self->open_queues);
+  store_release(&self->callbacks, callbacks);
+  return &callbacks->queue;
+}
+
+void stream_close(stream *self) {
+  lock_take(&self->slot.lock);
+  callback_queue *callbacks = load_relaxed(&self->callbacks);
+  bool callbacks_idle = callbacks && queue_close(&callbacks->queue);
+  bool work_idle = queue_close(&self->work);
+  lock_drop(&self->slot.lock);
+  if (work_idle) queue_finish(&self->work, NULL);
+  if (callbacks_idle) queue_finish(&callbacks->queue, NULL);
+}
+
+void stream_cancel(stream *self, failure *cause) {
+  lock_take(&self->slot.lock);
+  job *woken = queue_cancel(&self->work, cause);
+  lock_drop(&self->slot.lock);
+  if (woken) pool_submit(woken);
+}
+
+weir_status stream_acquire(weir_stream handle, stream **out_stream) {
+  stream *found = (stream *)(void *)slot_peek(&stream_table, handle.id);
+  if (LIKELY(found && ref_take_if_alive(&found->timeline.refs))) {
+    *out_stream = found;
+    if (LIKELY(load_acquire(&found->slot.id) == handle.id)) return WEIR_OK;
+    stream_release(found);
+  }
+  return slot_error(&stream_table, handle.id);
+}
+
+static weir_status read_desc(const weir_stream_desc *given, weir_stream_desc *out_desc) {
+  size_t length = 0;
+  *out_desc = (weir_stream_desc){0};
+  if (given) TRY(sized_read("desc", given, out_desc, sizeof *out_desc));
+  TRY(check_flags(out_desc->flags, WEIR_STREAM_FAIL_WHEN_FULL));
+  TRY(check_name(out_desc->name, &length));
+  if (!length) out_desc->name = NULL;
+  if (out_desc->role < WEIR_ROLE_COMPUTE || out_desc->role > WEIR_ROLE_CONTROL) {
+    return error_set(WEIR_INVALID_ARGUMENT, "%" PRId32 " is not a role", out_desc->role);
+  }
+  if (out_desc->max_pending > WEIR_MAX_PENDING) {
+    return error_set(WEIR_LIMIT_EXCEEDED, "max_pending is %" PRIu64 "; the limit is %d", out_desc->max_pending,
+                     WEIR_MAX_PENDING);
+  }
+  if (!out_desc->max_pending) out_desc->max_pending = WEIR_MAX_PENDING;
+  out_desc->priority = MAX(WEIR_PRIORITY_LOW, MIN(out_desc->priority, WEIR_PRIORITY_HIGH));
+  return WEIR_OK;
+}
+
+/* Takes over the caller's use of `owner`, if it succeeds. */
+static weir_status build(device *owner, weir_device device_handle, const weir_stream_desc *desc, stream **out_stream) {
+  slot *taken = NULL;
+  TRY(slot_take(&stream_table, &taken));
+  stream *self = (stream *)(void *)taken;
+  self->name = desc->name ? strdup(desc->name) : NULL;
+  if (desc->name && !self->name) {
+    slot_give_back(&stream_table, taken);
+    return error_no_memory("the name");
+  }
+  self->device = owner;
+  self->device_id = device_handle.id;
+  self->backend = owner->backend;
+  self->device_index = owner->info.index;
+  self->priority = desc->priority;
+  self->role = desc->role;
+  self->flags = desc->flags;
+  self->max_pending = desc->max_pending;
+  self->room = (int64_t)desc->max_pending;
+  use_table_init(&self->uses);
+  store_relaxed(&self->callbacks, NULL);
+  store_relaxed(&self->open_queues, 1);
+  timeline_init(&self->timeline, &stream_type, &self->work.stall);
+  queue_init(&self->work, &self->slot.lock, &self->timeline, &self->timeline, work_ended);
+  self->work.job.urgent = desc->priority == WEIR_PRIORITY_HIGH;
+  stream_release(self);
+  *out_stream = self;
+  return WEIR_OK;
+}
+
+static weir_status create(weir_device device_handle, bool wrap, const weir_stream_desc *given,
+                          weir_stream *out_stream) {
+  weir_stream_desc desc;
+  device *owner = NULL;
+  stream *self = NULL;
+  if (!out_stream) return error_null("out_stream");
+  out_stream->id = 0;
+  TRY(read_desc(given, &desc));
+  TRY(device_acquire(device_handle, &owner));
+  weir_status status = wrap ? device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues") : WEIR_OK;
+  if (status == WEIR_OK) status = build(owner, device_handle, &desc, &self);
+  if (status != WEIR_OK) {
+    device_release(owner);
+    return status;
+  }
+  status = roster_add(self, out_stream);
+  if (status != WEIR_OK) stream_close(self);
+  return status;
+}
+
+weir_status weir_stream_create(weir_device device, const weir_stream_desc *desc, weir_stream *out_stream) {
+  return API(create(device, false, desc, out_stream));
+}
+
+weir_status weir_stream_wrap(weir_device device, void *native, const weir_stream_desc *desc, weir_stream *out_stream) {
+  (void)native;
+  return API(create(device, true, desc, out_stream));
+}
+
+weir_status weir_stream_destroy(weir_stream stream) {
+  slot *found = slot_peek(&stream_table, stream.id);
+  uint64_t expected = stream.id;
+  if (!found || !atomic_compare_exchange_strong(&found->id, &expected, 0)) {
+    return API(slot_error_in_release(&stream_table, stream.id));
+  }
+  stream_close((struct stream *)(void *)found);
+  return WEIR_OK;
+}

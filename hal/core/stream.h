@@ -1,0 +1,77 @@
+/* A stream: a queue of work, the timeline that it advances, and a queue of callbacks that follows that timeline.
+ * The slot is reused only when the timeline is, so a reference to the timeline keeps the whole stream readable. */
+#ifndef CORE_STREAM_H
+#define CORE_STREAM_H
+
+#include <weir/stream.h>
+
+#include "core/use.h"
+#include "sched/queue.h"
+
+typedef struct callback_queue {
+  queue queue;
+  timeline returned;
+} callback_queue;
+
+typedef struct stream {
+  slot slot;    /* its lock validates the handle, and serialises producers */
+  int64_t room; /* commands that may be queued before the limit needs another look (S8) */
+  use_table uses;
+  queue work;
+  timeline timeline;
+
+  device *device;
+  _Atomic(callback_queue *) callbacks; /* made for the first one */
+  refcount open_queues;
+  list_link roster_link;
+  uint64_t number, device_id, flags, max_pending;
+  const backend *backend; /* with the index, names the device after it is closed */
+  uint32_t device_index;
+  weir_priority priority;
+  weir_role role;
+  char *name;
+} stream;
+
+extern slot_table stream_table;
+
+static inline stream *stream_of_timeline(timeline *line) { return CONTAINER_OF(line, stream, timeline); }
+static inline stream *stream_of_queue(queue *owner) { return stream_of_timeline(owner->keeper); }
+static inline user stream_as_user(stream *self) { return (user){&self->uses, &self->slot.lock, &self->timeline}; }
+
+/* Retains a live stream, without its lock. */
+weir_status stream_acquire(weir_stream handle, stream **out_stream);
+static inline void stream_release(stream *self) { timeline_release(&self->timeline); }
+
+HOT_INLINE weir_status stream_lock(weir_stream handle, stream **out_stream) {
+  *out_stream = (stream *)(void *)slot_lock(&stream_table, handle.id);
+  return LIKELY(*out_stream) ? WEIR_OK : slot_error(&stream_table, handle.id);
+}
+
+/* Drops the lock, and passes `status` on. */
+HOT_INLINE weir_status stream_unlock(stream *self, weir_status status) {
+  lock_drop(&self->slot.lock);
+  return status;
+}
+
+static inline uint64_t stream_pending_callbacks(stream *self) {
+  callback_queue *callbacks = load_acquire(&self->callbacks);
+  return callbacks ? queue_pending(&callbacks->queue) : 0;
+}
+
+static inline bool stream_has_work(stream *self) {
+  return queue_pending(&self->work) || stream_pending_callbacks(self);
+}
+
+/* With the lock. NULL without memory. */
+queue *stream_callback_queue(stream *self);
+
+/* The one thread that made the handle stale calls this. The stream ends when its queues are done. */
+void stream_close(stream *self);
+
+/* Fails the stream from its first command that has not started. */
+void stream_cancel(stream *self, failure *cause);
+
+/* Puts the stream's name in front of the thread's message. */
+weir_status stream_error(stream *self, weir_status status);
+
+#endif

@@ -1,0 +1,95 @@
+/* Host functions and tasks (C1, C5). */
+#include <string.h>
+#include <weir/task.h>
+
+#include "base/sized.h"
+#include "core/argument.h"
+#include "core/callback.h"
+#include "core/enqueue.h"
+
+typedef struct call_command {
+  command header;
+  weir_host_fn fn;
+  void *arg;
+} call_command;
+
+static weir_status run_call(queue *owner, command *header, worker *runner) {
+  (void)owner, (void)runner;
+  call_command *self = (call_command *)header;
+  weir_status status = self->fn(self->arg);
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : error_adopt(status);
+}
+
+static const command_type call_type = {.name = "host function", .run = run_call, .size = sizeof(call_command)};
+
+HOT_INLINE weir_status call(weir_stream handle, weir_host_fn fn, void *arg) {
+  stream *self = NULL;
+  if (UNLIKELY(!fn)) return error_null("fn");
+  TRY(enqueue_begin(handle, &self));
+  call_command *queued = queue_reserve(&self->work, sizeof *queued);
+  if (UNLIKELY(!queued)) return enqueue_no_memory(self);
+  queued->fn = fn;
+  queued->arg = arg;
+  return enqueue_commit(self, &self->work, &call_type, sizeof *queued);
+}
+
+weir_status weir_stream_call(weir_stream stream, weir_host_fn fn, void *arg) { return API(call(stream, fn, arg)); }
+
+typedef struct task_command {
+  sized_command header;
+  weir_host_fn fn;
+  void *arg;
+  char name[];
+} task_command;
+
+static weir_status run_task(queue *owner, command *header, worker *runner) {
+  (void)owner, (void)runner;
+  task_command *self = (task_command *)header;
+  weir_status status = self->fn(self->arg);
+  if (LIKELY(status == WEIR_OK)) return WEIR_OK;
+  char buffer[MESSAGE_SIZE / 2];
+  text name = text_in(buffer, sizeof buffer);
+  text_add_quoted(&name, self->name);
+  return self->name[0] ? error_prefix(error_adopt(status), "%s", buffer) : error_adopt(status);
+}
+
+static const command_type task_type = {.name = "task", .run = run_task};
+
+static weir_status read_task(const weir_task *given, weir_task *out_task, size_t *out_name_length) {
+  TRY(sized_read("task", given, out_task, sizeof *out_task));
+  if (!out_task->host_fn == !out_task->native_fn) {
+    return error_set(WEIR_INVALID_ARGUMENT, "a task needs exactly one of host_fn and native_fn");
+  }
+  TRY(check_name(out_task->name, out_name_length));
+  return arguments_check(out_task->buffers, out_task->buffer_count, NULL);
+}
+
+static weir_status submit(weir_stream handle, const weir_task *given) {
+  weir_task task;
+  size_t name_length = 0;
+  stream *self = NULL;
+  use *uses[WEIR_MAX_ARGS];
+  TRY(read_task(given, &task, &name_length));
+  TRY(enqueue_begin(handle, &self));
+  weir_status status = task.native_fn ? device_require(self->device, WEIR_CAP_NATIVE_QUEUES, "native queues") : WEIR_OK;
+  if (status == WEIR_OK) status = arguments_use(self, task.buffers, task.buffer_count, uses);
+  if (status != WEIR_OK) return stream_unlock(self, status);
+
+  size_t size = round_up(sizeof(task_command) + name_length + 1, sizeof(command));
+  task_command *queued = queue_reserve(&self->work, size);
+  queue *callbacks = queued && task.cleanup ? callback_write(self, enqueue_count(self), task.cleanup, task.arg) : NULL;
+  if (!queued || (task.cleanup && !callbacks)) return enqueue_no_memory(self);
+  queued->header.size = size;
+  queued->fn = task.host_fn;
+  queued->arg = task.arg;
+  memcpy(queued->name, name_length ? task.name : "", name_length + 1);
+  arguments_mark(self, task.buffers, task.buffer_count, uses);
+
+  job *woken = callbacks ? queue_commit(callbacks, &callback_type, callback_type.size) : NULL;
+  self->room -= callbacks != NULL;
+  enqueue_commit(self, &self->work, &task_type, size);
+  if (woken) pool_submit(woken);
+  return WEIR_OK;
+}
+
+weir_status weir_stream_submit(weir_stream stream, const weir_task *task) { return API(submit(stream, task)); }

@@ -1,0 +1,165 @@
+/* Checking and queueing copies and fills. */
+#include <weir/transfer.h>
+
+#include "core/enqueue.h"
+#include "core/route.h"
+
+typedef struct copy_command {
+  command header;
+  endpoint dst, src;
+  size_t size;
+} copy_command;
+
+static weir_status run_copy(queue *owner, command *header, worker *runner) {
+  (void)runner;
+  copy_command *self = (copy_command *)header;
+  return route_copy(stream_of_queue(owner)->device, self->dst, self->src, self->size);
+}
+
+#define COPY_TYPE(label) \
+  { .name = (label), .run = run_copy, .size = sizeof(copy_command) }
+static const command_type upload_type = COPY_TYPE("upload");
+static const command_type download_type = COPY_TYPE("download");
+static const command_type copy_type = COPY_TYPE("copy");
+
+HOT_INLINE bool within(uintptr_t a, uintptr_t b, size_t size) { return (a > b ? a - b : b - a) < size; }
+
+/* The address space of an end: NULL for the host's, else its device. */
+HOT_INLINE const device *space_of(endpoint end) {
+  return !end.buffer || end.buffer->host_access ? NULL : end.buffer->resource.device;
+}
+
+HOT_INLINE uintptr_t address_of(endpoint end) {
+  if (!end.buffer) return (uintptr_t)end.address;
+  return end.buffer->place.address ? (uintptr_t)end.buffer->place.address + end.offset : 0;
+}
+
+/* Through wrapping or weir_buffer_address, the same bytes can have two names. */
+HOT_INLINE bool overlap(endpoint dst, endpoint src, size_t size) {
+  if (dst.buffer == src.buffer) return within(dst.offset, src.offset, size);
+  uintptr_t to = address_of(dst);
+  uintptr_t from = address_of(src);
+  return UNLIKELY(within(to, from, size)) && to && from && space_of(dst) == space_of(src);
+}
+
+/* One end as the caller gave it: a buffer and an offset, or with no buffer an address. */
+typedef struct given_end {
+  const char *name;
+  const weir_buffer *buffer;
+  size_t offset;
+  const void *address;
+} given_end;
+
+HOT_INLINE weir_status resolve(stream *on, given_end given, size_t size, endpoint *out_end, use **out_use) {
+  if (given.buffer) {
+    weir_status status = buffer_use_range(stream_as_user(on), *given.buffer, given.offset, size, out_use);
+    if (UNLIKELY(status != WEIR_OK)) return error_prefix(status, "%s", given.name);
+    *out_end = (endpoint){.buffer = buffer_of_use(*out_use), .offset = given.offset};
+    return WEIR_OK;
+  }
+  if (UNLIKELY(size && !given.address)) return error_null(given.name);
+  if (UNLIKELY(size > UINTPTR_MAX - (uintptr_t)given.address)) {
+    return error_set(WEIR_INVALID_ARGUMENT, "%s: %zu bytes at %p run past the end of the address space", given.name,
+                     size, given.address);
+  }
+  *out_end = (endpoint){.address = (void *)given.address};
+  return WEIR_OK;
+}
+
+/* An empty operation is checked like any other, but queues nothing and so needs no room. */
+HOT_INLINE weir_status begin(weir_stream handle, size_t size, stream **out_stream) {
+  return LIKELY(size) ? enqueue_begin(handle, out_stream) : stream_lock(handle, out_stream);
+}
+
+HOT_INLINE weir_status queue_copy(const command_type *type, weir_stream handle, given_end given_dst,
+                                  given_end given_src, size_t size) {
+  stream *on = NULL;
+  endpoint dst;
+  endpoint src;
+  use *written = NULL;
+  use *read = NULL;
+  TRY(begin(handle, size, &on));
+  weir_status status = resolve(on, given_dst, size, &dst, &written);
+  if (LIKELY(status == WEIR_OK)) status = resolve(on, given_src, size, &src, &read);
+  if (UNLIKELY(status != WEIR_OK || !size)) return stream_unlock(on, status);
+  if (UNLIKELY(overlap(dst, src, size))) {
+    return stream_unlock(on, error_set(WEIR_INVALID_ARGUMENT, "the %zu bytes of src and dst overlap", size));
+  }
+  copy_command *queued = queue_reserve(&on->work, sizeof *queued);
+  if (UNLIKELY(!queued)) return enqueue_no_memory(on);
+  queued->dst = dst;
+  queued->src = src;
+  queued->size = size;
+  if (given_src.buffer) use_mark(read, enqueue_count(on), WEIR_READ);
+  if (given_dst.buffer) use_mark(written, enqueue_count(on), WEIR_WRITE);
+  return enqueue_commit(on, &on->work, type, sizeof *queued);
+}
+
+weir_status weir_upload(weir_stream stream, weir_buffer dst, size_t dst_offset, const void *src, size_t size) {
+  return API(queue_copy(&upload_type, stream, (given_end){"dst", &dst, dst_offset, NULL},
+                        (given_end){"src", NULL, 0, src}, size));
+}
+
+weir_status weir_download(weir_stream stream, void *dst, weir_buffer src, size_t src_offset, size_t size) {
+  return API(queue_copy(&download_type, stream, (given_end){"dst", NULL, 0, dst},
+                        (given_end){"src", &src, src_offset, NULL}, size));
+}
+
+weir_status weir_copy(weir_stream stream, weir_buffer dst, size_t dst_offset, weir_buffer src, size_t src_offset,
+                      size_t size) {
+  return API(queue_copy(&copy_type, stream, (given_end){"dst", &dst, dst_offset, NULL},
+                        (given_end){"src", &src, src_offset, NULL}, size));
+}
+
+typedef struct fill_command {
+  command header;
+  endpoint dst;
+  size_t size;
+  fill_pattern pattern;
+} fill_command;
+
+static weir_status run_fill(queue *owner, command *header, worker *runner) {
+  (void)owner, (void)runner;
+  fill_command *self = (fill_command *)header;
+  return route_fill(self->dst, self->size, &self->pattern);
+}
+
+static const command_type fill_type = {.name = "fill", .run = run_fill, .size = sizeof(fill_command)};
+
+static weir_status read_pattern(const unsigned char *bytes, size_t pattern_size, size_t size,
+                                fill_pattern *out_pattern) {
+  if (pattern_size != 1 && pattern_size != 2 && pattern_size != 4 && pattern_size != 8) {
+    return error_set(WEIR_INVALID_ARGUMENT, "a pattern has 1, 2, 4 or 8 bytes, not %zu", pattern_size);
+  }
+  if (!bytes) return error_null("pattern");
+  if (size & (pattern_size - 1)) {
+    return error_set(WEIR_INVALID_ARGUMENT, "the size %zu is not a multiple of the pattern's %zu", size, pattern_size);
+  }
+  for (size_t i = 0; i < sizeof out_pattern->bytes; i++) out_pattern->bytes[i] = bytes[i & (pattern_size - 1)];
+  out_pattern->size = pattern_size;
+  return WEIR_OK;
+}
+
+static weir_status queue_fill(weir_stream handle, given_end given_dst, size_t size, const void *bytes,
+                              size_t pattern_size) {
+  stream *on = NULL;
+  fill_pattern pattern;
+  endpoint dst;
+  use *written = NULL;
+  TRY(read_pattern(bytes, pattern_size, size, &pattern));
+  TRY(begin(handle, size, &on));
+  weir_status status = resolve(on, given_dst, size, &dst, &written);
+  if (status != WEIR_OK || !size) return stream_unlock(on, status);
+  fill_command *queued = queue_reserve(&on->work, sizeof *queued);
+  if (!queued) return enqueue_no_memory(on);
+  queued->dst = dst;
+  queued->size = size;
+  queued->pattern = pattern;
+  use_mark(written, enqueue_count(on), WEIR_WRITE);
+  return enqueue_commit(on, &on->work, &fill_type, sizeof *queued);
+}
+
+weir_status weir_fill(weir_stream stream, weir_buffer dst, size_t dst_offset, size_t size, const void *pattern,
+                      size_t pattern_size) {
+  return API(queue_fill(stream, (given_end){"dst", &dst, dst_offset, NULL}, size, pattern, pattern_size));
+}

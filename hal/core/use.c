@@ -1,0 +1,154 @@
+#include "core/use.h"
+
+#include <stdlib.h>
+
+void use_table_init(use_table *table) { *table = (use_table){.buckets = &table->only_bucket}; }
+
+static void free_buckets(use_table *table) {
+  if (table->buckets != &table->only_bucket) free(table->buckets);
+}
+
+static void link_into(use **buckets, uint32_t mask, use *added) {
+  use **bucket = &buckets[added->resource_id & mask];
+  added->next_in_bucket = *bucket;
+  *bucket = added;
+}
+
+/* Without memory the chains just get longer. */
+static void grow(use_table *table) {
+  uint32_t mask = table->mask * 4 + 3;
+  use **buckets = calloc((size_t)mask + 1, sizeof(use *));
+  if (!buckets) return;
+  for (size_t i = 0; i <= table->mask; i++) {
+    for (use *moved = NULL; (moved = table->buckets[i]);) {
+      table->buckets[i] = moved->next_in_bucket;
+      link_into(buckets, mask, moved);
+    }
+  }
+  free_buckets(table);
+  table->buckets = buckets;
+  table->mask = mask;
+}
+
+static void table_remove(use_table *table, use *removed) {
+  use **at = &table->buckets[removed->resource_id & table->mask];
+  while (*at != removed) at = &(*at)->next_in_bucket;
+  *at = removed->next_in_bucket;
+  table->count--;
+}
+
+weir_status use_attach(user stream, slot_table *resources, uint64_t id, use **out_use) {
+  resource *used = (resource *)(void *)slot_lock(resources, id);
+  if (!used) return slot_error(resources, id);
+  use *made = malloc(sizeof *made);
+  if (made) {
+    *made = (use){.resource_id = id, .resource = used, .last_write = NO_WRITE, .stream = stream, .in_table = true};
+    timeline_retain(stream.timeline);
+    list_append(&used->uses, &made->link);
+    ref_take(&used->keepers);
+  }
+  lock_drop(&used->slot.lock);
+  if (!made) return error_no_memory("the record of a use");
+  if (stream.table->count++ > stream.table->mask) grow(stream.table);
+  link_into(stream.table->buckets, stream.table->mask, made);
+  *out_use = made;
+  return WEIR_OK;
+}
+
+static void end_use(use *ended, worker *runner) {
+  resource *used = ended->resource;
+  timeline_release(ended->stream.timeline);
+  free(ended);
+  resource_let_go(used, runner);
+}
+
+/* With the resource's lock. A later weir_stream_wait_buffer must still learn that the contents are bad. */
+static void keep_failed_write(use *leaving) {
+  resource *used = leaving->resource;
+  use *expected = leaving;
+  if (!atomic_compare_exchange_strong(&used->writer, &expected, NULL)) return;
+  point write = {leaving->stream.timeline, load_relaxed(&leaving->last_write)};
+  timeline_release(used->failed_write.timeline);
+  used->failed_write = point_failure(write) ? (point){timeline_retain(write.timeline), write.count} : (point){0};
+}
+
+void uses_detach(user stream) {
+  list ended = {0};
+  lock_take(stream.lock);
+  for (size_t i = 0; i <= stream.table->mask; i++) {
+    for (use *each = stream.table->buckets[i]; each; each = each->next_in_bucket) {
+      resource *used = each->resource;
+      each->in_table = false;
+      lock_take(&used->slot.lock);
+      /* Otherwise a release has taken the use over, and is waiting for the stream's lock. */
+      if (load_relaxed(&used->slot.id)) {
+        keep_failed_write(each);
+        list_remove(&used->uses, &each->link);
+        list_append(&ended, &each->link);
+      }
+      lock_drop(&used->slot.lock);
+    }
+  }
+  free_buckets(stream.table);
+  lock_drop(stream.lock);
+  for (list_link *link = NULL; (link = list_pop(&ended));) end_use(CONTAINER_OF(link, use, link), NULL);
+}
+
+void resource_init(resource *self, device *owner, uint64_t device_id) {
+  self->device = owner;
+  self->device_id = device_id;
+  store_relaxed(&self->writer, NULL);
+  self->uses = (list){0};
+  self->failed_write = (point){0};
+  store_relaxed(&self->keepers, 1);
+}
+
+/* Whether a free is sure not to wait for other work: a serial plugin may be in the middle of a long copy. */
+static bool frees_at_once(const device *owner) { return gate_is_direct(&owner->backend->gate); }
+
+static void let_go(resource *self, worker *runner, bool may_run_here) {
+  if (!ref_drop(&self->keepers) || life_is_exiting()) return;
+  timeline_release(self->failed_write.timeline);
+  if (may_run_here && self->disposal.kind == ERRAND_FREE && frees_at_once(self->device)) {
+    self->disposal.run(&self->disposal, NULL);
+    self->disposal.done(&self->disposal);
+  } else {
+    errand_start(&self->disposal, runner);
+  }
+}
+
+void resource_let_go(resource *self, worker *runner) { let_go(self, runner, false); }
+
+static void use_passed(waiter *fired, worker *runner) { end_use(CONTAINER_OF(fired, use, waiter), runner); }
+
+weir_status resource_release(slot_table *resources, uint64_t id, void (*on_stale)(resource *self)) {
+  resource *self = (resource *)(void *)slot_lock(resources, id);
+  if (!self) return slot_error_in_release(resources, id);
+  store_relaxed(&self->slot.id, 0);
+  list uses = self->uses;
+  lock_drop(&self->slot.lock);
+  on_stale(self);
+
+  for (list_link *link = NULL; (link = list_pop(&uses));) {
+    use *each = CONTAINER_OF(link, use, link);
+    lock_take(each->stream.lock);
+    if (each->in_table) table_remove(each->stream.table, each);
+    lock_drop(each->stream.lock);
+    point last = {each->stream.timeline, load_relaxed(&each->last_use)};
+    each->waiter.fire = use_passed;
+    if (!timeline_watch(last, &each->waiter)) end_use(each, NULL);
+  }
+  let_go(self, NULL, true);
+  return WEIR_OK;
+}
+
+void resources_release_orphans(slot_table *resources, void (*on_stale)(resource *self)) {
+  SLOT_EACH (index, resources) {
+    uint64_t id = load_acquire(&slot_at(resources, index)->id);
+    resource *each = (resource *)(void *)slot_lock(resources, id);
+    if (!each) continue;
+    bool orphan = load_relaxed(&each->device->slot.id) != each->device_id;
+    lock_drop(&each->slot.lock);
+    if (orphan) (void)resource_release(resources, id, on_stale);
+  }
+}

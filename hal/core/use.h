@@ -1,0 +1,90 @@
+/* Which streams have used a buffer or module, and up to which count. This is what orders its release (M4, K3).
+ *
+ * A use is in two places: the table of its stream, under the lock of that stream, and the list of its resource, under
+ * the lock of the resource. So queueing locks a resource only the first time, and a release, which must take the use
+ * out of the table, cannot miss a command that is being queued. The lock of a stream comes first. */
+#ifndef CORE_USE_H
+#define CORE_USE_H
+
+#include "core/device.h"
+#include "sched/errand.h"
+
+typedef struct use use;
+
+/* The first member of a buffer or module. */
+typedef struct resource {
+  slot slot;
+  device *device;
+  uint64_t device_id;
+  _Atomic(use *) writer; /* of the latest write, while its stream lasts */
+  list uses;
+  point failed_write; /* the latest write, if it failed and its stream is gone */
+  refcount keepers;   /* the handle, each use, and calls in progress */
+  errand disposal;    /* runs after the last keeper */
+} resource;
+
+typedef struct use_table {
+  use **buckets;
+  uint32_t mask, count;
+  use *only_bucket;
+} use_table;
+
+/* A stream, as much as a use needs to know of it. */
+typedef struct user {
+  use_table *table;
+  spinlock *lock;
+  timeline *timeline;
+} user;
+
+struct use {
+  uint64_t resource_id;
+  use *next_in_bucket;
+  resource *resource;
+  _Atomic uint64_t last_use, last_write; /* counts on the stream's timeline; last_write is NO_WRITE at first */
+  user stream;
+  bool in_table;
+  list_link link;
+  waiter waiter;
+};
+
+#define NO_WRITE UINT64_MAX
+
+void use_table_init(use_table *table);
+
+weir_status use_attach(user stream, slot_table *resources, uint64_t id, use **out_use);
+
+/* With the stream's lock: its use of the live resource `id`, which stays valid until that lock is dropped. */
+HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, use **out_use) {
+  use *found = stream.table->buckets[id & stream.table->mask];
+  while (found && found->resource_id != id) found = found->next_in_bucket;
+  if (UNLIKELY(!found || !slot_is_of_kind(id, resources->kind) || load_relaxed(&found->resource->slot.id) != id)) {
+    return use_attach(stream, resources, id, out_use);
+  }
+  *out_use = found;
+  return WEIR_OK;
+}
+
+/* With the stream's lock, once the command that has `count` is sure to be queued. */
+HOT_INLINE void use_mark(use *marked, uint64_t count, weir_access access) {
+  store_relaxed(&marked->last_use, count);
+  if (access == WEIR_READ) return;
+  store_relaxed(&marked->last_write, count);
+  if (load_relaxed(&marked->resource->writer) != marked) store_release(&marked->resource->writer, marked);
+}
+
+/* The stream has run its last command. */
+void uses_detach(user stream);
+
+/* Takes over the caller's use of `owner`. The caller sets up `disposal`, and publishes the slot. */
+void resource_init(resource *self, device *owner, uint64_t device_id);
+
+/* Makes the handle stale, calls `on_stale`, and disposes of the resource once every stream has passed its use. */
+weir_status resource_release(slot_table *resources, uint64_t id, void (*on_stale)(resource *self));
+
+/* Releases those that were made with a device handle that is stale by now. */
+void resources_release_orphans(slot_table *resources, void (*on_stale)(resource *self));
+
+/* Drops one of `keepers`. */
+void resource_let_go(resource *self, worker *runner);
+
+#endif

@@ -1,0 +1,126 @@
+#include "loader/gate.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/life.h"
+
+enum { ANSWERED, ASKED };
+
+typedef struct gate_request {
+  weir_status (*call)(const weir_plugin *plugin, const void *arguments);
+  const void *arguments;
+  thread_error *error; /* the caller's */
+  weir_status status;
+} gate_request;
+
+static void serve(void *arg) {
+  gate *self = arg;
+  for (;;) {
+    park_while(&self->state, ANSWERED, NEVER);
+    gate_request *request = self->request;
+    if (!request) return;
+    error_forget(error_of_thread());
+    request->status = request->call(&self->plugin, request->arguments);
+    if (request->status != WEIR_OK) error_copy(request->error, error_of_thread());
+    park_set(&self->state, ANSWERED);
+  }
+}
+
+static weir_status call_on_own_thread(gate *self, gate_request *request) {
+  if (!self->has_thread) {
+    store_relaxed(&self->state, ANSWERED);
+    TRY(thread_start("weir-driver", serve, self, &self->thread));
+    self->has_thread = true;
+  }
+  request->error = error_of_thread();
+  self->request = request;
+  park_set(&self->state, ASKED);
+  park_while(&self->state, ASKED, NEVER);
+  return request->status;
+}
+
+static weir_status pass(gate *self, gate_request request) {
+  pthread_mutex_lock(&self->turn);
+  weir_status status = life_check(); /* the wait for this turn may have lasted into the exit */
+  if (status == WEIR_OK) {
+    bool own_thread = self->plugin.flags & WEIR_PLUGIN_ONE_THREAD;
+    status = own_thread ? call_on_own_thread(self, &request) : request.call(&self->plugin, request.arguments);
+  }
+  pthread_mutex_unlock(&self->turn);
+  return status;
+}
+
+/* The parameters of each entry after its device, as P(type, name). */
+/* clang-format off */
+#define PARAMETERS_device_describe(P) P(weir_device_info *, info)
+#define PARAMETERS_alloc(P) P(weir_memory, memory) P(size_t, size) P(void **, out_handle) P(void **, out_address)
+#define PARAMETERS_free(P) P(weir_memory, memory) P(void *, handle) P(size_t, size)
+#define PARAMETERS_copy(P) P(void *, queue) P(const weir_place *, dst) P(const weir_place *, src) P(size_t, size)
+#define PARAMETERS_device_open(P)
+#define PARAMETERS_device_close(P)
+#define PARAMETERS_device_push(P) P(uint64_t *, out_previous)
+#define PARAMETERS_device_pop(P) P(uint64_t, previous)
+#define PARAMETERS_wrap(P) P(weir_memory, memory) P(void *, address) P(size_t, size) P(void **, out_handle)
+#define PARAMETERS_unwrap(P) P(weir_memory, memory) P(void *, handle)
+#define PARAMETERS_fill(P) \
+  P(void *, queue) P(const weir_place *, dst) P(size_t, size) P(const void *, pattern) P(size_t, pattern_size)
+#define PARAMETERS_module_load(P) P(const void *, image) P(size_t, size) P(void **, out_module)
+#define PARAMETERS_module_unload(P) P(void *, module)
+#define PARAMETERS_module_kernel(P) P(void *, module) P(const char *, name) P(void **, out_kernel)
+#define PARAMETERS_launch(P) P(void *, queue) P(const weir_plugin_launch *, launch)
+
+#define EACH_ENTRY(X) \
+  X(device_describe) X(alloc) X(free) X(copy) X(device_open) X(device_close) X(device_push) X(device_pop) X(wrap) \
+  X(unwrap) X(fill) X(module_load) X(module_unload) X(module_kernel) X(launch)
+
+#define AS_FIELD(type, name) type name;
+#define AS_PARAMETER(type, name) , type name
+#define AS_VALUE(type, name) , name
+#define AS_PACKED(type, name) , packed->name
+
+/* gated_ENTRY packs its arguments and passes the gate; on the other side, unpack_ENTRY calls the plugin. */
+#define DEFINE_GATED(entry) \
+  typedef struct { weir_plugin_device *device; PARAMETERS_##entry(AS_FIELD) } entry##_arguments; \
+  static weir_status unpack_##entry(const weir_plugin *plugin, const void *arguments) { \
+    const entry##_arguments *packed = arguments; \
+    return plugin->entry(packed->device PARAMETERS_##entry(AS_PACKED)); \
+  } \
+  static weir_status gated_##entry(weir_plugin_device *device PARAMETERS_##entry(AS_PARAMETER)) { \
+    entry##_arguments packed = {device PARAMETERS_##entry(AS_VALUE)}; \
+    gate *through = CONTAINER_OF(device, gate_device, plugin)->gate; \
+    return pass(through, (gate_request){.call = unpack_##entry, .arguments = &packed}); \
+  }
+EACH_ENTRY(DEFINE_GATED)
+/* clang-format on */
+
+void gate_init(gate *self, const weir_plugin *plugin) {
+  *self = (gate){.entries = *plugin, .plugin = *plugin, .turn = PTHREAD_MUTEX_INITIALIZER};
+  if (gate_is_direct(self)) return;
+#define WRAP_ENTRY(entry) self->entries.entry = plugin->entry ? gated_##entry : NULL;
+  EACH_ENTRY(WRAP_ENTRY)
+}
+
+static weir_status unpack_device_count(const weir_plugin *plugin, const void *arguments) {
+  return plugin->device_count(*(uint32_t *const *)arguments);
+}
+
+weir_status gate_device_count(gate *self, uint32_t *out_count) {
+  if (gate_is_direct(self)) return self->plugin.device_count(out_count);
+  return pass(self, (gate_request){.call = unpack_device_count, .arguments = &out_count});
+}
+
+void gate_stop(gate *self) {
+  pthread_mutex_lock(&self->turn);
+  if (self->has_thread) {
+    self->request = NULL;
+    park_set(&self->state, ASKED);
+    thread_join(&self->thread);
+    self->has_thread = false;
+  }
+  pthread_mutex_unlock(&self->turn);
+}
+
+void gate_after_fork(gate *self) {
+  pthread_mutex_init(&self->turn, NULL);
+  self->has_thread = false;
+}

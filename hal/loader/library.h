@@ -1,0 +1,16 @@
+/* dlopen made safe against damaged files, and against a fork in another thread. */
+#ifndef LOADER_LIBRARY_H
+#define LOADER_LIBRARY_H
+
+#include <weir/status.h>
+
+/* A damaged or foreign file is ABI_MISMATCH; whatever else dlopen refuses is UNAVAILABLE. */
+weir_status library_open(const char *path, void **out_library);
+void library_close(void *library);
+
+/* A child that inherited a half-loaded library could load no other, so a fork waits for these calls. */
+void libraries_before_fork(void);
+void libraries_after_fork_in_parent(void);
+void libraries_after_fork(void);
+
+#endif

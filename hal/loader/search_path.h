@@ -1,0 +1,22 @@
+/* The folders in which plugins are looked for (B3). */
+#ifndef LOADER_SEARCH_PATH_H
+#define LOADER_SEARCH_PATH_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+typedef struct search_path {
+  const char *rest; /* of $WEIR_PLUGIN_PATH */
+  int own_folders_seen;
+  char folder[PATH_MAX];
+} search_path;
+
+/* Notes where the library is, before the program can change its directory. */
+void search_path_init(void);
+
+void search_path_begin(search_path *path);
+
+/* Moves `folder` to the next folder that exists, as an absolute path. False after the last. */
+bool search_path_next(search_path *path);
+
+#endif

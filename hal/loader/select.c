@@ -1,0 +1,198 @@
+#include "loader/select.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "loader/catalog.h"
+#include "loader/selector.h"
+
+typedef struct attempt {
+  device_visitor open;
+  void *arg;
+  text tried;
+  weir_status status; /* of the first failure that says more than NOT_FOUND */
+} attempt;
+
+static void note(attempt *self, const char *name, const uint32_t *index) {
+  text_add(&self->tried, "%s", name);
+  if (index) text_add(&self->tried, ":%" PRIu32, *index);
+  text_add(&self->tried, ": %.600s; ", weir_last_error());
+}
+
+/* Returns false, for "did not win". */
+static bool lose(attempt *self, const char *name, const uint32_t *index, weir_status status) {
+  note(self, name, index);
+  if (self->status == WEIR_NOT_FOUND) self->status = status;
+  return false;
+}
+
+static weir_status open_named(attempt *self, const selector_item *item) {
+  backend *found = NULL;
+  uint32_t count = 0;
+  TRY(catalog_find(item->name, &found));
+  TRY(backend_count_devices(found, &count));
+  if (item->index < count) return self->open(found, item->index, self->arg);
+  return error_set(WEIR_NOT_FOUND, "no such device; it has %" PRIu32 ", counted from 0", count);
+}
+
+/* ---- auto and gpu ---- */
+
+enum { RANK_GPU, RANK_ACCELERATOR, RANK_HOST, RANK_OTHER, RANKS };
+
+typedef struct candidate {
+  backend *owner;
+  uint32_t index;
+  int rank;
+} candidate;
+
+typedef struct candidates {
+  candidate *all;
+  size_t count, capacity;
+} candidates;
+
+static weir_status add_candidate(candidates *found, backend *owner, uint32_t index, uint32_t kind) {
+  if (found->count == found->capacity) {
+    size_t capacity = 2 * found->capacity + 8;
+    candidate *all = realloc(found->all, capacity * sizeof *all);
+    if (!all) return error_no_memory("the list of devices");
+    found->all = all;
+    found->capacity = capacity;
+  }
+  int rank = kind == WEIR_DEVICE_GPU           ? RANK_GPU
+             : kind == WEIR_DEVICE_ACCELERATOR ? RANK_ACCELERATOR
+             : !strcmp(owner->name, "cpu")     ? RANK_HOST
+                                               : RANK_OTHER;
+  found->all[found->count++] = (candidate){owner, index, rank};
+  return WEIR_OK;
+}
+
+/* It keeps its rank, so that a child is told FORKED instead of quietly getting a lesser device than its parent (R5). */
+static weir_status add_lost_backend(candidates *found, backend *owner) {
+  uint32_t kinds = load_relaxed(&owner->kinds_seen);
+  for (uint32_t kind = 0; kind <= WEIR_DEVICE_ACCELERATOR; kind++) {
+    if (kinds ? kinds >> kind & 1 : kind == WEIR_DEVICE_GPU) TRY(add_candidate(found, owner, 0, kind));
+  }
+  return WEIR_OK;
+}
+
+static weir_status add_backend(candidates *found, const catalog_entry *entry, attempt *notes) {
+  backend *owner = NULL;
+  uint32_t count = 0;
+  TRY(catalog_load(entry, NULL, &owner));
+  if (owner->lost_to_fork) return add_lost_backend(found, owner);
+  TRY(backend_count_devices(owner, &count));
+  for (uint32_t index = 0; index < count; index++) {
+    weir_device_info info;
+    gate_device device = gate_device_at(&owner->gate, index);
+    if (backend_describe(owner, &device, &info) == WEIR_OK) {
+      TRY(add_candidate(found, owner, index, info.kind));
+    } else if (notes) {
+      note(notes, owner->name, &index);
+    }
+  }
+  return WEIR_OK;
+}
+
+/* `notes` may be NULL. The caller frees `all`, also after a failure. */
+static weir_status gather(attempt *notes, candidates *out_found) {
+  catalog plugins;
+  *out_found = (candidates){0};
+  weir_status status = catalog_scan(&plugins);
+  for (size_t i = 0; status == WEIR_OK && i < plugins.count; i++) {
+    if (i && !strcmp(plugins.entries[i].name, plugins.entries[i - 1].name)) continue;
+    weir_status added = add_backend(out_found, &plugins.entries[i], notes);
+    if (added != WEIR_OK && notes) note(notes, plugins.entries[i].name, NULL);
+    /* Going on without memory could pass over the best device. */
+    if (added == WEIR_OUT_OF_MEMORY || added == WEIR_CANCELLED) status = added;
+  }
+  catalog_free(&plugins);
+  return status;
+}
+
+static weir_status open_candidate(attempt *self, const candidate *chosen) {
+  uint32_t count = 0;
+  if (chosen->owner->lost_to_fork) return backend_count_devices(chosen->owner, &count);
+  return self->open(chosen->owner, chosen->index, self->arg);
+}
+
+static bool try_best(attempt *self, const selector_item *item, const candidates *found) {
+  bool gpus_only = !strcmp(item->name, "gpu");
+  uint32_t position = 0;
+  bool tried = false;
+  for (int rank = 0; rank < (gpus_only ? RANK_GPU + 1 : RANKS); rank++) {
+    for (const candidate *each = found->all; each != found->all + found->count; each++) {
+      if (each->rank != rank) continue;
+      /* How many devices a lost backend has is unknown, and so is every position after it. */
+      if (position++ != item->index && item->has_index && !each->owner->lost_to_fork) continue;
+      weir_status status = open_candidate(self, each);
+      if (status == WEIR_OK) return true;
+      lose(self, each->owner->name, &each->index, status);
+      if (status == WEIR_FORKED || item->has_index) return false;
+      tried = true;
+    }
+  }
+  if (tried) return false;
+  error_set(WEIR_NOT_FOUND, "found %" PRIu32 " %s%s", position, gpus_only ? "GPU" : "device", position == 1 ? "" : "s");
+  return lose(self, item->name, item->has_index ? &item->index : NULL, WEIR_NOT_FOUND);
+}
+
+static bool try_item(attempt *self, const selector_item *item) {
+  if (strcmp(item->name, "auto") != 0 && strcmp(item->name, "gpu") != 0) {
+    weir_status status = open_named(self, item);
+    return status == WEIR_OK || lose(self, item->name, item->has_index ? &item->index : NULL, status);
+  }
+  candidates found;
+  weir_status status = gather(self, &found);
+  bool won = status == WEIR_OK ? try_best(self, item, &found) : lose(self, item->name, NULL, status);
+  free(found.all);
+  return won;
+}
+
+static weir_status try_items(const char *selector, device_visitor open, void *arg) {
+  TRY(selector_check(selector));
+  char buffer[MESSAGE_SIZE - 1024]; /* leaves room for the list of backends */
+  attempt self = {.open = open, .arg = arg, .tried = text_in(buffer, sizeof buffer), .status = WEIR_NOT_FOUND};
+  for (selector_item item; selector && selector_next(&selector, &item) == WEIR_OK;) {
+    if (try_item(&self, &item)) return WEIR_OK;
+  }
+  char backends[1024];
+  text existing = text_in(backends, sizeof backends);
+  catalog_describe(&existing);
+  return error_set(self.status, "%s%s", buffer, backends);
+}
+
+weir_status select_device(const char *selector, device_visitor open, void *arg) {
+  bool from_variable = selector_is_blank(selector);
+  if (from_variable) selector = getenv("WEIR_DEVICE");
+  if (selector_is_blank(selector)) {
+    selector = "auto";
+    from_variable = false;
+  }
+  thread_error before;
+  error_copy(&before, error_of_thread());
+  weir_status status = try_items(selector, open, arg);
+  if (status == WEIR_OK) {
+    error_copy(error_of_thread(), &before);
+    return WEIR_OK;
+  }
+  char buffer[128];
+  text quoted = text_in(buffer, sizeof buffer);
+  text_add_quoted(&quoted, selector);
+  return error_prefix(status, "%s%s", from_variable ? "WEIR_DEVICE=" : "the selector ", buffer);
+}
+
+weir_status visit_devices(device_visitor visit, void *arg) {
+  candidates found;
+  thread_error before;
+  error_copy(&before, error_of_thread());
+  weir_status status = gather(NULL, &found);
+  for (size_t i = 0; status == WEIR_OK && i < found.count; i++) {
+    if (found.all[i].owner->lost_to_fork) continue;
+    if (visit(found.all[i].owner, found.all[i].index, arg) == WEIR_OUT_OF_MEMORY) status = WEIR_OUT_OF_MEMORY;
+  }
+  free(found.all);
+  if (status == WEIR_OK) error_copy(error_of_thread(), &before);
+  return status;
+}

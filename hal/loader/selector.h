@@ -1,0 +1,24 @@
+/* The syntax of a selector (B1). */
+#ifndef LOADER_SELECTOR_H
+#define LOADER_SELECTOR_H
+
+#include <weir/device.h>
+
+#include "loader/abi.h"
+
+typedef struct selector_item {
+  char name[BACKEND_NAME_SIZE]; /* in lower case, with aliases replaced */
+  bool has_index;
+  uint32_t index; /* UINT32_MAX for any that is larger */
+} selector_item;
+
+/* NULL, or nothing but white space. */
+bool selector_is_blank(const char *selector);
+
+/* Checks the whole selector, so that a mistake in it shows even where an earlier item would have won. */
+weir_status selector_check(const char *selector);
+
+/* Reads the item at `*rest` and moves past it, to NULL after the last. */
+weir_status selector_next(const char **rest, selector_item *out_item);
+
+#endif

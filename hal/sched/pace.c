@@ -1,0 +1,103 @@
+#include "sched/pace.h"
+
+#include "sched/pool_state.h"
+
+#define PAUSE (4 * MICROSECOND)
+
+enum {
+  STREAMING_BATCH = 2,  /* commands at one look; a thread that waits for each result never queues more than one */
+  STREAMING_STREAK = 8, /* short turns in a row */
+  SHORT_TURN = 512,     /* steps; a longer turn is worth its cache misses */
+};
+
+bool pace_has_spare_core(void) { return load_relaxed(&pool.cpus) > 1; }
+
+void pace_hurry(void) {
+  if (!load_relaxed(&pool.hurry)) store_relaxed(&pool.hurry, true);
+}
+
+static bool take_hurry(worker *self) {
+  if (!load_relaxed(&pool.hurry)) return false;
+  store_relaxed(&pool.hurry, false);
+  self->streak = 0;
+  return true;
+}
+
+static void pause_until(worker *self, uint64_t deadline) {
+  while (!take_hurry(self) && (self->paced_at = clock_now()) < deadline) cpu_relax();
+}
+
+bool pace_may_spin(void) { return pool_busy_workers() < load_relaxed(&pool.cpus); }
+
+bool pace_is_on(const worker *self) { return self->streak >= STREAMING_STREAK; }
+
+bool pace_is_due(worker *self) {
+  bool fed = self->revisit_paid || pool.submissions != self->submissions_seen;
+  self->submissions_seen = pool.submissions;
+  self->revisit_paid = false;
+  if (!pace_has_spare_core() || self->steps >= SHORT_TURN) return false;
+  if (!fed) {
+    self->streak -= self->streak > 0;
+    return false;
+  }
+  self->streak = MIN(self->streak + 1, 2 * STREAMING_STREAK);
+  if (!pace_is_on(self) || take_hurry(self)) return false;
+  /* Counted from the last pause, so that turns which take time of their own are not held back. */
+  uint64_t now = clock_now();
+  if (now < self->paced_at + PAUSE) return true;
+  self->paced_at = now;
+  self->streak--;
+  return false;
+}
+
+void pace_between_turns(worker *self) { pause_until(self, self->paced_at + PAUSE); }
+
+/* True if `*next` was set, rather than a job becoming ready or the time running out. */
+static bool spin_for_work(worker *self, _Atomic(const void *) *next) {
+  spin state = {0};
+  while (!next || !load_relaxed(next)) {
+    if (load_relaxed(&pool.ready_count)) return false;
+    if (!spin_again(&state, SPIN_TIME)) {
+      self->spun_out = true;
+      return false;
+    }
+  }
+  return true;
+}
+
+void pace_spin_for_job(worker *self) { spin_for_work(self, NULL); }
+
+void pace_resume(worker *self) {
+  self->spun_out = false;
+  if (!self->searching) return;
+  lock_take(&pool.lock);
+  worker_set_searching(self, false);
+  pool_unlock(pool_recruit(pool_eager_workers()));
+}
+
+static bool begin_search(worker *self) {
+  if (!pace_has_spare_core()) return false;
+  lock_take(&pool.lock);
+  worker_set_searching(self, false);
+  bool allowed = pace_may_spin();
+  if (allowed) worker_set_searching(self, true);
+  pool_unlock(NULL);
+  return allowed;
+}
+
+linger_result pace_linger(worker *self, _Atomic(const void *) *next) {
+  if (self->carried) return LINGER_LEAVE;
+  bool streaming = self->batch >= STREAMING_BATCH;
+  self->batch = 0;
+  if (!load_relaxed(&pool.ready_count) && begin_search(self)) {
+    if (streaming && !take_hurry(self)) pause_until(self, clock_after(PAUSE));
+    if (spin_for_work(self, next)) {
+      pace_resume(self);
+      return LINGER_MORE;
+    }
+  }
+  if (self->spun_out || !self->steps || !pace_is_on(self)) return LINGER_LEAVE;
+  self->current->revisiting = true;
+  worker_yield(self);
+  return LINGER_REVISIT;
+}

@@ -1,0 +1,52 @@
+/* When a thread with nothing to do spins, and when a worker holds back.
+ *
+ * Spinning saves a sleep and a wake-up, which cost a hundred times a round trip. But a worker that follows a producer
+ * closely takes a cache line away from it with every command. So while a producer streams and nobody waits for a
+ * result, the worker lets commands collect. */
+#ifndef SCHED_PACE_H
+#define SCHED_PACE_H
+
+#include "base/clock.h"
+#include "sched/pool.h"
+
+/* How long workers and waiters spin before they sleep. */
+#define SPIN_TIME (50 * MICROSECOND)
+
+/* A time limit on a spin loop, which leaves the clock alone for its first turns. */
+typedef struct spin {
+  uint32_t turns;
+  uint64_t deadline;
+} spin;
+
+static inline bool spin_again(spin *state, uint64_t duration) {
+  enum { TURNS_PER_LOOK = 32 };
+  cpu_relax();
+  if (++state->turns % TURNS_PER_LOOK) return true;
+  if (!state->deadline) state->deadline = clock_after(duration);
+  return clock_now() < state->deadline;
+}
+
+/* With one core, spinning only keeps the awaited thread from running. */
+bool pace_has_spare_core(void);
+
+/* A thread is waiting for a result. */
+void pace_hurry(void);
+
+typedef enum linger_result {
+  LINGER_MORE,    /* the word is set */
+  LINGER_REVISIT, /* the job was yielded, since its producer should soon have more */
+  LINGER_LEAVE,   /* the job should go idle; if it finds more after all, it calls pace_resume first */
+} linger_result;
+
+/* The current job has run out of commands. Waits a little for `*next` to be set, if the worker has nothing else. */
+linger_result pace_linger(worker *self, _Atomic(const void *) *next);
+void pace_resume(worker *self);
+
+/* For a worker that is looking for a job. The first three need the pool's lock. */
+bool pace_may_spin(void);
+bool pace_is_due(worker *self);
+bool pace_is_on(const worker *self);
+void pace_between_turns(worker *self);
+void pace_spin_for_job(worker *self);
+
+#endif

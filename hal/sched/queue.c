@@ -1,0 +1,210 @@
+#include "sched/queue.h"
+
+#include <inttypes.h>
+
+#include "sched/pace.h"
+#include "timeline/hold.h"
+
+typedef struct jump {
+  command header;
+  block *target;
+} jump;
+
+/* Only the identity of the first two matters: they are not counted, and the loop below acts on them itself. */
+static const command_type jump_type, close_type;
+
+static weir_status do_nothing(queue *owner, command *self, worker *runner) {
+  (void)owner, (void)self, (void)runner;
+  return WEIR_OK;
+}
+
+static const command_type cancel_type = {
+    .name = "cancel", .run = do_nothing, .size = sizeof(command), .returns_soon = true};
+
+static command *first_command(block *of) { return (command *)(void *)of->commands; }
+
+static void release_blocks(block *current, block *spare) {
+  block_give_back(current);
+  block_give_back(spare);
+}
+
+void *queue_reserve_in_new_block(queue *self, size_t size) {
+  bool small = !self->scheduled && size <= SMALL_BLOCK - sizeof(block) - BLOCK_RESERVE;
+  block *fresh = small ? NULL : atomic_exchange(&self->spare, NULL);
+  if (!fresh) fresh = block_take(small ? SMALL_BLOCK : LARGE_BLOCK);
+  if (!fresh) return NULL;
+  store_relaxed(&first_command(fresh)->type, NULL);
+  if (self->scheduled) {
+    jump *link = (jump *)(void *)self->write;
+    link->target = fresh;
+    store_release(&link->header.type, &jump_type);
+  } else {
+    block_give_back(self->read_block); /* left by a reservation that was never committed */
+    self->read_block = fresh;
+    self->read = first_command(fresh);
+  }
+  self->write = fresh->commands;
+  self->write_end = (char *)fresh + fresh->size - BLOCK_RESERVE;
+  return self->write;
+}
+
+static void follow_jump(queue *self) {
+  block *finished = self->read_block;
+  self->read_block = ((jump *)(void *)self->read)->target;
+  self->read = first_command(self->read_block);
+  block_give_back(finished->size == LARGE_BLOCK ? atomic_exchange(&self->spare, finished) : finished);
+}
+
+/* False if a command came in meanwhile. Once the lock is dropped, the queue may be closed and gone. */
+static bool go_idle(queue *self) {
+  spinlock *lock = self->lock;
+  lock_take(lock);
+  if (load_relaxed(&self->read->type)) {
+    lock_drop(lock);
+    return false;
+  }
+  block *current = self->read_block;
+  block *spare = load_relaxed(&self->spare);
+  store_relaxed(&self->spare, NULL);
+  self->read_block = NULL;
+  self->write = self->write_end = NULL;
+  self->scheduled = false;
+  lock_drop(lock);
+  release_blocks(current, spare);
+  return true;
+}
+
+static bool wait_for_more(queue *self, worker *runner) {
+  linger_result result = pace_linger(runner, &self->read->type);
+  if (result != LINGER_LEAVE) return result == LINGER_MORE;
+  if (go_idle(self)) return false;
+  pace_resume(runner);
+  return true;
+}
+
+COLD static void fail_command(queue *self, const command_type *type, weir_status status) {
+  char buffer[MESSAGE_SIZE];
+  text owner = text_in(buffer, sizeof buffer);
+  self->progress->type->describe(self->progress, &owner);
+  failure *cause = failure_format(status, false, "operation %" PRIu64 " (%s) of %s: %s",
+                                  load_relaxed(&self->progress->reached) + 1, type->name, buffer, weir_last_error());
+  queue_fail(self, cause);
+  failure_release(cause);
+}
+
+/* False if the worker must leave the queue alone. */
+HOT_INLINE bool step(queue *self, const command_type *type, worker *runner) {
+  command *current = self->read;
+  timeline *progress = self->progress;
+  failure *cancellation = load_acquire(&self->cancellation);
+  if (UNLIKELY(cancellation)) queue_fail(self, cancellation);
+  if (LIKELY(!timeline_has_failed(progress)) || type->runs_always) {
+    if (runner->carried && !type->returns_soon) worker_hand_off(runner);
+    store_relaxed(&self->running, type);
+    error_forget(runner->error);
+    weir_status status = type->run(self, current, runner);
+    if (status == WEIR_NOT_READY || worker_halted(runner)) return false;
+    if (UNLIKELY(status != WEIR_OK)) fail_command(self, type, status);
+    store_relaxed(&self->running, NULL);
+  }
+  self->read = (command *)(void *)((char *)current + (type->size ? type->size : ((sized_command *)current)->size));
+  timeline_advance(progress, load_relaxed(&progress->reached) + 1, runner);
+  runner->batch++;
+  if (LIKELY(++runner->steps < TURN_STEPS)) return true;
+  worker_yield(runner);
+  return false;
+}
+
+static void run_commands(job *scheduled, worker *runner) {
+  queue *self = CONTAINER_OF(scheduled, queue, job);
+  while (!worker_halted(runner)) {
+    const command_type *type = load_acquire(&self->read->type);
+    if (!type) {
+      if (!wait_for_more(self, runner)) return;
+    } else if (UNLIKELY(type == &jump_type)) {
+      follow_jump(self);
+    } else if (UNLIKELY(type == &close_type)) {
+      if (runner->carried) worker_hand_off(runner);
+      queue_finish(self, runner);
+      return;
+    } else if (!step(self, type, runner)) {
+      return;
+    }
+  }
+}
+
+static void resume(waiter *stall, worker *waker) { pool_continue(&CONTAINER_OF(stall, queue, stall)->job, waker); }
+
+void queue_init(queue *self, spinlock *lock, timeline *progress, timeline *keeper, void (*closed)(queue *self)) {
+  self->write = self->write_end = NULL;
+  store_relaxed(&self->tail, 0);
+  self->lock = lock;
+  self->last_awaited = NULL;
+  store_relaxed(&self->spare, NULL);
+  self->scheduled = self->closing = false;
+  self->job = (job){.run = run_commands};
+  self->read_block = NULL;
+  self->progress = progress;
+  store_relaxed(&self->cancellation, NULL);
+  store_relaxed(&self->stall.on, NULL);
+  store_relaxed(&self->stall.interrupted, false);
+  self->stall.fire = resume;
+  store_relaxed(&self->running, NULL);
+  store_relaxed(&self->cancels_holds, false);
+  self->closed = closed;
+  self->keeper = timeline_retain(keeper);
+}
+
+void queue_destroy(queue *self) { failure_release(load_relaxed(&self->cancellation)); }
+
+bool queue_await(queue *self, point at) {
+  for (;;) {
+    failure *cancellation = atomic_load(&self->cancellation);
+    if (UNLIKELY(cancellation)) {
+      queue_fail(self, cancellation);
+      return false;
+    }
+    if (UNLIKELY(atomic_load(&self->cancels_holds)) && timeline_is_hold(at.timeline)) {
+      hold_cancel(at.timeline, "the registry released a stream that was waiting for it", true);
+    }
+    if (timeline_watch(at, &self->stall)) return true;
+    if (point_passed(at)) return false;
+    atomic_store(&self->stall.interrupted, false);
+  }
+}
+
+job *queue_cancel(queue *self, failure *cause) {
+  if (load_relaxed(&self->cancellation)) return NULL;
+  atomic_store(&self->cancellation, failure_retain(cause));
+  if (self->closing) return waiter_interrupt(&self->stall) ? &self->job : NULL;
+  /* Points that exist may have been seen to pass, so the failure needs a count of its own. */
+  if (!queue_pending(self)) {
+    uint64_t count = load_relaxed(&self->tail) + 1;
+    timeline_fail(self->progress, count, cause);
+    timeline_advance(self->progress, count, NULL);
+    store_release(&self->tail, count);
+    return NULL;
+  }
+  queue_commit(self, &cancel_type, sizeof(command));
+  return waiter_interrupt(&self->stall) ? &self->job : NULL;
+}
+
+void queue_cancel_holds(queue *self) {
+  atomic_store(&self->cancels_holds, true);
+  if (waiter_interrupt(&self->stall)) pool_submit(&self->job);
+}
+
+bool queue_close(queue *self) {
+  self->closing = true;
+  if (!self->scheduled) return true;
+  store_release(&((command *)(void *)self->write)->type, &close_type);
+  return false;
+}
+
+void queue_finish(queue *self, worker *runner) {
+  release_blocks(self->read_block, load_relaxed(&self->spare));
+  timeline_release(self->last_awaited);
+  self->closed(self);
+  timeline_advance(self->progress, TIMELINE_END, runner);
+  timeline_release(self->keeper);
+}

@@ -1,0 +1,128 @@
+/* A command queue. Producers append under a lock; one worker at a time runs the commands without it, and advances a
+ * timeline by one for each. A queue that has to wait leaves its worker, and one that is empty holds no memory. */
+#ifndef SCHED_QUEUE_H
+#define SCHED_QUEUE_H
+
+#include "sched/block.h"
+#include "sched/pool.h"
+#include "timeline/timeline.h"
+
+typedef struct queue queue;
+typedef struct command command;
+
+typedef struct command_type {
+  const char *name;
+  /* Returns OK; NOT_READY after queue_await has parked the queue; or a failure, with the thread's message set. */
+  weir_status (*run)(queue *owner, command *self, worker *runner);
+  uint32_t size;     /* 0 for a sized_command */
+  bool runs_always;  /* also once the queue has failed */
+  bool returns_soon; /* runs no user code and calls no driver */
+} command_type;
+
+/* The first member of every command. The worker polls it, so it is written last. */
+struct command {
+  _Atomic(const void *) type;
+};
+
+typedef struct sized_command {
+  command header;
+  size_t size;
+} sized_command;
+
+/* Every block keeps room for a cancellation and then a link to the next block, so neither can fail. */
+enum { BLOCK_RESERVE = 3 * sizeof(command), LARGEST_COMMAND = LARGE_BLOCK - sizeof(block) - BLOCK_RESERVE };
+
+struct queue {
+  /* The producers', under the lock. */
+  _Alignas(CACHE_LINE) char *write;
+  char *write_end;
+  _Atomic uint64_t tail; /* commands queued; may be read without the lock */
+  spinlock *lock;
+  timeline *last_awaited; /* see queue_pin */
+  _Atomic(block *) spare;
+  bool scheduled; /* it is ready, running or parked, so whoever has it will see a new command */
+  bool closing;
+
+  /* The worker's. */
+  _Alignas(2 * CACHE_LINE) job job;
+  command *read;
+  block *read_block;
+  timeline *progress;
+  _Atomic(failure *) cancellation;
+  waiter stall;
+  _Atomic(const command_type *) running;
+  atomic_bool cancels_holds;
+  void (*closed)(queue *self);
+  timeline *keeper;
+};
+
+/* `closed` runs after the last command, just before `progress` reaches TIMELINE_END. Until that is over, the queue
+ * retains `keeper`, whose owner has its memory and calls queue_destroy. */
+void queue_init(queue *self, spinlock *lock, timeline *progress, timeline *keeper, void (*closed)(queue *self));
+void queue_destroy(queue *self);
+
+/* ---- For producers, with the lock. A job that is returned must be submitted once the lock is dropped. ---- */
+
+void *queue_reserve_in_new_block(queue *self, size_t size);
+
+/* Room for a command of `size` bytes, a multiple of 8 up to LARGEST_COMMAND; NULL without memory. */
+HOT_INLINE void *queue_reserve(queue *self, size_t size) {
+  if (LIKELY((uintptr_t)self->write + size <= (uintptr_t)self->write_end)) return self->write;
+  return queue_reserve_in_new_block(self, size);
+}
+
+/* Queues the command that was written into the reserved room. */
+HOT_INLINE job *queue_commit(queue *self, const command_type *type, size_t size) {
+  command *written = (command *)(void *)self->write;
+  self->write += size;
+  store_relaxed(&((command *)(void *)self->write)->type, NULL);
+  /* Counted first: whoever sees the command's effect and then syncs must wait for it. */
+  store_release(&self->tail, load_relaxed(&self->tail) + 1);
+  store_release(&written->type, type);
+  if (LIKELY(self->scheduled)) return NULL;
+  self->scheduled = true;
+  return &self->job;
+}
+
+/* Keeps `line` alive for a command that waits on it. Successive waits on one timeline share a reference, so that
+ * producer and worker do not fight over its count. The command releases what is returned, once it has waited. */
+static inline timeline *queue_pin(queue *self, timeline *line) {
+  timeline *previous = self->last_awaited;
+  if (previous == line) return NULL;
+  self->last_awaited = timeline_retain(line);
+  return previous;
+}
+
+/* Fails the queue from its first command that has not started, and drops its waits. Only the first call counts. */
+job *queue_cancel(queue *self, failure *cause);
+
+/* No command may follow. True if the queue was idle: the caller then drops the lock and calls queue_finish. */
+bool queue_close(queue *self);
+
+/* ---- Without the lock ---- */
+
+void queue_finish(queue *self, worker *runner);
+
+/* From now on the queue cancels any hold that it would wait for (R2). */
+void queue_cancel_holds(queue *self);
+
+static inline point queue_end(queue *self) { return (point){self->progress, load_acquire(&self->tail)}; }
+
+static inline uint64_t queue_pending(queue *self) {
+  uint64_t reached = load_acquire(&self->progress->reached);
+  uint64_t tail = load_acquire(&self->tail);
+  return tail > reached ? tail - reached : 0;
+}
+
+/* ---- For commands ---- */
+
+/* True if the queue is parked until `at` passes: the command returns NOT_READY at once, and will be run again.
+ * False if the point has passed, or the wait was dropped by a cancellation. */
+bool queue_await(queue *self, point at);
+
+/* Fails the queue from the running command on, if it has not failed before. */
+static inline void queue_fail(queue *self, failure *cause) {
+  timeline_fail(self->progress, load_relaxed(&self->progress->reached) + 1, cause);
+}
+
+#endif

@@ -1,0 +1,149 @@
+#include "sched/wait.h"
+
+#include "base/sized.h"
+#include "sched/pace.h"
+
+typedef struct sleeper {
+  waiter waiter;
+  park_word fired;
+  list_link link;
+} sleeper;
+
+static struct {
+  _Alignas(CACHE_LINE) spinlock lock;
+  list all;
+} sleepers;
+
+/* Two copies, so that a fork in the middle of a change leaves the child a whole one. */
+static struct {
+  _Alignas(CACHE_LINE) spinlock lock;
+  _Atomic(weir_wait_hooks *) current;
+  weir_wait_hooks copies[2];
+} installed;
+
+static weir_status set_wait_hooks(const weir_wait_hooks *given) {
+  weir_wait_hooks hooks = {0};
+  if (given) TRY(sized_read("hooks", given, &hooks, sizeof hooks));
+  lock_take(&installed.lock);
+  weir_wait_hooks *copy = &installed.copies[load_relaxed(&installed.current) == &installed.copies[0]];
+  *copy = hooks;
+  store_release(&installed.current, given ? copy : NULL);
+  lock_drop(&installed.lock);
+  return WEIR_OK;
+}
+
+weir_status weir_set_wait_hooks(const weir_wait_hooks *hooks) { return API(set_wait_hooks(hooks)); }
+
+static void begin_blocking(wait_scope *scope) {
+  if (scope->begun) return;
+  scope->begun = true;
+  scope->deadline = clock_after(scope->timeout);
+  scope->hooks = (weir_wait_hooks){0};
+  scope->token = NULL;
+  if (!load_relaxed(&installed.current)) return;
+  lock_take(&installed.lock);
+  weir_wait_hooks *current = load_relaxed(&installed.current);
+  if (current) scope->hooks = *current;
+  lock_drop(&installed.lock);
+  if (scope->hooks.before) scope->token = scope->hooks.before(scope->hooks.arg);
+}
+
+/* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */
+static bool spin_until(point at, uint64_t duration) {
+  enum { MOST_TURNS_UNSEEN = 64 };
+  spin state = {0};
+  for (uint64_t reached = 0; (reached = load_acquire(&at.timeline->reached)) < at.count;) {
+    pace_hurry();
+    uint64_t turns = at.count == TIMELINE_END ? 1 : MIN(at.count - reached, MOST_TURNS_UNSEEN);
+    while (turns--) {
+      if (!spin_again(&state, duration)) return false;
+    }
+  }
+  return true;
+}
+
+static void wake_sleeper(waiter *fired, worker *waker) {
+  (void)waker;
+  park_set(&CONTAINER_OF(fired, sleeper, waiter)->fired, 1);
+}
+
+static void sleep_until(point at, uint64_t deadline) {
+  sleeper self = {.waiter = {.fire = wake_sleeper}};
+  lock_take(&sleepers.lock);
+  list_append(&sleepers.all, &self.link);
+  lock_drop(&sleepers.lock);
+  if (!life_is_exiting() && timeline_watch(at, &self.waiter)) {
+    pool_lend_core();
+    /* A waiter that cannot be taken off is about to fire, and its memory must last until then. */
+    if (!park_while(&self.fired, 0, deadline) && !waiter_interrupt(&self.waiter)) park_while(&self.fired, 0, NEVER);
+    pool_reclaim_core();
+  }
+  lock_take(&sleepers.lock);
+  list_remove(&sleepers.all, &self.link);
+  lock_drop(&sleepers.lock);
+}
+
+bool wait_would_deadlock(void) {
+  worker *self = worker_of_thread();
+  return self && !self->current->may_wait;
+}
+
+/* With `duration` 0, waits until the scope's deadline. */
+static weir_status block(wait_scope *scope, point at, uint64_t duration) {
+  if (point_passed(at)) return WEIR_OK;
+  if (life_is_exiting()) return WEIR_CANCELLED;
+  uint64_t timeout = duration ? duration : scope->timeout;
+  if (!timeout) {
+    pace_hurry();
+    return WEIR_NOT_READY;
+  }
+  if (wait_would_deadlock()) return WEIR_WOULD_DEADLOCK;
+  begin_blocking(scope);
+  uint64_t deadline = duration ? clock_after(duration) : scope->deadline;
+  if (deadline == NEVER || clock_now() < deadline) {
+    if (pace_has_spare_core() && spin_until(at, MIN(timeout, SPIN_TIME))) return WEIR_OK;
+    sleep_until(at, deadline);
+  }
+  return point_passed(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
+}
+
+weir_status wait_for(wait_scope *scope, point at) { return block(scope, at, 0); }
+
+weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration) { return block(scope, at, duration); }
+
+weir_status wait_error(weir_status status, timeline *line) {
+  char buffer[MESSAGE_SIZE];
+  text state = text_in(buffer, sizeof buffer);
+  timeline_describe_state(line, &state);
+  const char *why = status == WEIR_NOT_READY        ? "not done yet"
+                    : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
+                                                    : "the process is exiting, so this will never be done";
+  return error_set(status, "%s: %s", why, buffer);
+}
+
+weir_status wait_once(point at, uint64_t timeout) {
+  wait_scope scope;
+  wait_begin(&scope, timeout);
+  weir_status status = wait_for(&scope, at);
+  wait_end(&scope);
+  return status == WEIR_OK ? WEIR_OK : wait_error(status, at.timeline);
+}
+
+void waits_at_exit(void) {
+  /* A signal handler may have called exit while this very thread held the lock. */
+  for (int attempt = 0; !lock_try(&sleepers.lock); attempt++) {
+    if (attempt == 100) return;
+    park_for(MILLISECOND);
+  }
+  LIST_EACH (link, &sleepers.all) {
+    sleeper *each = CONTAINER_OF(link, sleeper, link);
+    if (waiter_interrupt(&each->waiter)) wake_sleeper(&each->waiter, NULL);
+  }
+  lock_drop(&sleepers.lock);
+}
+
+void waits_after_fork(void) {
+  sleepers.all = (list){0};
+  lock_drop(&sleepers.lock);
+  lock_drop(&installed.lock);
+}

@@ -1,0 +1,45 @@
+/* Blocking a thread until a point passes. Every wait for queued work goes through here, and so through the hooks. */
+#ifndef SCHED_WAIT_H
+#define SCHED_WAIT_H
+
+#include <weir/hooks.h>
+
+#include "timeline/timeline.h"
+
+/* The waits of one public call, which share a timeout and one pair of hook calls. */
+typedef struct wait_scope {
+  uint64_t timeout;
+  bool begun;
+  uint64_t deadline;
+  weir_wait_hooks hooks;
+  void *token;
+} wait_scope;
+
+static inline void wait_begin(wait_scope *scope, uint64_t timeout) {
+  scope->timeout = timeout;
+  scope->begun = false;
+}
+
+/* OK once the point has passed, failed or not. Otherwise NOT_READY, WOULD_DEADLOCK or CANCELLED; see wait_error. */
+weir_status wait_for(wait_scope *scope, point at);
+
+/* The same with a time of its own in place of the scope's. */
+weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
+
+static inline void wait_end(wait_scope *scope) {
+  if (scope->begun && scope->hooks.after) scope->hooks.after(scope->token, scope->hooks.arg);
+}
+
+/* Sets the message for a wait on `line` that ended with `status`, and says what is in the way (R1). */
+COLD weir_status wait_error(weir_status status, timeline *line);
+
+/* One whole wait, with its message. */
+weir_status wait_once(point at, uint64_t timeout);
+
+bool wait_would_deadlock(void);
+
+/* Ends every wait, now that the process is exiting. */
+void waits_at_exit(void);
+void waits_after_fork(void);
+
+#endif

@@ -1,0 +1,141 @@
+/* A worker's life: find a job, run it and what it wakes, and sleep when there is none. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "sched/pace.h"
+#include "sched/pool_state.h"
+
+/* How long a worker beyond one per core stays without work. */
+#define SPARE_WORKER_IDLE SECOND
+
+static _Thread_local worker *this_worker;
+
+worker *worker_of_thread(void) { return this_worker; }
+
+void worker_after_fork(void) { this_worker = NULL; }
+
+static void stop_being_awake(worker *self) {
+  worker_set_searching(self, false);
+  pool_count(&pool.awake, -1);
+}
+
+/* Called and returns with the lock. False if the worker has retired. */
+static bool sleep_until_needed(worker *self) {
+  stop_being_awake(self);
+  store_relaxed(&self->awake, 0);
+  list_prepend(&pool.parked, &self->parked_link);
+  self->streak = 0;
+  self->spun_out = false;
+  park_word *to_wake = pool_recruit(1);
+  while (!load_relaxed(&self->awake)) {
+    bool spare = pool.threads > load_relaxed(&pool.cpus);
+    pool_unlock(to_wake);
+    to_wake = NULL;
+    park_while(&self->awake, 0, spare ? clock_after(SPARE_WORKER_IDLE) : NEVER);
+    lock_take(&pool.lock);
+    if (!load_relaxed(&self->awake) && pool.threads > load_relaxed(&pool.cpus) && !pool.stopping) {
+      list_remove(&pool.parked, &self->parked_link);
+      list_remove(&pool.all, &self->all_link);
+      list_append(&pool.retired, &self->all_link);
+      pool.threads--;
+      return false;
+    }
+  }
+  if (to_wake) park_wake(to_wake);
+  return true;
+}
+
+static void put_back(job **held) {
+  if (*held) pool_push(*held, false);
+  *held = NULL;
+}
+
+/* NULL when the thread should end. */
+static job *find_job(worker *self) {
+  lock_take(&pool.lock);
+  put_back(&self->carried);
+  put_back(&self->yielded);
+  worker_set_searching(self, self->searching);
+  bool paced = false;
+  while (!pool.stopping && !worker_halted(self)) {
+    bool ready = load_relaxed(&pool.ready_count) > 0;
+    bool streaming = ready && !paced && pace_is_due(self);
+    if (ready && !streaming && pool_busy_workers() <= load_relaxed(&pool.cpus)) {
+      worker_set_searching(self, false);
+      job *found = pool_pop();
+      /* One worker keeps up with a producer that it has to wait for; more would only disturb it. */
+      pool_unlock(pool_recruit(pace_is_on(self) ? 1 : pool_eager_workers()));
+      return found;
+    }
+    if ((streaming || (!ready && !self->spun_out)) && pace_may_spin()) {
+      worker_set_searching(self, true);
+      pool_unlock(NULL);
+      (streaming ? pace_between_turns : pace_spin_for_job)(self);
+      paced = streaming;
+      lock_take(&pool.lock);
+    } else if (!sleep_until_needed(self)) {
+      pool_unlock(pool_call_monitor());
+      return NULL;
+    }
+  }
+  stop_being_awake(self);
+  pool_unlock(NULL);
+  return NULL;
+}
+
+static void take_turn(worker *self, job *first) {
+  bool revisiting = first->revisiting;
+  first->revisiting = false;
+  self->steps = 0;
+  self->spun_out = false;
+  self->current = first;
+  for (uint32_t jobs = 1;; jobs++) {
+    self->current->run(self->current, self);
+    if (!self->carried || self->yielded || jobs + self->steps >= TURN_STEPS || worker_halted(self)) break;
+    self->current = self->carried;
+    self->carried = NULL;
+  }
+  self->current = NULL;
+  self->revisit_paid = revisiting && self->steps > 0;
+}
+
+static void worker_main(void *arg) {
+  worker *self = arg;
+  this_worker = self;
+  self->error = error_of_thread();
+  for (job *found = NULL; (found = find_job(self));) {
+    take_turn(self, found);
+    if (!this_worker) return; /* user code forked, and this is the child, whose pool has never heard of it */
+  }
+  /* Thread-local destructors must not run beside those of the process. */
+  if (life_is_exiting()) park_for(NEVER);
+  this_worker = NULL;
+}
+
+weir_status worker_start(void) {
+  worker *made = aligned_alloc(_Alignof(worker), sizeof *made);
+  if (!made) return error_no_memory("a worker");
+  *made = (worker){.epoch = load_relaxed(&life.epoch), .searching = true, .awake = 1};
+  weir_status status = life_check();
+  lock_take(&pool.lock);
+  list_append(&pool.all, &made->all_link);
+  pool.threads++;
+  pool_unlock(NULL);
+  if (status == WEIR_OK) status = thread_start("weir-worker", worker_main, made, &made->thread);
+  if (status == WEIR_OK) return WEIR_OK;
+
+  lock_take(&pool.lock);
+  list_remove(&pool.all, &made->all_link);
+  pool.threads--;
+  pool_unlock(NULL);
+  free(made);
+  return status;
+}
+
+void workers_join(list *finished) {
+  for (list_link *link = NULL; (link = list_pop(finished));) {
+    worker *joined = CONTAINER_OF(link, worker, all_link);
+    thread_join(&joined->thread);
+    free(joined);
+  }
+}

@@ -1,0 +1,59 @@
+#include "timeline/digest.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+
+void unseen_add(unseen_failures *unseen, failure *cause) {
+  uint32_t kept = 0;
+  bool wanted = !load_relaxed(&cause->seen);
+  for (uint32_t i = 0; i < unseen->count; i++) {
+    wanted &= unseen->kept[i] != cause;
+    if (load_relaxed(&unseen->kept[i]->seen)) {
+      failure_release(unseen->kept[i]);
+    } else {
+      unseen->kept[kept++] = unseen->kept[i];
+    }
+  }
+  unseen->count = kept;
+  if (!wanted) return;
+  if (kept < MOST_UNSEEN) {
+    unseen->kept[unseen->count++] = failure_retain(cause);
+  } else if (unseen->overflow++ == 0) {
+    unseen->overflow_status = cause->status;
+  }
+}
+
+void digest_begin(digest *self) {
+  self->status = WEIR_OK;
+  self->count = self->described = 0;
+  self->first = NULL;
+  self->message = text_in(self->buffer, sizeof self->buffer);
+}
+
+void digest_add(digest *self, failure *cause, bool unseen_only) {
+  if (!cause || cause == self->first || (atomic_exchange(&cause->seen, true) && unseen_only)) return;
+  if (self->count++ == 0) {
+    self->status = cause->status;
+    self->first = cause;
+  }
+  if (self->described == MOST_UNSEEN) return;
+  text_add(&self->message, "%s%s", self->described++ ? "; also " : "", cause->message);
+}
+
+void digest_take(digest *self, unseen_failures *unseen) {
+  for (uint32_t i = 0; i < unseen->count; i++) {
+    digest_add(self, unseen->kept[i], true);
+    failure_release(unseen->kept[i]);
+  }
+  if (unseen->overflow && !self->count) self->status = unseen->overflow_status;
+  self->count += unseen->overflow;
+  *unseen = (unseen_failures){0};
+}
+
+weir_status digest_report(digest *self) {
+  if (!self->count) return WEIR_OK;
+  if (self->count == self->described) return error_set(self->status, "%s", self->buffer);
+  return error_set(self->status, "%s%s%" PRIu64 " more streams failed", self->buffer, self->described ? "; " : "",
+                   self->count - self->described);
+}

@@ -1,0 +1,39 @@
+/* Reporting the failures of several streams in one message, and keeping those that nobody has seen yet (F5). */
+#ifndef TIMELINE_DIGEST_H
+#define TIMELINE_DIGEST_H
+
+#include "base/text.h"
+#include "timeline/failure.h"
+
+enum { MOST_UNSEEN = 8 };
+
+/* Its owner locks it. All zero is empty. */
+typedef struct unseen_failures {
+  failure *kept[MOST_UNSEEN];
+  uint32_t count;
+  weir_status overflow_status; /* of the first that did not fit; those are only counted */
+  uint64_t overflow;
+} unseen_failures;
+
+void unseen_add(unseen_failures *unseen, failure *cause);
+
+typedef struct digest {
+  weir_status status; /* of the first */
+  uint64_t count, described;
+  const failure *first;
+  text message;
+  char buffer[MESSAGE_SIZE - 256];
+} digest;
+
+void digest_begin(digest *self);
+
+/* Adds a failure, which may be NULL, and marks it seen. With `unseen_only`, one that was seen before is passed over. */
+void digest_add(digest *self, failure *cause, bool unseen_only);
+
+/* Adds those that are still unseen, and empties `unseen`. */
+void digest_take(digest *self, unseen_failures *unseen);
+
+/* OK if there was none. */
+weir_status digest_report(digest *self);
+
+#endif

@@ -1,0 +1,75 @@
+#include "timeline/hold.h"
+
+#include <inttypes.h>
+#include <weir/event.h>
+
+#include "base/error.h"
+#include "base/slots.h"
+
+enum { PENDING, SIGNALLED, CANCELLED };
+
+typedef struct hold {
+  slot slot;
+  uint64_t event_id;
+  atomic_int state;
+  timeline timeline;
+} hold;
+
+static slot_table holds = SLOT_TABLE(hold, KIND_INTERNAL, 2 * WEIR_MAX_EVENTS);
+
+static hold *hold_of(timeline *line) { return CONTAINER_OF(line, hold, timeline); }
+
+static void recycle(timeline *line) { slot_give_back(&holds, &hold_of(line)->slot); }
+
+static void describe(timeline *line, text *out) {
+  text_add(out, "the hold on event 0x%" PRIx64, hold_of(line)->event_id);
+}
+
+const timeline_type hold_type = {.recycle = recycle, .describe = describe};
+
+weir_status hold_create(uint64_t event_id, point *out_point) {
+  slot *taken = NULL;
+  TRY(slot_take(&holds, &taken));
+  hold *made = (hold *)(void *)taken;
+  made->event_id = event_id;
+  store_relaxed(&made->state, PENDING);
+  timeline_init(&made->timeline, &hold_type, NULL);
+  *out_point = (point){&made->timeline, 1};
+  return WEIR_OK;
+}
+
+/* Returns the state that it found. */
+static int end(timeline *line, int state, failure *cause) {
+  int found = PENDING;
+  if (!atomic_compare_exchange_strong(&hold_of(line)->state, &found, state)) return found;
+  if (cause) timeline_fail(line, 1, cause);
+  timeline_advance(line, 1, NULL);
+  return PENDING;
+}
+
+static bool is_pending(timeline *line) { return atomic_load(&hold_of(line)->state) == PENDING; }
+
+weir_status hold_signal(timeline *line, failure *cause) {
+  int found = end(line, SIGNALLED, cause);
+  if (found == PENDING) return WEIR_OK;
+  return error_set(found == CANCELLED ? WEIR_CANCELLED : WEIR_INVALID_ARGUMENT,
+                   "the hold on event 0x%" PRIx64 " has been %s", hold_of(line)->event_id,
+                   found == CANCELLED ? "cancelled" : "signalled before");
+}
+
+void hold_cancel(timeline *line, const char *why, bool seen) {
+  if (!is_pending(line)) return;
+  failure *cause = failure_format(WEIR_CANCELLED, seen, "the hold on event 0x%" PRIx64 " was cancelled because %s",
+                                  hold_of(line)->event_id, why);
+  end(line, CANCELLED, cause);
+  failure_release(cause);
+}
+
+bool timeline_is_behind_hold(timeline *line) {
+  timeline *root = timeline_root_blocker(line);
+  bool behind = timeline_is_hold(root) && is_pending(root);
+  timeline_release(root);
+  return behind;
+}
+
+void holds_after_fork(void) { slot_table_after_fork(&holds); }

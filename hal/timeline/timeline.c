@@ -1,0 +1,133 @@
+#include "timeline/timeline.h"
+
+void timeline_init(timeline *line, const timeline_type *type, waiter *stall) {
+  /* Field by field: a thread with a stale pointer may hold the lock. */
+  store_relaxed(&line->reached, 0);
+  store_relaxed(&line->wake_at, UINT64_MAX);
+  store_relaxed(&line->failed_at, UINT64_MAX);
+  line->failure = NULL;
+  line->type = type;
+  line->stall = stall;
+  store_release(&line->refs, 1);
+}
+
+void timeline_recycle(timeline *line) {
+  failure_release(line->failure);
+  line->type->recycle(line);
+}
+
+void timeline_fail(timeline *line, uint64_t count, failure *cause) {
+  if (timeline_has_failed(line)) return;
+  line->failure = failure_retain(cause);
+  store_release(&line->failed_at, count);
+}
+
+static void remove_waiter(timeline *line, waiter *watcher) {
+  tree_remove(&line->waiters, &watcher->node);
+  store_relaxed(&watcher->on, NULL);
+  tree_node *first = tree_first(&line->waiters);
+  store_relaxed(&line->wake_at, first ? first->start : UINT64_MAX);
+}
+
+void timeline_wake(timeline *line, struct worker *runner) {
+  tree_node *due = NULL;
+  tree_node **end = &due;
+  lock_take(&line->lock);
+  uint64_t reached = load_relaxed(&line->reached);
+  for (tree_node *node = NULL; (node = tree_first(&line->waiters)) && node->start <= reached;) {
+    remove_waiter(line, CONTAINER_OF(node, waiter, node));
+    *end = node;
+    end = &node->right;
+  }
+  *end = NULL;
+  lock_drop(&line->lock);
+  while (due) {
+    waiter *watcher = CONTAINER_OF(due, waiter, node);
+    due = due->right;
+    watcher->fire(watcher, runner);
+  }
+}
+
+/* One fence serves both races below. ThreadSanitizer has no fences, so there each store is its own. */
+#if defined(__SANITIZE_THREAD__)
+#define ANNOUNCE(object, value) atomic_store(object, value)
+#define FENCE()
+#else
+#define ANNOUNCE(object, value) store_relaxed(object, value)
+#define FENCE() atomic_thread_fence(memory_order_seq_cst)
+#endif
+
+bool timeline_watch(point at, waiter *watcher) {
+  timeline *line = at.timeline;
+  if (point_passed(at)) return false;
+  lock_take(&line->lock);
+  watcher->node.start = watcher->node.end = at.count;
+  tree_insert(&line->waiters, &watcher->node);
+  /* Announce, then look again: the advancing or interrupting thread either sees the waiter or is seen here. */
+  ANNOUNCE(&watcher->on, line);
+  ANNOUNCE(&line->wake_at, MIN(at.count, load_relaxed(&line->wake_at)));
+  FENCE();
+  bool watching = atomic_load(&line->reached) < at.count && !atomic_load(&watcher->interrupted);
+  if (!watching) remove_waiter(line, watcher);
+  lock_drop(&line->lock);
+  return watching;
+}
+
+bool waiter_interrupt(waiter *watcher) {
+  atomic_store(&watcher->interrupted, true);
+  timeline *line = atomic_load(&watcher->on);
+  if (!line) return false;
+  lock_take(&line->lock);
+  bool removed = load_relaxed(&watcher->on) == line;
+  if (removed) remove_waiter(line, watcher);
+  lock_drop(&line->lock);
+  return removed;
+}
+
+timeline *timeline_blocker(timeline *line) {
+  timeline *blocker = line->stall ? load_acquire(&line->stall->on) : NULL;
+  if (!blocker || !ref_take_if_alive(&blocker->refs)) return NULL;
+  if (atomic_load(&line->stall->on) == blocker) return blocker;
+  timeline_release(blocker);
+  return NULL;
+}
+
+timeline *timeline_root_blocker(timeline *line) {
+  timeline *current = timeline_retain(line);
+  uint64_t reached = load_acquire(&current->reached);
+  timeline *next = timeline_blocker(current);
+  while (next) {
+    uint64_t next_reached = load_acquire(&next->reached);
+    timeline *after = timeline_blocker(next);
+    /* A link counts only if it still stands once the next is known; otherwise the chain is moving. */
+    bool stands = atomic_load(&current->stall->on) == next && atomic_load(&current->reached) == reached;
+    timeline_release(current);
+    if (!stands) {
+      timeline_release(next);
+      timeline_release(after);
+      return NULL;
+    }
+    if (!after) return next;
+    current = next;
+    reached = next_reached;
+    next = after;
+  }
+  timeline_release(current);
+  return NULL;
+}
+
+void timeline_describe_state(timeline *line, text *out) {
+  enum { MOST_LINKS = 4 };
+  line->type->describe(line, out);
+  if (line->type->describe_work) line->type->describe_work(line, out);
+  timeline *current = timeline_blocker(line);
+  for (int link = 0; current && link < MOST_LINKS; link++) {
+    text_add(out, link ? ", which is waiting for " : ", waiting for ");
+    current->type->describe(current, out);
+    timeline *next = timeline_blocker(current);
+    timeline_release(current);
+    current = next;
+  }
+  if (current) text_add(out, ", and so on");
+  timeline_release(current);
+}

@@ -1,0 +1,104 @@
+/* The one mechanism behind streams, events, holds and releases. A timeline is a counter that only goes up, with the
+ * first count that failed. A point is a count on a timeline, and a waiter fires when its point is reached. */
+#ifndef TIMELINE_TIMELINE_H
+#define TIMELINE_TIMELINE_H
+
+#include "base/lock.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "timeline/failure.h"
+
+/* The count of a timeline that will never move again. */
+#define TIMELINE_END (UINT64_MAX - 1)
+
+typedef struct timeline timeline;
+typedef struct waiter waiter;
+struct worker;
+
+typedef struct timeline_type {
+  void (*recycle)(timeline *line); /* after the last reference */
+  void (*describe)(timeline *line, text *out);
+  void (*describe_work)(timeline *line, text *out); /* optional: what is pending on it */
+} timeline_type;
+
+/* A timeline that a stream can wait for lives in a slot, so a stale pointer to one is safe to lock or try to retain. */
+struct timeline {
+  /* Written by whoever advances it. */
+  _Alignas(CACHE_LINE) _Atomic uint64_t reached;
+  _Atomic uint64_t wake_at, failed_at;
+  failure *failure;
+  spinlock lock;
+  tree waiters;
+
+  /* Written by whoever refers to it. */
+  _Alignas(CACHE_LINE) refcount refs;
+  const timeline_type *type;
+  waiter *stall; /* where its owner waits for other timelines, or NULL */
+};
+
+/* With no timeline, a point that has passed. */
+typedef struct point {
+  timeline *timeline;
+  uint64_t count;
+} point;
+
+struct waiter {
+  tree_node node;
+  _Atomic(timeline *) on;
+  atomic_bool interrupted;
+  /* Runs on the thread that advanced the timeline, which is `runner` if not NULL. It must not block. */
+  void (*fire)(waiter *self, struct worker *runner);
+};
+
+/* Starts at count 0, with one reference. */
+void timeline_init(timeline *line, const timeline_type *type, waiter *stall);
+
+static inline timeline *timeline_retain(timeline *line) {
+  if (line) ref_take(&line->refs);
+  return line;
+}
+
+void timeline_recycle(timeline *line);
+
+static inline void timeline_release(timeline *line) {
+  if (line && ref_drop(&line->refs)) timeline_recycle(line);
+}
+
+void timeline_wake(timeline *line, struct worker *runner);
+
+/* One thread at a time advances a timeline. The store and load here pair with those in timeline_watch. */
+static inline void timeline_advance(timeline *line, uint64_t count, struct worker *runner) {
+  atomic_exchange(&line->reached, count);
+  if (count >= atomic_load(&line->wake_at)) timeline_wake(line, runner);
+}
+
+static inline bool timeline_has_failed(timeline *line) { return load_acquire(&line->failed_at) != UINT64_MAX; }
+
+/* Fails `count`, which is not reached yet, and all after it. Called by the thread that advances; the first one wins. */
+void timeline_fail(timeline *line, uint64_t count, failure *cause);
+
+static inline bool point_passed(point at) { return !at.timeline || load_acquire(&at.timeline->reached) >= at.count; }
+
+/* The failure of a point that has passed, or NULL. It lasts as long as the timeline. */
+static inline failure *point_failure(point at) {
+  return at.timeline && load_acquire(&at.timeline->failed_at) <= at.count ? at.timeline->failure : NULL;
+}
+
+/* Makes the waiter fire once when the point is reached, possibly before this returns. False, and no firing, if the
+ * point has passed or the waiter is interrupted. The caller keeps the timeline alive until then. */
+bool timeline_watch(point at, waiter *watcher);
+
+/* Takes the waiter off its timeline unfired, and returns true if it was on one. Until its owner clears `interrupted`,
+ * it cannot be put on another. */
+bool waiter_interrupt(waiter *watcher);
+
+/* What the timeline's owner is waiting for at this instant, retained; or no timeline. */
+timeline *timeline_blocker(timeline *line);
+
+/* The same, followed to the timeline that waits for no other. */
+timeline *timeline_root_blocker(timeline *line);
+
+/* Adds what the timeline is, its pending work, and what it is waiting for. */
+void timeline_describe_state(timeline *line, text *out);
+
+#endif

@@ -1,0 +1,32 @@
+/* The CPU plugin: a blocking plugin whose device is the host. */
+#ifndef CPU_H
+#define CPU_H
+
+#include <weir/plugin.h>
+
+extern const weir_host *host;
+
+/* device.c */
+weir_status cpu_device_count(uint32_t *out_count);
+weir_status cpu_device_describe(weir_plugin_device *device, weir_device_info *info);
+
+/* memory.c */
+weir_status cpu_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
+                      void **out_address);
+weir_status cpu_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size);
+weir_status cpu_wrap(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle);
+weir_status cpu_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
+                     size_t size);
+weir_status cpu_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size, const void *pattern,
+                     size_t pattern_size);
+
+/* module.c */
+weir_status cpu_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module);
+weir_status cpu_module_unload(weir_plugin_device *device, void *module);
+weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel);
+
+/* launch.c */
+enum { CPU_MAX_SHARED_BYTES = 65536 };
+weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
+
+#endif

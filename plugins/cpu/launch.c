@@ -1,0 +1,72 @@
+/* A grid's groups are numbered along x, then y, then z, and dealt out to the cores in runs. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <weir/cpu_kernel.h>
+
+#include "cpu.h"
+
+/* Several shares for each core even out groups that differ in cost, and helpers that come late. */
+enum { SHARES_PER_CORE = 8 };
+
+typedef struct grid_run {
+  const weir_cpu_kernel *kernel;
+  weir_cpu_work work;
+  uint64_t groups, groups_per_share;
+  _Atomic weir_status status;
+} grid_run;
+
+static void run_groups(grid_run *run, uint64_t first, uint64_t end, void *shared) {
+  weir_cpu_work work = run->work;
+  work.shared = shared;
+  while (first < end && atomic_load_explicit(&run->status, memory_order_relaxed) == WEIR_OK) {
+    uint64_t row = first / work.groups[0];
+    work.first_x = (uint32_t)(first % work.groups[0]);
+    work.end_x = end - first < work.groups[0] - work.first_x ? work.first_x + (uint32_t)(end - first) : work.groups[0];
+    work.y = (uint32_t)(row % work.groups[1]);
+    work.z = (uint32_t)(row / work.groups[1]);
+    weir_status none = WEIR_OK;
+    weir_status status = run->kernel->run(&work);
+    if (status != WEIR_OK) atomic_compare_exchange_strong(&run->status, &none, status);
+    first += work.end_x - work.first_x;
+  }
+}
+
+static void run_share(size_t index, void *arg) {
+  grid_run *run = arg;
+  _Alignas(64) char shared[CPU_MAX_SHARED_BYTES];
+  uint64_t first = index * run->groups_per_share;
+  uint64_t left = run->groups - first;
+  run_groups(run, first, first + (left < run->groups_per_share ? left : run->groups_per_share), shared);
+}
+
+weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
+  (void)device, (void)queue;
+  const weir_cpu_kernel *kernel = launch->kernel;
+  const weir_grid *grid = launch->grid;
+  if (launch->arg_count != kernel->arg_count) {
+    return host->fail(WEIR_INVALID_ARGUMENT, "the kernel takes %zu arguments, and was given %zu", kernel->arg_count,
+                      launch->arg_count);
+  }
+  weir_cpu_arg args[WEIR_MAX_ARGS];
+  for (size_t i = 0; i < launch->arg_count; i++) {
+    const weir_plugin_arg *arg = &launch->args[i];
+    args[i] = (weir_cpu_arg){arg->value ? (void *)arg->value : arg->place.address, arg->length};
+  }
+  grid_run run = {.kernel = kernel, .work = {.size = sizeof run.work, .args = args}, .groups = 1};
+  for (int axis = 0; axis < 3; axis++) {
+    run.work.groups[axis] = grid->groups[axis];
+    run.work.group_size[axis] = grid->group_size[axis];
+    run.groups *= grid->groups[axis];
+  }
+  run.groups_per_share = run.groups == 1 ? 1 : (run.groups - 1) / ((uint64_t)SHARES_PER_CORE * host->cpu_count()) + 1;
+  if (run.groups == 1) {
+    run_share(0, &run);
+  } else {
+    host->parallel_for((run.groups - 1) / run.groups_per_share + 1, run_share, &run);
+  }
+  weir_status status = atomic_load(&run.status);
+  /* A kernel cannot speak for the whole device. */
+  if (status == WEIR_OK) return WEIR_OK;
+  return host->fail(status == WEIR_DEVICE_LOST ? WEIR_FAILED : status, "the kernel returned the status %d",
+                    (int)status);
+}

@@ -1,0 +1,24 @@
+#include "cpu.h"
+
+const weir_host *host;
+
+static const weir_plugin table = {
+    WEIR_PLUGIN_HEADER("cpu"),
+    .flags = WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_FORK_SAFE,
+    .device_count = cpu_device_count,
+    .device_describe = cpu_device_describe,
+    .alloc = cpu_alloc,
+    .free = cpu_free,
+    .copy = cpu_copy,
+    .wrap = cpu_wrap,
+    .fill = cpu_fill,
+    .module_load = cpu_module_load,
+    .module_unload = cpu_module_unload,
+    .module_kernel = cpu_module_kernel,
+    .launch = cpu_launch,
+};
+
+const weir_plugin *weir_plugin_entry(const weir_host *services) {
+  host = services;
+  return &table;
+}

@@ -1,0 +1,56 @@
+#include "cli.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int cli_error(int exit_code, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  (void)fflush(stdout);
+  (void)fputs("weir: ", stderr);
+  (void)vfprintf(stderr, format, arguments);
+  (void)fputc('\n', stderr);
+  va_end(arguments);
+  return exit_code;
+}
+
+static _Noreturn void refuse(const char *command, const char *problem, const char *word) {
+  exit(cli_error(EXIT_USAGE, "%s '%s'; see 'weir %s --help'", problem, word, command));
+}
+
+void cli_parse(int argc, char **argv, const char *usage, const cli_option *options, const char **out_operand) {
+  enum { MOST_OPTIONS = 24, FIRST_OPTION = 256 };
+  struct option known[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
+  for (int i = 0; i < MOST_OPTIONS && options[i].name; i++) {
+    known[i + 1] =
+        (struct option){options[i].name, options[i].value ? required_argument : no_argument, NULL, FIRST_OPTION + i};
+  }
+  for (int found = 0; (found = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+    if (found == 'h') exit(fputs(usage, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILED : EXIT_OK);
+    if (found == ':') refuse(argv[0], "a value must follow", argv[optind - 1]);
+    if (found == '?')
+      refuse(argv[0], "unknown option",
+             optopt > 0 && optopt < FIRST_OPTION ? (char[]){'-', (char)optopt, 0} : argv[optind - 1]);
+    const cli_option *option = &options[found - FIRST_OPTION];
+    if (option->value) {
+      *option->value = optarg;
+    } else {
+      *option->flag = true;
+    }
+  }
+  if (out_operand && optind < argc) *out_operand = argv[optind++];
+  if (optind < argc) refuse(argv[0], "unexpected argument", argv[optind]);
+}
+
+const char *cli_installed_path(const char *relative) {
+  static char path[2 * PATH_MAX];
+  char root[PATH_MAX];
+  if (!realpath("/proc/self/exe", root)) return relative;
+  for (int level = 0; level < 2 && strrchr(root, '/'); level++) *strrchr(root, '/') = '\0';
+  (void)snprintf(path, sizeof path, "%s/%s", root, relative);
+  return path;
+}

@@ -1,0 +1,25 @@
+/* What the subcommands share: reading options, and finding the files that are installed with the command. */
+#ifndef CLI_H
+#define CLI_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+typedef struct cli_option {
+  const char *name;   /* without the dashes; NULL ends the array */
+  bool *flag;         /* for an option without a value, */
+  const char **value; /* or else with one */
+} cli_option;
+
+/* Reads the options of a subcommand, and with `out_operand` at most one other word. Exits on --help or a mistake. */
+void cli_parse(int argc, char **argv, const char *usage, const cli_option *options, const char **out_operand);
+
+/* Prints "weir: ..." on standard error, and returns `exit_code`. */
+__attribute__((format(printf, 2, 3))) int cli_error(int exit_code, const char *format, ...);
+
+/* The path of a file under the folder that holds bin/ and lib/, in static memory. */
+const char *cli_installed_path(const char *relative);
+
+#endif

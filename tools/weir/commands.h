@@ -1,0 +1,8 @@
+/* The subcommands of `weir`. Each gets its own name as argv[0], and returns the exit code. */
+#ifndef COMMANDS_H
+#define COMMANDS_H
+
+int command_devices(int argc, char **argv);
+int command_demo(int argc, char **argv);
+
+#endif
