@@ -12,7 +12,7 @@ test: $(filter setup,$(MAKECMDGOALS))
 	@$(MAKE) --no-print-directory --output-sync=none test-system
 	@$(MAKE) --no-print-directory --output-sync=none test-conformance
 
-UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
+UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c) tests/support/test.c)
 $(UNIT_OBJECTS): INCLUDES := -Itests -Ihal
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(HAL_OBJECTS)
 	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl

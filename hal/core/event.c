@@ -162,8 +162,8 @@ weir_status weir_event_sync(weir_event event, uint64_t timeout_ns) { return API(
 weir_status weir_event_query(weir_event event) { return API(sync_event(event, 0)); }
 
 static weir_status capture_timed(weir_event handle, contents *out_contents) {
-  event *self = NULL;
-  TRY(event_lock(handle, &self));
+  event *self = (event *)(void *)slot_lock(&event_table, handle.id);
+  if (!self) return slot_error(&event_table, handle.id);
   bool timing = load_relaxed(&self->flags) & WEIR_EVENT_TIMING;
   if (self->stamp) {
     *out_contents = (contents){{timeline_retain(self->at.timeline), self->at.count}, self->stamp};

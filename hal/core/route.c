@@ -14,6 +14,10 @@ HOT_INLINE weir_place place_of(endpoint end) {
   return end.buffer ? place_plus(end.buffer->place, end.offset) : host_place(end.address);
 }
 
+static void *host_address(endpoint end) {
+  return end.buffer ? (char *)end.buffer->place.address + end.offset : end.address;
+}
+
 /* NULL if no plugin knows the memory. */
 HOT_INLINE device *owner_of(endpoint end) {
   return end.buffer && end.buffer->place.device ? end.buffer->resource.device : NULL;
@@ -59,7 +63,7 @@ weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t siz
       return DRIVER(copier, copy, NULL, &to, &from, size);
   }
   if (owners[0] && owners[1]) return copy_through_host(dst, src, size);
-  memcpy(place_of(dst).address, place_of(src).address, size);
+  memcpy(host_address(dst), host_address(src), size);
   return WEIR_OK;
 }
 

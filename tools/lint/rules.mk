@@ -1,0 +1,31 @@
+.PHONY: lint lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers format
+
+SOURCE_FOLDERS := hal include plugins tests tools docs
+C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
+
+lint: lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy:
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 1 sh -c \
+	  'out=$$(clang-tidy --quiet "$$@" -- $(LANGUAGE) $(TIDY_FLAGS) -Ihal -Itests 2>&1) || { echo "$$out"; exit 1; }' tidy
+
+lint-shell:
+	@shellcheck .ci/run $$(find $(SOURCE_FOLDERS) -name '*.sh')
+
+lint-headers:
+	@set -e; for header in include/weir/*.h; do for compiler in 'gcc -xc -std=c11' 'clang -xc -std=c11' \
+	  'g++ -xc++ -std=c++17' 'clang++ -xc++ -std=c++17'; do \
+	  echo "#include <$${header#include/}>" | $$compiler -pedantic -Wall -Wextra -Wconversion -Werror -Iinclude -fsyntax-only -; \
+	done; done
+
+lint-exports: all
+	@tools/lint/exports.sh $(BUILD)
+
+lint-layers:
+	@tools/lint/layers.sh

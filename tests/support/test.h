@@ -1,0 +1,26 @@
+/* Declaring and running Check tests that register themselves. CK_RUN_CASE=NAME runs one. */
+#ifndef SUPPORT_TEST_H
+#define SUPPORT_TEST_H
+
+#include "support/expect.h"
+
+void test_register(const TTest *test, int rows);
+
+/* Runs once for each `row` below `rows`, in a process each. */
+#define TEST_ROWS(name, rows)                                      \
+  static void name(int row);                                       \
+  __attribute__((constructor)) static void register_##name(void) { \
+    static const TTest test = {#name, name, __FILE__, __LINE__};   \
+    test_register(&test, (int)(rows));                             \
+  }                                                                \
+  static void name(__attribute__((unused)) int row)
+
+#define TEST(name) TEST_ROWS(name, 1)
+
+/* Each test program defines this. It runs first in each test's process. */
+void test_enter(void);
+
+/* Returns the exit code. */
+int tests_run(void);
+
+#endif
