@@ -1,4 +1,6 @@
 /* What an allocation gives: its place, its addresses, and its accounts. */
+#include <unistd.h>
+
 #include "conformance/kit/kit.h"
 
 static const size_t sizes[] = {1, 3, 100, 255, 256, 257, 1000, 4096, 4097, 65537, 300001};
@@ -165,17 +167,47 @@ CASE(F2, work_goes_on_after_out_of_memory, PLUGIN, .entries = "alloc, copy, fill
   EXPECT(memory_stats(WEIR_MEMORY_DEVICE).peak_in_use < GIB, "expected refused allocations not to be counted");
 }
 
-CASE(M4, freed_memory_can_be_allocated_again, PLUGIN, .entries = "alloc, free") {
-  /* More in all than the device has. Only the last byte is touched, for drivers that allocate on first use. */
+static size_t address_space_in_use(void) {
+  char text[64] = "";
+  FILE *file = fopen("/proc/self/statm", "r");
+  EXPECT(file && fgets(text, sizeof text, file), "cannot read the size of this process");
+  (void)fclose(file);
+  return strtoul(text, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+CASE(M4, freed_memory_goes_back_to_the_driver, PLUGIN, .entries = "alloc, free") {
+  /* A leak exhausts a device's own memory. The host overcommits, so there it shows as a process that keeps growing. */
+  enum { ROUNDS = 20 };
   uint64_t room = target.info.memory_free ? target.info.memory_free : target.info.memory_total;
-  size_t size = room ? room / 16 : 64 * MIB;
+  size_t size = room && (room < GIB || target.info.kind != WEIR_DEVICE_CPU) ? room / 16 : 64 * MIB, before = 0;
   SCOPED_STREAM stream = new_stream();
-  for (int i = 0; i < 20; i++) {
+  for (int round = 0; round <= ROUNDS; round++) {
     weir_buffer buffer = new_buffer(size);
+    /* For drivers that allocate on first use. */
     OK(weir_fill(stream, buffer, size - 1, 1, "x", 1));
+    FINISH(stream);
     OK(weir_buffer_release(buffer));
+    OK(weir_device_trim(target.device));
+    if (round == 0) before = address_space_in_use();
+  }
+  size_t after = address_space_in_use();
+  EXPECT(after < before + 512 * MIB || after - before < ROUNDS / 2 * size,
+         "expected %d freed blocks of %zu MiB to be given back, saw the process grow by %zu MiB", ROUNDS, size / MIB,
+         (after - before) / MIB);
+}
+
+CASE(M4, trim_just_after_a_sync_finds_the_release, CORE) {
+  /* Many rounds, as the sync races with whatever notices that the buffer's last use has passed. */
+  SCOPED_STREAM stream = new_stream();
+  for (int round = 0; round < 200; round++) {
+    weir_buffer buffer = new_buffer(KIB);
+    SCOPED_EVENT hold = hold_stream(stream);
+    OK(weir_fill(stream, buffer, 0, KIB, "x", 1));
+    OK(weir_buffer_release(buffer));
+    LET_GO(hold);
     FINISH(stream);
     OK(weir_device_trim(target.device));
+    EXPECT_EQUAL(0, memory_stats(WEIR_MEMORY_DEVICE).pending);
   }
 }
 

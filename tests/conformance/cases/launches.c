@@ -55,6 +55,7 @@ static weir_grid fitted_grid(const uint32_t groups[3], const uint32_t group_size
     uint32_t size = group_size[axis], most = target.info.max_group_size[axis];
     if (size > most) size = most;
     if (size > room) size = (uint32_t)room;
+    EXPECT(size, "expected the device to allow a group of one item along axis %d", axis);
     room /= size;
     grid.group_size[axis] = size;
     grid.groups[axis] = groups[axis] < target.info.max_groups[axis] ? groups[axis] : target.info.max_groups[axis];

@@ -37,13 +37,13 @@ void gate_fail(gate *self, weir_status status); /* opens it, and the host functi
 void gate_stream(gate *self, weir_stream stream);
 void gate_callbacks(gate *self, weir_stream stream);
 
-/* Host code that notes each run. The other fields may be read once a run is known to be over. */
+/* Host code that notes each run. Fields other than `runs` may be read once a run is known to be over. */
 typedef struct witness {
   sem_t ran;
-  atomic_int runs;
   uint64_t turn; /* orders the runs of all witnesses */
   pthread_t thread;
   weir_status status; /* as given to the callback */
+  atomic_int runs;
   char message[MESSAGE_ROOM];
 } witness;
 
