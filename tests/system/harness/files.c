@@ -1,0 +1,77 @@
+#include "files.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "test.h"
+
+static char root[PATH_MAX];
+static const char *scratch;
+
+bool scratch_create(void) {
+  const char *parent = getenv("TMPDIR");
+  char pattern[PATH_MAX];
+  (void)snprintf(pattern, sizeof pattern, "%s/weir-test-XXXXXX", parent && *parent ? parent : "/tmp");
+  /* The set-uid test runs as another user, who has to get through. */
+  umask(022);
+  return mkdtemp(pattern) && realpath(pattern, root) && chmod(root, 0711) == 0;
+}
+
+void scratch_enter(void) {
+  scratch = text("%s/%d", root, getpid());
+  make_folder(scratch);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position) {
+  (void)status, (void)type, (void)position;
+  return remove(path);
+}
+
+void scratch_remove(void) { nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS); }
+
+const char *in_scratch(const char *relative) { return text("%s/%s", scratch, relative); }
+
+static const char *parent_of(const char *path) { return text("%.*s", (int)(strrchr(path, '/') - path), path); }
+
+const char *in_build(const char *relative) {
+  char program[PATH_MAX];
+  EXPECT(realpath("/proc/self/exe", program), "cannot find this program: %s", strerror(errno));
+  return text("%s/%s", parent_of(parent_of(program)), relative);
+}
+
+contents read_file(const char *path) {
+  FILE *file = fopen(path, "rb");
+  EXPECT(file, "cannot read %s: %s", path, strerror(errno));
+  contents read = {0};
+  FILE *memory = open_memstream(&read.bytes, &read.size);
+  char chunk[4096];
+  while (!feof(file) && !ferror(file)) (void)fwrite(chunk, 1, fread(chunk, 1, sizeof chunk, file), memory);
+  EXPECT(!ferror(file) && fclose(file) == 0 && fclose(memory) == 0, "cannot read %s", path);
+  return read;
+}
+
+void make_folder(const char *path) {
+  for (const char *end = path; *end;) {
+    end = strchrnul(end + 1, '/');
+    const char *folder = text("%.*s", (int)(end - path), path);
+    EXPECT(access(folder, F_OK) == 0 || mkdir(folder, 0755) == 0, "cannot make %s: %s", folder, strerror(errno));
+  }
+}
+
+void write_file(const char *path, const void *bytes, size_t size) {
+  make_folder(parent_of(path));
+  FILE *file = fopen(path, "wb");
+  EXPECT(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0, "cannot write %s: %s", path,
+         strerror(errno));
+}
+
+void copy_file(const char *path, const char *source) {
+  contents original = read_file(source);
+  write_file(path, original.bytes, original.size);
+  free(original.bytes);
+  EXPECT_EQUAL(0, chmod(path, 0755));
+}
