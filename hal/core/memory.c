@@ -53,15 +53,22 @@ static weir_status allocate_once(buffer *self) {
   return WEIR_OK;
 }
 
+static bool has_pending_memory(device *owner) {
+  uint64_t pending = 0;
+  lock_take(&owner->stats_lock);
+  for (size_t kind = 0; kind < MEMORY_KINDS; kind++) pending += owner->stats[kind].pending;
+  lock_drop(&owner->stats_lock);
+  return pending > 0;
+}
+
 weir_status memory_allocate(buffer *self) {
   TRY(check_supported(self));
   if (!self->size) return WEIR_OK;
-  point frees = errands_started(ERRAND_FREE);
-  bool frees_due = !point_passed(frees);
+  bool frees_pending = has_pending_memory(self->resource.device);
   weir_status status = allocate_once(self);
   /* Memory that is on its way back to the driver is worth waiting for. */
-  if (status == WEIR_OUT_OF_MEMORY && frees_due && !wait_would_deadlock()) {
-    status = wait_once(frees, WEIR_FOREVER);
+  if (status == WEIR_OUT_OF_MEMORY && frees_pending && !wait_would_deadlock()) {
+    status = wait_once(resources_due(), WEIR_FOREVER);
     if (status == WEIR_OK) status = allocate_once(self);
   }
   if (status != WEIR_OK)
@@ -132,7 +139,7 @@ weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory,
 
 static weir_status trim(weir_device handle) {
   if (!slot_peek(&device_table, handle.id)) return slot_error(&device_table, handle.id);
-  return wait_once(errands_started(ERRAND_FREE), WEIR_FOREVER);
+  return wait_once(resources_due(), WEIR_FOREVER);
 }
 
 weir_status weir_device_trim(weir_device device) { return API(trim(device)); }

@@ -30,6 +30,7 @@ static void start_afresh(void) {
   slot_table_after_fork(&module_table);
   slot_table_after_fork(&kernel_table);
   buffers_after_fork();
+  uses_after_fork();
   roster_after_fork();
   holds_after_fork();
   errands_init();

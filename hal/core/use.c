@@ -2,6 +2,15 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
+/* The uses of released resources that their streams have yet to pass. */
+static struct {
+  _Alignas(CACHE_LINE) spinlock lock;
+  list uses;
+  uint64_t tickets;
+} awaited;
+
 void use_table_init(use_table *table) { *table = (use_table){.buckets = &table->only_bucket}; }
 
 static void free_buckets(use_table *table) {
@@ -55,11 +64,14 @@ weir_status use_attach(user stream, slot_table *resources, uint64_t id, use **ou
   return WEIR_OK;
 }
 
-static void end_use(use *ended, worker *runner) {
-  resource *used = ended->resource;
+static void free_use(use *ended) {
   timeline_release(ended->stream.timeline);
   free(ended);
-  resource_let_go(used, runner);
+}
+
+static void end_use(use *ended) {
+  resource_let_go(ended->resource, NULL);
+  free_use(ended);
 }
 
 /* With the resource's lock. A later weir_stream_wait_buffer must still learn that the contents are bad. */
@@ -91,7 +103,7 @@ void uses_detach(user stream) {
   }
   free_buckets(stream.table);
   lock_drop(stream.lock);
-  for (list_link *link = NULL; (link = list_pop(&ended));) end_use(CONTAINER_OF(link, use, link), NULL);
+  for (list_link *link = NULL; (link = list_pop(&ended));) end_use(CONTAINER_OF(link, use, link));
 }
 
 void resource_init(resource *self, device *owner, uint64_t device_id) {
@@ -119,7 +131,48 @@ static void let_go(resource *self, worker *runner, bool may_run_here) {
 
 void resource_let_go(resource *self, worker *runner) { let_go(self, runner, false); }
 
-static void use_passed(waiter *fired, worker *runner) { end_use(CONTAINER_OF(fired, use, waiter), runner); }
+static point last_point(use *of) { return (point){of->stream.timeline, load_relaxed(&of->last_use)}; }
+
+static void use_passed(waiter *fired, worker *runner) {
+  use *passed = CONTAINER_OF(fired, use, waiter);
+  resource_let_go(passed->resource, runner);
+  lock_take(&awaited.lock);
+  list_remove(&awaited.uses, &passed->link);
+  lock_drop(&awaited.lock);
+  free_use(passed);
+}
+
+static void await_use(use *released) {
+  lock_take(&awaited.lock);
+  released->ticket = ++awaited.tickets;
+  list_append(&awaited.uses, &released->link);
+  lock_drop(&awaited.lock);
+  released->waiter.fire = use_passed;
+  if (!timeline_watch(last_point(released), &released->waiter)) use_passed(&released->waiter, NULL);
+}
+
+/* A timeline moves before its waiters fire, so a thread that has just synced can be ahead of them. */
+point resources_due(void) {
+  lock_take(&awaited.lock);
+  uint64_t newest = awaited.tickets;
+  for (list_link *link = awaited.uses.first; link && CONTAINER_OF(link, use, link)->ticket <= newest;) {
+    if (!point_passed(last_point(CONTAINER_OF(link, use, link))) || life_is_exiting()) {
+      link = link->next;
+      continue;
+    }
+    lock_drop(&awaited.lock);
+    park_for(10 * MICROSECOND);
+    lock_take(&awaited.lock);
+    link = awaited.uses.first;
+  }
+  lock_drop(&awaited.lock);
+  return errands_started(ERRAND_FREE);
+}
+
+void uses_after_fork(void) {
+  awaited.uses = (list){0};
+  lock_drop(&awaited.lock);
+}
 
 weir_status resource_release(slot_table *resources, uint64_t id, void (*on_stale)(resource *self)) {
   resource *self = (resource *)(void *)slot_lock(resources, id);
@@ -134,9 +187,11 @@ weir_status resource_release(slot_table *resources, uint64_t id, void (*on_stale
     lock_take(each->stream.lock);
     if (each->in_table) table_remove(each->stream.table, each);
     lock_drop(each->stream.lock);
-    point last = {each->stream.timeline, load_relaxed(&each->last_use)};
-    each->waiter.fire = use_passed;
-    if (!timeline_watch(last, &each->waiter)) end_use(each, NULL);
+    if (point_passed(last_point(each))) {
+      end_use(each);
+    } else {
+      await_use(each);
+    }
   }
   let_go(self, NULL, true);
   return WEIR_OK;

@@ -44,7 +44,8 @@ struct use {
   user stream;
   bool in_table;
   list_link link;
-  waiter waiter;
+  waiter waiter; /* once the resource is released */
+  uint64_t ticket;
 };
 
 #define NO_WRITE UINT64_MAX
@@ -83,6 +84,11 @@ weir_status resource_release(slot_table *resources, uint64_t id, void (*on_stale
 
 /* Releases those that were made with a device handle that is stale by now. */
 void resources_release_orphans(slot_table *resources, void (*on_stale)(resource *self));
+
+/* Passes when the driver has back every resource that is released and that no stream needs any more. */
+point resources_due(void);
+
+void uses_after_fork(void);
 
 /* Drops one of `keepers`. */
 void resource_let_go(resource *self, worker *runner);

@@ -1,24 +1,32 @@
 #include "loader/library.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/park.h"
 #include "loader/elf_check.h"
 
-/* Shared by loaders, so that a constructor which calls Weir does not wait for a thread that waits for dlopen. */
-static pthread_rwlock_t loading = PTHREAD_RWLOCK_INITIALIZER;
+/* How many threads are loading, or FORKING. Loaders do not exclude one another, or a constructor that calls Weir could
+ * wait for a thread that waits for dlopen. It is no rwlock because a child cannot unlock one. */
+enum { FORKING = -1 };
+static atomic_int loaders;
+
+#define NAP (100 * MICROSECOND)
 
 /* A library's constructor may itself fork, and cannot wait for its own dlopen. */
 static _Thread_local int depth;
 
 static void enter(void) {
-  if (depth++ == 0) pthread_rwlock_rdlock(&loading);
+  if (depth++ > 0) return;
+  for (int seen = 0; !atomic_compare_exchange_weak(&loaders, &seen, seen + 1); seen = MAX(seen, 0)) {
+    if (seen == FORKING) park_for(NAP);
+  }
 }
 
 static void leave(void) {
-  if (--depth == 0) pthread_rwlock_unlock(&loading);
+  if (--depth == 0) atomic_fetch_sub(&loaders, 1);
 }
 
 weir_status library_open(const char *path, void **out_library) {
@@ -38,14 +46,11 @@ void library_close(void *library) {
 }
 
 void libraries_before_fork(void) {
-  if (!depth) pthread_rwlock_wrlock(&loading);
+  for (int none = 0; !depth && !atomic_compare_exchange_strong(&loaders, &none, FORKING); none = 0) park_for(NAP);
 }
 
 void libraries_after_fork_in_parent(void) {
-  if (!depth) pthread_rwlock_unlock(&loading);
+  if (!depth) atomic_store(&loaders, 0);
 }
 
-void libraries_after_fork(void) {
-  pthread_rwlock_init(&loading, NULL);
-  if (depth) pthread_rwlock_rdlock(&loading);
-}
+void libraries_after_fork(void) { atomic_store(&loaders, depth > 0); }
