@@ -31,4 +31,4 @@ $(TEST_KERNELS): $(call objects,tests/conformance/kernels/cpu.c)
 test-conformance: all $(BUILD)/tests/conformance $(TEST_KERNELS)
 	WEIR_CPU_DEVICES=2 $(BUILD)/tests/conformance cpu $(TEST_KERNELS)
 
--include tests/system/rules.mk
+include tests/system/rules.mk

@@ -18,7 +18,7 @@ typedef struct callback_command {
 static weir_status run_callback(queue *owner, command *header, worker *runner) {
   (void)runner;
   callback_command *self = (callback_command *)header;
-  point after = {&stream_of_queue(owner)->timeline, self->count};
+  point after = {&stream_of_callbacks(owner)->timeline, self->count};
   if (!point_passed(after) && queue_await(owner, after)) return WEIR_NOT_READY;
   self->callback(failure_report(point_failure(after)), self->arg);
   return WEIR_OK;
@@ -28,7 +28,7 @@ const command_type callback_type = {.name = "callback", .run = run_callback, .si
 
 queue *callback_write(stream *self, uint64_t count, weir_callback callback, void *arg) {
   queue *callbacks = stream_callback_queue(self);
-  callback_command *queued = callbacks ? queue_reserve(callbacks, sizeof *queued) : NULL;
+  callback_command *queued = queue_reserve(callbacks, sizeof *queued);
   if (!queued) return NULL;
   queued->count = count;
   queued->callback = callback;

@@ -37,49 +37,54 @@ weir_status stream_error(stream *self, weir_status status) {
 static void recycle(timeline *line) {
   stream *self = stream_of_timeline(line);
   queue_destroy(&self->work);
-  free(load_relaxed(&self->callbacks));
   free(self->name);
   slot_give_back(&stream_table, &self->slot);
 }
 
-static const timeline_type stream_type = {.recycle = recycle, .describe = describe, .describe_work = describe_work};
+/* Each open queue holds a reference to the stream. */
+static void queue_ended(stream *self, timeline *progress, worker *runner) {
+  if (ref_drop(&self->open_queues)) {
+    roster_remove(self);
+    device_release(self->device);
+  }
+  timeline_advance(progress, TIMELINE_END, runner);
+  stream_release(self);
+}
+
+static void work_ended(timeline *line, worker *runner) {
+  stream *self = stream_of_timeline(line);
+  uses_detach(stream_as_user(self));
+  if (timeline_has_failed(line)) {
+    lock_take(&self->device->slot.lock);
+    unseen_add(&self->device->unseen, line->failure);
+    lock_drop(&self->device->slot.lock);
+  }
+  queue_ended(self, line, runner);
+}
+
+static const timeline_type stream_type = {
+    .recycle = recycle, .describe = describe, .describe_work = describe_work, .closed = work_ended};
+
+static stream *stream_of_returned(timeline *line) { return CONTAINER_OF(line, stream, callback_storage.returned); }
 
 static void describe_callbacks(timeline *line, text *out) {
   text_add(out, "a callback of ");
-  describe(CONTAINER_OF(line, callback_queue, returned)->queue.keeper, out);
+  describe(&stream_of_returned(line)->timeline, out);
 }
 
-static const timeline_type callbacks_type = {.describe = describe_callbacks};
+static void callbacks_ended(timeline *line, worker *runner) { queue_ended(stream_of_returned(line), line, runner); }
 
-static void queue_ended(queue *ended) {
-  stream *self = stream_of_queue(ended);
-  if (!ref_drop(&self->open_queues)) return;
-  roster_remove(self);
-  device_release(self->device);
-}
-
-static void work_ended(queue *ended) {
-  stream *self = stream_of_queue(ended);
-  uses_detach(stream_as_user(self));
-  if (timeline_has_failed(&self->timeline)) {
-    lock_take(&self->device->slot.lock);
-    unseen_add(&self->device->unseen, self->timeline.failure);
-    lock_drop(&self->device->slot.lock);
-  }
-  queue_ended(ended);
-}
+static const timeline_type callbacks_type = {.describe = describe_callbacks, .closed = callbacks_ended};
 
 queue *stream_callback_queue(stream *self) {
-  callback_queue *callbacks = load_relaxed(&self->callbacks);
-  if (LIKELY(callbacks)) return &callbacks->queue;
-  callbacks = aligned_alloc(_Alignof(callback_queue), sizeof *callbacks);
-  if (!callbacks) return NULL;
-  *callbacks = (callback_queue){0};
-  queue_init(&callbacks->queue, &self->slot.lock, &callbacks->returned, &self->timeline, queue_ended);
+  callback_queue *callbacks = &self->callback_storage;
+  if (LIKELY(load_relaxed(&self->callbacks))) return &callbacks->queue;
+  queue_init(&callbacks->queue, &self->slot.lock, &callbacks->returned);
   timeline_init(&callbacks->returned, &callbacks_type, &callbacks->queue.stall);
   callbacks->queue.job.may_wait = true;
   callbacks->queue.job.urgent = self->priority == WEIR_PRIORITY_HIGH;
   ref_take(&self->open_queues);
+  timeline_retain(&self->timeline);
   store_release(&self->callbacks, callbacks);
   return &callbacks->queue;
 }
@@ -153,9 +158,8 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   store_relaxed(&self->callbacks, NULL);
   store_relaxed(&self->open_queues, 1);
   timeline_init(&self->timeline, &stream_type, &self->work.stall);
-  queue_init(&self->work, &self->slot.lock, &self->timeline, &self->timeline, work_ended);
+  queue_init(&self->work, &self->slot.lock, &self->timeline);
   self->work.job.urgent = desc->priority == WEIR_PRIORITY_HIGH;
-  stream_release(self);
   *out_stream = self;
   return WEIR_OK;
 }

@@ -21,7 +21,7 @@ typedef struct stream {
   timeline timeline;
 
   device *device;
-  _Atomic(callback_queue *) callbacks; /* made for the first one */
+  _Atomic(callback_queue *) callbacks; /* NULL until the first one, and then `callback_storage` */
   refcount open_queues;
   list_link roster_link;
   uint64_t number, device_id, flags, max_pending;
@@ -30,12 +30,16 @@ typedef struct stream {
   weir_priority priority;
   weir_role role;
   char *name;
+  callback_queue callback_storage;
 } stream;
+
+_Static_assert(sizeof(stream) <= 896, "with its name, an idle stream takes under 1 KiB");
 
 extern slot_table stream_table;
 
 static inline stream *stream_of_timeline(timeline *line) { return CONTAINER_OF(line, stream, timeline); }
-static inline stream *stream_of_queue(queue *owner) { return stream_of_timeline(owner->keeper); }
+static inline stream *stream_of_queue(queue *owner) { return CONTAINER_OF(owner, stream, work); }
+static inline stream *stream_of_callbacks(queue *owner) { return CONTAINER_OF(owner, stream, callback_storage.queue); }
 static inline user stream_as_user(stream *self) { return (user){&self->uses, &self->slot.lock, &self->timeline}; }
 
 /* Retains a live stream, without its lock. */
@@ -62,7 +66,7 @@ static inline bool stream_has_work(stream *self) {
   return queue_pending(&self->work) || stream_pending_callbacks(self);
 }
 
-/* With the lock. NULL without memory. */
+/* With the lock. */
 queue *stream_callback_queue(stream *self);
 
 /* The one thread that made the handle stale calls this. The stream ends when its queues are done. */

@@ -34,7 +34,7 @@ static backend *backend_of_library(const void *library) {
 
 static weir_status check_declared_name(const char *declared, const char *wanted) {
   if (!wanted || !strcmp(declared, wanted)) return WEIR_OK;
-  return error_set(WEIR_INVALID_ARGUMENT,
+  return error_set(WEIR_ABI_MISMATCH,
                    "it is a duplicate or misnamed: it declares the name %s, so it must be weir-%s.so", declared,
                    declared);
 }

@@ -5,7 +5,7 @@
 #include "base/lock.h"
 
 /* Of each size. What a burst needed beyond this goes back to libc. */
-enum { MOST_CACHED_BYTES = 8 << 20 };
+enum { MOST_CACHED_BYTES = 4 << 20 };
 
 typedef struct cache {
   _Alignas(CACHE_LINE) spinlock lock;

@@ -55,8 +55,7 @@ void monitor_main(void *unused) {
     pool_unlock(to_wake);
 
     while (unstarted--) start_one_worker();
-    if (life_is_exiting()) park_for(NEVER);
-    workers_join(&retired);
+    atomic_fetch_sub(&pool.unjoined, workers_join(&retired));
     park_while(&pool.monitor_calls, calls, deadline);
   }
   pool_unlock(NULL);

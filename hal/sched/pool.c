@@ -128,7 +128,7 @@ static void stop_threads(void) {
   pool.all = pool.retired = (list){0};
   pool_unlock(NULL);
   workers_join(&all);
-  workers_join(&retired);
+  atomic_fetch_sub(&pool.unjoined, workers_join(&retired));
 
   lock_take(&pool.lock);
   pool.searching = pool.stuck = pool.ticks_left = pool.unstarted = pool.threads = 0;
@@ -179,7 +179,9 @@ void pool_stop(void) {
 void pool_at_exit(void) {
   uint32_t caller = worker_of_thread() != NULL;
   uint64_t deadline = clock_after(EXIT_GRACE);
-  while (atomic_load(&pool.awake) > caller && clock_now() < deadline) park_for(100 * MICROSECOND);
+  while (atomic_load(&pool.awake) + atomic_load(&pool.unjoined) > caller && clock_now() < deadline) {
+    park_for(100 * MICROSECOND);
+  }
 }
 
 void pool_after_fork(void) {

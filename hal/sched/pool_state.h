@@ -22,6 +22,7 @@ extern struct pool {
   bool stopping;
 
   uint32_t unstarted, threads;
+  _Atomic uint32_t unjoined; /* retired workers */
   list parked, all, retired;
   park_word monitor_calls;
 
@@ -66,7 +67,7 @@ static inline void worker_set_searching(worker *self, bool searching) {
 
 /* Starts a worker that is already counted as awake and searching. */
 weir_status worker_start(void);
-void workers_join(list *finished);
+uint32_t workers_join(list *finished);
 void worker_after_fork(void);
 
 void monitor_main(void *unused);

@@ -135,7 +135,7 @@ static void run_commands(job *scheduled, worker *runner) {
 
 static void resume(waiter *stall, worker *waker) { pool_continue(&CONTAINER_OF(stall, queue, stall)->job, waker); }
 
-void queue_init(queue *self, spinlock *lock, timeline *progress, timeline *keeper, void (*closed)(queue *self)) {
+void queue_init(queue *self, spinlock *lock, timeline *progress) {
   self->write = self->write_end = NULL;
   store_relaxed(&self->tail, 0);
   self->lock = lock;
@@ -150,9 +150,7 @@ void queue_init(queue *self, spinlock *lock, timeline *progress, timeline *keepe
   store_relaxed(&self->stall.interrupted, false);
   self->stall.fire = resume;
   store_relaxed(&self->running, NULL);
-  store_relaxed(&self->cancels_holds, false);
-  self->closed = closed;
-  self->keeper = timeline_retain(keeper);
+  store_relaxed(&self->stall.cancels_holds, false);
 }
 
 void queue_destroy(queue *self) { failure_release(load_relaxed(&self->cancellation)); }
@@ -164,7 +162,7 @@ bool queue_await(queue *self, point at) {
       queue_fail(self, cancellation);
       return false;
     }
-    if (UNLIKELY(atomic_load(&self->cancels_holds)) && timeline_is_hold(at.timeline)) {
+    if (UNLIKELY(atomic_load(&self->stall.cancels_holds)) && timeline_is_hold(at.timeline)) {
       hold_cancel(at.timeline, "the registry released a stream that was waiting for it", true);
     }
     if (timeline_watch(at, &self->stall)) return true;
@@ -190,7 +188,7 @@ job *queue_cancel(queue *self, failure *cause) {
 }
 
 void queue_cancel_holds(queue *self) {
-  atomic_store(&self->cancels_holds, true);
+  atomic_store(&self->stall.cancels_holds, true);
   if (waiter_interrupt(&self->stall)) pool_submit(&self->job);
 }
 
@@ -204,7 +202,5 @@ bool queue_close(queue *self) {
 void queue_finish(queue *self, worker *runner) {
   release_blocks(self->read_block, load_relaxed(&self->spare));
   timeline_release(self->last_awaited);
-  self->closed(self);
-  timeline_advance(self->progress, TIMELINE_END, runner);
-  timeline_release(self->keeper);
+  self->progress->type->closed(self->progress, runner);
 }

@@ -32,6 +32,7 @@ typedef struct sized_command {
 /* Every block keeps room for a cancellation and then a link to the next block, so neither can fail. */
 enum { BLOCK_RESERVE = 3 * sizeof(command), LARGEST_COMMAND = LARGE_BLOCK - sizeof(block) - BLOCK_RESERVE };
 
+/* Three cache lines; a stream has two queues, and an idle one must stay under 1 KiB. */
 struct queue {
   /* The producers', under the lock. */
   _Alignas(CACHE_LINE) char *write;
@@ -39,26 +40,24 @@ struct queue {
   _Atomic uint64_t tail; /* commands queued; may be read without the lock */
   spinlock *lock;
   timeline *last_awaited; /* see queue_pin */
-  _Atomic(block *) spare;
-  bool scheduled; /* it is ready, running or parked, so whoever has it will see a new command */
+  bool scheduled;         /* it is ready, running or parked, so whoever has it will see a new command */
   bool closing;
 
-  /* The worker's. */
-  _Alignas(2 * CACHE_LINE) job job;
-  command *read;
+  /* The worker touches these once for each block. */
+  _Atomic(block *) spare;
   block *read_block;
+
+  /* The worker's. */
+  _Alignas(CACHE_LINE) job job;
+  command *read;
   timeline *progress;
   _Atomic(failure *) cancellation;
-  waiter stall;
   _Atomic(const command_type *) running;
-  atomic_bool cancels_holds;
-  void (*closed)(queue *self);
-  timeline *keeper;
+  waiter stall;
 };
 
-/* `closed` runs after the last command, just before `progress` reaches TIMELINE_END. Until that is over, the queue
- * retains `keeper`, whose owner has its memory and calls queue_destroy. */
-void queue_init(queue *self, spinlock *lock, timeline *progress, timeline *keeper, void (*closed)(queue *self));
+/* After the last command, the queue calls the `closed` of the type of `progress`. */
+void queue_init(queue *self, spinlock *lock, timeline *progress);
 void queue_destroy(queue *self);
 
 /* ---- For producers, with the lock. A job that is returned must be submitted once the lock is dropped. ---- */

@@ -28,16 +28,18 @@ static bool sleep_until_needed(worker *self) {
   self->spun_out = false;
   park_word *to_wake = pool_recruit(1);
   while (!load_relaxed(&self->awake)) {
-    bool spare = pool.threads > load_relaxed(&pool.cpus);
+    bool spare = pool.threads > load_relaxed(&pool.cpus) && !life_is_exiting();
     pool_unlock(to_wake);
     to_wake = NULL;
     park_while(&self->awake, 0, spare ? clock_after(SPARE_WORKER_IDLE) : NEVER);
     lock_take(&pool.lock);
-    if (!load_relaxed(&self->awake) && pool.threads > load_relaxed(&pool.cpus) && !pool.stopping) {
+    if (!load_relaxed(&self->awake) && pool.threads > load_relaxed(&pool.cpus) && !pool.stopping &&
+        !life_is_exiting()) {
       list_remove(&pool.parked, &self->parked_link);
       list_remove(&pool.all, &self->all_link);
       list_append(&pool.retired, &self->all_link);
       pool.threads--;
+      atomic_fetch_add(&pool.unjoined, 1);
       return false;
     }
   }
@@ -80,6 +82,8 @@ static job *find_job(worker *self) {
   }
   stop_being_awake(self);
   pool_unlock(NULL);
+  /* Thread-local destructors must not run beside those of the process. */
+  if (life_is_exiting()) park_for(NEVER);
   return NULL;
 }
 
@@ -107,8 +111,6 @@ static void worker_main(void *arg) {
     take_turn(self, found);
     if (!this_worker) return; /* user code forked, and this is the child, whose pool has never heard of it */
   }
-  /* Thread-local destructors must not run beside those of the process. */
-  if (life_is_exiting()) park_for(NEVER);
   this_worker = NULL;
 }
 
@@ -132,10 +134,12 @@ weir_status worker_start(void) {
   return status;
 }
 
-void workers_join(list *finished) {
-  for (list_link *link = NULL; (link = list_pop(finished));) {
+uint32_t workers_join(list *finished) {
+  uint32_t count = 0;
+  for (list_link *link = NULL; (link = list_pop(finished)); count++) {
     worker *joined = CONTAINER_OF(link, worker, all_link);
     thread_join(&joined->thread);
     free(joined);
   }
+  return count;
 }

@@ -18,7 +18,8 @@ struct worker;
 typedef struct timeline_type {
   void (*recycle)(timeline *line); /* after the last reference */
   void (*describe)(timeline *line, text *out);
-  void (*describe_work)(timeline *line, text *out); /* optional: what is pending on it */
+  void (*describe_work)(timeline *line, text *out);      /* optional: what is pending on it */
+  void (*closed)(timeline *line, struct worker *runner); /* where a queue advances it: after the last command */
 } timeline_type;
 
 /* A timeline that a stream can wait for lives in a slot, so a stale pointer to one is safe to lock or try to retain. */
@@ -46,6 +47,7 @@ struct waiter {
   tree_node node;
   _Atomic(timeline *) on;
   atomic_bool interrupted;
+  atomic_bool cancels_holds; /* for its owner: to cancel a hold instead of waiting for it (R2) */
   /* Runs on the thread that advanced the timeline, which is `runner` if not NULL. It must not block. */
   void (*fire)(waiter *self, struct worker *runner);
 };

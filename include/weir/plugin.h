@@ -88,7 +88,8 @@ typedef struct weir_plugin {
   weir_status (*device_count)(uint32_t *out_count);
 
   /* Fills in what it knows of the zeroed `info`, whether the device is open or not. The core sets `backend`, `index`,
-   * and the capabilities that follow from this table: KERNELS, NATIVE_QUEUES, WRAP_MEMORY and FORK. */
+   * and the capabilities that follow from this table: NATIVE_QUEUES, WRAP_MEMORY, FORK, and KERNELS if the
+   * device has a module_format. A device with kernels also gives its grid limits. */
   weir_status (*device_describe)(weir_plugin_device *device, weir_device_info *info);
 
   /* Gives a handle for the memory and, unless it is opaque, its address, aligned to 256 bytes. `memory` is

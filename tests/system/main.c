@@ -6,23 +6,10 @@
 #include "harness/plugins.h"
 #include "harness/test.h"
 
-enum { DEADLINE_SECONDS = 60 };
-
-static Suite *suite;
-
-static void enter_test(void) {
+void test_enter(void) {
   scratch_enter();
   make_folder(plugin_folder());
   setenv("WEIR_PLUGIN_PATH", plugin_folder(), 1);
-}
-
-void test_register(const TTest *test, int rows) {
-  if (!suite) suite = suite_create("system");
-  TCase *group = tcase_create(test->name);
-  tcase_add_checked_fixture(group, enter_test, NULL);
-  tcase_set_timeout(group, DEADLINE_SECONDS);
-  tcase_add_loop_test(group, test, 0, rows);
-  suite_add_tcase(suite, group);
 }
 
 void skip_test(const char *reason) {
@@ -57,11 +44,7 @@ int main(void) {
     perror("cannot make a temporary folder");
     return EXIT_FAILURE;
   }
-  SRunner *runner = srunner_create(suite);
-  srunner_set_fork_status(runner, CK_FORK);
-  srunner_run_all(runner, CK_ENV);
-  bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
-  srunner_free(runner);
+  int exit_code = tests_run();
   scratch_remove();
-  return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+  return exit_code;
 }

@@ -1,6 +1,6 @@
 # The tests that need a special plugin, environment or process. CK_RUN_CASE=NAME runs one of them.
 
-SYSTEM_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/system/*.c tests/system/harness/*.c))
+SYSTEM_OBJECTS := $(call objects,$(wildcard tests/system/*.c tests/system/harness/*.c) tests/support/test.c)
 SYSTEM_PARTS := $(BUILD)/obj/tests/system/fixtures
 SYSTEM_FIXTURES := $(BUILD)/tests/plugins/weir-opaque.so \
   $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program)
@@ -11,27 +11,22 @@ test-system: all $(BUILD)/tests/system $(SYSTEM_FIXTURES)
 	TSAN_OPTIONS="atexit_sleep_ms=0 $$TSAN_OPTIONS" $(BUILD)/tests/system
 
 $(BUILD)/tests/system: $(SYSTEM_OBJECTS) $(LIBRARY)
-	@mkdir -p $(@D)
-	@$(LINK) -o $@ $(SYSTEM_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ljansson -pthread -ldl
+	$(call say,LD) $(LINK) -o $@ $(SYSTEM_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ljansson -pthread -ldl
 
 $(BUILD)/tests/plugins/weir-opaque.so: $(SYSTEM_PARTS)/plugin.o
-	@mkdir -p $(@D)
-	@$(LINK) -shared -o $@ $< -ldl
+	$(call say,LD) $(LINK) -shared -o $@ $< -ldl
 
 # Linked to libc even where unused, so that a careless symbol lookup finds "malloc" in them.
 $(BUILD)/tests/fixtures/kernels.so $(BUILD)/tests/fixtures/other_kernels.so: \
   $(BUILD)/tests/fixtures/%.so: $(SYSTEM_PARTS)/%.o
-	@mkdir -p $(@D)
-	@$(LINK) -shared -o $@ $< -Wl,--no-as-needed -lc
+	$(call say,LD) $(LINK) -shared -o $@ $< -Wl,--no-as-needed -lc
 
 # Any library will do, so long as it lies where the dynamic loader does not look.
 $(SYSTEM_PARTS)/libabsent-driver.so: $(SYSTEM_PARTS)/other_kernels.o
-	@$(LINK) -shared -o $@ $< -Wl,-soname,$(@F)
+	$(call say,LD) $(LINK) -shared -o $@ $< -Wl,-soname,$(@F)
 
 $(BUILD)/tests/fixtures/needs_absent_library.so: $(SYSTEM_PARTS)/plugin.o $(SYSTEM_PARTS)/libabsent-driver.so
-	@mkdir -p $(@D)
-	@$(LINK) -shared -o $@ -Wl,--no-as-needed $^ -ldl
+	$(call say,LD) $(LINK) -shared -o $@ -Wl,--no-as-needed $^ -ldl
 
 $(BUILD)/tests/fixtures/static_program: $(SYSTEM_PARTS)/static_program.o $(STATIC_LIBRARY)
-	@mkdir -p $(@D)
-	@$(LINK) -o $@ $^ -pthread -ldl
+	$(call say,LD) $(LINK) -o $@ $^ -pthread -ldl

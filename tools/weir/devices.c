@@ -25,6 +25,8 @@ static const char *kind_name(uint32_t kind) {
 }
 
 static const char *advice_for(const weir_backend_info *backend) {
+  if (strstr(backend->reason, "it is a duplicate"))
+    return "Remove or rename the file, or change the order of WEIR_PLUGIN_PATH.";
   switch (backend->status) {
     case WEIR_OK:
       return "";
@@ -33,9 +35,7 @@ static const char *advice_for(const weir_backend_info *backend) {
     case WEIR_NOT_FOUND:
       return "Repair or remove the link to the plugin.";
     case WEIR_INVALID_ARGUMENT:
-      return strstr(backend->reason, "duplicate")
-                 ? "Remove or rename the file, or change the order of WEIR_PLUGIN_PATH."
-                 : "Correct the setting that the reason names.";
+      return "Correct the setting that the reason names.";
     default:
       return backend->abi_major
                  ? "Check that the device is present, and that its driver is installed and in the library path."

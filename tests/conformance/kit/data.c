@@ -3,18 +3,11 @@
 #include <stdlib.h>
 
 #include "conformance/kit/objects.h"
+#include "support/random.h"
 
 enum { GUARD = 64, GUARD_BYTE = 0xc7 };
 
 void drop_bytes(uint8_t *const *bytes) { free(*bytes); }
-
-/* SplitMix64. */
-static uint64_t next_bits(uint64_t *state) {
-  uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-  bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-  bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-  return bits ^ (bits >> 31);
-}
 
 uint64_t random_bits(void) {
   static uint64_t state, seeded_with, device_id;
@@ -23,7 +16,7 @@ uint64_t random_bits(void) {
     state = seeded_with = target.seed;
     device_id = target.device.id;
   }
-  return next_bits(&state);
+  return random_next(&state);
 }
 
 size_t random_below(size_t bound) { return random_bits() % bound; }
@@ -34,7 +27,7 @@ void scramble(void *bytes, size_t size, uint64_t seed) {
   uint64_t block[64];
   for (size_t done = 0; done < size; done += sizeof block) {
     size_t part = size - done < sizeof block ? size - done : sizeof block;
-    for (size_t i = 0; i * 8 < part; i++) block[i] = next_bits(&seed);
+    for (size_t i = 0; i * 8 < part; i++) block[i] = random_next(&seed);
     memcpy((uint8_t *)bytes + done, block, part);
   }
 }

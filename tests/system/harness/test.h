@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "support/expect.h"
+#include "support/test.h"
 
 #ifndef __has_feature
 #define HAS_FEATURE(name) 0
@@ -33,19 +33,6 @@
 
 /* How long to wait for something that must happen. Only a failing test waits this long. */
 #define PATIENCE (15000 * MILLISECOND)
-
-void test_register(const TTest *test, int rows);
-
-/* Runs once for each `row` below `rows`, in a process each. */
-#define TEST_ROWS(name, rows)                                      \
-  static void name(int row);                                       \
-  __attribute__((constructor)) static void register_##name(void) { \
-    static const TTest test = {#name, name, __FILE__, __LINE__};   \
-    test_register(&test, (int)(rows));                             \
-  }                                                                \
-  static void name(__attribute__((unused)) int row)
-
-#define TEST(name) TEST_ROWS(name, 1)
 
 /* Says that the test cannot show its point on this machine, and ends it. */
 _Noreturn void skip_test(const char *reason);
