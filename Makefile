@@ -21,8 +21,8 @@ LIBRARY := $(BUILD)/lib/libweir.so
 STATIC_LIBRARY := $(BUILD)/lib/libweir.a
 COMMAND := $(BUILD)/bin/weir
 
-# Recipes print one short line each, unless V=1.
-say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
+# Recipes print one short line each, unless V=1 or -s.
+say = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 .DEFAULT_GOAL := all

@@ -11,6 +11,15 @@
 #define store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 #define store_release(object, value) atomic_store_explicit(object, value, memory_order_release)
 
+/* Makes the atomic exchange just before it a full fence, which on x86 it already is. */
+static inline void fence_after_exchange(void) {
+#if defined(__x86_64__) || defined(__i386__)
+  atomic_signal_fence(memory_order_seq_cst);
+#else
+  atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 typedef _Atomic uint32_t refcount;
 
 static inline void ref_take(refcount *refs) { atomic_fetch_add_explicit(refs, 1, memory_order_relaxed); }

@@ -21,6 +21,15 @@ static inline size_t round_up(size_t value, size_t power_of_two) {
   return (value + power_of_two - 1) & ~(power_of_two - 1);
 }
 
+/* Asks for a cache line that is about to be written. */
+static inline void prefetch_for_write(const char *address) {
+#if defined(__x86_64__)
+  __asm__("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 /* One turn of a spin loop. */
 static inline void cpu_relax(void) {
 #if defined(__x86_64__) || defined(__i386__)

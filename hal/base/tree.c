@@ -70,8 +70,8 @@ static tree_node *containing(tree_node *root, uint64_t position) {
   return containing(root->left, position);
 }
 
-void tree_insert(tree *set, tree_node *node) { set->root = with(set->root, node); }
+void tree_insert_among_others(tree *set, tree_node *node) { set->root = with(set->root, node); }
 
-void tree_remove(tree *set, tree_node *node) { set->root = without(set->root, node); }
+void tree_remove_among_others(tree *set, tree_node *node) { set->root = without(set->root, node); }
 
 tree_node *tree_find(const tree *set, uint64_t position) { return containing(set->root, position); }

@@ -2,6 +2,7 @@
 #ifndef BASE_TREE_H
 #define BASE_TREE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct tree_node {
@@ -14,10 +15,28 @@ typedef struct tree {
   tree_node *root;
 } tree;
 
-void tree_insert(tree *set, tree_node *node);
+void tree_insert_among_others(tree *set, tree_node *node);
+void tree_remove_among_others(tree *set, tree_node *node);
+
+/* Most sets have one member at a time. */
+static inline void tree_insert(tree *set, tree_node *node) {
+  node->left = node->right = NULL;
+  node->furthest_end = node->end;
+  if (set->root) {
+    tree_insert_among_others(set, node);
+  } else {
+    set->root = node;
+  }
+}
 
 /* `node` is in the set. */
-void tree_remove(tree *set, tree_node *node);
+static inline void tree_remove(tree *set, tree_node *node) {
+  if (set->root == node && !node->left && !node->right) {
+    set->root = NULL;
+  } else {
+    tree_remove_among_others(set, node);
+  }
+}
 
 /* The node with the lowest start, or NULL. */
 static inline tree_node *tree_first(const tree *set) {

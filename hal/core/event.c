@@ -49,7 +49,10 @@ static weir_status destroy(uint64_t id, const char *why, bool knowingly) {
   event *self = (event *)(void *)slot_lock(&event_table, id);
   if (!self) return slot_error_in_release(&event_table, id);
   store_relaxed(&self->slot.id, 0);
+  timeline *earlier = self->earlier;
+  self->earlier = NULL;
   discard(replace(self, (contents){0}), why, knowingly);
+  timeline_release(earlier);
   slot_give_back(&event_table, &self->slot);
   return WEIR_OK;
 }
@@ -79,12 +82,21 @@ static weir_status record_timed(weir_event event_handle, weir_stream stream_hand
   return WEIR_OK;
 }
 
-static weir_status record(weir_event event_handle, weir_stream stream_handle) {
-  stream *on = NULL;
-  event *self = (event *)(void *)slot_peek(&event_table, event_handle.id);
-  if (UNLIKELY(!self)) return slot_error(&event_table, event_handle.id);
-  if (UNLIKELY(load_relaxed(&self->flags) & WEIR_EVENT_TIMING)) return record_timed(event_handle, stream_handle);
+/* With the event's lock. The event's own reference keeps the stream in its slot, so a look at the handle is enough. */
+HOT_INLINE bool record_on_known_stream(event *self, weir_stream handle) {
+  stream *on = (stream *)(void *)slot_peek(&stream_table, handle.id);
+  if (UNLIKELY(!on)) return false;
+  if (self->at.timeline != &on->timeline) {
+    if (self->earlier != &on->timeline || timeline_is_hold(self->at.timeline)) return false;
+    self->earlier = self->at.timeline;
+  }
+  self->at = (point){&on->timeline, load_acquire(&on->work.tail)};
+  return true;
+}
 
+static weir_status record_on_new_stream(weir_event event_handle, weir_stream stream_handle) {
+  stream *on = NULL;
+  event *self = NULL;
   TRY(stream_acquire(stream_handle, &on));
   point end = queue_end(&on->work);
   weir_status status = event_lock(event_handle, &self);
@@ -92,8 +104,23 @@ static weir_status record(weir_event event_handle, weir_stream stream_handle) {
     stream_release(on);
     return status;
   }
+  if (!timeline_is_hold(self->at.timeline)) {
+    timeline *latest = self->at.timeline;
+    self->at.timeline = self->earlier;
+    self->earlier = latest;
+  }
   discard(replace(self, (contents){end, NULL}), RECORDED_AGAIN, false);
   return WEIR_OK;
+}
+
+static weir_status record(weir_event event_handle, weir_stream stream_handle) {
+  event *self = NULL;
+  TRY(event_lock(event_handle, &self));
+  bool timing = load_relaxed(&self->flags) & WEIR_EVENT_TIMING;
+  bool recorded = !timing && record_on_known_stream(self, stream_handle);
+  lock_drop(&self->slot.lock);
+  if (LIKELY(recorded)) return WEIR_OK;
+  return timing ? record_timed(event_handle, stream_handle) : record_on_new_stream(event_handle, stream_handle);
 }
 
 weir_status weir_event_record(weir_event event, weir_stream stream) { return API(record(event, stream)); }

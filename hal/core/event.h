@@ -10,6 +10,7 @@ typedef struct event {
   _Atomic uint64_t flags; /* read before the lock is taken */
   point at;               /* retained */
   struct stamp *stamp;    /* of a timing event that has been recorded */
+  timeline *earlier;      /* retained, so that records on two streams in turn count no references */
 } event;
 
 extern slot_table event_table;

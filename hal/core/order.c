@@ -24,7 +24,7 @@ typedef struct wait_command {
 static weir_status run_wait(queue *owner, command *header, worker *runner) {
   (void)runner;
   wait_command *self = (wait_command *)header;
-  if (queue_await(owner, self->at)) return WEIR_NOT_READY;
+  if (!point_passed(self->at) && queue_await(owner, self->at)) return WEIR_NOT_READY;
   inherit_failure(owner, self->at);
   timeline_release(self->unpinned);
   return WEIR_OK;

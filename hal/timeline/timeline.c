@@ -24,6 +24,7 @@ void timeline_fail(timeline *line, uint64_t count, failure *cause) {
 
 static void remove_waiter(timeline *line, waiter *watcher) {
   tree_remove(&line->waiters, &watcher->node);
+  watcher->linked = false;
   store_relaxed(&watcher->on, NULL);
   tree_node *first = tree_first(&line->waiters);
   store_relaxed(&line->wake_at, first ? first->start : UINT64_MAX);
@@ -48,27 +49,22 @@ void timeline_wake(timeline *line, struct worker *runner) {
   }
 }
 
-/* One fence serves both races below. ThreadSanitizer has no fences, so there each store is its own. */
-#if defined(__SANITIZE_THREAD__)
-#define ANNOUNCE(object, value) atomic_store(object, value)
-#define FENCE()
-#else
-#define ANNOUNCE(object, value) store_relaxed(object, value)
-#define FENCE() atomic_thread_fence(memory_order_seq_cst)
-#endif
-
 bool timeline_watch(point at, waiter *watcher) {
   timeline *line = at.timeline;
   if (point_passed(at)) return false;
+  /* Announce, then look: an advancing thread sees the lock and an interrupting one sees `on`, or they are seen here. */
+  store_release(&watcher->on, line);
   lock_take(&line->lock);
-  watcher->node.start = watcher->node.end = at.count;
-  tree_insert(&line->waiters, &watcher->node);
-  /* Announce, then look again: the advancing or interrupting thread either sees the waiter or is seen here. */
-  ANNOUNCE(&watcher->on, line);
-  ANNOUNCE(&line->wake_at, MIN(at.count, load_relaxed(&line->wake_at)));
-  FENCE();
+  fence_after_exchange();
   bool watching = atomic_load(&line->reached) < at.count && !atomic_load(&watcher->interrupted);
-  if (!watching) remove_waiter(line, watcher);
+  if (watching) {
+    watcher->node.start = watcher->node.end = at.count;
+    watcher->linked = true;
+    tree_insert(&line->waiters, &watcher->node);
+    store_relaxed(&line->wake_at, MIN(at.count, load_relaxed(&line->wake_at)));
+  } else {
+    store_relaxed(&watcher->on, NULL);
+  }
   lock_drop(&line->lock);
   return watching;
 }
@@ -78,7 +74,7 @@ bool waiter_interrupt(waiter *watcher) {
   timeline *line = atomic_load(&watcher->on);
   if (!line) return false;
   lock_take(&line->lock);
-  bool removed = load_relaxed(&watcher->on) == line;
+  bool removed = load_relaxed(&watcher->on) == line && watcher->linked;
   if (removed) remove_waiter(line, watcher);
   lock_drop(&line->lock);
   return removed;

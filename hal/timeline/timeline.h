@@ -46,6 +46,7 @@ typedef struct point {
 struct waiter {
   tree_node node;
   _Atomic(timeline *) on;
+  bool linked; /* in the tree of `on`, under its lock */
   atomic_bool interrupted;
   atomic_bool cancels_holds; /* for its owner: to cancel a hold instead of waiting for it (R2) */
   /* Runs on the thread that advanced the timeline, which is `runner` if not NULL. It must not block. */
@@ -71,7 +72,7 @@ void timeline_wake(timeline *line, struct worker *runner);
 /* One thread at a time advances a timeline. The store and load here pair with those in timeline_watch. */
 static inline void timeline_advance(timeline *line, uint64_t count, struct worker *runner) {
   atomic_exchange(&line->reached, count);
-  if (count >= atomic_load(&line->wake_at)) timeline_wake(line, runner);
+  if (atomic_load(&line->lock.taken) || count >= load_relaxed(&line->wake_at)) timeline_wake(line, runner);
 }
 
 static inline bool timeline_has_failed(timeline *line) { return load_acquire(&line->failed_at) != UINT64_MAX; }

@@ -34,7 +34,7 @@ enum {
 WEIR_API const char *weir_status_name(weir_status status);
 
 /* This thread's latest failure as a sentence (F1), or "". Success does not clear it. The text is valid until the
- * thread's next call that does not return OK. In a callback it describes the status that the callback was given. */
+ * thread's next call into Weir. In a callback it describes the status that the callback was given. */
 WEIR_API const char *weir_last_error(void);
 
 /* Makes a copy of `message` this thread's latest failure and returns `status`. For host code:

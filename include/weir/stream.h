@@ -25,7 +25,8 @@ enum {
 
 #define WEIR_STREAM_FAIL_WHEN_FULL 1U /* never wait for room (S8) */
 
-/* Streams in a process. A destroyed one counts until its work is done and no event or wait refers to it. */
+/* Streams in a process. A destroyed one counts until its work is done and no event or wait refers to it. An event
+ * refers to the last two streams that it was recorded on. */
 #define WEIR_MAX_STREAMS 262144
 
 /* Operations and callbacks pending on one stream (S8). */
