@@ -2,13 +2,18 @@
  * of Weir. The core checks every argument, range and handle first, and passes no empty operation.
  *
  * An entry that fails returns `host->fail(status, ...)`, with the code and name that the driver gave. DEVICE_LOST ends
- * all use of the device except releases. Every entry leaves the current device of the thread as it found it. */
+ * all use of the device except releases and markers. Every entry leaves the current device of the thread as it found
+ * it. Ids such as P3 name rules of the contract.
+ *
+ * A blocking plugin does each copy, fill and launch before it returns, and its `queue` is always NULL. A queued plugin
+ * also has the entries from queue_create on. It is always given a queue, adds the work to it, and returns. */
 #ifndef WEIR_PLUGIN_H
 #define WEIR_PLUGIN_H
 
 #include <weir/device.h>
 #include <weir/launch.h>
 #include <weir/status.h>
+#include <weir/stream.h>
 
 WEIR_BEGIN_DECLS
 
@@ -75,6 +80,12 @@ typedef struct weir_plugin_launch {
 #define WEIR_PLUGIN_ONE_THREAD 2U /* entries are called from one thread, which lasts until weir_shutdown */
 #define WEIR_PLUGIN_FORK_SAFE 4U  /* devices can be opened in a forked child, whatever the parent was doing */
 
+/* For a queued plugin. Without these, the core holds the stream and does the waiting. */
+#define WEIR_PLUGIN_PEER_WAIT 8U           /* queue_wait takes the markers of the plugin's other devices */
+#define WEIR_PLUGIN_QUEUES_HOST_COPIES 16U /* a copy of ordinary host memory neither blocks nor reads it early */
+
+#define WEIR_MARKER_TIMED 1U /* the marker may be passed to marker_elapsed */
+
 typedef struct weir_plugin {
   size_t size;
   uint32_t abi_major, abi_minor;
@@ -100,8 +111,9 @@ typedef struct weir_plugin {
   /* No work uses the memory any more. */
   weir_status (*free)(weir_plugin_device *device, weir_memory memory, void *handle, size_t size);
 
-  /* Copies before it returns. The ranges do not overlap, and at least one is on `device`. The other is there too, or
-   * in ordinary host memory, or with WEIR_CAP_PEER_COPY on another device of this plugin. `queue` is NULL. */
+  /* The ranges do not overlap, and at least one is on `device`. The other is there too, or in ordinary host memory,
+   * or with WEIR_CAP_PEER_COPY on another device of this plugin. Without WEIR_PLUGIN_QUEUES_HOST_COPIES, a copy of
+   * ordinary host memory comes only when `queue` is idle, and may block. */
   weir_status (*copy)(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                       size_t size);
 
@@ -120,16 +132,49 @@ typedef struct weir_plugin {
   weir_status (*unwrap)(weir_plugin_device *device, weir_memory memory, void *handle);
 
   /* `size`, and the offset and address of `dst`, are multiples of `pattern_size`, which is 1, 2, 4 or 8. If this is
-   * missing or returns UNSUPPORTED, the core fills by copying. */
+   * missing or returns UNSUPPORTED, the core fills by copying. `pattern` is valid during the call only. */
   weir_status (*fill)(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size, const void *pattern,
                       size_t pattern_size);
 
   /* All four or none. A NUL follows the image, which is valid during the call only. A bad image is INVALID_ARGUMENT
-   * and an unknown kernel NOT_FOUND. A kernel lasts as long as its module. */
+   * and an unknown kernel NOT_FOUND. A kernel lasts as long as its module, and `launch` during the call only. */
   weir_status (*module_load)(weir_plugin_device *device, const void *image, size_t size, void **out_module);
   weir_status (*module_unload)(weir_plugin_device *device, void *module);
   weir_status (*module_kernel)(weir_plugin_device *device, void *module, const char *name, void **out_kernel);
   weir_status (*launch)(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
+
+  /* ---- The queued tier: the first six, or none ---- */
+
+  /* A queue runs its work in order, and independently of other queues (P5). `priority` is from LOW to HIGH. Calls on
+   * one queue come one at a time. It is destroyed only when idle; its markers may outlive it. */
+  weir_status (*queue_create)(weir_plugin_device *device, weir_priority priority, void **out_queue);
+  weir_status (*queue_destroy)(weir_plugin_device *device, void *queue);
+
+  /* Adds a marker to the queue, and makes sure that the work before it will start (P6). `*marker` is NULL, to be set
+   * to a new one; or one from an earlier call on this device with the same flags, which is complete and which no queue
+   * waits for any more, to be used again or replaced. After a failure it is still either NULL or valid. */
+  weir_status (*marker_record)(weir_plugin_device *device, void *queue, uint64_t flags, void **marker);
+
+  /* Does not block. NOT_READY, with no message, until the work before the marker has stopped. Then OK, or the failure
+   * of any work since the marker before it. Several threads may ask about different markers at once. */
+  weir_status (*marker_query)(weir_plugin_device *device, void *marker);
+
+  /* The marker is complete, and no queue waits for it any more. */
+  weir_status (*marker_destroy)(weir_plugin_device *device, void *marker);
+
+  /* Later work on `queue` waits for a marker that was recorded on another queue, and that `owner` made (P7). Does not
+   * block. The queue goes on whether that work failed or not. `owner` is `device` without WEIR_PLUGIN_PEER_WAIT. */
+  weir_status (*queue_wait)(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker);
+
+  /* The time between two timed markers that are complete, negative if `end` came first. If this is missing, a timing
+   * event holds its stream, and reads the host's clock. */
+  weir_status (*marker_elapsed)(weir_plugin_device *device, void *start, void *end, int64_t *out_ns);
+
+  /* All three or none. Wrap gives a queue for the caller's `native` one, where NULL is the driver's default; unwrap
+   * ends its use, with work perhaps still pending. Without them a queue is its own native handle, and none is NULL. */
+  weir_status (*queue_wrap)(weir_plugin_device *device, void *native, void **out_queue);
+  weir_status (*queue_unwrap)(weir_plugin_device *device, void *queue);
+  weir_status (*queue_native)(weir_plugin_device *device, void *queue, void **out_native);
 } weir_plugin;
 
 /* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};` */

@@ -3,6 +3,7 @@
 #define CONFORMANCE_CASE_H
 
 #include <stdbool.h>
+#include <weir/plugin.h>
 #include <weir/weir.h>
 
 #include "support/expect.h"
@@ -17,7 +18,8 @@ typedef struct conformance_case {
   const char *rule, *name;
   void (*body)(void);
   subject subject;
-  const char *entries; /* the plugin entries that a PLUGIN case exercises */
+  const char *checks;  /* the P rules that a PLUGIN case tests by way of `rule`, such as "P5, P6" */
+  const char *entries; /* the plugin entries that it exercises */
   uint64_t needs;      /* capabilities without which it is skipped */
   uint64_t lacks;      /* capabilities with which it is skipped */
   bool needs_peer;     /* a second device of the same backend */
@@ -26,7 +28,7 @@ typedef struct conformance_case {
 
 void case_register(conformance_case *added);
 
-/* CASE(M1, copies_odd_sizes, PLUGIN, .entries = "copy") { ... } defines the case "M1.copies_odd_sizes".
+/* CASE(M1, copies_odd_sizes, PLUGIN, .checks = "P3", .entries = "copy") { ... } defines "M1.copies_odd_sizes".
  * It runs in a process of its own under a deadline, and must release every handle that it creates. */
 #define CASE(rule_id, case_name, ...)                                                                              \
   static void rule_id##_##case_name(void);                                                                         \
@@ -45,8 +47,12 @@ typedef struct case_target {
   char selector[48];  /* selects `device` again, as after a shutdown */
   const char *module; /* the file of the test kernels, for cases that need WEIR_CAP_KERNELS */
   uint64_t seed;
+  weir_plugin plugin; /* its table, with NULL for the entries that it is too old to have */
 } case_target;
 
 extern case_target target;
+
+/* Ends the case as skipped, for want of something that no capability stands for. `lacking` completes "it needs". */
+__attribute__((format(printf, 1, 2))) _Noreturn void case_skip(const char *lacking, ...);
 
 #endif
