@@ -22,7 +22,7 @@ test-unit: $(BUILD)/tests/unit
 
 CONFORMANCE_OBJECTS := $(call objects,$(wildcard tests/conformance/*.c tests/conformance/kit/*.c tests/conformance/cases/*.c))
 $(BUILD)/tests/conformance: $(CONFORMANCE_OBJECTS) $(LIBRARY)
-	$(call say,LD) $(LINK) -o $@ $(CONFORMANCE_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS)
+	$(call say,LD) $(LINK) -o $@ $(CONFORMANCE_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl
 
 TEST_KERNELS := $(BUILD)/lib/weir/kernels/conformance.so
 $(TEST_KERNELS): $(call objects,tests/conformance/kernels/cpu.c)

@@ -1,6 +1,9 @@
 /* Usage: conformance SELECTOR [MODULE]. Runs every case that the device has the capabilities for. */
+#include <dlfcn.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "conformance/case.h"
 
@@ -26,6 +29,16 @@ static weir_status select_peer(weir_device *out_peer) {
   return weir_device_select(peer, out_peer);
 }
 
+void case_skip(const char *lacking, ...) {
+  va_list arguments;
+  va_start(arguments, lacking);
+  (void)fputs("skipped: it needs ", stderr);
+  (void)vfprintf(stderr, lacking, arguments);
+  (void)fputs("\n", stderr);
+  va_end(arguments);
+  _exit(0);
+}
+
 static void run_case(int index) {
   const conformance_case *running = cases;
   while (index--) running = running->next;
@@ -42,11 +55,29 @@ static void run_case(int index) {
 START_TEST(conforms) { run_case(_i); }
 END_TEST
 
+/* Before the library loads the plugin, which then gives it the real host. */
+static void read_table(const char *program) {
+  static const weir_host no_services = {.size = sizeof no_services};
+  char path[4096];
+  int length = (int)strcspn(selector, ":");
+  const char *folder = getenv("WEIR_PLUGIN_PATH");
+  (void)snprintf(path, sizeof path, "%s/weir-%.*s.so", folder ? folder : "", length, selector);
+  if (access(path, R_OK) != 0) {
+    (void)snprintf(path, sizeof path, "%.*s/../lib/weir/weir-%.*s.so", (int)(strrchr(program, '/') - program), program,
+                   length, selector);
+  }
+  void *library = dlopen(path, RTLD_NOW);
+  const weir_plugin *(*entry)(const weir_host *) = NULL;
+  if (library) *(void **)&entry = dlsym(library, "weir_plugin_entry");
+  if (entry) target.plugin = *entry(&no_services);
+}
+
 int main(int argc, char **argv) {
   weir_device device;
   selector = argc > 1 ? argv[1] : NULL;
   target.module = argc > 2 ? argv[2] : NULL;
   target.seed = 1;
+  if (selector) read_table(argv[0]);
   probed.size = sizeof probed;
   if (weir_device_select(selector, &device) != WEIR_OK || weir_device_get_info(device, &probed) != WEIR_OK) {
     (void)fprintf(stderr, "%s\n", weir_last_error());
