@@ -5,7 +5,7 @@
 
 #include "base/sized.h"
 #include "core/memory.h"
-#include "core/stream.h"
+#include "core/native.h"
 
 slot_table buffer_table = SLOT_TABLE(buffer, KIND_BUFFER, WEIR_MAX_BUFFERS);
 
@@ -118,7 +118,8 @@ static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_han
   TRY(check_access(access));
   TRY(stream_lock(stream_handle, &on));
   weir_status status = use_get(stream_as_user(on), &buffer_table, buffer_handle.id, &held);
-  if (status == WEIR_OK) use_mark(held, queue_end(&on->work).count, access);
+  if (status == WEIR_OK && on->native) native_count_foreign_work(on->native, false);
+  if (status == WEIR_OK) use_mark(held, stream_end(on).count, access);
   return stream_unlock(on, status);
 }
 

@@ -19,7 +19,7 @@ static weir_status run_callback(queue *owner, command *header, worker *runner) {
   (void)runner;
   callback_command *self = (callback_command *)header;
   point after = {&stream_of_callbacks(owner)->timeline, self->count};
-  if (!point_passed(after) && queue_await(owner, after)) return WEIR_NOT_READY;
+  if (!point_poll(after) && queue_await(owner, after)) return WEIR_NOT_READY;
   self->callback(failure_report(point_failure(after)), self->arg);
   return WEIR_OK;
 }
@@ -40,8 +40,8 @@ static weir_status notify_stream(weir_stream handle, weir_callback callback, voi
   stream *self = NULL;
   if (!callback) return error_null("callback");
   TRY(enqueue_begin(handle, &self));
-  queue *callbacks = callback_write(self, queue_end(&self->work).count, callback, arg);
-  return callbacks ? enqueue_commit(self, callbacks, &callback_type, callback_type.size) : enqueue_no_memory(self);
+  queue *callbacks = callback_write(self, stream_capture_locked(self).count, callback, arg);
+  return callbacks ? enqueue_commit_to(self, callbacks, &callback_type, callback_type.size) : enqueue_no_memory(self);
 }
 
 weir_status weir_stream_notify(weir_stream stream, weir_callback callback, void *arg) {

@@ -4,6 +4,7 @@
 
 #include "base/sized.h"
 #include "core/exit.h"
+#include "core/side_queue.h"
 #include "loader/select.h"
 #include "sched/pool.h"
 
@@ -54,14 +55,26 @@ static weir_status find_or_create(backend *owner, uint32_t index, device **out_d
   return create(owner, index, out_device);
 }
 
+static weir_status retain_threads(device *self) {
+  TRY(pool_retain());
+  weir_status status = device_is_queued(self) ? watcher_start(&self->watcher) : WEIR_OK;
+  if (status != WEIR_OK) pool_release();
+  return status;
+}
+
+static void release_threads(device *self) {
+  if (device_is_queued(self)) watcher_stop(&self->watcher);
+  pool_release();
+}
+
 static weir_status open_device(device *self) {
   if (load_relaxed(&self->open)) return WEIR_OK;
-  TRY(pool_retain());
+  TRY(retain_threads(self));
   error_forget(error_of_thread());
   weir_status status = self->driver->device_open ? self->driver->device_open(&self->port.plugin) : WEIR_OK;
   if (status != WEIR_OK) {
     self->port.plugin.state = NULL;
-    pool_release();
+    release_threads(self);
     return backend_entry_failed("device_open", status);
   }
   if (!self->backend->guards_exit) exit_guard_again();
@@ -77,10 +90,11 @@ static weir_status check_usable(device *self) {
 
 static void destroy(device *self) {
   if (load_relaxed(&self->open)) {
+    release_threads(self);
+    side_queues_destroy(self);
     /* Nobody could act on a failure here, and the device is of no more use either way. */
     if (self->driver->device_close) (void)self->driver->device_close(&self->port.plugin);
     store_relaxed(&self->open, false);
-    pool_release();
   }
   digest dropped; /* of streams that other threads made and destroyed during the shutdown */
   digest_begin(&dropped);

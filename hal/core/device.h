@@ -4,12 +4,14 @@
 
 #include "base/slots.h"
 #include "loader/backend.h"
+#include "sched/errand.h"
+#include "sched/watcher.h"
 #include "timeline/digest.h"
 
 enum { MEMORY_KINDS = 3 };
 
 typedef struct device {
-  slot slot; /* its lock guards `unseen` */
+  slot slot; /* its lock guards `unseen` and `side_queues` */
   gate_device port;
   const weir_plugin *driver;
   _Atomic(failure *) lost;
@@ -22,6 +24,11 @@ typedef struct device {
   spinlock stats_lock;
   weir_memory_stats stats[MEMORY_KINDS];
   unseen_failures unseen;
+
+  /* With native queues. */
+  watcher watcher;
+  struct side_queue *side_queues; /* the idle ones */
+  errand loss;
 } device;
 
 extern slot_table device_table;
@@ -34,6 +41,8 @@ static inline void device_retain(device *self) { ref_take(&self->users); }
 static inline void device_release(device *self) { atomic_fetch_sub(&self->users, 1); }
 
 static inline bool device_can(const device *self, uint64_t capability) { return self->info.capabilities & capability; }
+
+static inline bool device_is_queued(const device *self) { return self->driver->queue_create; }
 
 /* Puts the device's selector in front of the thread's message. */
 weir_status device_error(const device *self, weir_status status);

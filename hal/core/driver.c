@@ -2,16 +2,32 @@
 
 #include "core/roster.h"
 
-static void lose(device *owner) {
+static void cancel_streams(errand *loss, worker *runner) {
+  (void)runner;
+  device *owner = CONTAINER_OF(loss, device, loss);
+  roster_cancel_streams_of(owner, load_acquire(&owner->lost));
+}
+
+static void let_device_go(errand *loss) { device_release(CONTAINER_OF(loss, device, loss)); }
+
+weir_status driver_lose(device *owner) {
   /* Seen from the start: the call or stream that met the loss reports it, and the device refuses all use after. */
   failure *cause = failure_format(WEIR_DEVICE_LOST, true, "the device was lost: %s", weir_last_error());
   failure *earlier = NULL;
   if (!atomic_compare_exchange_strong(&owner->lost, &earlier, cause)) failure_release(cause);
-  roster_cancel_streams_of(owner, load_acquire(&owner->lost));
+  if (!device_is_queued(owner)) {
+    cancel_streams(&owner->loss, NULL);
+  } else if (!earlier) {
+    /* Such a driver is called with the lock of a stream. */
+    device_retain(owner);
+    owner->loss = (errand){.kind = ERRAND_FREE, .run = cancel_streams, .done = let_device_go};
+    errand_start(&owner->loss, NULL);
+  }
+  error_of_thread()->status = WEIR_DEVICE_LOST;
+  return WEIR_DEVICE_LOST;
 }
 
 weir_status driver_failed(device *owner, const char *entry, weir_status status) {
   status = device_error(owner, backend_entry_failed(entry, status));
-  if (status == WEIR_DEVICE_LOST) lose(owner);
-  return status;
+  return status == WEIR_DEVICE_LOST ? driver_lose(owner) : status;
 }

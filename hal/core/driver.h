@@ -5,8 +5,11 @@
 #include "base/error.h"
 #include "core/device.h"
 
-/* Names the device and entry in the message. DEVICE_LOST fails every stream of the device (F6), so the caller holds no
- * lock. */
+/* Fails every stream of the device (F6), with the thread's message as the reason, and returns DEVICE_LOST. Unless the
+ * device has native queues, the caller holds no lock. */
+COLD weir_status driver_lose(device *owner);
+
+/* Names the device and entry in the message, and takes DEVICE_LOST at its word. */
 COLD weir_status driver_failed(device *owner, const char *entry, weir_status status);
 
 static inline weir_status driver_check(device *owner, const char *entry, weir_status status) {

@@ -8,28 +8,27 @@
 #include "timeline/hold.h"
 
 static int64_t room_left(stream *self) {
-  return (int64_t)self->max_pending - (int64_t)(queue_pending(&self->work) + stream_pending_callbacks(self));
+  return (int64_t)self->max_pending - (int64_t)(stream_pending_work(self) + stream_pending_callbacks(self));
 }
 
-static bool gives_no_room(queue *pending) {
-  return !queue_pending(pending) || timeline_is_behind_hold(pending->progress);
-}
+static bool gives_no_room(point end) { return point_passed(end) || timeline_is_behind_hold(end.timeline); }
 
 static bool room_depends_on_hold(stream *self) {
   callback_queue *callbacks = load_acquire(&self->callbacks);
-  return gives_no_room(&self->work) && (!callbacks || gives_no_room(&callbacks->queue)) && room_left(self) <= 0;
+  return gives_no_room(stream_end(self)) && (!callbacks || gives_no_room(queue_end(&callbacks->queue))) &&
+         room_left(self) <= 0;
 }
 
 /* The next command to finish. Callbacks come first while they can run, since the work may be stuck. */
 static point next_progress(stream *self) {
   callback_queue *callbacks = load_acquire(&self->callbacks);
-  queue *moving = &self->work;
+  point end = stream_end(self);
   if (callbacks && queue_pending(&callbacks->queue) &&
-      (!load_relaxed(&callbacks->queue.stall.on) || !queue_pending(moving))) {
-    moving = &callbacks->queue;
+      (!load_relaxed(&callbacks->queue.stall.on) || point_passed(end))) {
+    end = queue_end(&callbacks->queue);
   }
-  uint64_t reached = load_acquire(&moving->progress->reached);
-  return (point){moving->progress, MIN(reached + 1, queue_end(moving).count)};
+  uint64_t reached = load_acquire(&end.timeline->reached);
+  return (point){end.timeline, MIN(reached + 1, end.count)};
 }
 
 static weir_status full(stream *self, const char *why) {
@@ -42,6 +41,8 @@ static weir_status full(stream *self, const char *why) {
 
 /* Nothing announces that a stream has come to depend on a hold, so the wait is cut into slices. */
 static weir_status block_until_room(stream *self, weir_stream handle) {
+  (void)point_poll(stream_end(self));
+  if (room_left(self) > 0) return WEIR_OK;
   if (self->flags & WEIR_STREAM_FAIL_WHEN_FULL) return full(self, "asked not to wait");
   if (worker_of_thread()) return full(self, "host code may not wait for room");
   wait_scope scope;
@@ -58,8 +59,19 @@ static weir_status block_until_room(stream *self, weir_stream handle) {
   return status == WEIR_OK ? WEIR_OK : wait_error(status, &self->timeline);
 }
 
+/* A native queue gives room back only at markers, so it gets one each time that half the limit has been queued. */
+static void ration_room(stream *self) {
+  native_queue *native = self->native;
+  uint64_t half = MAX(self->max_pending / 2, 1);
+  if (stream_end(self).count - load_relaxed(&native->marker_promised) >= half) native_promise_marker(native);
+  /* Each command of an exposed queue comes by here, to be ordered after the program's own work. */
+  self->room = load_relaxed(&native->exposed) ? 1 : MIN(self->room, (int64_t)half);
+  native_count_foreign_work(native, false);
+}
+
 weir_status enqueue_wait_for_room(stream *self, weir_stream handle) {
   while ((self->room = room_left(self)) <= 0) {
+    if (self->native) native_promise_marker(self->native);
     timeline_retain(&self->timeline);
     lock_drop(&self->slot.lock);
     weir_status status = block_until_room(self, handle);
@@ -67,5 +79,6 @@ weir_status enqueue_wait_for_room(stream *self, weir_stream handle) {
     TRY(status);
     TRY(stream_lock(handle, &self));
   }
+  if (self->native) ration_room(self);
   return WEIR_OK;
 }

@@ -3,7 +3,7 @@
 #ifndef CORE_ENQUEUE_H
 #define CORE_ENQUEUE_H
 
-#include "core/stream.h"
+#include "core/native.h"
 
 /* Called with the lock. Returns OK with it, or a failure without. */
 weir_status enqueue_wait_for_room(stream *self, weir_stream handle);
@@ -20,12 +20,22 @@ static inline weir_status enqueue_no_memory(stream *self) { return stream_unlock
 HOT_INLINE uint64_t enqueue_count(stream *self) { return load_relaxed(&self->work.tail) + 1; }
 
 /* Queues what was written into the room reserved in `target`, one of the stream's queues, and drops the lock. */
-HOT_INLINE weir_status enqueue_commit(stream *self, queue *target, const command_type *type, size_t size) {
+HOT_INLINE weir_status enqueue_commit_to(stream *self, queue *target, const command_type *type, size_t size) {
   self->room--;
   job *woken = queue_commit(target, type, size);
   lock_drop(&self->slot.lock);
   if (UNLIKELY(woken)) pool_submit(woken);
   return WEIR_OK;
+}
+
+/* The same for the stream's work. With `observed`, something waits for this very count. */
+HOT_INLINE weir_status enqueue_commit_work(stream *self, const command_type *type, size_t size, bool observed) {
+  if (UNLIKELY(self->native)) return native_commit(self->native, type, size, observed);
+  return enqueue_commit_to(self, &self->work, type, size);
+}
+
+HOT_INLINE weir_status enqueue_commit(stream *self, const command_type *type, size_t size) {
+  return enqueue_commit_work(self, type, size, false);
 }
 
 #endif

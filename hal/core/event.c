@@ -86,11 +86,10 @@ static weir_status record_timed(weir_event event_handle, weir_stream stream_hand
 HOT_INLINE bool record_on_known_stream(event *self, weir_stream handle) {
   stream *on = (stream *)(void *)slot_peek(&stream_table, handle.id);
   if (UNLIKELY(!on)) return false;
-  if (self->at.timeline != &on->timeline) {
-    if (self->earlier != &on->timeline || timeline_is_hold(self->at.timeline)) return false;
-    self->earlier = self->at.timeline;
-  }
-  self->at = (point){&on->timeline, load_acquire(&on->work.tail)};
+  bool again = self->at.timeline == &on->timeline;
+  if ((!again && (self->earlier != &on->timeline || timeline_is_hold(self->at.timeline))) || on->native) return false;
+  if (!again) self->earlier = self->at.timeline;
+  self->at = stream_end(on);
   return true;
 }
 
@@ -98,13 +97,13 @@ static weir_status record_on_new_stream(weir_event event_handle, weir_stream str
   stream *on = NULL;
   event *self = NULL;
   TRY(stream_acquire(stream_handle, &on));
-  point end = queue_end(&on->work);
+  point end = stream_capture(on);
   weir_status status = event_lock(event_handle, &self);
   if (UNLIKELY(status != WEIR_OK)) {
     stream_release(on);
     return status;
   }
-  if (!timeline_is_hold(self->at.timeline)) {
+  if (!timeline_is_hold(self->at.timeline) && self->at.timeline != end.timeline) {
     timeline *latest = self->at.timeline;
     self->at.timeline = self->earlier;
     self->earlier = latest;

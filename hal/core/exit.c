@@ -4,6 +4,7 @@
 
 #include "sched/pool.h"
 #include "sched/wait.h"
+#include "sched/watcher.h"
 
 static atomic_bool registered;
 
@@ -12,6 +13,7 @@ static void stop_for_exit(void) {
   atomic_fetch_add(&life.epoch, 1);
   waits_at_exit();
   pool_at_exit();
+  watchers_at_exit();
 }
 
 void exit_guard_again(void) {

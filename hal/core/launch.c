@@ -26,9 +26,7 @@ _Static_assert(sizeof(launch_command) + WEIR_MAX_ARGS * (sizeof(queued_arg) + si
                    LARGEST_COMMAND,
                "the largest launch fits in a block");
 
-static weir_status run_launch(queue *owner, command *header, worker *runner) {
-  (void)runner;
-  const launch_command *self = (launch_command *)header;
+HOT_INLINE weir_status call_driver(device *owner, void *native, const launch_command *self) {
   weir_plugin_arg args[WEIR_MAX_ARGS];
   for (size_t i = 0; i < self->arg_count; i++) {
     const queued_arg *arg = &self->args[i];
@@ -40,11 +38,23 @@ static weir_status run_launch(queue *owner, command *header, worker *runner) {
     }
   }
   weir_plugin_launch launch = {sizeof launch, self->kernel->native, &self->grid, args, self->arg_count};
-  weir_status status = DRIVER(stream_of_queue(owner)->device, launch, NULL, &launch);
+  weir_status status = DRIVER(owner, launch, native, &launch);
   return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "kernel %.256s", self->kernel->name);
 }
 
-static const command_type launch_type = {.name = "launch", .run = run_launch};
+static weir_status run_launch(queue *owner, command *header, worker *runner) {
+  (void)runner;
+  return call_driver(stream_of_queue(owner)->device, NULL, (launch_command *)header);
+}
+
+static weir_status submit_launch(queue *owner, command *header, worker *runner) {
+  (void)runner;
+  native_queue *native = native_of_queue(owner);
+  TRY(native_begin_work(native, "launch"));
+  return call_driver(native->device, native->handle, (launch_command *)header);
+}
+
+static const command_type launch_type = {.name = "launch", .run = run_launch, .submit = submit_launch};
 
 static weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
   TRY(sized_read("grid", given, out_grid, sizeof *out_grid));
@@ -139,7 +149,7 @@ static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const w
   write_args(queued, args, uses);
   use_mark(module_use, enqueue_count(on), WEIR_READ);
   arguments_mark(on, args, count, uses);
-  return enqueue_commit(on, &on->work, &launch_type, size);
+  return enqueue_commit(on, &launch_type, size);
 }
 
 weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,

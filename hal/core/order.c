@@ -7,8 +7,11 @@
 #include "core/event.h"
 
 /* A failed stream still waits, so that its waiters are not told before the work ahead has stopped (F4). */
-#define WAIT_TYPE(command, function) \
-  { .name = "wait", .run = (function), .size = sizeof(command), .runs_always = true, .returns_soon = true }
+#define WAIT_TYPE(command, on_host, in_driver)                                                             \
+  {                                                                                                        \
+    .name = "wait", .run = (on_host), .submit = (in_driver), .size = sizeof(command), .runs_always = true, \
+    .returns_soon = true                                                                                   \
+  }
 
 static void inherit_failure(queue *owner, point at) {
   failure *cause = point_failure(at);
@@ -30,7 +33,14 @@ static weir_status run_wait(queue *owner, command *header, worker *runner) {
   return WEIR_OK;
 }
 
-static const command_type wait_type = WAIT_TYPE(wait_command, run_wait);
+static weir_status submit_wait(queue *owner, command *header, worker *runner) {
+  wait_command *self = (wait_command *)header;
+  TRY(native_wait(owner, self->at, true, runner));
+  timeline_release(self->unpinned);
+  return WEIR_OK;
+}
+
+static const command_type wait_type = WAIT_TYPE(wait_command, run_wait, submit_wait);
 
 /* The worker owns the counter's cache line while it streams, so it is read only where that may save waking one. */
 HOT_INLINE bool needs_no_wait(stream *self, point at) {
@@ -61,7 +71,7 @@ static weir_status wait_event(weir_stream stream_handle, weir_event event_handle
   if (UNLIKELY(load_relaxed(&self->slot.id) != stream_handle.id)) status = slot_error(&stream_table, stream_handle.id);
   wait_command *queued = status == WEIR_OK ? write_wait(self, awaited->at, &status) : NULL;
   lock_drop(&awaited->slot.lock);
-  return queued ? enqueue_commit(self, &self->work, &wait_type, sizeof *queued) : stream_unlock(self, status);
+  return queued ? enqueue_commit(self, &wait_type, sizeof *queued) : stream_unlock(self, status);
 }
 
 weir_status weir_stream_wait_event(weir_stream stream, weir_event event) { return API(wait_event(stream, event)); }
@@ -71,13 +81,13 @@ static weir_status wait_point(weir_stream handle, point at) {
   weir_status status = WEIR_OK;
   TRY(enqueue_begin(handle, &self));
   wait_command *queued = write_wait(self, at, &status);
-  return queued ? enqueue_commit(self, &self->work, &wait_type, sizeof *queued) : stream_unlock(self, status);
+  return queued ? enqueue_commit(self, &wait_type, sizeof *queued) : stream_unlock(self, status);
 }
 
 static weir_status wait_stream(weir_stream handle, weir_stream other_handle) {
   stream *other = NULL;
   TRY(stream_acquire(other_handle, &other));
-  weir_status status = wait_point(handle, queue_end(&other->work));
+  weir_status status = wait_point(handle, stream_capture(other));
   stream_release(other);
   return status;
 }
@@ -117,7 +127,18 @@ static weir_status run_wait_all(queue *owner, command *header, worker *runner) {
   return WEIR_OK;
 }
 
-static const command_type wait_all_type = WAIT_TYPE(wait_all_command, run_wait_all);
+static weir_status submit_wait_all(queue *owner, command *header, worker *runner) {
+  point_set *points = ((wait_all_command *)header)->points;
+  while (points->count) {
+    TRY(native_wait(owner, points->others[points->count - 1], false, runner));
+    timeline_release(points->others[--points->count].timeline);
+  }
+  TRY(native_wait(owner, points->latest_write, true, runner));
+  point_set_free(points);
+  return WEIR_OK;
+}
+
+static const command_type wait_all_type = WAIT_TYPE(wait_all_command, run_wait_all, submit_wait_all);
 
 static point retained(timeline *line, uint64_t count) { return (point){timeline_retain(line), count}; }
 
@@ -142,16 +163,23 @@ static point_set *collect_uses(resource *used, const timeline *waiting, weir_acc
   return points;
 }
 
+static void cover(point at) {
+  native_queue *native = at.timeline ? native_of_timeline(at.timeline) : NULL;
+  if (native) native_cover(native, at.count);
+}
+
 /* Takes over `points`. */
 static weir_status wait_points(weir_stream handle, point_set *points) {
   stream *self = NULL;
   weir_status status = WEIR_OK;
+  cover(points->latest_write);
+  for (size_t i = 0; i < points->count; i++) cover(points->others[i]);
   if (points->count || points->latest_write.timeline) status = enqueue_begin(handle, &self);
   if (self && status == WEIR_OK) {
     wait_all_command *queued = queue_reserve(&self->work, sizeof *queued);
     if (queued) {
       queued->points = points;
-      return enqueue_commit(self, &self->work, &wait_all_type, sizeof *queued);
+      return enqueue_commit(self, &wait_all_type, sizeof *queued);
     }
     status = enqueue_no_memory(self);
   }

@@ -2,6 +2,7 @@
 #include "core/buffer.h"
 #include "core/event.h"
 #include "core/module.h"
+#include "core/native.h"
 #include "core/roster.h"
 #include "loader/library.h"
 #include "loader/search_path.h"
@@ -26,6 +27,7 @@ static void start_afresh(void) {
   atomic_fetch_add(&life.epoch, 1);
   slot_table_after_fork(&device_table);
   slot_table_after_fork(&stream_table);
+  slot_table_after_fork(&native_table);
   slot_table_after_fork(&event_table);
   slot_table_after_fork(&module_table);
   slot_table_after_fork(&kernel_table);
@@ -37,6 +39,7 @@ static void start_afresh(void) {
   waits_after_fork();
   blocks_after_fork();
   pool_after_fork();
+  watchers_after_fork();
   backends_after_fork();
   libraries_after_fork();
 }

@@ -5,6 +5,7 @@
 #include "core/buffer.h"
 #include "core/event.h"
 #include "core/module.h"
+#include "core/native.h"
 #include "core/roster.h"
 #include "sched/wait.h"
 
@@ -31,14 +32,16 @@ static weir_status dump(void (*write_line)(const char *line, void *arg), void *a
   TRY(roster_view_take(NULL, false, &view));
   for (size_t i = 0; i < view.count; i++) {
     stream *each = view.entries[i].stream;
+    stream_refresh(each);
     if (!view.entries[i].id && !stream_has_work(each)) continue;
     char buffer[2 * MESSAGE_SIZE];
     text line = text_in(buffer, sizeof buffer);
     timeline_describe_state(&each->timeline, &line);
     if (!view.entries[i].id) text_add(&line, "; destroyed");
-    if (timeline_has_failed(&each->timeline)) {
-      text_add(&line, "; failed with %s: ", weir_status_name(each->timeline.failure->status));
-      text_add_line(&line, each->timeline.failure->message);
+    failure *failed = stream_failure(each);
+    if (failed) {
+      text_add(&line, "; failed with %s: ", weir_status_name(failed->status));
+      text_add_line(&line, failed->message);
     }
     write_line(buffer, arg);
   }
@@ -71,6 +74,8 @@ static weir_status sync_streams(device *owner, const roster_view *view, uint64_t
   wait_scope scope;
   weir_status status = WEIR_OK;
   size_t waited = 0;
+  for (size_t i = 0; i < view->count; i++)
+    view->entries[i].tail = stream_capture_for_wait(view->entries[i].stream, timeout).count;
   wait_begin(&scope, timeout);
   while (waited < view->count && (status = wait_for(&scope, end_of(&view->entries[waited]))) == WEIR_OK) waited++;
   wait_end(&scope);

@@ -38,7 +38,7 @@ weir_status roster_view_take(const device *only, bool claim, roster_view *out_vi
     if (!out_view->entries || (only && each->device != only)) continue;
     timeline_retain(&each->timeline);
     uint64_t id = claim ? atomic_exchange(&each->slot.id, 0) : load_relaxed(&each->slot.id);
-    out_view->entries[out_view->count++] = (roster_entry){each, id, queue_end(&each->work).count};
+    out_view->entries[out_view->count++] = (roster_entry){.stream = each, .id = id};
   }
   lock_drop(&roster.lock);
   return out_view->entries ? WEIR_OK : error_no_memory("the list of streams");

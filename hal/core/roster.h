@@ -11,7 +11,7 @@ void roster_remove(stream *ended);
 typedef struct roster_entry {
   stream *stream; /* retained */
   uint64_t id;    /* its handle, or 0 if it had been destroyed */
-  uint64_t tail;
+  uint64_t tail;  /* for the caller to use */
 } roster_entry;
 
 typedef struct roster_view {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/driver.h"
+#include "core/side_queue.h"
 
 /* The most host memory that one staged copy or fill takes. */
 enum { STAGE_SIZE = 1 << 20 };
@@ -36,6 +37,19 @@ HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place)
   return end.buffer->host_access;
 }
 
+bool route_queues_copy(const device *copier, endpoint dst, endpoint src, weir_place *out_dst, weir_place *out_src) {
+  if (owner_of(dst) != copier && owner_of(src) != copier) return false;
+  if (!reach(copier, dst, out_dst) || !reach(copier, src, out_src)) return false;
+  bool involves_host = !out_dst->device || !out_src->device ||
+                       (out_dst->memory == WEIR_MEMORY_PINNED && out_src->memory == WEIR_MEMORY_PINNED);
+  return !involves_host || (copier->driver->flags & WEIR_PLUGIN_QUEUES_HOST_COPIES);
+}
+
+HOT_INLINE weir_status copy_by(device *copier, const weir_place *dst, const weir_place *src, size_t size) {
+  return device_is_queued(copier) ? side_queue_copy(copier, dst, src, size)
+                                  : DRIVER(copier, copy, NULL, dst, src, size);
+}
+
 static weir_status copy_through_host(endpoint dst, endpoint src, size_t size) {
   void *stage = malloc(MIN(size, STAGE_SIZE));
   if (!stage) return error_no_memory("staging a copy between devices");
@@ -45,8 +59,8 @@ static weir_status copy_through_host(endpoint dst, endpoint src, size_t size) {
     size_t part = MIN(size - done, STAGE_SIZE);
     weir_place from = place_plus(place_of(src), done);
     weir_place to = place_plus(place_of(dst), done);
-    status = DRIVER(src.buffer->resource.device, copy, NULL, &staged, &from, part);
-    if (status == WEIR_OK) status = DRIVER(dst.buffer->resource.device, copy, NULL, &to, &staged, part);
+    status = copy_by(src.buffer->resource.device, &staged, &from, part);
+    if (status == WEIR_OK) status = copy_by(dst.buffer->resource.device, &to, &staged, part);
   }
   free(stage);
   return status;
@@ -59,8 +73,7 @@ weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t siz
     device *copier = owners[i ^ source_first];
     weir_place to;
     weir_place from;
-    if (copier && reach(copier, dst, &to) && reach(copier, src, &from))
-      return DRIVER(copier, copy, NULL, &to, &from, size);
+    if (copier && reach(copier, dst, &to) && reach(copier, src, &from)) return copy_by(copier, &to, &from, size);
   }
   if (owners[0] && owners[1]) return copy_through_host(dst, src, size);
   memcpy(host_address(dst), host_address(src), size);
@@ -83,18 +96,26 @@ static weir_status fill_by_copying(device *owner, weir_place dst, size_t size, c
   weir_status status = WEIR_OK;
   for (size_t done = 0; done < size && status == WEIR_OK; done += STAGE_SIZE) {
     weir_place to = place_plus(dst, done);
-    status = DRIVER(owner, copy, NULL, &to, &staged, MIN(size - done, STAGE_SIZE));
+    status = copy_by(owner, &to, &staged, MIN(size - done, STAGE_SIZE));
   }
   free(stage);
   return status;
 }
 
+device *route_filler(endpoint dst, const fill_pattern *pattern, weir_place *out_dst) {
+  device *owner = owner_of(dst);
+  *out_dst = place_of(dst);
+  bool aligned = ((out_dst->offset | (uintptr_t)out_dst->address) & (pattern->size - 1)) == 0;
+  return owner && owner->driver->fill && aligned ? owner : NULL;
+}
+
 weir_status route_fill(endpoint dst, size_t size, const fill_pattern *pattern) {
   device *owner = owner_of(dst);
-  weir_place place = place_of(dst);
-  bool aligned = (place.offset | (uintptr_t)place.address) % pattern->size == 0;
-  if (owner && owner->driver->fill && aligned) {
-    weir_status status = DRIVER(owner, fill, NULL, &place, size, pattern->bytes, pattern->size);
+  weir_place place;
+  if (route_filler(dst, pattern, &place)) {
+    weir_status status = device_is_queued(owner)
+                             ? side_queue_fill(owner, &place, size, pattern->bytes, pattern->size)
+                             : DRIVER(owner, fill, NULL, &place, size, pattern->bytes, pattern->size);
     if (status != WEIR_UNSUPPORTED) return status;
   }
   if (owner && !dst.buffer->host_access) return fill_by_copying(owner, place, size, pattern);

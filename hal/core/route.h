@@ -1,4 +1,4 @@
-/* Carrying out a copy or fill: by the plugin that can, or else by the host (M3). These block until it is done. */
+/* Carrying out a copy or fill: by the plugin that can, or else by the host (M3). */
 #ifndef CORE_ROUTE_H
 #define CORE_ROUTE_H
 
@@ -18,9 +18,15 @@ typedef struct fill_pattern {
   size_t size;
 } fill_pattern;
 
-/* `preferred` is the device of the stream. */
+/* These two block until it is done. `preferred` is the device of the stream. */
 weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t size);
 
 weir_status route_fill(endpoint dst, size_t size, const fill_pattern *pattern);
+
+/* Whether a native queue of `copier` takes the copy without blocking, and how its plugin sees the two ends. */
+bool route_queues_copy(const device *copier, endpoint dst, endpoint src, weir_place *out_dst, weir_place *out_src);
+
+/* The device whose `fill` entry may take the fill, or NULL. */
+device *route_filler(endpoint dst, const fill_pattern *pattern, weir_place *out_dst);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "core/driver.h"
 #include "core/enqueue.h"
 
 typedef struct stamp_command {
@@ -18,7 +19,23 @@ static weir_status run_stamp(queue *owner, command *header, worker *runner) {
   return WEIR_OK;
 }
 
+static const command_type stamp_type;
+
+static weir_status submit_stamp(queue *owner, command *header, worker *runner) {
+  native_queue *native = native_of_queue(owner);
+  if (!native->device->driver->marker_elapsed) return native_run_on_host(owner, &stamp_type, header, runner);
+  stamp *self = ((stamp_command *)header)->stamp;
+  weir_status status = native_begin_work(native, stamp_type.name);
+  if (status == WEIR_OK) {
+    native->open->timed = true;
+    self->marker = marker_share(native->open);
+  }
+  stamp_release(self);
+  return status;
+}
+
 static const command_type stamp_type = {.name = "timing record",
+                                        .submit = submit_stamp,
                                         .run = run_stamp,
                                         .size = sizeof(stamp_command),
                                         .runs_always = true,
@@ -33,15 +50,25 @@ bool stamp_reserve(stream *on, stamp **out_stamp) {
   return true;
 }
 
-void stamp_commit(stream *on) { enqueue_commit(on, &on->work, &stamp_type, sizeof(stamp_command)); }
+void stamp_commit(stream *on) { enqueue_commit_work(on, &stamp_type, sizeof(stamp_command), true); }
 
 void stamp_abandon(stamp *reserved) { free(reserved); }
 
 void stamp_release(stamp *self) {
-  if (ref_drop(&self->refs)) free(self);
+  if (!ref_drop(&self->refs)) return;
+  if (self->marker) marker_unshare(self->marker);
+  free(self);
 }
 
 weir_status stamp_elapsed(const stamp *start, const stamp *end, int64_t *out_ns) {
-  *out_ns = (int64_t)(end->time - start->time);
+  if (!start->marker) {
+    *out_ns = (int64_t)(end->time - start->time);
+    return WEIR_OK;
+  }
+  TRY(life_check());
+  int64_t elapsed = 0;
+  TRY(DRIVER(start->marker->store->device, marker_elapsed, marker_handle(start->marker), marker_handle(end->marker),
+             &elapsed));
+  *out_ns = elapsed;
   return WEIR_OK;
 }

@@ -7,7 +7,9 @@
 typedef struct stamp {
   refcount refs;
   uint64_t device_id;
-  uint64_t time; /* valid once its point has passed */
+  /* One of these is set once its point has passed. */
+  uint64_t time;
+  struct marker *marker;
 } stamp;
 
 /* With the stream's lock and room: a stamp for the caller to release, and room for its command. False without memory.

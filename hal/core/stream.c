@@ -6,31 +6,34 @@
 #include <string.h>
 
 #include "base/sized.h"
+#include "core/native.h"
 #include "core/roster.h"
 
 slot_table stream_table = SLOT_TABLE(stream, KIND_STREAM, WEIR_MAX_STREAMS);
 
-static void describe(timeline *line, text *out) {
+void stream_describe(timeline *line, text *out) {
   const stream *self = stream_of_timeline(line);
   text_add(out, "stream %" PRIu64 " ", self->number);
   if (self->name) text_add_quoted(out, self->name);
   text_add(out, "%son %s:%" PRIu32, self->name ? " " : "", self->backend->name, self->device_index);
 }
 
-static void describe_work(timeline *line, text *out) {
+void stream_describe_work(timeline *line, text *out) {
   stream *self = stream_of_timeline(line);
-  uint64_t operations = queue_pending(&self->work);
+  uint64_t operations = stream_pending_work(self);
   uint64_t callbacks = stream_pending_callbacks(self);
   const command_type *running = load_relaxed(&self->work.running);
   text_add(out, " has %" PRIu64 " operation%s and %" PRIu64 " callback%s pending", operations,
            operations == 1 ? "" : "s", callbacks, callbacks == 1 ? "" : "s");
   if (running && !running->returns_soon) text_add(out, ", running a %s", running->name);
+  uint64_t held = queue_pending(&self->work);
+  if (self->native && operations > held) text_add(out, ", %" PRIu64 " in the driver's queue", operations - held);
 }
 
 weir_status stream_error(stream *self, weir_status status) {
   char buffer[MESSAGE_SIZE / 2];
   text name = text_in(buffer, sizeof buffer);
-  describe(&self->timeline, &name);
+  stream_describe(&self->timeline, &name);
   return error_prefix(status, "%s", buffer);
 }
 
@@ -38,6 +41,7 @@ static void recycle(timeline *line) {
   stream *self = stream_of_timeline(line);
   queue_destroy(&self->work);
   free(self->name);
+  if (self->native) slot_give_back(&native_table, &self->native->slot);
   slot_give_back(&stream_table, &self->slot);
 }
 
@@ -51,7 +55,7 @@ static void queue_ended(stream *self, timeline *progress, worker *runner) {
   stream_release(self);
 }
 
-static void work_ended(timeline *line, worker *runner) {
+void stream_work_ended(timeline *line, worker *runner) {
   stream *self = stream_of_timeline(line);
   uses_detach(stream_as_user(self));
   if (timeline_has_failed(line)) {
@@ -62,14 +66,23 @@ static void work_ended(timeline *line, worker *runner) {
   queue_ended(self, line, runner);
 }
 
-static const timeline_type stream_type = {
-    .recycle = recycle, .describe = describe, .describe_work = describe_work, .closed = work_ended};
+static const timeline_type stream_type = {.recycle = recycle,
+                                          .describe = stream_describe,
+                                          .describe_work = stream_describe_work,
+                                          .closed = stream_work_ended};
+
+static const timeline_type native_stream_type = {.recycle = recycle,
+                                                 .describe = stream_describe,
+                                                 .describe_work = stream_describe_work,
+                                                 .poll = native_poll,
+                                                 .await = native_await,
+                                                 .in_flight = native_in_flight};
 
 static stream *stream_of_returned(timeline *line) { return CONTAINER_OF(line, stream, callback_storage.returned); }
 
 static void describe_callbacks(timeline *line, text *out) {
   text_add(out, "a callback of ");
-  describe(&stream_of_returned(line)->timeline, out);
+  stream_describe(&stream_of_returned(line)->timeline, out);
 }
 
 static void callbacks_ended(timeline *line, worker *runner) { queue_ended(stream_of_returned(line), line, runner); }
@@ -101,7 +114,7 @@ void stream_close(stream *self) {
 
 void stream_cancel(stream *self, failure *cause) {
   lock_take(&self->slot.lock);
-  job *woken = queue_cancel(&self->work, cause);
+  job *woken = self->native && self->native->let_go ? NULL : queue_cancel(&self->work, cause);
   lock_drop(&self->slot.lock);
   if (woken) pool_submit(woken);
 }
@@ -157,14 +170,15 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   use_table_init(&self->uses);
   store_relaxed(&self->callbacks, NULL);
   store_relaxed(&self->open_queues, 1);
-  timeline_init(&self->timeline, &stream_type, &self->work.stall);
+  self->native = NULL;
+  timeline_init(&self->timeline, device_is_queued(owner) ? &native_stream_type : &stream_type, &self->work.stall);
   queue_init(&self->work, &self->slot.lock, &self->timeline);
   self->work.job.urgent = desc->priority == WEIR_PRIORITY_HIGH;
   *out_stream = self;
   return WEIR_OK;
 }
 
-static weir_status create(weir_device device_handle, bool wrap, const weir_stream_desc *given,
+static weir_status create(weir_device device_handle, void *const *wrapped, const weir_stream_desc *given,
                           weir_stream *out_stream) {
   weir_stream_desc desc;
   device *owner = NULL;
@@ -173,9 +187,11 @@ static weir_status create(weir_device device_handle, bool wrap, const weir_strea
   out_stream->id = 0;
   TRY(read_desc(given, &desc));
   TRY(device_acquire(device_handle, &owner));
-  weir_status status = wrap ? device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues") : WEIR_OK;
+  weir_status status = wrapped ? device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues") : WEIR_OK;
   if (status == WEIR_OK) status = build(owner, device_handle, &desc, &self);
+  if (status == WEIR_OK && device_is_queued(owner)) status = native_open(self, wrapped);
   if (status != WEIR_OK) {
+    if (self) stream_release(self);
     device_release(owner);
     return status;
   }
@@ -185,20 +201,28 @@ static weir_status create(weir_device device_handle, bool wrap, const weir_strea
 }
 
 weir_status weir_stream_create(weir_device device, const weir_stream_desc *desc, weir_stream *out_stream) {
-  return API(create(device, false, desc, out_stream));
+  return API(create(device, NULL, desc, out_stream));
 }
 
 weir_status weir_stream_wrap(weir_device device, void *native, const weir_stream_desc *desc, weir_stream *out_stream) {
-  (void)native;
-  return API(create(device, true, desc, out_stream));
+  return API(create(device, &native, desc, out_stream));
 }
 
-weir_status weir_stream_destroy(weir_stream stream) {
-  slot *found = slot_peek(&stream_table, stream.id);
-  uint64_t expected = stream.id;
-  if (!found || !atomic_compare_exchange_strong(&found->id, &expected, 0)) {
-    return API(slot_error_in_release(&stream_table, stream.id));
+static weir_status destroy(weir_stream handle) {
+  stream *self = (stream *)(void *)slot_lock(&stream_table, handle.id);
+  if (!self) return slot_error_in_release(&stream_table, handle.id);
+  bool wrapped = self->native && self->native->wrapped && !life_is_exiting();
+  if (wrapped && queue_pending(&self->work)) {
+    return stream_unlock(
+        self,
+        stream_error(self, error_set(WEIR_NOT_READY, "Weir still holds work for the wrapped queue; flush it first")));
   }
-  stream_close((struct stream *)(void *)found);
+  /* Release-all claims handles without the lock. */
+  bool claimed = atomic_exchange(&self->slot.id, 0) != 0;
+  if (wrapped) native_let_go(self->native);
+  lock_drop(&self->slot.lock);
+  if (claimed) stream_close(self);
   return WEIR_OK;
 }
+
+weir_status weir_stream_destroy(weir_stream stream) { return API(destroy(stream)); }

@@ -17,6 +17,7 @@ typedef struct stream {
   slot slot;    /* its lock validates the handle, and serialises producers */
   int64_t room; /* commands that may be queued before the limit needs another look (S8) */
   use_table uses;
+  struct native_queue *native; /* NULL where the workers do the work */
   queue work;
   timeline timeline;
 
@@ -62,9 +63,28 @@ static inline uint64_t stream_pending_callbacks(stream *self) {
   return callbacks ? queue_pending(&callbacks->queue) : 0;
 }
 
-static inline bool stream_has_work(stream *self) {
-  return queue_pending(&self->work) || stream_pending_callbacks(self);
+/* To wait for it, use stream_capture. */
+HOT_INLINE point stream_end(stream *self) { return (point){&self->timeline, load_acquire(&self->work.tail)}; }
+
+/* Unlike queue_pending, this counts what a native queue has taken and not completed. */
+static inline uint64_t stream_pending_work(stream *self) {
+  uint64_t reached = load_acquire(&self->timeline.reached);
+  uint64_t tail = load_acquire(&self->work.tail);
+  return tail > reached ? tail - reached : 0;
 }
+
+static inline bool stream_has_work(stream *self) { return stream_pending_work(self) || stream_pending_callbacks(self); }
+
+/* The failure that the stream has reached, or NULL. */
+static inline failure *stream_failure(stream *self) {
+  timeline *line = timeline_has_failed(&self->timeline) ? &self->timeline : self->work.progress;
+  return timeline_has_failed(line) ? line->failure : NULL;
+}
+
+/* Parts of the type of its timeline. */
+void stream_describe(timeline *line, text *out);
+void stream_describe_work(timeline *line, text *out);
+void stream_work_ended(timeline *line, worker *runner);
 
 /* With the lock. */
 queue *stream_callback_queue(stream *self);

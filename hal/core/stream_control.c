@@ -3,13 +3,13 @@
 #include <weir/task.h>
 
 #include "base/sized.h"
-#include "core/stream.h"
+#include "core/native.h"
 #include "sched/wait.h"
 
 static weir_status sync_work(weir_stream handle, uint64_t timeout) {
   stream *self = NULL;
   TRY(stream_acquire(handle, &self));
-  point end = queue_end(&self->work);
+  point end = stream_capture_for_wait(self, timeout);
   weir_status status = wait_once(end, timeout);
   if (status == WEIR_OK && point_failure(end)) status = stream_error(self, failure_report(point_failure(end)));
   stream_release(self);
@@ -20,7 +20,23 @@ weir_status weir_stream_sync(weir_stream stream, uint64_t timeout_ns) { return A
 
 weir_status weir_stream_query(weir_stream stream) { return API(sync_work(stream, 0)); }
 
-weir_status weir_stream_flush(weir_stream stream, uint64_t timeout_ns) { return API(sync_work(stream, timeout_ns)); }
+static weir_status flush(weir_stream handle, uint64_t timeout) {
+  stream *self = NULL;
+  TRY(stream_lock(handle, &self));
+  /* Under the lock, so that no command is halfway through. A marker makes sure that the driver starts the work. */
+  if (self->native) native_promise_marker(self->native);
+  point end = {self->native ? &self->native->marked : &self->timeline, stream_end(self).count};
+  timeline_retain(&self->timeline);
+  lock_drop(&self->slot.lock);
+  weir_status status = wait_once(end, timeout);
+  failure *known = point_failure((point){&self->timeline, end.count});
+  if (!known) known = point_failure((point){self->work.progress, end.count});
+  if (status == WEIR_OK && known) status = stream_error(self, failure_report(known));
+  stream_release(self);
+  return status;
+}
+
+weir_status weir_stream_flush(weir_stream stream, uint64_t timeout_ns) { return API(flush(stream, timeout_ns)); }
 
 static weir_status sync_callbacks(weir_stream handle, uint64_t timeout) {
   stream *self = NULL;
@@ -61,6 +77,11 @@ static weir_status get_native(weir_stream handle, void **out_native) {
   if (!out_native) return error_null("out_native");
   *out_native = NULL;
   TRY(stream_lock(handle, &self));
+  if (self->native) {
+    *out_native = self->native->exported;
+    store_relaxed(&self->native->exposed, true);
+    self->room = 0;
+  }
   return stream_unlock(self, device_require(self->device, WEIR_CAP_NATIVE_QUEUES, "native queues"));
 }
 
@@ -70,6 +91,8 @@ static weir_status get_info(weir_stream handle, weir_stream_info *out_info) {
   stream *self = NULL;
   TRY(sized_clear("out_info", out_info));
   TRY(stream_acquire(handle, &self));
+  stream_refresh(self);
+  failure *failed = stream_failure(self);
   weir_stream_info info = {
       .device = {self->device_id},
       .number = self->number,
@@ -77,9 +100,10 @@ static weir_status get_info(weir_stream handle, weir_stream_info *out_info) {
       .role = self->role,
       .flags = self->flags,
       .max_pending = self->max_pending,
-      .pending_operations = queue_pending(&self->work),
+      .pending_operations = stream_pending_work(self),
       .pending_callbacks = stream_pending_callbacks(self),
-      .status = timeline_has_failed(&self->timeline) ? self->timeline.failure->status : WEIR_OK,
+      .status = failed ? failed->status : WEIR_OK,
+      .wrapped = self->native && self->native->wrapped,
   };
   (void)snprintf(info.name, sizeof info.name, "%s", self->name ? self->name : "");
   stream_release(self);

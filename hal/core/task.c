@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "core/argument.h"
 #include "core/callback.h"
+#include "core/driver.h"
 #include "core/enqueue.h"
 
 typedef struct call_command {
@@ -30,22 +31,22 @@ HOT_INLINE weir_status call(weir_stream handle, weir_host_fn fn, void *arg) {
   if (UNLIKELY(!queued)) return enqueue_no_memory(self);
   queued->fn = fn;
   queued->arg = arg;
-  return enqueue_commit(self, &self->work, &call_type, sizeof *queued);
+  return enqueue_commit(self, &call_type, sizeof *queued);
 }
 
 weir_status weir_stream_call(weir_stream stream, weir_host_fn fn, void *arg) { return API(call(stream, fn, arg)); }
 
 typedef struct task_command {
   sized_command header;
-  weir_host_fn fn;
+  union {
+    weir_host_fn host_fn;
+    weir_native_fn native_fn;
+  };
   void *arg;
   char name[];
 } task_command;
 
-static weir_status run_task(queue *owner, command *header, worker *runner) {
-  (void)owner, (void)runner;
-  task_command *self = (task_command *)header;
-  weir_status status = self->fn(self->arg);
+static weir_status task_outcome(const task_command *self, weir_status status) {
   if (LIKELY(status == WEIR_OK)) return WEIR_OK;
   char buffer[MESSAGE_SIZE / 2];
   text name = text_in(buffer, sizeof buffer);
@@ -53,7 +54,42 @@ static weir_status run_task(queue *owner, command *header, worker *runner) {
   return self->name[0] ? error_prefix(error_adopt(status), "%s", buffer) : error_adopt(status);
 }
 
+static weir_status run_task(queue *owner, command *header, worker *runner) {
+  (void)owner, (void)runner;
+  task_command *self = (task_command *)header;
+  return task_outcome(self, self->host_fn(self->arg));
+}
+
 static const command_type task_type = {.name = "task", .run = run_task};
+
+static const command_type native_task_type;
+
+/* Always on a worker, so that the program's code runs with no lock held and cannot block the caller. */
+static weir_status submit_native_task(queue *owner, command *header, worker *runner) {
+  task_command *self = (task_command *)header;
+  native_queue *native = native_of_queue(owner);
+  device *current = native->device;
+  uint64_t previous = 0;
+  if (!runner) return WEIR_NOT_READY;
+  native_mark(native);
+  TRY(native_begin_work(native, native_task_type.name));
+  if (current->driver->device_push) TRY(DRIVER(current, device_push, &previous));
+  store_relaxed(&owner->running, &native_task_type);
+  error_forget(runner->error);
+  weir_status status = task_outcome(self, self->native_fn(native->exported, self->arg));
+  if (worker_halted(runner)) return status;
+  store_relaxed(&owner->running, NULL);
+  if (current->driver->device_pop) DRIVER_RELEASE(current, device_pop, previous);
+  return status;
+}
+
+static const command_type native_task_type = {.name = "native task", .submit = submit_native_task};
+
+static weir_status check_native_task(const device *owner) {
+  TRY(device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues"));
+  if (!(owner->driver->flags & WEIR_PLUGIN_ONE_THREAD)) return WEIR_OK;
+  return device_error(owner, error_set(WEIR_UNSUPPORTED, "its driver may be called from one thread only"));
+}
 
 static weir_status read_task(const weir_task *given, weir_task *out_task, size_t *out_name_length) {
   TRY(sized_read("task", given, out_task, sizeof *out_task));
@@ -71,7 +107,7 @@ static weir_status submit(weir_stream handle, const weir_task *given) {
   use *uses[WEIR_MAX_ARGS];
   TRY(read_task(given, &task, &name_length));
   TRY(enqueue_begin(handle, &self));
-  weir_status status = task.native_fn ? device_require(self->device, WEIR_CAP_NATIVE_QUEUES, "native queues") : WEIR_OK;
+  weir_status status = task.native_fn ? check_native_task(self->device) : WEIR_OK;
   if (status == WEIR_OK) status = arguments_use(self, task.buffers, task.buffer_count, uses);
   if (status != WEIR_OK) return stream_unlock(self, status);
 
@@ -80,14 +116,15 @@ static weir_status submit(weir_stream handle, const weir_task *given) {
   queue *callbacks = queued && task.cleanup ? callback_write(self, enqueue_count(self), task.cleanup, task.arg) : NULL;
   if (!queued || (task.cleanup && !callbacks)) return enqueue_no_memory(self);
   queued->header.size = size;
-  queued->fn = task.host_fn;
+  if (task.host_fn) queued->host_fn = task.host_fn;
+  if (task.native_fn) queued->native_fn = task.native_fn;
   queued->arg = task.arg;
   memcpy(queued->name, name_length ? task.name : "", name_length + 1);
   arguments_mark(self, task.buffers, task.buffer_count, uses);
 
   job *woken = callbacks ? queue_commit(callbacks, &callback_type, callback_type.size) : NULL;
   self->room -= callbacks != NULL;
-  enqueue_commit(self, &self->work, &task_type, size);
+  enqueue_commit_work(self, task.host_fn ? &task_type : &native_task_type, size, callbacks != NULL);
   if (woken) pool_submit(woken);
   return WEIR_OK;
 }

@@ -21,17 +21,17 @@ typedef struct teardown {
   char buffer[MESSAGE_SIZE - 256];
 } teardown;
 
-static weir_status await_end(teardown *self, queue *closed) {
-  point end = {closed->progress, TIMELINE_END};
+static weir_status await_end(teardown *self, point last) {
+  point end = {last.timeline, TIMELINE_END};
   weir_status status = wait_for(&self->scope, end);
-  if (status == WEIR_OK || queue_pending(closed)) return status;
+  if (status == WEIR_OK || !point_passed(last)) return status;
   return status == WEIR_CANCELLED ? WEIR_OK : wait_at_most(&self->scope, end, TIDYING_TIME);
 }
 
 static weir_status await_stream(teardown *self, stream *closed) {
-  TRY(await_end(self, &closed->work));
+  TRY(await_end(self, stream_end(closed)));
   callback_queue *callbacks = load_acquire(&closed->callbacks);
-  return callbacks ? await_end(self, &callbacks->queue) : WEIR_OK;
+  return callbacks ? await_end(self, queue_end(&callbacks->queue)) : WEIR_OK;
 }
 
 static void name_stuck_streams(teardown *self, const roster_view *view, size_t first) {

@@ -1,6 +1,7 @@
 /* Checking and queueing copies and fills. */
 #include <weir/transfer.h>
 
+#include "core/driver.h"
 #include "core/enqueue.h"
 #include "core/route.h"
 
@@ -16,11 +17,26 @@ static weir_status run_copy(queue *owner, command *header, worker *runner) {
   return route_copy(stream_of_queue(owner)->device, self->dst, self->src, self->size);
 }
 
+static weir_status submit_copy(queue *owner, command *header, worker *runner);
+
 #define COPY_TYPE(label) \
-  { .name = (label), .run = run_copy, .size = sizeof(copy_command) }
+  { .name = (label), .run = run_copy, .submit = submit_copy, .size = sizeof(copy_command) }
 static const command_type upload_type = COPY_TYPE("upload");
 static const command_type download_type = COPY_TYPE("download");
 static const command_type copy_type = COPY_TYPE("copy");
+
+static weir_status submit_copy(queue *owner, command *header, worker *runner) {
+  copy_command *self = (copy_command *)header;
+  native_queue *native = native_of_queue(owner);
+  const command_type *type = !self->src.buffer ? &upload_type : self->dst.buffer ? &copy_type : &download_type;
+  weir_place to;
+  weir_place from;
+  if (!route_queues_copy(native->device, self->dst, self->src, &to, &from)) {
+    return native_run_on_host(owner, type, header, runner);
+  }
+  TRY(native_begin_work(native, type->name));
+  return DRIVER(native->device, copy, native->handle, &to, &from, self->size);
+}
 
 HOT_INLINE bool within(uintptr_t a, uintptr_t b, size_t size) { return (a > b ? a - b : b - a) < size; }
 
@@ -92,7 +108,7 @@ HOT_INLINE weir_status queue_copy(const command_type *type, weir_stream handle, 
   queued->size = size;
   if (given_src.buffer) use_mark(read, enqueue_count(on), WEIR_READ);
   if (given_dst.buffer) use_mark(written, enqueue_count(on), WEIR_WRITE);
-  return enqueue_commit(on, &on->work, type, sizeof *queued);
+  return enqueue_commit(on, type, sizeof *queued);
 }
 
 weir_status weir_upload(weir_stream stream, weir_buffer dst, size_t dst_offset, const void *src, size_t size) {
@@ -124,7 +140,23 @@ static weir_status run_fill(queue *owner, command *header, worker *runner) {
   return route_fill(self->dst, self->size, &self->pattern);
 }
 
-static const command_type fill_type = {.name = "fill", .run = run_fill, .size = sizeof(fill_command)};
+static const command_type fill_type;
+
+static weir_status submit_fill(queue *owner, command *header, worker *runner) {
+  fill_command *self = (fill_command *)header;
+  native_queue *native = native_of_queue(owner);
+  weir_place place;
+  if (route_filler(self->dst, &self->pattern, &place) == native->device) {
+    TRY(native_begin_work(native, fill_type.name));
+    weir_status status =
+        DRIVER(native->device, fill, native->handle, &place, self->size, self->pattern.bytes, self->pattern.size);
+    if (status != WEIR_UNSUPPORTED) return status;
+  }
+  return native_run_on_host(owner, &fill_type, header, runner);
+}
+
+static const command_type fill_type = {
+    .name = "fill", .run = run_fill, .submit = submit_fill, .size = sizeof(fill_command)};
 
 static weir_status read_pattern(const unsigned char *bytes, size_t pattern_size, size_t size,
                                 fill_pattern *out_pattern) {
@@ -156,7 +188,7 @@ static weir_status queue_fill(weir_stream handle, given_end given_dst, size_t si
   queued->size = size;
   queued->pattern = pattern;
   use_mark(written, enqueue_count(on), WEIR_WRITE);
-  return enqueue_commit(on, &on->work, &fill_type, sizeof *queued);
+  return enqueue_commit(on, &fill_type, sizeof *queued);
 }
 
 weir_status weir_fill(weir_stream stream, weir_buffer dst, size_t dst_offset, size_t size, const void *pattern,

@@ -5,10 +5,12 @@
 
 #include "base/error.h"
 
-#define KNOWN_FLAGS (WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_ONE_THREAD | WEIR_PLUGIN_FORK_SAFE)
+#define KNOWN_FLAGS                                                                                  \
+  (WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_ONE_THREAD | WEIR_PLUGIN_FORK_SAFE | WEIR_PLUGIN_PEER_WAIT | \
+   WEIR_PLUGIN_QUEUES_HOST_COPIES)
 
 /* The entries of a group come together or not at all. */
-typedef enum entry_group { REQUIRED, CURRENT_DEVICE, KERNELS, GROUPS } entry_group;
+typedef enum entry_group { REQUIRED, CURRENT_DEVICE, KERNELS, QUEUES, WRAPPED_QUEUES, GROUPS } entry_group;
 
 #define ENTRY(group, name) \
   { group, #name, offsetof(weir_plugin, name) }
@@ -28,6 +30,15 @@ static const struct {
     ENTRY(KERNELS, module_unload),
     ENTRY(KERNELS, module_kernel),
     ENTRY(KERNELS, launch),
+    ENTRY(QUEUES, queue_create),
+    ENTRY(QUEUES, queue_destroy),
+    ENTRY(QUEUES, marker_record),
+    ENTRY(QUEUES, marker_query),
+    ENTRY(QUEUES, marker_destroy),
+    ENTRY(QUEUES, queue_wait),
+    ENTRY(WRAPPED_QUEUES, queue_wrap),
+    ENTRY(WRAPPED_QUEUES, queue_unwrap),
+    ENTRY(WRAPPED_QUEUES, queue_native),
 };
 
 static bool has_entry(const weir_plugin *table, size_t offset) {
@@ -41,6 +52,9 @@ static weir_status check_entries(const weir_plugin *table) {
   for (size_t i = 0; i < COUNT_OF(grouped); i++) {
     if (has_entry(table, grouped[i].offset)) present[grouped[i].group] = grouped[i].name;
   }
+  if (!present[QUEUES]) present[QUEUES] = present[WRAPPED_QUEUES];
+  if (!present[QUEUES] && table->marker_elapsed) present[QUEUES] = "marker_elapsed";
+  if (!present[QUEUES] && table->queue_query) present[QUEUES] = "queue_query";
   for (size_t i = 0; i < COUNT_OF(grouped); i++) {
     entry_group group = grouped[i].group;
     if (has_entry(table, grouped[i].offset)) continue;

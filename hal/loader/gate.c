@@ -68,10 +68,23 @@ static weir_status pass(gate *self, gate_request request) {
 #define PARAMETERS_module_unload(P) P(void *, module)
 #define PARAMETERS_module_kernel(P) P(void *, module) P(const char *, name) P(void **, out_kernel)
 #define PARAMETERS_launch(P) P(void *, queue) P(const weir_plugin_launch *, launch)
+#define PARAMETERS_queue_create(P) P(weir_priority, priority) P(void **, out_queue)
+#define PARAMETERS_queue_destroy(P) P(void *, queue)
+#define PARAMETERS_marker_record(P) P(void *, queue) P(uint64_t, flags) P(void **, marker)
+#define PARAMETERS_marker_query(P) P(void *, marker)
+#define PARAMETERS_marker_destroy(P) P(void *, marker)
+#define PARAMETERS_queue_wait(P) P(void *, queue) P(weir_plugin_device *, owner) P(void *, marker)
+#define PARAMETERS_marker_elapsed(P) P(void *, start) P(void *, end) P(int64_t *, out_ns)
+#define PARAMETERS_queue_wrap(P) P(void *, native) P(void **, out_queue)
+#define PARAMETERS_queue_unwrap(P) P(void *, queue)
+#define PARAMETERS_queue_native(P) P(void *, queue) P(void **, out_native)
+#define PARAMETERS_queue_query(P) P(void *, queue)
 
 #define EACH_ENTRY(X) \
   X(device_describe) X(alloc) X(free) X(copy) X(device_open) X(device_close) X(device_push) X(device_pop) X(wrap) \
-  X(unwrap) X(fill) X(module_load) X(module_unload) X(module_kernel) X(launch)
+  X(unwrap) X(fill) X(module_load) X(module_unload) X(module_kernel) X(launch) X(queue_create) X(queue_destroy) \
+  X(marker_record) X(marker_query) X(marker_destroy) X(queue_wait) X(marker_elapsed) X(queue_wrap) X(queue_unwrap) \
+  X(queue_native) X(queue_query)
 
 #define AS_FIELD(type, name) type name;
 #define AS_PARAMETER(type, name) , type name

@@ -26,6 +26,11 @@ static inline bool spin_again(spin *state, uint64_t duration) {
   return clock_now() < state->deadline;
 }
 
+/* How long to sleep before asking a driver again, after waiting so long for it: a result is seen an eighth late. */
+static inline uint64_t pace_poll_interval(uint64_t waited) {
+  return MIN(MAX(waited / 8, 20 * MICROSECOND), MILLISECOND);
+}
+
 /* With one core, spinning only keeps the awaited thread from running. */
 bool pace_has_spare_core(void);
 

@@ -6,8 +6,6 @@
 /* The monitor stays for a few ticks after it was last needed, so that a steady producer never has to wake it. */
 enum { MONITOR_TICKS = 4 };
 
-#define EXIT_GRACE (250 * MILLISECOND)
-
 struct pool pool;
 
 static struct {

@@ -2,6 +2,7 @@
 #ifndef SCHED_POOL_H
 #define SCHED_POOL_H
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/life.h"
 #include "base/list.h"
@@ -73,6 +74,8 @@ void pool_lend_core(void);
 void pool_reclaim_core(void);
 
 uint32_t pool_cpu_count(void);
+
+#define EXIT_GRACE (250 * MILLISECOND)
 
 /* Gives the workers a moment to leave the code that they are in. Takes no lock. */
 void pool_at_exit(void);

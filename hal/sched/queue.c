@@ -10,8 +10,9 @@ typedef struct jump {
   block *target;
 } jump;
 
-/* Only the identity of the first two matters: they are not counted, and the loop below acts on them itself. */
-static const command_type jump_type, close_type;
+/* Only the identity of these two matters: they are not counted, and the loop acts on them itself. */
+static const command_type jump_type;
+const command_type queue_close_type = {0};
 
 static weir_status do_nothing(queue *owner, command *self, worker *runner) {
   (void)owner, (void)self, (void)runner;
@@ -55,10 +56,14 @@ static void follow_jump(queue *self) {
   block_give_back(finished->size == LARGE_BLOCK ? atomic_exchange(&self->spare, finished) : finished);
 }
 
-/* False if a command came in meanwhile. Once the lock is dropped, the queue may be closed and gone. */
-static bool go_idle(queue *self) {
+const void *queue_front(queue *self) {
+  const void *word = NULL;
+  while ((word = load_acquire(&self->read->type)) == &jump_type) follow_jump(self);
+  return word;
+}
+
+bool queue_go_idle(queue *self) {
   spinlock *lock = self->lock;
-  lock_take(lock);
   if (load_relaxed(&self->read->type)) {
     lock_drop(lock);
     return false;
@@ -77,17 +82,18 @@ static bool go_idle(queue *self) {
 static bool wait_for_more(queue *self, worker *runner) {
   linger_result result = pace_linger(runner, &self->read->type);
   if (result != LINGER_LEAVE) return result == LINGER_MORE;
-  if (go_idle(self)) return false;
+  lock_take(self->lock);
+  if (queue_go_idle(self)) return false;
   pace_resume(runner);
   return true;
 }
 
-COLD static void fail_command(queue *self, const command_type *type, weir_status status) {
+void queue_fail_operation(queue *self, const char *name, weir_status status) {
   char buffer[MESSAGE_SIZE];
   text owner = text_in(buffer, sizeof buffer);
   self->progress->type->describe(self->progress, &owner);
   failure *cause = failure_format(status, false, "operation %" PRIu64 " (%s) of %s: %s",
-                                  load_relaxed(&self->progress->reached) + 1, type->name, buffer, weir_last_error());
+                                  load_relaxed(&self->progress->reached) + 1, name, buffer, weir_last_error());
   queue_fail(self, cause);
   failure_release(cause);
 }
@@ -104,15 +110,10 @@ HOT_INLINE bool step(queue *self, const command_type *type, worker *runner) {
     error_forget(runner->error);
     weir_status status = type->run(self, current, runner);
     if (status == WEIR_NOT_READY || worker_halted(runner)) return false;
-    if (UNLIKELY(status != WEIR_OK)) fail_command(self, type, status);
+    if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(self, type->name, status);
     store_relaxed(&self->running, NULL);
   }
-  self->read = (command *)(void *)((char *)current + (type->size ? type->size : ((sized_command *)current)->size));
-  timeline_advance(progress, load_relaxed(&progress->reached) + 1, runner);
-  runner->batch++;
-  if (LIKELY(++runner->steps < TURN_STEPS)) return true;
-  worker_yield(runner);
-  return false;
+  return queue_pop(self, type, runner);
 }
 
 static void run_commands(job *scheduled, worker *runner) {
@@ -123,7 +124,7 @@ static void run_commands(job *scheduled, worker *runner) {
       if (!wait_for_more(self, runner)) return;
     } else if (UNLIKELY(type == &jump_type)) {
       follow_jump(self);
-    } else if (UNLIKELY(type == &close_type)) {
+    } else if (UNLIKELY(type == &queue_close_type)) {
       if (runner->carried) worker_hand_off(runner);
       queue_finish(self, runner);
       return;
@@ -171,16 +172,20 @@ bool queue_await(queue *self, point at) {
   }
 }
 
+void queue_skip_count(queue *self) {
+  uint64_t count = load_relaxed(&self->tail) + 1;
+  timeline_advance(self->progress, count, NULL);
+  store_release(&self->tail, count);
+}
+
 job *queue_cancel(queue *self, failure *cause) {
   if (load_relaxed(&self->cancellation)) return NULL;
   atomic_store(&self->cancellation, failure_retain(cause));
   if (self->closing) return waiter_interrupt(&self->stall) ? &self->job : NULL;
   /* Points that exist may have been seen to pass, so the failure needs a count of its own. */
   if (!queue_pending(self)) {
-    uint64_t count = load_relaxed(&self->tail) + 1;
-    timeline_fail(self->progress, count, cause);
-    timeline_advance(self->progress, count, NULL);
-    store_release(&self->tail, count);
+    queue_fail(self, cause);
+    queue_skip_count(self);
     return NULL;
   }
   queue_commit(self, &cancel_type, sizeof(command));
@@ -195,7 +200,7 @@ void queue_cancel_holds(queue *self) {
 bool queue_close(queue *self) {
   self->closing = true;
   if (!self->scheduled) return true;
-  store_release(&((command *)(void *)self->write)->type, &close_type);
+  store_release(&((command *)(void *)self->write)->type, &queue_close_type);
   return false;
 }
 

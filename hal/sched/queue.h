@@ -14,6 +14,8 @@ typedef struct command_type {
   const char *name;
   /* Returns OK; NOT_READY after queue_await has parked the queue; or a failure, with the thread's message set. */
   weir_status (*run)(queue *owner, command *self, worker *runner);
+  /* For a stream on a native queue, which has this in place of `run`: see core/native.h. */
+  weir_status (*submit)(queue *owner, command *self, worker *runner);
   uint32_t size;     /* 0 for a sized_command */
   bool runs_always;  /* also once the queue has failed */
   bool returns_soon; /* runs no user code and calls no driver */
@@ -71,7 +73,7 @@ HOT_INLINE void *queue_reserve(queue *self, size_t size) {
 }
 
 /* Queues the command that was written into the reserved room. */
-HOT_INLINE job *queue_commit(queue *self, const command_type *type, size_t size) {
+HOT_INLINE job *queue_commit(queue *self, const void *type, size_t size) {
   command *written = (command *)(void *)self->write;
   self->write += size;
   /* The worker read these lines last, and the next lock would have to wait for each store to them. */
@@ -96,6 +98,9 @@ static inline timeline *queue_pin(queue *self, timeline *line) {
 
 /* Fails the queue from its first command that has not started, and drops its waits. Only the first call counts. */
 job *queue_cancel(queue *self, failure *cause);
+
+/* With nothing pending: passes a count that has no command. */
+void queue_skip_count(queue *self);
 
 /* No command may follow. True if the queue was idle: the caller then drops the lock and calls queue_finish. */
 bool queue_close(queue *self);
@@ -125,5 +130,29 @@ bool queue_await(queue *self, point at);
 static inline void queue_fail(queue *self, failure *cause) {
   timeline_fail(self->progress, load_relaxed(&self->progress->reached) + 1, cause);
 }
+
+/* The same with the thread's message, and the name of the operation. */
+COLD void queue_fail_operation(queue *self, const char *name, weir_status status);
+
+/* ---- For an owner that sets `job.run` to a loop of its own ---- */
+
+extern const command_type queue_close_type;
+
+/* The first word of the next command, which is `self->read`; NULL if there is none yet. */
+const void *queue_front(queue *self);
+
+/* Moves past the command that has run. False if the worker's turn is over. */
+HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner) {
+  command *current = self->read;
+  self->read = (command *)(void *)((char *)current + (type->size ? type->size : ((sized_command *)current)->size));
+  timeline_advance(self->progress, load_relaxed(&self->progress->reached) + 1, runner);
+  runner->batch++;
+  if (LIKELY(++runner->steps < TURN_STEPS)) return true;
+  worker_yield(runner);
+  return false;
+}
+
+/* Called with the lock, which it drops. False if a command came in. After true, the queue may be closed and gone. */
+bool queue_go_idle(queue *self);
 
 #endif

@@ -54,6 +54,7 @@ static bool spin_until(point at, uint64_t duration) {
   spin state = {0};
   for (uint64_t reached = 0; (reached = load_acquire(&at.timeline->reached)) < at.count;) {
     pace_hurry();
+    if (at.timeline->polled && point_poll(at)) break;
     uint64_t turns = at.count == TIMELINE_END ? 1 : MIN(at.count - reached, MOST_TURNS_UNSEEN);
     while (turns--) {
       if (!spin_again(&state, duration)) return false;
@@ -90,7 +91,7 @@ bool wait_would_deadlock(void) {
 
 /* With `duration` 0, waits until the scope's deadline. */
 static weir_status block(wait_scope *scope, point at, uint64_t duration) {
-  if (point_passed(at)) return WEIR_OK;
+  if (point_poll(at)) return WEIR_OK;
   if (life_is_exiting()) return WEIR_CANCELLED;
   uint64_t timeout = duration ? duration : scope->timeout;
   if (!timeout) {
@@ -104,7 +105,7 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
     if (pace_has_spare_core() && spin_until(at, MIN(timeout, SPIN_TIME))) return WEIR_OK;
     sleep_until(at, deadline);
   }
-  return point_passed(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
+  return point_poll(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
 }
 
 weir_status wait_for(wait_scope *scope, point at) { return block(scope, at, 0); }

@@ -7,6 +7,7 @@ void timeline_init(timeline *line, const timeline_type *type, waiter *stall) {
   store_relaxed(&line->failed_at, UINT64_MAX);
   line->failure = NULL;
   line->type = type;
+  line->polled = type->poll != NULL;
   line->stall = stall;
   store_release(&line->refs, 1);
 }
@@ -52,6 +53,7 @@ void timeline_wake(timeline *line, struct worker *runner) {
 bool timeline_watch(point at, waiter *watcher) {
   timeline *line = at.timeline;
   if (point_passed(at)) return false;
+  if (UNLIKELY(line->polled)) line->type->await(line, at.count);
   /* Announce, then look: an advancing thread sees the lock and an interrupting one sees `on`, or they are seen here. */
   store_release(&watcher->on, line);
   lock_take(&line->lock);
@@ -82,19 +84,23 @@ bool waiter_interrupt(waiter *watcher) {
 
 timeline *timeline_blocker(timeline *line) {
   timeline *blocker = line->stall ? load_acquire(&line->stall->on) : NULL;
-  if (!blocker || !ref_take_if_alive(&blocker->refs)) return NULL;
+  if (!blocker || blocker == line || !ref_take_if_alive(&blocker->refs)) return NULL;
   if (atomic_load(&line->stall->on) == blocker) return blocker;
   timeline_release(blocker);
   return NULL;
 }
 
+static timeline *sole_blocker(timeline *line) {
+  return line->polled && line->type->in_flight(line) ? NULL : timeline_blocker(line);
+}
+
 timeline *timeline_root_blocker(timeline *line) {
   timeline *current = timeline_retain(line);
   uint64_t reached = load_acquire(&current->reached);
-  timeline *next = timeline_blocker(current);
+  timeline *next = sole_blocker(current);
   while (next) {
     uint64_t next_reached = load_acquire(&next->reached);
-    timeline *after = timeline_blocker(next);
+    timeline *after = sole_blocker(next);
     /* A link counts only if it still stands once the next is known; otherwise the chain is moving. */
     bool stands = atomic_load(&current->stall->on) == next && atomic_load(&current->reached) == reached;
     timeline_release(current);

@@ -20,6 +20,11 @@ typedef struct timeline_type {
   void (*describe)(timeline *line, text *out);
   void (*describe_work)(timeline *line, text *out);      /* optional: what is pending on it */
   void (*closed)(timeline *line, struct worker *runner); /* where a queue advances it: after the last command */
+
+  /* All three or none, for a timeline that moves only when someone asks a driver. */
+  void (*poll)(timeline *line, uint64_t count);  /* asks now, up to that count */
+  void (*await)(timeline *line, uint64_t count); /* sees to it that someone asks; the caller holds no lock */
+  bool (*in_flight)(timeline *line);             /* it will move, whatever its owner is waiting for */
 } timeline_type;
 
 /* A timeline that a stream can wait for lives in a slot, so a stale pointer to one is safe to lock or try to retain. */
@@ -29,6 +34,7 @@ struct timeline {
   _Atomic uint64_t wake_at, failed_at;
   failure *failure;
   spinlock lock;
+  bool polled;
   tree waiters;
 
   /* Written by whoever refers to it. */
@@ -81,6 +87,14 @@ static inline bool timeline_has_failed(timeline *line) { return load_acquire(&li
 void timeline_fail(timeline *line, uint64_t count, failure *cause);
 
 static inline bool point_passed(point at) { return !at.timeline || load_acquire(&at.timeline->reached) >= at.count; }
+
+/* point_passed, after asking the driver where there is one to ask. */
+static inline bool point_poll(point at) {
+  if (point_passed(at)) return true;
+  if (LIKELY(!at.timeline->polled)) return false;
+  at.timeline->type->poll(at.timeline, at.count);
+  return point_passed(at);
+}
 
 /* The failure of a point that has passed, or NULL. It lasts as long as the timeline. */
 static inline failure *point_failure(point at) {

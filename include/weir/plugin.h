@@ -113,7 +113,7 @@ typedef struct weir_plugin {
 
   /* The ranges do not overlap, and at least one is on `device`. The other is there too, or in ordinary host memory,
    * or with WEIR_CAP_PEER_COPY on another device of this plugin. Without WEIR_PLUGIN_QUEUES_HOST_COPIES, a copy of
-   * ordinary host memory comes only when `queue` is idle, and may block. */
+   * ordinary host memory, or from pinned to pinned memory, comes only when `queue` is idle, and may block. */
   weir_status (*copy)(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                       size_t size);
 
@@ -175,6 +175,10 @@ typedef struct weir_plugin {
   weir_status (*queue_wrap)(weir_plugin_device *device, void *native, void **out_queue);
   weir_status (*queue_unwrap)(weir_plugin_device *device, void *queue);
   weir_status (*queue_native)(weir_plugin_device *device, void *queue, void **out_native);
+
+  /* Does not block. OK if the queue is idle, else NOT_READY with no message. It is asked about a queue that the program
+   * submits to as well (S5). If this is missing, the core gives a fresh marker a moment to complete. */
+  weir_status (*queue_query)(weir_plugin_device *device, void *queue);
 } weir_plugin;
 
 /* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};` */

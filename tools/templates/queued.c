@@ -35,7 +35,7 @@ typedef struct sim_queue {
   pthread_t thread;
   pthread_cond_t changed;
   sim_work *first, *last;
-  bool closing;
+  bool running, closing;
 } sim_queue;
 
 /* Guards every queue and marker. Copies and fills run without it, so queues are truly concurrent. */
@@ -81,7 +81,9 @@ static void *sim_serve(void *arg) {
     sim_work *work = queue->first;
     if (!work) break;
     queue->first = work->next;
+    queue->running = true;
     sim_run(work);
+    queue->running = false;
     free(work);
   }
   pthread_mutex_unlock(&lock);
@@ -223,6 +225,15 @@ static weir_status marker_elapsed(weir_plugin_device *device, void *start, void 
   return WEIR_OK;
 }
 
+static weir_status queue_query(weir_plugin_device *device, void *handle) {
+  (void)device;
+  sim_queue *queue = handle;
+  pthread_mutex_lock(&lock);
+  bool idle = !queue->first && !queue->running;
+  pthread_mutex_unlock(&lock);
+  return idle ? WEIR_OK : WEIR_NOT_READY;
+}
+
 static const weir_plugin table = {
     WEIR_PLUGIN_HEADER("example"),
     /* Leave out QUEUES_HOST_COPIES if your driver blocks on memory that is not pinned, as most do. */
@@ -241,6 +252,7 @@ static const weir_plugin table = {
     .marker_destroy = marker_destroy,
     .queue_wait = queue_wait,
     .marker_elapsed = marker_elapsed,
+    .queue_query = queue_query,
 };
 
 const weir_plugin *weir_plugin_entry(const weir_host *services) {

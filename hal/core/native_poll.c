@@ -1,0 +1,158 @@
+/* Seeing a native queue's work complete. Any thread that wants to know asks the driver itself, oldest marker first; the
+ * device's watcher asks for those that are asleep or parked. */
+#include "core/native.h"
+
+/* Beyond this many streams that wait for each other in a row, the rest is left to the watcher. */
+enum { DEEPEST_POLL = 64 };
+
+/* Markers that nobody asks about are collected once there are this many. */
+enum { CROWD = 64 };
+
+static void poll_unless_busy(native_queue *self, uint64_t count, int depth);
+
+static marker *oldest_marker(native_queue *self) {
+  tree_node *node = tree_first(&self->placed);
+  return node ? CONTAINER_OF(node, marker, counts) : NULL;
+}
+
+/* Merges the refusal of any operation up to `count`. */
+static void fail_if_refused(native_queue *self, uint64_t count) {
+  failure *refusal = point_failure((point){&self->submitted, count});
+  if (UNLIKELY(refusal)) timeline_fail(&self->stream->timeline, load_relaxed(&self->submitted.failed_at), refusal);
+}
+
+static void fail_from(native_queue *self, uint64_t count, failure *cause) {
+  fail_if_refused(self, count - 1);
+  timeline_fail(&self->stream->timeline, count, cause);
+}
+
+/* The driver has passed the wait, but only the source's own timeline knows how that work ended. */
+static bool settle_wait(native_queue *self, const marker *after, const marker_wait *wait, int depth) {
+  if (!point_passed(wait->source) && depth < DEEPEST_POLL) {
+    poll_unless_busy(native_of_timeline(wait->source.timeline), wait->source.count, depth + 1);
+  }
+  if (!point_passed(wait->source)) {
+    native_await(wait->source.timeline, wait->source.count);
+    return false;
+  }
+  failure *cause = wait->inherit ? point_failure(wait->source) : NULL;
+  if (cause && (!after->failure || wait->count == after->counts.start)) fail_from(self, wait->count, cause);
+  marker_unshare(wait->marker);
+  return true;
+}
+
+static bool settle(native_queue *self, marker *oldest, int depth) {
+  if (!oldest->complete && oldest->recorded) {
+    weir_status status = life_is_exiting() ? WEIR_NOT_READY : marker_query(self->device, marker_handle(oldest));
+    if (status == WEIR_NOT_READY) return false;
+    if (UNLIKELY(status != WEIR_OK)) marker_fail(oldest, status);
+  }
+  oldest->complete = true;
+  for (; oldest->waits_settled < oldest->wait_count; oldest->waits_settled++) {
+    if (!settle_wait(self, oldest, &oldest->waits[oldest->waits_settled], depth)) return false;
+  }
+  if (UNLIKELY(oldest->failure)) fail_from(self, oldest->counts.start, oldest->failure);
+  return true;
+}
+
+/* Called with `polling`. That is dropped under the markers' lock, so whoever marks more either gets it or is seen. */
+static void poll_markers(native_queue *self, uint64_t count, int depth) {
+  timeline *completion = &self->stream->timeline;
+  lock_take(&self->slot.lock);
+  for (bool moving = true; moving;) {
+    marker *oldest = oldest_marker(self);
+    uint64_t complete = oldest ? oldest->counts.start - 1 : self->covered;
+    uint64_t reached = load_relaxed(&completion->reached);
+    if (complete <= reached && (!oldest || reached >= count)) break;
+    lock_drop(&self->slot.lock);
+    if (complete > reached) {
+      fail_if_refused(self, complete);
+      timeline_advance(completion, complete, NULL);
+    } else if ((moving = settle(self, oldest, depth))) {
+      lock_take(&self->slot.lock);
+      tree_remove(&self->placed, &oldest->counts);
+      self->placed_count--;
+      lock_drop(&self->slot.lock);
+      marker_release(oldest);
+    }
+    lock_take(&self->slot.lock);
+  }
+  self->crowded_at = 2 * self->placed_count;
+  lock_drop(&self->polling);
+  lock_drop(&self->slot.lock);
+}
+
+static void poll_unless_busy(native_queue *self, uint64_t count, int depth) {
+  if (lock_try(&self->polling)) poll_markers(self, count, depth);
+}
+
+void native_poll(timeline *line, uint64_t count) {
+  native_queue *self = native_of_timeline(line);
+  lock_take(&self->polling);
+  poll_markers(self, count, 0);
+}
+
+/* With the lock. */
+static bool is_wanted(native_queue *self) {
+  marker *oldest = oldest_marker(self);
+  return oldest && oldest->counts.start <= self->wanted;
+}
+
+/* With the lock. While there is a marker the stream has not ended, so its device and the watcher are there. */
+static void enlist_if_wanted(native_queue *self) {
+  if (self->enlisted || !is_wanted(self)) return;
+  self->enlisted = true;
+  timeline_retain(&self->stream->timeline);
+  watcher_add(&self->device->watcher, &self->watched);
+}
+
+void native_await(timeline *line, uint64_t count) {
+  native_queue *self = native_of_timeline(line);
+  native_cover(self, count);
+  lock_take(&self->slot.lock);
+  self->wanted = MAX(self->wanted, count);
+  enlist_if_wanted(self);
+  lock_drop(&self->slot.lock);
+}
+
+sighting native_look(watched *item) {
+  native_queue *self = CONTAINER_OF(item, native_queue, watched);
+  stream *owner = self->stream;
+  uint64_t before = load_relaxed(&owner->timeline.reached);
+  lock_take(&self->slot.lock);
+  uint64_t wanted = self->wanted;
+  lock_drop(&self->slot.lock);
+  poll_unless_busy(self, wanted, 0);
+
+  lock_take(&self->slot.lock);
+  bool stays = self->enlisted = is_wanted(self);
+  lock_drop(&self->slot.lock);
+  if (stays) return load_relaxed(&owner->timeline.reached) == before ? SAW_NOTHING : SAW_PROGRESS;
+  stream_release(owner);
+  return SAW_THE_END;
+}
+
+void native_note_marker(native_queue *self, marker *placed, uint64_t count) {
+  lock_take(&self->slot.lock);
+  if (placed) {
+    tree_insert(&self->placed, &placed->counts);
+    self->placed_count++;
+  }
+  self->covered = count;
+  enlist_if_wanted(self);
+  bool due = !self->placed_count || self->placed_count >= MAX(self->crowded_at, CROWD);
+  lock_drop(&self->slot.lock);
+  if (due) poll_unless_busy(self, count, 0);
+}
+
+bool native_in_flight(timeline *line) {
+  return load_acquire(&line->reached) < load_acquire(&native_of_timeline(line)->submitted.reached);
+}
+
+void native_refresh(native_queue *self) {
+  if (lock_try(&self->stream->slot.lock)) {
+    native_promise_marker(self);
+    lock_drop(&self->stream->slot.lock);
+  }
+  poll_unless_busy(self, TIMELINE_END, 0);
+}
