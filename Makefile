@@ -67,13 +67,19 @@ $(DEMO_KERNELS): $(call objects,tools/kernels/demo.c)
 	$(call say,LD) $(LINK) -shared -o $@ $^
 
 COMMAND_OBJECTS := $(call objects,$(wildcard tools/weir/*.c))
+$(call objects,tools/weir/new_plugin.c): $(wildcard tools/templates/*)
 $(COMMAND): $(COMMAND_OBJECTS) $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(COMMAND_OBJECTS) $(LINK_WEIR)
 
+# The build folder is laid out as an install is, so that a new plugin builds against either.
+HEADERS := $(addprefix $(BUILD)/,$(wildcard include/weir/*.h))
+$(BUILD)/include/%: include/%
+	@mkdir -p $(@D) && cp $< $@
+
 include tests/rules.mk tools/lint/rules.mk
 
-all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND)
-	@$(if $(HAVE_CHECK),,echo 'Left out: the tests, because the Check library was not found. `make setup` installs it.')
+all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(HEADERS) $(if $(HAVE_CHECK),$(CONFORM))
+	@$(if $(HAVE_CHECK),,echo 'Left out: `weir conform` and the tests, because the Check library was not found. `make setup` installs it.')
 
 run: all
 	$(COMMAND) devices

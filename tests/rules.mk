@@ -2,7 +2,7 @@
 HAVE_CHECK = $(shell pkg-config --exists check 2>/dev/null && echo yes)
 CHECK_LIBS = $(shell pkg-config --libs check)
 
-.PHONY: test test-unit test-conformance
+.PHONY: test test-unit
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
 
 # In a make of its own, so that it comes after `setup` even with -j.
@@ -20,15 +20,4 @@ $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(HAL_OBJECTS)
 test-unit: $(BUILD)/tests/unit
 	$<
 
-CONFORMANCE_OBJECTS := $(call objects,$(wildcard tests/conformance/*.c tests/conformance/kit/*.c tests/conformance/cases/*.c))
-$(BUILD)/tests/conformance: $(CONFORMANCE_OBJECTS) $(LIBRARY)
-	$(call say,LD) $(LINK) -o $@ $(CONFORMANCE_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl
-
-TEST_KERNELS := $(BUILD)/lib/weir/kernels/conformance.so
-$(TEST_KERNELS): $(call objects,tests/conformance/kernels/cpu.c)
-	$(call say,LD) $(LINK) -shared -o $@ $^
-
-test-conformance: all $(BUILD)/tests/conformance $(TEST_KERNELS)
-	WEIR_CPU_DEVICES=2 $(BUILD)/tests/conformance cpu $(TEST_KERNELS)
-
-include tests/system/rules.mk
+include tests/conformance/rules.mk tests/system/rules.mk tests/faulty/rules.mk

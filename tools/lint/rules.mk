@@ -13,7 +13,7 @@ lint-format:
 
 lint-tidy:
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 1 sh -c \
-	  'out=$$(clang-tidy --quiet "$$@" -- $(LANGUAGE) $(TIDY_FLAGS) -Ihal -Itests 2>&1) || { echo "$$out"; exit 1; }' tidy
+	  'out=$$(clang-tidy --quiet "$$@" -- $(LANGUAGE) $(TIDY_FLAGS) -Ihal -Itests -Itools 2>&1) || { echo "$$out"; exit 1; }' tidy
 
 lint-shell:
 	@shellcheck .ci/run $$(find $(SOURCE_FOLDERS) -name '*.sh')

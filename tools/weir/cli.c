@@ -18,6 +18,10 @@ int cli_error(int exit_code, const char *format, ...) {
   return exit_code;
 }
 
+int cli_finish(int exit_code) {
+  return fflush(stdout) == 0 && !ferror(stdout) ? exit_code : cli_error(EXIT_FAILED, "cannot write the output");
+}
+
 static _Noreturn void refuse(const char *command, const char *problem, const char *word) {
   exit(cli_error(EXIT_USAGE, "%s '%s'; see 'weir %s --help'", problem, word, command));
 }
@@ -49,8 +53,8 @@ void cli_parse(int argc, char **argv, const char *usage, const cli_option *optio
 const char *cli_installed_path(const char *relative) {
   static char path[2 * PATH_MAX];
   char root[PATH_MAX];
-  if (!realpath("/proc/self/exe", root)) return relative;
+  if (!realpath("/proc/self/exe", root)) return relative ? relative : ".";
   for (int level = 0; level < 2 && strrchr(root, '/'); level++) *strrchr(root, '/') = '\0';
-  (void)snprintf(path, sizeof path, "%s/%s", root, relative);
+  (void)snprintf(path, sizeof path, "%s%s%s", root, relative ? "/" : "", relative ? relative : "");
   return path;
 }

@@ -19,7 +19,10 @@ void cli_parse(int argc, char **argv, const char *usage, const cli_option *optio
 /* Prints "weir: ..." on standard error, and returns `exit_code`. */
 __attribute__((format(printf, 2, 3))) int cli_error(int exit_code, const char *format, ...);
 
-/* The path of a file under the folder that holds bin/ and lib/, in static memory. */
+/* Returns `exit_code`, unless the standard output could not be written. */
+int cli_finish(int exit_code);
+
+/* The path of a file under the folder that holds bin/ and lib/, or with NULL of that folder, in static memory. */
 const char *cli_installed_path(const char *relative);
 
 #endif

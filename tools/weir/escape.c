@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* The length of the character at `text`, or 0 if the bytes there are not well-formed UTF-8. */
 static size_t decode(const char *text, uint32_t *out_code) {
@@ -39,14 +40,44 @@ void print_json_string(FILE *out, const char *text) {
   (void)fputc('"', out);
 }
 
+/* Returns the bytes that it took. */
+static size_t print_character(FILE *out, const char *text) {
+  uint32_t code = 0;
+  size_t length = decode(text, &code);
+  if (length && !is_control(code) && code != 0xfffe && code != 0xffff) {
+    (void)fwrite(text, 1, length, out);
+    return length;
+  }
+  (void)fprintf(out, "\\x%02x", (unsigned char)*text);
+  return 1;
+}
+
 void print_plain(FILE *out, const char *text) {
-  while (*text) {
-    uint32_t code = 0;
-    size_t length = decode(text, &code);
-    if (!length || is_control(code)) {
-      (void)fprintf(out, "\\x%02x", (unsigned char)*text++);
+  while (*text) text += print_character(out, text);
+}
+
+void print_lines(FILE *out, const char *indent, const char *text) {
+  for (; *text; text += *text == '\n') {
+    (void)fputs(indent, out);
+    while (*text && *text != '\n') text += print_character(out, text);
+    (void)fputc('\n', out);
+  }
+}
+
+void print_xml(FILE *out, const char *text, size_t length) {
+  for (const char *end = text + length; text < end;) {
+    if (strchr("<>&\"\n", *text)) {
+      (void)fprintf(out, "&#%d;", *text++);
     } else {
-      text += fwrite(text, 1, length, out) ? length : 1;
+      text += print_character(out, text);
     }
   }
+}
+
+void print_shell_word(FILE *out, const char *text) {
+  static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,";
+  const char *quote = *text && !text[strspn(text, safe)] ? "" : "'";
+  (void)fputs(quote, out);
+  for (; *text; text++) (void)(*text == '\'' ? fputs("'\\''", out) : fputc(*text, out));
+  (void)fputs(quote, out);
 }

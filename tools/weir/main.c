@@ -12,6 +12,8 @@ static const struct {
 } commands[] = {
     {"devices", "list the backends and their devices, or why one is unusable", command_devices},
     {"demo", "run a pipeline on three streams, and check its results", command_demo},
+    {"new-plugin", "write a working plugin to start from", command_new_plugin},
+    {"conform", "test a plugin against the contract", command_conform},
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
@@ -41,7 +43,4 @@ static int run(int argc, char **argv) {
   return EXIT_OK;
 }
 
-int main(int argc, char **argv) {
-  int exit_code = run(argc, argv);
-  return fflush(stdout) == 0 && !ferror(stdout) ? exit_code : cli_error(EXIT_FAILED, "cannot write the output");
-}
+int main(int argc, char **argv) { return cli_finish(run(argc, argv)); }

@@ -1,0 +1,24 @@
+# `weir conform`, and running it on cpu and on both templates.
+
+RUNNER := $(BUILD)/libexec/weir-conform
+TEST_KERNELS := $(BUILD)/lib/weir/kernels/conformance.so
+CONFORM := $(RUNNER) $(TEST_KERNELS)
+
+RUNNER_OBJECTS := $(call objects,$(wildcard $(addprefix tests/conformance/,runner/*.c kit/*.c cases/*.c)) \
+  tools/weir/cli.c tools/weir/escape.c)
+$(BUILD)/obj/tests/conformance/runner/%.o: INCLUDES := -Itests -Itools
+$(RUNNER): $(RUNNER_OBJECTS) $(LIBRARY)
+	$(call say,LD) $(LINK) -o $@ $(RUNNER_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl
+
+$(TEST_KERNELS): $(call objects,tests/conformance/kernels/cpu.c)
+	$(call say,LD) $(LINK) -shared -o $@ $^
+
+TEMPLATES := $(BUILD)/tests/templates/blocking.so $(BUILD)/tests/templates/queued.so
+$(BUILD)/tests/templates/%.so: $(BUILD)/obj/tools/templates/%.o
+	$(call say,LD) $(LINK) -shared -o $@ $<
+
+.PHONY: test-conformance
+test-conformance: all $(TEMPLATES)
+	WEIR_CPU_DEVICES=2 $(COMMAND) conform cpu
+	$(COMMAND) conform $(BUILD)/tests/templates/blocking.so
+	$(COMMAND) conform $(BUILD)/tests/templates/queued.so

@@ -1,0 +1,175 @@
+/* The handlers call more than POSIX allows. The process is ending anyway, and Check kills it if one gets stuck. */
+#include "conformance/runner/autopsy.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#include <unwind.h>
+#include <weir/registry.h>
+
+/* The library's threads block every signal but those of faults. */
+#define ROLL_CALL SIGTRAP
+#define DEADLINE (SIGRTMAX - 4)
+
+enum { MOST_STREAMS_SHOWN = 12, ANSWER_MILLISECONDS = 100 };
+
+/* clang-format off */
+#define ENTRY(name) {#name, offsetof(weir_plugin, name)}
+static const struct {
+  const char *name;
+  size_t offset;
+} entries[] = {
+    ENTRY(device_count), ENTRY(device_describe), ENTRY(alloc), ENTRY(free), ENTRY(copy), ENTRY(device_open),
+    ENTRY(device_close), ENTRY(device_push), ENTRY(device_pop), ENTRY(wrap), ENTRY(unwrap), ENTRY(fill),
+    ENTRY(module_load), ENTRY(module_unload), ENTRY(module_kernel), ENTRY(launch), ENTRY(queue_create),
+    ENTRY(queue_destroy), ENTRY(marker_record), ENTRY(marker_query), ENTRY(marker_destroy), ENTRY(queue_wait),
+    ENTRY(marker_elapsed), ENTRY(queue_wrap), ENTRY(queue_unwrap), ENTRY(queue_native), ENTRY(queue_query),
+};
+/* clang-format on */
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+static struct sigaction earlier_handlers[NSIG];
+
+static findings *found;
+static pid_t examined; /* a case may fork */
+static double allowed_seconds;
+static weir_plugin plugin;
+static Dl_info plugin_file;
+static atomic_bool returned, answered;
+
+__attribute__((format(printf, 1, 2))) static void add_line(const char *format, ...) {
+  char line[1024] = "\n";
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(line + 1, sizeof line - 1, format, arguments);
+  va_end(arguments);
+  size_t used = strlen(found->details);
+  if (!strstr(found->details, line)) (void)snprintf(found->details + used, sizeof found->details - used, "%s", line);
+}
+
+typedef struct whereabouts {
+  const char *entry;
+  uintptr_t offset; /* of the innermost frame in the plugin's file */
+} whereabouts;
+
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *frame, void *arg) {
+  whereabouts *seen = arg;
+  Dl_info file;
+  int exact = 0;
+  uintptr_t address = _Unwind_GetIPInfo(frame, &exact);
+  address -= !exact; /* a return address is past its call */
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as integers
+  if (!dladdr((void *)address, &file) || file.dli_fbase != plugin_file.dli_fbase) return _URC_NO_REASON;
+  if (!seen->offset) seen->offset = address - (uintptr_t)file.dli_fbase;
+  for (size_t i = 0; i < sizeof entries / sizeof entries[0]; i++) {
+    uintptr_t start = 0;
+    memcpy(&start, (const char *)&plugin + entries[i].offset, sizeof start);
+    if (start && start == _Unwind_GetRegionStart(frame)) seen->entry = entries[i].name;
+  }
+  return _URC_NO_REASON;
+}
+
+static void note_this_thread(const char *who) {
+  whereabouts seen = {0};
+  if (plugin_file.dli_fbase) _Unwind_Backtrace(note_frame, &seen);
+  if (!seen.offset) return;
+  const char *slash = strrchr(plugin_file.dli_fname, '/');
+  add_line("%s was in the plugin's %s%s, at %s+0x%zx", who, seen.entry ? "entry " : "code",
+           seen.entry ? seen.entry : "", slash ? slash + 1 : plugin_file.dli_fname, (size_t)seen.offset);
+}
+
+static bool is_first_finding(void) {
+  static atomic_bool claimed;
+  return getpid() == examined && !atomic_exchange(&claimed, true);
+}
+
+/* Hands on to the earlier handler, which may be a sanitizer's. */
+static void on_fault(int number, siginfo_t *info, void *context) {
+  (void)context;
+  if (is_first_finding()) {
+    (void)snprintf(found->cause, sizeof found->cause, "it crashed with signal %d (%s)", number, strsignal(number));
+    note_this_thread("the thread");
+  }
+  sigaction(number, &earlier_handlers[number], NULL);
+  if (info->si_code <= 0) (void)raise(number);
+}
+
+static void on_exit_call(void) {
+  if (returned || !is_first_finding()) return;
+  (void)snprintf(found->cause, sizeof found->cause, "it called exit in the middle of the case");
+  note_this_thread("the thread");
+}
+
+static void on_roll_call(int number, siginfo_t *info, void *context) {
+  (void)number, (void)info, (void)context;
+  note_this_thread("a thread");
+  answered = true;
+}
+
+static void handle(int number, void (*handler)(int, siginfo_t *, void *)) {
+  struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART};
+  sigaction(number, &action, &earlier_handlers[number]);
+}
+
+static void call_the_roll(void) {
+  handle(ROLL_CALL, on_roll_call);
+  DIR *threads = opendir("/proc/self/task");
+  for (const struct dirent *each = NULL; threads && (each = readdir(threads));) {
+    long id = strtol(each->d_name, NULL, 10);
+    answered = false;
+    if (id <= 0 || syscall(SYS_tgkill, examined, id, ROLL_CALL) != 0) continue;
+    for (int waited = 0; !answered && waited < ANSWER_MILLISECONDS; waited++) {
+      nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+  }
+  if (threads) closedir(threads);
+}
+
+static void note_stream(const char *line, void *shown) {
+  if (!strstr(line, "has 0 operations and 0 callbacks") && ++*(int *)shown <= MOST_STREAMS_SHOWN) add_line("%s", line);
+}
+
+static void on_deadline(int number, siginfo_t *info, void *context) {
+  (void)number, (void)info, (void)context;
+  if (!is_first_finding()) return;
+  (void)snprintf(found->cause, sizeof found->cause, "it hung: it was not done after %g s", allowed_seconds);
+  call_the_roll();
+  int shown = 0;
+  (void)weir_registry_dump(note_stream, &shown);
+  (void)raise(SIGKILL);
+}
+
+void autopsy_prepare(findings *out, double timeout) {
+  found = out;
+  examined = getpid();
+  allowed_seconds = timeout;
+  for (size_t i = 0; i < sizeof faults / sizeof faults[0]; i++) handle(faults[i], on_fault);
+  (void)atexit(on_exit_call);
+
+  timer_t timer;
+  time_t whole = (time_t)timeout;
+  struct itimerspec once = {.it_value = {whole, (long)((timeout - (double)whole) * 1e9)}};
+  handle(DEADLINE, on_deadline);
+  if (timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = DEADLINE},
+                   &timer) == 0) {
+    timer_settime(timer, 0, &once, NULL);
+  }
+}
+
+void autopsy_watch(const weir_plugin *table) {
+  void *code = NULL;
+  plugin = *table;
+  memcpy(&code, &table->alloc, sizeof code);
+  dladdr(code, &plugin_file);
+}
+
+void autopsy_body_returned(void) { returned = true; }

@@ -1,0 +1,22 @@
+/* What a case's process says of itself when it crashes, hangs or exits: the cause, the plugin entries on its threads'
+ * stacks, and what its streams are waiting for. */
+#ifndef RUNNER_AUTOPSY_H
+#define RUNNER_AUTOPSY_H
+
+#include <weir/plugin.h>
+
+typedef struct findings {
+  char cause[128];
+  char details[8192]; /* lines, each after a newline */
+} findings;
+
+/* `out` is shared with the parent. The process ends itself after `timeout` seconds. */
+void autopsy_prepare(findings *out, double timeout);
+
+/* The plugin whose frames are to be recognised. */
+void autopsy_watch(const weir_plugin *table);
+
+/* From here on, an exit is in order. */
+void autopsy_body_returned(void);
+
+#endif

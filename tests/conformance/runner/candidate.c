@@ -1,0 +1,156 @@
+#include "conformance/runner/candidate.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "conformance/runner/autopsy.h"
+#include "conformance/runner/isolate.h"
+#include "weir/cli.h"
+
+enum { MOST_BACKENDS = 256 };
+
+#define SET_TEXT(field, ...) (void)snprintf(field, sizeof(field), __VA_ARGS__)
+
+case_target target;
+
+static struct {
+  size_t count;
+  candidate each[MOST_BACKENDS];
+} * shared;
+
+static const options *asked;
+static candidate *probed;
+
+/* The plugin keeps the host that it is given, so the library must load it after this, or not be called again. */
+static void read_table(const char *path, weir_plugin *out_table) {
+  static const weir_host no_services = {.size = sizeof no_services};
+  const weir_plugin *(*entry)(const weir_host *host) = NULL;
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  EXPECT(library, "%s", dlerror());
+  *(void **)&entry = dlsym(library, "weir_plugin_entry");
+  EXPECT(entry, "%s does not export weir_plugin_entry", path);
+  const weir_plugin *table = entry(&no_services);
+  memcpy(out_table, table, table->size < sizeof *out_table ? table->size : sizeof *out_table);
+}
+
+static void load(const candidate *self) {
+  if (target.plugin.size) return; /* by an earlier case, with --no-fork */
+  read_table(self->path, &target.plugin);
+  autopsy_watch(&target.plugin);
+  OK(weir_plugin_load(self->path));
+}
+
+static weir_status select_index(const candidate *self, uint32_t index, weir_device *out_device) {
+  char selector[sizeof self->name + 16];
+  SET_TEXT(selector, "%s:%u", self->name, index);
+  return weir_device_select(selector, out_device);
+}
+
+void candidate_enter(const candidate *self, bool with_peer) {
+  load(self);
+  target.info = self->info;
+  target.module = self->module;
+  SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
+  OK(select_index(self, self->index, &target.device));
+  if (with_peer) OK(select_index(self, !self->index, &target.peer));
+}
+
+/* ---- Each of these is the body of a child. ---- */
+
+static bool refused(weir_status status) {
+  if (status != WEIR_OK) SET_TEXT(probed->problem, "%s", weir_last_error());
+  return status != WEIR_OK;
+}
+
+static void identify_file(void) {
+  weir_plugin table = {0};
+  if (refused(weir_plugin_load(asked->plugin))) return;
+  EXPECT(realpath(asked->plugin, probed->path), "cannot resolve the path %s", asked->plugin);
+  read_table(probed->path, &table);
+  SET_TEXT(probed->name, "%s", table.name);
+}
+
+static int note_if_plugin(struct dl_phdr_info *loaded, size_t size, void *file_name) {
+  (void)size;
+  const char *slash = strrchr(loaded->dlpi_name, '/');
+  if (slash && !strcmp(slash + 1, file_name)) SET_TEXT(probed->path, "%s", loaded->dlpi_name);
+  return 0;
+}
+
+static void identify_selector(void) {
+  char selector[WEIR_MAX_SELECTOR + 32];
+  char file_name[64];
+  weir_device device;
+  weir_device_info info = {.size = sizeof info};
+  SET_TEXT(selector, asked->has_device ? "%s:%u" : "%s", asked->plugin, probed->index);
+  if (refused(weir_device_select(selector, &device)) || refused(weir_device_get_info(device, &info))) return;
+  SET_TEXT(probed->name, "%s", info.backend);
+  probed->index = info.index;
+  SET_TEXT(file_name, "weir-%s.so", info.backend);
+  dl_iterate_phdr(note_if_plugin, file_name);
+  EXPECT(probed->path[0], "the file %s is not among those loaded", file_name);
+}
+
+static void note_backend(const weir_backend_info *info, void *unused) {
+  (void)unused;
+  EXPECT(shared->count < MOST_BACKENDS, "there are more than %d backends", MOST_BACKENDS);
+  candidate *added = &shared->each[shared->count++];
+  SET_TEXT(added->name, "%s", info->name);
+  SET_TEXT(added->path, "%s", info->path);
+  SET_TEXT(added->problem, "%s", info->reason);
+  added->absent = info->status == WEIR_UNAVAILABLE;
+}
+
+static void list_backends(void) { OK(weir_backend_list(note_backend, NULL)); }
+
+static void inspect(void) {
+  weir_device device;
+  load(probed);
+  probed->info.size = sizeof probed->info;
+  if (refused(select_index(probed, probed->index, &device)) || refused(weir_device_get_info(device, &probed->info)))
+    return;
+  /* One that is counted and cannot be opened must fail its cases, not skip them. */
+  probed->has_peer = probed->index > 0 || select_index(probed, 1, &device) != WEIR_NOT_FOUND;
+}
+
+/* ---- In the parent ---- */
+
+static void probe(candidate *self, void (*body)(void)) {
+  probed = self;
+  if (self->problem[0]) return;
+  const ending *ended = isolate("probe", body, asked->timeout);
+  if (!ended->returned) SET_TEXT(self->problem, "while it was being opened: %.8000s", ended->report);
+}
+
+static void choose_module(candidate *self) {
+  const char *bundled = cli_installed_path("lib/weir/kernels/conformance.so");
+  if (asked->module) {
+    SET_TEXT(self->module, "%s", asked->module);
+  } else if (!strcmp(self->info.module_format, "so") && access(bundled, R_OK) == 0) {
+    SET_TEXT(self->module, "%.4000s", bundled);
+  }
+}
+
+candidate *candidates_find(const options *given, size_t *out_count) {
+  shared = shared_memory(sizeof *shared);
+  asked = given;
+  if (given->all) {
+    candidate listing = {.name = "every backend"};
+    probe(&listing, list_backends);
+    if (listing.problem[0] && shared->count < MOST_BACKENDS) shared->each[shared->count++] = listing;
+  } else {
+    candidate *only = &shared->each[shared->count++];
+    SET_TEXT(only->name, "%s", given->plugin);
+    only->index = (uint32_t)given->device;
+    probe(only, options_name_a_file(given) ? identify_file : identify_selector);
+  }
+  for (size_t i = 0; i < shared->count; i++) {
+    probe(&shared->each[i], inspect);
+    choose_module(&shared->each[i]);
+  }
+  *out_count = shared->count;
+  return shared->each;
+}

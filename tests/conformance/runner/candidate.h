@@ -1,0 +1,29 @@
+/* The plugin and device under test. Whatever opens a driver runs in a child process. */
+#ifndef RUNNER_CANDIDATE_H
+#define RUNNER_CANDIDATE_H
+
+#include <limits.h>
+
+#include "conformance/case.h"
+#include "conformance/runner/options.h"
+
+enum { PROBLEM_SIZE = 8192 };
+
+typedef struct candidate {
+  char name[NAME_MAX + 1];
+  char path[PATH_MAX];
+  char module[PATH_MAX]; /* the test kernels, or "" */
+  uint32_t index;
+  weir_device_info info;
+  bool has_peer;
+  bool absent;                /* its driver or device is not there, which is nobody's fault */
+  char problem[PROBLEM_SIZE]; /* why it cannot be tested, or "" */
+} candidate;
+
+/* The one that the options name, or with --all every backend. */
+candidate *candidates_find(const options *given, size_t *out_count);
+
+/* In a case's process: loads the plugin, and sets `target`. */
+void candidate_enter(const candidate *self, bool with_peer);
+
+#endif

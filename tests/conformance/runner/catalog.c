@@ -1,0 +1,72 @@
+#include "conformance/runner/catalog.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
+
+enum { TERM_SIZE = 256 };
+
+static conformance_case *cases;
+
+void case_register(conformance_case *added) {
+  conformance_case **at = &cases;
+  while (*at && strverscmp((*at)->name, added->name) < 0) at = &(*at)->next;
+  added->next = *at;
+  *at = added;
+}
+
+const conformance_case *catalog_first(void) { return cases; }
+
+const char *subject_name(subject tested) { return tested == PLUGIN ? "plugin" : tested == CORE ? "core" : "argument"; }
+
+bool case_is_in_group(const conformance_case *self, char group) {
+  return self->rule[0] == group || (self->checks && strchr(self->checks, group));
+}
+
+/* Copies the next term without its spaces, and moves past it. False at the end of the list. */
+static bool next_term(const char **list, char out_term[TERM_SIZE]) {
+  *list += strspn(*list, ", \t\r\n");
+  size_t length = strcspn(*list, ", \t\r\n");
+  (void)snprintf(out_term, TERM_SIZE, "%.*s", (int)length, *list);
+  *list += length;
+  return length > 0;
+}
+
+static bool cites(const conformance_case *self, const char *rule) {
+  char checked[TERM_SIZE];
+  for (const char *list = self->checks ? self->checks : ""; next_term(&list, checked);) {
+    if (!strcasecmp(checked, rule)) return true;
+  }
+  return !strcasecmp(self->rule, rule);
+}
+
+static bool matches(const conformance_case *self, const char *term) {
+  if (strpbrk(term, ".*?[")) return fnmatch(term, self->name, FNM_CASEFOLD) == 0;
+  if (!term[1]) return isalpha((unsigned char)term[0]) && case_is_in_group(self, (char)toupper((unsigned char)term[0]));
+  if (!term[1 + strspn(term + 1, "0123456789")]) return cites(self, term);
+  for (subject each = PLUGIN; each <= ARGUMENT; each++) {
+    if (!strcasecmp(term, subject_name(each))) return self->subject == each;
+  }
+  return strcasestr(self->name, term);
+}
+
+const char *catalog_keep(const char *filter) {
+  static char term[TERM_SIZE];
+  const char *list = filter;
+  if (!next_term(&list, term)) return filter;
+  for (list = filter; next_term(&list, term);) {
+    const conformance_case *found = cases;
+    while (found && !matches(found, term)) found = found->next;
+    if (!found) return term;
+  }
+  for (conformance_case **at = &cases; *at;) {
+    bool kept = false;
+    for (list = filter; !kept && next_term(&list, term);) kept = matches(*at, term);
+    if (kept) {
+      at = &(*at)->next;
+    } else {
+      *at = (*at)->next;
+    }
+  }
+  return NULL;
+}

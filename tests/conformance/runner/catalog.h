@@ -1,0 +1,18 @@
+/* The cases, and choosing among them. */
+#ifndef RUNNER_CATALOG_H
+#define RUNNER_CATALOG_H
+
+#include "conformance/case.h"
+
+/* In order of name. */
+const conformance_case *catalog_first(void);
+
+/* Keeps the cases that match a term of the comma-separated filter. Returns a term that matches none, or NULL. */
+const char *catalog_keep(const char *filter);
+
+const char *subject_name(subject tested);
+
+/* Whether the case cites a rule of the group, which is a letter such as 'M'. */
+bool case_is_in_group(const conformance_case *self, char group);
+
+#endif

@@ -1,0 +1,22 @@
+/* Running code that may crash, hang or exit, as one Check test in a process of its own. */
+#ifndef RUNNER_ISOLATE_H
+#define RUNNER_ISOLATE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { REPORT_SIZE = 16384 };
+
+typedef struct ending {
+  bool returned;
+  bool abnormal; /* it crashed, hung or exited, rather than failing an assertion */
+  char report[REPORT_SIZE];
+} ending;
+
+/* With a `timeout` of 0, runs `body` in this process. The result lasts until the next call. */
+const ending *isolate(const char *name, void (*body)(void), double timeout);
+
+/* Zeroed memory that `body` can write for its caller to read. */
+void *shared_memory(size_t size);
+
+#endif

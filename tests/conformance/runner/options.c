@@ -1,0 +1,94 @@
+#include "conformance/runner/options.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "weir/cli.h"
+
+enum { DEFAULT_TIMEOUT = 30, LONGEST_TIMEOUT = 86400, MOST_REPEATS = 10000, LAST_DEVICE = 1023 };
+
+static const char usage[] =
+    "Usage: weir conform [OPTIONS] NAME | PATH.so\n"
+    "       weir conform [OPTIONS] --all\n\n"
+    "Tests a plugin against the contract. Each case runs in a process of its own.\n\n"
+    "  --device N       the device to test (default: the first)\n"
+    "  --module FILE    the test kernels, built for that device\n"
+    "  --filter TERMS   only the cases that match one of these, separated by commas: a rule (P7), a group (M),\n"
+    "                   plugin, core, argument, a part of a name, or a whole name with * for any text\n"
+    "  --list           list the cases with their subjects, rules and entries, and run nothing\n"
+    "  --repeat N       run each case N times, with the next seed each time\n"
+    "  --seed N         the seed of the random data and programs (default: 1)\n"
+    "  --timeout S      seconds that one case may take (default: 30)\n"
+    "  --fail-fast      stop at the first failure\n"
+    "  --no-fork        for a debugger: run in this process, with no deadline, until the first failure\n"
+    "  --tap            print the results in the Test Anything Protocol\n"
+    "  --junit FILE     also write them as JUnit XML\n"
+    "  --all            test every backend, and print a matrix of rule groups\n\n"
+    "Exit codes: 0 it conforms; 1 a case failed, none could run, or the plugin has no usable device; 2 bad usage.\n";
+
+static bool is_blank(const char *text) { return !text[strspn(text, " \t\r\n")]; }
+
+static uint64_t whole_number(const char *option, const char *text, uint64_t least, uint64_t most) {
+  char *end = NULL;
+  errno = 0;
+  uint64_t value = strtoull(text, &end, strcasestr(text, "0x") ? 16 : 10);
+  if (!errno && end != text && is_blank(end) && !strchr(text, '-') && value >= least && value <= most) return value;
+  exit(cli_error(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option, least, most,
+                 text));
+}
+
+static double seconds(const char *text) {
+  char *end = NULL;
+  double value = strtod(text, &end);
+  if (end != text && is_blank(end + (*end == 's')) && value >= 0.001 && value <= LONGEST_TIMEOUT) return value;
+  exit(cli_error(EXIT_USAGE, "--timeout takes seconds from 0.001 to %d, not '%s'", LONGEST_TIMEOUT, text));
+}
+
+bool options_name_a_file(const options *self) {
+  size_t length = strlen(self->plugin);
+  return strchr(self->plugin, '/') || (length > 3 && !strcmp(self->plugin + length - 3, ".so"));
+}
+
+static const char *conflict(const options *self) {
+  if (self->all && self->plugin) return "--all takes no plugin";
+  if (self->all && (self->has_device || self->module || self->no_fork)) {
+    return "--device, --module and --no-fork are for one plugin, not for --all";
+  }
+  if (!self->all && !self->list && (!self->plugin || is_blank(self->plugin))) return "name a plugin, or give --all";
+  if (self->has_device && self->plugin && !options_name_a_file(self) && strpbrk(self->plugin, ":,")) {
+    return "with --device, give the plugin's name alone";
+  }
+  return NULL;
+}
+
+options options_parse(int argc, char **argv) {
+  options self = {0};
+  const char *device = NULL, *repeat = "1", *seed = "1", *timeout = NULL;
+  const cli_option known[] = {
+      {"device", NULL, &device},
+      {"module", NULL, &self.module},
+      {"filter", NULL, &self.filter},
+      {"list", &self.list, NULL},
+      {"repeat", NULL, &repeat},
+      {"seed", NULL, &seed},
+      {"timeout", NULL, &timeout},
+      {"fail-fast", &self.fail_fast, NULL},
+      {"no-fork", &self.no_fork, NULL},
+      {"tap", &self.tap, NULL},
+      {"junit", NULL, &self.junit},
+      {"all", &self.all, NULL},
+      {0},
+  };
+  cli_parse(argc, argv, usage, known, &self.plugin);
+  self.has_device = device != NULL;
+  self.device = device ? whole_number("device", device, 0, LAST_DEVICE) : 0;
+  self.repeat = whole_number("repeat", repeat, 1, MOST_REPEATS);
+  self.seed = whole_number("seed", seed, 0, UINT64_MAX);
+  self.has_timeout = timeout != NULL;
+  self.timeout = timeout ? seconds(timeout) : DEFAULT_TIMEOUT;
+  self.fail_fast |= self.no_fork;
+  if (conflict(&self)) exit(cli_error(EXIT_USAGE, "%s; see 'weir conform --help'", conflict(&self)));
+  return self;
+}

@@ -1,0 +1,21 @@
+/* The command line of `weir conform`. */
+#ifndef RUNNER_OPTIONS_H
+#define RUNNER_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct options {
+  const char *plugin; /* a selector, or with a slash or ".so" a file */
+  const char *filter, *junit, *module;
+  bool list, no_fork, tap, all, fail_fast, has_device, has_timeout;
+  uint64_t device, repeat, seed;
+  double timeout; /* seconds */
+} options;
+
+/* Exits on --help or a mistake. */
+options options_parse(int argc, char **argv);
+
+bool options_name_a_file(const options *self);
+
+#endif

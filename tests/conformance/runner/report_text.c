@@ -1,0 +1,112 @@
+#include <unistd.h>
+
+#include "conformance/runner/catalog.h"
+#include "conformance/runner/report.h"
+#include "weir/escape.h"
+
+enum { COLUMN = 22 };
+
+static void clear_progress(void) {
+  if (isatty(STDOUT_FILENO)) (void)fputs("\r\033[K", stdout);
+}
+
+static void begin(const results *run) {
+  const candidate *on = run->on;
+  print_plain(stdout, on->name);
+  if (on->problem[0]) {
+    printf(" cannot be tested:\n");
+    print_lines(stdout, "    ", on->problem);
+    return;
+  }
+  printf(":%u, ", on->index);
+  print_plain(stdout, on->info.name);
+  printf(", from ");
+  print_plain(stdout, on->path);
+  printf("\n");
+}
+
+static void starting(const results *run, const conformance_case *next) {
+  if (!isatty(STDOUT_FILENO)) return;
+  printf("\r\033[K[%zu/%zu, %zu failed] %.52s", run->count + 1, run->planned, run->totals[FAILED], next->name);
+  (void)fflush(stdout);
+}
+
+static void reached(const verdict *latest) {
+  if (latest->outcome != FAILED) return;
+  clear_progress();
+  printf("\nFAILED %s\n", latest->of->name);
+  print_lines(stdout, "    ", latest->message);
+}
+
+static bool is_skip(const verdict *each, const char *reason) {
+  return each->outcome == SKIPPED && !strcmp(each->message, reason);
+}
+
+/* One line for each reason, where it first comes up. */
+static void print_skips(const results *run) {
+  enum { MOST_REASONS = 64 };
+  const char *told[MOST_REASONS];
+  size_t told_count = 0;
+  for (size_t first = 0; first < run->count && told_count < MOST_REASONS; first++) {
+    bool is_new = run->verdicts[first].outcome == SKIPPED;
+    for (size_t i = 0; is_new && i < told_count; i++) is_new = !is_skip(&run->verdicts[first], told[i]);
+    if (!is_new) continue;
+    const char *reason = told[told_count++] = run->verdicts[first].message;
+    size_t count = 0;
+    for (size_t i = first; i < run->count; i++) count += is_skip(&run->verdicts[i], reason);
+    printf("  skipped %3zu: ", count);
+    print_plain(stdout, reason);
+    printf("\n");
+  }
+}
+
+static void end(const results *run) {
+  if (run->on->problem[0]) return;
+  size_t passed[ARGUMENT + 1] = {0};
+  for (size_t i = 0; i < run->count; i++) passed[run->verdicts[i].of->subject] += run->verdicts[i].outcome == PASSED;
+  clear_progress();
+  if (run->totals[FAILED]) printf("\n");
+  print_skips(run);
+  printf("%s: %zu passed (%zu plugin, %zu core, %zu argument), %zu failed, %zu skipped, in %.1f s\n",
+         run->totals[FAILED]    ? "Does not conform"
+         : !run->totals[PASSED] ? "Nothing was tested"
+                                : "Conforms",
+         run->totals[PASSED], passed[PLUGIN], passed[CORE], passed[ARGUMENT], run->totals[FAILED], run->totals[SKIPPED],
+         run->seconds);
+}
+
+static void print_cell(const results *run, char group, bool last) {
+  char cell[64] = "-";
+  size_t totals[OUTCOMES] = {0};
+  for (size_t i = 0; i < run->count; i++)
+    totals[run->verdicts[i].outcome] += case_is_in_group(run->verdicts[i].of, group);
+  if (run->on->problem[0]) {
+    (void)snprintf(cell, sizeof cell, "%s", run->on->absent ? "unavailable" : "BROKEN");
+  } else if (totals[FAILED]) {
+    (void)snprintf(cell, sizeof cell, "%zu of %zu FAILED", totals[FAILED], totals[FAILED] + totals[PASSED]);
+  } else if (totals[SKIPPED]) {
+    (void)snprintf(cell, sizeof cell, "%zu ok, %zu skipped", totals[PASSED], totals[SKIPPED]);
+  } else if (totals[PASSED]) {
+    (void)snprintf(cell, sizeof cell, "%zu ok", totals[PASSED]);
+  }
+  printf("%-*s", last ? 0 : COLUMN, cell);
+}
+
+static void print_matrix(const results *runs, size_t count, const options *given) {
+  static const char *const groups[] = {"H handles",  "B backends", "S streams", "E events",   "C host code",
+                                       "F failures", "M memory",   "K kernels", "R registry", "P plugins"};
+  if (!given->all) return;
+  printf("\n%-14s", "");
+  for (size_t i = 0; i < count; i++) {
+    int length = (int)strlen(runs[i].on->name);
+    print_plain(stdout, runs[i].on->name);
+    printf("%*s", i + 1 == count ? 0 : length < COLUMN ? COLUMN - length : 1, "");
+  }
+  for (size_t row = 0; row < sizeof groups / sizeof groups[0]; row++) {
+    printf("\n%-14s", groups[row]);
+    for (size_t i = 0; i < count; i++) print_cell(&runs[i], groups[row][0], i + 1 == count);
+  }
+  printf("\n");
+}
+
+const reporter text_reporter = {begin, starting, reached, end, print_matrix};

@@ -1,0 +1,111 @@
+#include "conformance/runner/verdict.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "conformance/runner/catalog.h"
+#include "conformance/runner/isolate.h"
+#include "weir/capabilities.h"
+#include "weir/cli.h"
+#include "weir/escape.h"
+
+enum { LACKING_SIZE = 512 };
+
+static const verdict *running;
+static char *lacking; /* shared with the case's process */
+static jmp_buf leave_case;
+
+void case_skip(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(lacking, LACKING_SIZE, format, arguments);
+  va_end(arguments);
+  longjmp(leave_case, 1);
+}
+
+static void run_case(void) {
+  target.seed = running->seed;
+  candidate_enter(running->on, running->of->needs_peer);
+  if (!setjmp(leave_case)) {
+    running->of->body();
+    weir_object_counts left = {.size = sizeof left};
+    OK(weir_registry_get_counts(&left));
+    EXPECT_EQUAL(0, left.streams + left.events + left.buffers + left.modules);
+  }
+  OK(weir_shutdown(WEIR_FOREVER));
+}
+
+/* Fills in `lacking` if the case cannot run. */
+static void check_needs(const candidate *on, const conformance_case *of) {
+  uint64_t missing = of->needs & ~on->info.capabilities;
+  uint64_t unwanted = of->lacks & on->info.capabilities;
+  lacking[0] = '\0';
+  if (missing) {
+    (void)snprintf(lacking, LACKING_SIZE, "the capability %s", take_capability(&missing));
+  } else if (unwanted) {
+    (void)snprintf(lacking, LACKING_SIZE, "a device without the capability %s", take_capability(&unwanted));
+  } else if (of->needs_peer && !on->has_peer) {
+    (void)snprintf(lacking, LACKING_SIZE, "a second device");
+  } else if ((of->needs & WEIR_CAP_KERNELS) && !on->module[0]) {
+    (void)snprintf(lacking, LACKING_SIZE, "the test kernels in the format \"%s\", given with --module FILE",
+                   on->info.module_format);
+  }
+}
+
+static void print_rerun(FILE *out, const options *given, const verdict *self) {
+  const char *command = getenv("WEIR_COMMAND");
+  print_shell_word(out, command ? command : "weir");
+  (void)fputs(" conform ", out);
+  print_shell_word(out, given->plugin && options_name_a_file(given) ? given->plugin : self->on->name);
+  if (self->on->index) (void)fprintf(out, " --device %" PRIu32, self->on->index);
+  if (given->module) {
+    (void)fputs(" --module ", out);
+    print_shell_word(out, given->module);
+  }
+  if (given->has_timeout) (void)fprintf(out, " --timeout %g", given->timeout);
+  (void)fprintf(out, " --filter %s --seed %" PRIu64, self->of->name, self->seed);
+}
+
+static void explain_failure(FILE *out, const options *given, const verdict *self, const ending *ended) {
+  const conformance_case *of = self->of;
+  (void)fprintf(out, "%s\nrule: %s", ended->report, of->rule);
+  if (of->checks) (void)fprintf(out, ", by way of %s", of->checks);
+  if (ended->abnormal && strcmp(of->rule, "P10") != 0) (void)fputs("; and P10, if the plugin is the cause", out);
+  (void)fprintf(out, "\nsubject: %s", subject_name(of->subject));
+  if (of->subject != PLUGIN) (void)fputs(" (the library provides this; mend the failures of plugin cases first)", out);
+  if (of->entries) (void)fprintf(out, "\nentries: %s", of->entries);
+  (void)fputs("\nrerun: ", out);
+  print_rerun(out, given, self);
+}
+
+static double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+verdict verdict_reach(const options *given, const candidate *on, const conformance_case *of, uint64_t seed) {
+  verdict self = {.on = on, .of = of, .seed = seed};
+  if (!lacking) lacking = shared_memory(LACKING_SIZE);
+  check_needs(on, of);
+  running = &self;
+  double start = seconds_now();
+  const ending *ended = lacking[0] ? NULL : isolate(of->name, run_case, given->no_fork ? 0 : given->timeout);
+  running = NULL;
+  self.seconds = seconds_now() - start;
+  self.outcome = ended && !ended->returned ? FAILED : lacking[0] ? SKIPPED : PASSED;
+  if (self.outcome == PASSED) return self;
+
+  size_t size = 0;
+  FILE *message = open_memstream(&self.message, &size);
+  if (!message) exit(cli_error(EXIT_FAILED, "cannot keep a message: %s", strerror(errno)));
+  if (self.outcome == FAILED) explain_failure(message, given, &self, ended);
+  if (self.outcome == SKIPPED) (void)fprintf(message, "needs %s", lacking);
+  (void)fclose(message);
+  return self;
+}
