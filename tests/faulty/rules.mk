@@ -1,0 +1,15 @@
+# Each NAME.patch gives a template, or the cpu plugin, one defect. `make test-faulty` fails unless the suite catches
+# every one under the rule that it breaks. `make test-faulty FAULTY=NAME` tries one.
+
+FAULTY ?= $(basename $(notdir $(wildcard tests/faulty/*.patch)))
+FAULTY_BASES := $(wildcard tools/templates/*.c plugins/cpu/*)
+
+$(BUILD)/tests/faulty/%.so: tests/faulty/%.patch $(FAULTY_BASES) $(wildcard include/weir/*.h) $(BUILD)/settings
+	$(call say,CC) tests/faulty/apply.sh $< $(@:.so=) && $(COMPILE) -shared -o $@ $(@:.so=)/*.c -ldl
+
+.PHONY: test-faulty
+test-faulty: $(FAULTY:%=catch-%)
+	@echo 'All $(words $(FAULTY)) faulty plugins were caught, each under the rule that it breaks.'
+
+catch-%: $(BUILD)/tests/faulty/%.so all
+	@tests/faulty/catch.sh $(COMMAND) tests/faulty/$*.patch $<

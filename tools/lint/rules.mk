@@ -1,9 +1,9 @@
-.PHONY: lint lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers format
+.PHONY: lint lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers lint-rules format
 
 SOURCE_FOLDERS := hal include plugins tests tools docs
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 
-lint: lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers
+lint: lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers lint-rules
 
 format:
 	@clang-format -i $(C_FILES)
@@ -29,3 +29,6 @@ lint-exports: all
 
 lint-layers:
 	@tools/lint/layers.sh
+
+lint-rules: all
+	@tools/lint/rules_tested.sh $(COMMAND)
