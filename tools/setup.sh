@@ -5,7 +5,7 @@ set -eu
 packages=
 for purpose in "$@"; do
   case $purpose in
-    test) packages="$packages check libjansson-dev pkgconf" ;;
+    test) packages="$packages check libjansson-dev libxml2-utils pkgconf" ;;
     ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch shellcheck" ;;
     *) echo "setup.sh: unknown purpose '$purpose'; use test or ci" >&2 && exit 2 ;;
   esac

@@ -25,7 +25,8 @@ void stream_describe_work(timeline *line, text *out) {
   const command_type *running = load_relaxed(&self->work.running);
   text_add(out, " has %" PRIu64 " operation%s and %" PRIu64 " callback%s pending", operations,
            operations == 1 ? "" : "s", callbacks, callbacks == 1 ? "" : "s");
-  if (running && !running->returns_soon) text_add(out, ", running a %s", running->name);
+  if (running && !running->returns_soon)
+    text_add(out, ", running a%s %s", strchr("aeiou", running->name[0]) ? "n" : "", running->name);
   uint64_t held = queue_pending(&self->work);
   if (self->native && operations > held) text_add(out, ", %" PRIu64 " in the driver's queue", operations - held);
 }

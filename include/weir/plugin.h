@@ -145,8 +145,8 @@ typedef struct weir_plugin {
 
   /* ---- The queued tier: the first six, or none ---- */
 
-  /* A queue runs its work in order, and independently of other queues (P5). `priority` is from LOW to HIGH. Calls on
-   * one queue come one at a time. It is destroyed only when idle; its markers may outlive it. */
+  /* A queue runs its work in order (P5). `priority` is from LOW to HIGH. Calls on one queue come one at a time. It is
+   * destroyed only when idle; its markers may outlive it. */
   weir_status (*queue_create)(weir_plugin_device *device, weir_priority priority, void **out_queue);
   weir_status (*queue_destroy)(weir_plugin_device *device, void *queue);
 

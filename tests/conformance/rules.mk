@@ -22,3 +22,13 @@ test-conformance: all $(TEMPLATES)
 	WEIR_CPU_DEVICES=2 $(COMMAND) conform cpu
 	$(COMMAND) conform $(BUILD)/tests/templates/blocking.so
 	$(COMMAND) conform $(BUILD)/tests/templates/queued.so
+
+# Plugins that leave more to the core than the templates do.
+VARIANTS := $(addprefix $(BUILD)/tests/,variants/serial.so variants/one_thread.so plugins/weir-opaque.so)
+$(BUILD)/tests/variants/one_thread.so: INCLUDES := -DBARE_FLAGS=WEIR_PLUGIN_ONE_THREAD
+$(BUILD)/tests/variants/%.so: tests/conformance/variants/bare_queued.c tools/templates/queued.c $(HEADERS) $(BUILD)/settings
+	$(call say,CC) $(COMPILE) -Itools -shared -o $@ $<
+
+.PHONY: test-variants
+test-variants: all $(VARIANTS)
+	set -e; for variant in $(VARIANTS); do $(COMMAND) conform $$variant; done

@@ -2,7 +2,7 @@
 
 SYSTEM_OBJECTS := $(call objects,$(wildcard tests/system/*.c tests/system/harness/*.c) tests/support/test.c)
 SYSTEM_PARTS := $(BUILD)/obj/tests/system/fixtures
-SYSTEM_FIXTURES := $(BUILD)/tests/plugins/weir-opaque.so \
+SYSTEM_FIXTURES := $(addprefix $(BUILD)/tests/,plugins/weir-opaque.so plugins/weir-queues.so abi-1.0/blocking.so abi-1.0/queued.so) \
   $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program)
 
 # TSan otherwise sleeps for a second in each process that exits with threads running.
@@ -15,6 +15,13 @@ $(BUILD)/tests/system: $(SYSTEM_OBJECTS) $(LIBRARY)
 
 $(BUILD)/tests/plugins/weir-opaque.so: $(SYSTEM_PARTS)/plugin.o
 	$(call say,LD) $(LINK) -shared -o $@ $< -ldl
+
+$(BUILD)/tests/plugins/weir-queues.so: $(SYSTEM_PARTS)/queues.o
+	$(call say,LD) $(LINK) -shared -o $@ $<
+
+# abi-1.0/weir holds the headers as they were at ABI 1.0, and never changes (B5).
+$(BUILD)/tests/abi-1.0/%.so: tools/templates/%.c $(wildcard tests/system/abi-1.0/weir/*.h) $(BUILD)/settings
+	$(call say,CC) $(subst -Iinclude,-Itests/system/abi-1.0,$(COMPILE)) -shared -o $@ $<
 
 # Linked to libc even where unused, so that a careless symbol lookup finds "malloc" in them.
 $(BUILD)/tests/fixtures/kernels.so $(BUILD)/tests/fixtures/other_kernels.so: \

@@ -172,4 +172,6 @@ void autopsy_watch(const weir_plugin *table) {
   dladdr(code, &plugin_file);
 }
 
+void autopsy_hear_exit_first(void) { (void)atexit(on_exit_call); }
+
 void autopsy_body_returned(void) { returned = true; }

@@ -16,6 +16,9 @@ void autopsy_prepare(findings *out, double timeout);
 /* The plugin whose frames are to be recognised. */
 void autopsy_watch(const weir_plugin *table);
 
+/* Once the device is open: an exit must be noted before the library's handler ends every wait. */
+void autopsy_hear_exit_first(void);
+
 /* From here on, an exit is in order. */
 void autopsy_body_returned(void);
 

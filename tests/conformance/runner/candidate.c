@@ -56,6 +56,7 @@ void candidate_enter(const candidate *self, bool with_peer) {
   SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
   OK(select_index(self, self->index, &target.device));
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
+  autopsy_hear_exit_first();
 }
 
 /* ---- Each of these is the body of a child. ---- */

@@ -1,0 +1,83 @@
+/* Choosing a device, and asking about it. A device handle needs no release; it is valid until weir_shutdown. */
+#ifndef WEIR_DEVICE_H
+#define WEIR_DEVICE_H
+
+#include <weir/status.h>
+
+WEIR_BEGIN_DECLS
+
+enum { WEIR_DEVICE_OTHER = 0, WEIR_DEVICE_CPU = 1, WEIR_DEVICE_GPU = 2, WEIR_DEVICE_ACCELERATOR = 3 };
+
+#define WEIR_CAP_KERNELS 0x01U        /* loads modules and launches kernels */
+#define WEIR_CAP_NATIVE_QUEUES 0x02U  /* each stream is a queue of the driver (S5, S6) */
+#define WEIR_CAP_PINNED_MEMORY 0x04U  /* pinned memory comes from the driver, and kernels can use it */
+#define WEIR_CAP_UNIFIED_MEMORY 0x08U /* has WEIR_MEMORY_UNIFIED */
+#define WEIR_CAP_ADDRESSES 0x10U      /* device memory has addresses, rather than opaque handles only */
+#define WEIR_CAP_HOST_ACCESS 0x20U    /* the host can read and write device memory at those addresses */
+#define WEIR_CAP_PEER_COPY 0x40U      /* copies to and from the backend's other devices directly */
+#define WEIR_CAP_WRAP_MEMORY 0x80U    /* can wrap device and unified memory that Weir did not allocate */
+#define WEIR_CAP_FORK 0x100U          /* can be selected afresh in a forked child (R5) */
+
+typedef struct weir_device_info {
+  size_t size;
+  char backend[32];
+  char name[128];
+  uint32_t index; /* within its backend */
+  uint32_t kind;  /* WEIR_DEVICE_* */
+  uint64_t capabilities;
+  uint64_t memory_total, memory_free; /* bytes; zero if unknown */
+  uint8_t uuid[16];                   /* zero if unknown */
+  char driver_version[64];
+  char module_format[16]; /* of the images that it loads, such as "so"; "" without kernels */
+  uint32_t max_groups[3], max_group_size[3];
+  uint64_t max_group_items; /* the product of a group's three sizes */
+  uint64_t max_shared_bytes;
+} weir_device_info;
+
+/* The longest selector, in bytes. */
+#define WEIR_MAX_SELECTOR 1024
+
+/* Opens the first usable device that `selector` names, such as "cuda:1, cpu" (B1). NULL or empty means $WEIR_DEVICE,
+ * and then "auto". One device always gives the same handle. Blocks while a driver starts.
+ * Fails with INVALID_ARGUMENT (malformed), NOT_FOUND (unknown name or index), or the status of the backend (B2). */
+WEIR_API weir_status weir_device_select(const char *selector, weir_device *out_device);
+
+/* Writes up to `capacity` devices of all usable backends, and how many there are in all. `out_devices` may be NULL if
+ * `capacity` is 0. Loads every plugin and driver, but opens a device only when it is first used. */
+WEIR_API weir_status weir_device_list(weir_device *out_devices, size_t capacity, size_t *out_count);
+
+/* Does not open the device, so some drivers give memory_free only once it is in use. */
+WEIR_API weir_status weir_device_get_info(weir_device device, weir_device_info *out_info);
+
+/* Blocks as weir_stream_sync does, for every stream of the device, destroyed ones too (S3). Returns the failure of a
+ * live stream, or once, that of destroyed streams which nobody saw (F5). */
+WEIR_API weir_status weir_device_sync(weir_device device, uint64_t timeout_ns);
+
+#define WEIR_MAX_DEVICE_DEPTH 16
+
+/* Makes `device` the driver's current device on this thread until the matching pop, for calls into vendor libraries.
+ * Weir itself never needs it. Where a driver has no current device, only the nesting is checked.
+ * Push fails with LIMIT_EXCEEDED past WEIR_MAX_DEVICE_DEPTH, and UNSUPPORTED if the driver is tied to one thread.
+ * Pop fails with INVALID_ARGUMENT unless `device` is the one that this thread pushed last. */
+WEIR_API weir_status weir_device_push(weir_device device);
+WEIR_API weir_status weir_device_pop(weir_device device);
+
+/* Bytes that Weir has allocated for one device, of one kind of memory. Wrapped memory does not count. */
+typedef struct weir_memory_stats {
+  size_t size;
+  uint64_t in_use;  /* by live buffers */
+  uint64_t pending; /* released, and not yet free for reuse (M4) */
+  uint64_t cached;  /* free, and kept from the driver */
+  uint64_t peak_in_use;
+  uint64_t peak_reserved;               /* of in_use + pending + cached */
+  uint64_t driver_allocs, driver_frees; /* calls, not bytes */
+} weir_memory_stats;
+
+WEIR_API weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory, weir_memory_stats *out_stats);
+
+/* Blocks until the driver has back all released memory that no stream still needs. It does not wait for streams. */
+WEIR_API weir_status weir_device_trim(weir_device device);
+
+WEIR_END_DECLS
+
+#endif

@@ -1,0 +1,193 @@
+/* All that a plugin needs. A plugin is a shared object, weir-NAME.so, that defines weir_plugin_entry and links nothing
+ * of Weir. The core checks every argument, range and handle first, and passes no empty operation.
+ *
+ * An entry that fails returns `host->fail(status, ...)`, with the code and name that the driver gave. DEVICE_LOST ends
+ * all use of the device except releases and markers. Every entry leaves the current device of the thread as it found
+ * it. Ids such as P3 name rules of the contract.
+ *
+ * A blocking plugin does each copy, fill and launch before it returns, and its `queue` is always NULL. A queued plugin
+ * also has the entries from queue_create on. It is always given a queue, adds the work to it, and returns. */
+#ifndef WEIR_PLUGIN_H
+#define WEIR_PLUGIN_H
+
+#include <weir/device.h>
+#include <weir/launch.h>
+#include <weir/status.h>
+#include <weir/stream.h>
+
+WEIR_BEGIN_DECLS
+
+/* Within a major version, tables and structs only grow at their ends. */
+#define WEIR_ABI_MAJOR 1
+#define WEIR_ABI_MINOR 0
+
+/* What the library does for a plugin. It is valid for the life of the process, from any thread. */
+typedef struct weir_host {
+  size_t size;
+  uint32_t abi_major, abi_minor;
+
+  /* Sets the message of the failure that the running entry is about to return, and returns `status`. */
+  __attribute__((format(printf, 2, 3))) weir_status (*fail)(weir_status status, const char *format, ...);
+
+  /* The message of this thread's latest failure. It may be an argument of `fail`. */
+  const char *(*last_error)(void);
+
+  /* dlopen, with the reason on failure. A name with a slash is first checked for damage that would crash dlopen. */
+  weir_status (*library_open)(const char *path, void **out_library);
+  void (*library_close)(void *library);
+
+  /* Runs `part(i, arg)` for each i below `count`, on this thread and on idle cores, and returns when all are done. */
+  void (*parallel_for)(size_t count, void (*part)(size_t index, void *arg), void *arg);
+
+  /* The cores that this process may use. */
+  uint32_t (*cpu_count)(void);
+} weir_host;
+
+/* One device. The core owns this struct. */
+typedef struct weir_plugin_device {
+  size_t size;
+  void *state; /* the plugin's to set in device_open; NULL until then */
+  uint32_t index;
+  uint32_t reserved;
+} weir_plugin_device;
+
+/* Where some bytes are: in memory that this plugin allocated or wrapped, or else in ordinary host memory. */
+typedef struct weir_place {
+  weir_plugin_device *device; /* the owner, or NULL for ordinary host memory, which has only an address */
+  void *handle;               /* as alloc or wrap gave it */
+  size_t offset;              /* from the start of that allocation */
+  void *address;              /* with the offset added; NULL for opaque memory */
+  weir_memory memory;
+  uint32_t reserved;
+} weir_place;
+
+typedef struct weir_plugin_arg {
+  const void *value; /* aligned to 8 bytes; NULL for a buffer argument */
+  size_t length;     /* of the value or the range */
+  weir_place place;  /* of a buffer argument; all zero for an empty buffer */
+} weir_plugin_arg;
+
+typedef struct weir_plugin_launch {
+  size_t size;
+  void *kernel;
+  const weir_grid *grid; /* within the device's limits, with no zero dimension */
+  const weir_plugin_arg *args;
+  size_t arg_count;
+} weir_plugin_launch;
+
+/* With neither of the first two flags, entries are called one at a time, from any thread. */
+#define WEIR_PLUGIN_CONCURRENT 1U /* entries may be called from many threads at once */
+#define WEIR_PLUGIN_ONE_THREAD 2U /* entries are called from one thread, which lasts until weir_shutdown */
+#define WEIR_PLUGIN_FORK_SAFE 4U  /* devices can be opened in a forked child, whatever the parent was doing */
+
+/* For a queued plugin. Without these, the core holds the stream and does the waiting. */
+#define WEIR_PLUGIN_PEER_WAIT 8U           /* queue_wait takes the markers of the plugin's other devices */
+#define WEIR_PLUGIN_QUEUES_HOST_COPIES 16U /* a copy of ordinary host memory neither blocks nor reads it early */
+
+#define WEIR_MARKER_TIMED 1U /* the marker may be passed to marker_elapsed */
+
+typedef struct weir_plugin {
+  size_t size;
+  uint32_t abi_major, abi_minor;
+  const char *name; /* NAME in weir-NAME.so: up to 31 of a-z, 0-9, _ and - */
+  uint64_t flags;   /* a library that does not know one of them refuses the plugin */
+
+  /* ---- Required ---- */
+
+  /* Starts the driver if need be. Called before any other entry, and again at each selection or listing.
+   * Without a driver, it fails with UNAVAILABLE and says what to install. */
+  weir_status (*device_count)(uint32_t *out_count);
+
+  /* Fills in what it knows of the zeroed `info`, whether the device is open or not. The core sets `backend`, `index`,
+   * and the capabilities that follow from this table: NATIVE_QUEUES, WRAP_MEMORY, FORK, and KERNELS if the
+   * device has a module_format. A device with kernels also gives its grid limits. */
+  weir_status (*device_describe)(weir_plugin_device *device, weir_device_info *info);
+
+  /* Gives a handle for the memory and, unless it is opaque, its address, aligned to 256 bytes. `memory` is
+   * WEIR_MEMORY_DEVICE unless the device declares the capability for another kind. */
+  weir_status (*alloc)(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
+                       void **out_address);
+
+  /* No work uses the memory any more. */
+  weir_status (*free)(weir_plugin_device *device, weir_memory memory, void *handle, size_t size);
+
+  /* The ranges do not overlap, and at least one is on `device`. The other is there too, or in ordinary host memory,
+   * or with WEIR_CAP_PEER_COPY on another device of this plugin. Without WEIR_PLUGIN_QUEUES_HOST_COPIES, a copy of
+   * ordinary host memory, or from pinned to pinned memory, comes only when `queue` is idle, and may block. */
+  weir_status (*copy)(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
+                      size_t size);
+
+  /* ---- Optional ---- */
+
+  /* Open comes before any entry below or any allocation; close, after everything on the device is released. */
+  weir_status (*device_open)(weir_plugin_device *device);
+  weir_status (*device_close)(weir_plugin_device *device);
+
+  /* Both or neither. Push makes the device current on this thread; pop gets what push gave, and undoes it. */
+  weir_status (*device_push)(weir_plugin_device *device, uint64_t *out_previous);
+  weir_status (*device_pop)(weir_plugin_device *device, uint64_t previous);
+
+  /* Gives a handle for the caller's memory at `address`. Unwrap, which may be left out, ends its use. */
+  weir_status (*wrap)(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle);
+  weir_status (*unwrap)(weir_plugin_device *device, weir_memory memory, void *handle);
+
+  /* `size`, and the offset and address of `dst`, are multiples of `pattern_size`, which is 1, 2, 4 or 8. If this is
+   * missing or returns UNSUPPORTED, the core fills by copying. `pattern` is valid during the call only. */
+  weir_status (*fill)(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size, const void *pattern,
+                      size_t pattern_size);
+
+  /* All four or none. A NUL follows the image, which is valid during the call only. A bad image is INVALID_ARGUMENT
+   * and an unknown kernel NOT_FOUND. A kernel lasts as long as its module, and `launch` during the call only. */
+  weir_status (*module_load)(weir_plugin_device *device, const void *image, size_t size, void **out_module);
+  weir_status (*module_unload)(weir_plugin_device *device, void *module);
+  weir_status (*module_kernel)(weir_plugin_device *device, void *module, const char *name, void **out_kernel);
+  weir_status (*launch)(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
+
+  /* ---- The queued tier: the first six, or none ---- */
+
+  /* A queue runs its work in order (P5). `priority` is from LOW to HIGH. Calls on one queue come one at a time. It is
+   * destroyed only when idle; its markers may outlive it. */
+  weir_status (*queue_create)(weir_plugin_device *device, weir_priority priority, void **out_queue);
+  weir_status (*queue_destroy)(weir_plugin_device *device, void *queue);
+
+  /* Adds a marker to the queue, and makes sure that the work before it will start (P6). `*marker` is NULL, to be set
+   * to a new one; or one from an earlier call on this device with the same flags, which is complete and which no queue
+   * waits for any more, to be used again or replaced. After a failure it is still either NULL or valid. */
+  weir_status (*marker_record)(weir_plugin_device *device, void *queue, uint64_t flags, void **marker);
+
+  /* Does not block. NOT_READY, with no message, until the work before the marker has stopped. Then OK, or the failure
+   * of any work since the marker before it. Several threads may ask about different markers at once. */
+  weir_status (*marker_query)(weir_plugin_device *device, void *marker);
+
+  /* The marker is complete, and no queue waits for it any more. */
+  weir_status (*marker_destroy)(weir_plugin_device *device, void *marker);
+
+  /* Later work on `queue` waits for a marker that was recorded on another queue, and that `owner` made (P7). Does not
+   * block. The queue goes on whether that work failed or not. `owner` is `device` without WEIR_PLUGIN_PEER_WAIT. */
+  weir_status (*queue_wait)(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker);
+
+  /* The time between two timed markers that are complete, negative if `end` came first. If this is missing, a timing
+   * event holds its stream, and reads the host's clock. */
+  weir_status (*marker_elapsed)(weir_plugin_device *device, void *start, void *end, int64_t *out_ns);
+
+  /* All three or none. Wrap gives a queue for the caller's `native` one, where NULL is the driver's default; unwrap
+   * ends its use, with work perhaps still pending. Without them a queue is its own native handle, and none is NULL. */
+  weir_status (*queue_wrap)(weir_plugin_device *device, void *native, void **out_queue);
+  weir_status (*queue_unwrap)(weir_plugin_device *device, void *queue);
+  weir_status (*queue_native)(weir_plugin_device *device, void *queue, void **out_native);
+
+  /* Does not block. OK if the queue is idle, else NOT_READY with no message. It is asked about a queue that the program
+   * submits to as well (S5). If this is missing, the core gives a fresh marker a moment to complete. */
+  weir_status (*queue_query)(weir_plugin_device *device, void *queue);
+} weir_plugin;
+
+/* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};` */
+#define WEIR_PLUGIN_HEADER(plugin_name) \
+  .size = sizeof(weir_plugin), .abi_major = WEIR_ABI_MAJOR, .abi_minor = WEIR_ABI_MINOR, .name = (plugin_name)
+
+/* The plugin's one exported function. It keeps `host` and returns a static table, and does nothing else. */
+WEIR_API const weir_plugin *weir_plugin_entry(const weir_host *host);
+
+WEIR_END_DECLS
+
+#endif

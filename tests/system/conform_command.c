@@ -1,0 +1,149 @@
+/* `weir conform`. The fixture plugin takes its faults from the name of its file. */
+#include "harness/files.h"
+#include "harness/plugins.h"
+#include "harness/process.h"
+
+#define CONFORM(...) RUN(in_build("bin/weir"), "conform", __VA_ARGS__)
+
+#define COPY_CASE "M1.offsets_past_4_gib"
+#define CORE_CASE "S10.cancel_fails_an_idle_stream_for_good"
+
+static const char *install(const char *name) {
+  copy_file(plugin_path(name), fixture_file());
+  return plugin_path(name);
+}
+
+static size_t occurrences(const char *whole, const char *part) {
+  size_t count = 0;
+  for (const char *at = whole; (at = strstr(at, part)); at++) count++;
+  return count;
+}
+
+TEST(conform_failure_says_what_broke_and_how_to_rerun_it) {
+  const char *path = in_scratch("it's here/weir-corrupt.so");
+  copy_file(path, fixture_file());
+  outcome ran = CONFORM(path, "--device", " 1 ", "--seed", "77", "--filter", COPY_CASE " , " CORE_CASE);
+  EXPECT_EXIT_CODE(1, ran);
+  const char *parts[] = {"FAILED " COPY_CASE, "expected", "saw",     "rule: M1, by way of P",
+                         "entries: ",         "1 failed", "1 passed"};
+  for (size_t i = 0; i < COUNT_OF(parts); i++) EXPECT_CONTAINS(ran.out, parts[i]);
+
+  const char *rerun = strstr(ran.out, "rerun: ") + strlen("rerun: ");
+  outcome again = RUN("/bin/sh", "-c", text("%.*s", (int)strcspn(rerun, "\n"), rerun));
+  EXPECT_EXIT_CODE(1, again);
+  EXPECT_CONTAINS(again.out, "corrupt:1");
+  EXPECT_CONTAINS(again.out, "--seed 77");
+  EXPECT_CONTAINS(again.out, "0 passed");
+}
+
+static const char *const endings[][2] = {
+    {"crashes", "signal 11"}, {"hangs", "not done after 2 s"}, {"exits", "called exit"}};
+
+TEST_ROWS(conform_names_the_entry_that_did_not_return_and_goes_on, COUNT_OF(endings)) {
+  install(endings[row][0]);
+  outcome ran = CONFORM(endings[row][0], "--timeout", "2", "--filter", COPY_CASE "," CORE_CASE);
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, endings[row][1]);
+  EXPECT_CONTAINS(ran.out, "in the plugin's entry copy");
+  if (row == 1) EXPECT_CONTAINS(ran.out, "running a");
+  EXPECT_CONTAINS(ran.out, "1 passed");
+}
+
+static const char *const unusable[][2] = {
+    {"nodriver", FIXTURE_ADVICE}, {"absent", "absent"}, {"./absent.so", "absent.so"}, {"chip:7", "chip:7"}};
+
+TEST_ROWS(conform_fails_for_a_plugin_that_cannot_be_tested, COUNT_OF(unusable)) {
+  install("nodriver");
+  install("chip");
+  outcome ran = CONFORM(unusable[row][0]);
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, "cannot be tested");
+  EXPECT_CONTAINS(ran.out, unusable[row][1]);
+  ran = CONFORM(unusable[row][0], "--tap");
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, "\nnot ok 1");
+}
+
+TEST(conform_run_of_skips_names_the_capability_and_is_not_green) {
+  outcome ran = CONFORM(install("chip"), "--filter", "k3");
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, "needs the capability kernels");
+  EXPECT_CONTAINS(ran.out, "Nothing was tested");
+}
+
+TEST(conform_takes_the_kernels_from_the_module_given) {
+  outcome ran = CONFORM("CPU", "--filter", "K3", "--module", in_build("lib/weir/kernels/conformance.so"));
+  EXPECT_EXIT_CODE(0, ran);
+  ran = CONFORM("cpu", "--filter", "K3", "--fail-fast", "--module", in_build("tests/fixtures/other_kernels.so"));
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, "WEIR_NOT_FOUND");
+  EXPECT_EQUAL(1, occurrences(ran.out, "FAILED"));
+}
+
+TEST(conform_repeats_with_the_next_seed_in_tap) {
+  outcome ran =
+      CONFORM(install("corrupt"), "--tap", "--repeat", "2", "--seed", "5", "--filter", COPY_CASE "," CORE_CASE);
+  EXPECT_EXIT_CODE(1, ran);
+  const char *parts[] = {"TAP version 13\nnot ok 1 - corrupt:0 " COPY_CASE "\n# ", "--seed 5\nok 2 - ",
+                         "--seed 6\nok 4 - ", "\n1..4\n"};
+  for (size_t i = 0; i < COUNT_OF(parts); i++) EXPECT_CONTAINS(ran.out, parts[i]);
+}
+
+TEST(conform_junit_is_xml_whatever_the_text) {
+  const char *path = in_scratch("<a & \"b\" \x01\xff]]>/weir-corrupt.so");
+  const char *report = in_scratch("report.xml");
+  copy_file(path, fixture_file());
+  outcome ran = CONFORM(path, "--junit", report, "--filter", COPY_CASE "," CORE_CASE ",K3");
+  EXPECT_EXIT_CODE(1, ran);
+  ran = RUN("/usr/bin/xmllint", "--xpath",
+            "concat(count(//failure), count(//testcase[not(*)]), count(//skipped) > 0, //failure)", report);
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_CONTAINS(ran.out, "11true");
+  EXPECT_CONTAINS(ran.out, "<a & \"b\" \\x01\\xff]]>");
+}
+
+TEST(conform_all_prints_a_matrix) {
+  hide_real_backends();
+  install("nodriver");
+  install("corrupt");
+  outcome ran = CONFORM("--all", "--filter", COPY_CASE);
+  EXPECT_EXIT_CODE(1, ran);
+  const char *line = strstr(ran.out, "\nM memory");
+  EXPECT(line, "no row for memory in \"%s\"", ran.out);
+  line = text("%.*s", (int)strcspn(line + 1, "\n") + 1, line);
+  const char *cells[] = {"1 of 1 FAILED", "1 ok", "unavailable"};
+  for (size_t i = 0; i < COUNT_OF(cells); i++) EXPECT_CONTAINS(line, cells[i]);
+}
+
+TEST(conform_runs_in_one_process_for_a_debugger) {
+  outcome ran = CONFORM(install("chip"), "--no-fork", "--filter", "S10");
+  EXPECT_EXIT_CODE(0, ran);
+  ran = CONFORM(install("exits"), "--no-fork", "--filter", COPY_CASE);
+  EXPECT_EXIT_CODE(FIXTURE_EXIT_CODE, ran);
+}
+
+TEST(conform_lists_enough_behavioural_cases) {
+  outcome ran = CONFORM("--list");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT(occurrences(ran.out, "\tplugin\t") + occurrences(ran.out, "\tcore\t") >= 150, "too few cases");
+  ran = CONFORM("--list", "--filter", "Argument");
+  EXPECT_EQUAL(occurrences(ran.out, "\n"), occurrences(ran.out, "\targument\t"));
+}
+
+static const char *const bad_usages[][3] = {
+    {NULL},
+    {"cpu", "--all"},
+    {"cpu", "--filter", "no_such_case"},
+    {"cpu", "--filter", ""},
+    {"cpu", "--repeat", "0"},
+    {"cpu", "--seed", "-1"},
+    {"cpu", "--timeout", "soon"},
+    {"cpu:0", "--device", "0"},
+};
+
+TEST_ROWS(conform_bad_usage_exits_2, COUNT_OF(bad_usages)) {
+  outcome ran = CONFORM(bad_usages[row][0], bad_usages[row][1], bad_usages[row][2]);
+  EXPECT_EXIT_CODE(2, ran);
+  EXPECT_CONTAINS(ran.err, "--");
+  ck_assert_str_eq(ran.out, "");
+}
