@@ -1,0 +1,23 @@
+/* The names that cuda.h redirects to newer ones. A real driver exports them with their oldest ABI, so looking one up
+ * succeeds and calling it goes wrong. */
+#include "drivers/engine/engine.h"
+
+#define OLD_NAME(name)                                   \
+  __attribute__((visibility("default"))) int name(void); \
+  int name(void) { fatal("%s: this is the old ABI; cuda.h means %s_v2", #name, #name); }
+
+OLD_NAME(cuDeviceGetUuid)
+OLD_NAME(cuDeviceTotalMem)
+OLD_NAME(cuDevicePrimaryCtxRelease)
+OLD_NAME(cuCtxPushCurrent)
+OLD_NAME(cuCtxPopCurrent)
+OLD_NAME(cuMemGetInfo)
+OLD_NAME(cuMemAlloc)
+OLD_NAME(cuMemFree)
+OLD_NAME(cuMemHostRegister)
+OLD_NAME(cuMemHostGetDevicePointer)
+OLD_NAME(cuMemcpyHtoDAsync)
+OLD_NAME(cuMemcpyDtoHAsync)
+OLD_NAME(cuMemcpyDtoDAsync)
+OLD_NAME(cuStreamDestroy)
+OLD_NAME(cuEventDestroy)

@@ -1,0 +1,252 @@
+/* The simulated devices behind the CUDA and HIP stand-ins. One lock guards all of it: every function here runs inside
+ * a DRIVER_CALL, and lets go of the lock only while it waits. Those that return int return a status. */
+#ifndef DRIVERS_ENGINE_H
+#define DRIVERS_ENGINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The two vendors number these alike. */
+enum {
+  SUCCESS = 0,
+  INVALID_VALUE = 1,
+  OUT_OF_MEMORY = 2,
+  NOT_INITIALIZED = 3,
+  NO_DEVICE = 100,
+  INVALID_DEVICE = 101,
+  OPERATING_SYSTEM = 304,
+  INVALID_HANDLE = 400,
+  NOT_FOUND = 500,
+  NOT_READY = 600,
+  ILLEGAL_ADDRESS = 700,
+  PEER_ALREADY_ENABLED = 704,
+  ALREADY_REGISTERED = 712,
+  NOT_REGISTERED = 713,
+};
+
+#define TRY(call)                \
+  do {                           \
+    int status_ = (call);        \
+    if (status_) return status_; \
+  } while (0)
+
+/* Stores a result through the caller's pointer, and is a status. */
+#define PUT(out, value) ((out) ? (*(out) = (value), SUCCESS) : INVALID_VALUE)
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* ---- What each vendor defines ---- */
+
+typedef struct vendor_traits {
+  const char *name;
+  int least_priority, greatest_priority;
+  uint32_t max_grid[3], max_block[3];
+  bool destroy_drains_stream, event_sync_holds_lock, host_copies_block, registered_has_alias;
+} vendor_traits;
+
+extern const vendor_traits vendor;
+extern const int driver_version;
+
+/* Whether a call of this sort may go ahead on this thread. */
+int vendor_admit(unsigned sort);
+
+/* NULL if the code is unknown. */
+const char *vendor_error_name(int code);
+
+typedef struct error_row {
+  int code;
+  const char *name, *text;
+} error_row;
+
+#define ERROR_ROW(code, text) \
+  { code, #code, text }
+
+typedef struct attribute_row {
+  unsigned attribute;
+  int value;
+} attribute_row;
+
+/* A missing error is a row of zeros. A missing attribute is fatal, so that no test rests on a made-up answer. */
+error_row error_among(const error_row *rows, size_t count, int code);
+int attribute_among(const attribute_row *rows, size_t count, unsigned attribute);
+
+/* ---- Calls ---- */
+
+enum { ANY_TIME = 0, NEEDS_INIT = 1, NEEDS_CONTEXT = 2, CREATES = 4, RELEASES = 8 };
+
+/* The body of an exported function. It evaluates `status` under the lock, unless the call is refused. */
+#define DRIVER_CALL(sort, status) call_leave(call_enter(__func__, (sort)) ? (int)(status) : SUCCESS)
+
+bool call_enter(const char *name, unsigned sort);
+int call_leave(int status);
+
+/* For misuse that a real driver may punish in any way, or not at all. */
+_Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+void *allocate_zeroed(size_t size);
+
+/* ---- Devices ---- */
+
+enum { MAX_DEVICES = 16, MAX_THREADS_PER_BLOCK = 1024 };
+
+typedef struct device_state {
+  size_t memory_used;
+  unsigned objects, retains;
+  bool lost, maps_peer[MAX_DEVICES];
+} device_state;
+
+extern device_state devices[MAX_DEVICES];
+
+typedef struct machine_settings {
+  int device_count;
+  size_t device_memory;
+  bool single_queue, no_peer;
+} machine_settings;
+
+extern machine_settings machine;
+
+int machine_init(void);
+bool machine_ready(void);
+
+int device_check(int device);
+int device_status(int device); /* the sticky error, if any */
+int device_name(int device, char *name, int capacity);
+int device_uuid(int device, void *sixteen_bytes);
+int device_memory_info(int device, size_t *free_bytes, size_t *total_bytes);
+int device_can_access(int device, int peer, int *can);
+int device_enable_peer(int device, int peer);
+
+/* Waits for the work that was submitted before the call. */
+int device_drain(int device);
+
+/* ---- Objects ---- */
+
+typedef enum object_kind { STREAM, EVENT, MODULE, FUNCTION, ON_DEVICE, PINNED, MANAGED, REGISTERED, ALIAS } object_kind;
+
+/* Handles and memory share one map of addresses. */
+typedef struct object {
+  uintptr_t start;
+  size_t size;
+  object_kind kind;
+  int device;
+  unsigned users; /* pending work and blocked calls */
+} object;
+
+/* An address that the host cannot touch and that is never given out again. */
+uintptr_t address_reserve(size_t size);
+bool address_is_reserved(uintptr_t address);
+void *as_pointer(uintptr_t address);
+
+void object_add(object *self);
+void *object_add_handle(object *self, object_kind kind, int device);
+void object_remove(object *self);
+object *object_overlapping(uintptr_t start, size_t size);
+
+/* Fatal unless the handle is alive and of that kind. */
+void *object_of(const void *handle, object_kind kind);
+void object_expect_device(const object *self, int device);
+void object_expect_unused(const object *self);
+
+/* ---- Streams and events ---- */
+
+typedef struct work work;
+
+typedef struct stream {
+  object base;
+  unsigned flags;
+  int priority;
+  work *last;
+  struct stream *next_blocking;
+} stream;
+
+typedef struct event {
+  object base;
+  bool timed;
+  work *record;
+} event;
+
+enum { STREAM_NON_BLOCKING = 1, PER_THREAD_STREAM = 2 };
+
+/* `device` says whose NULL or per-thread stream is meant. */
+stream *stream_of(const void *handle, int device);
+int stream_create(int device, unsigned flags, int priority, void *handle_out);
+int stream_destroy(const void *handle);
+int stream_query(stream *self);
+int stream_synchronize(stream *self);
+int stream_wait(stream *self, event *awaited);
+int stream_priority_range(int *least, int *greatest);
+
+int event_create(int device, bool timed, void *handle_out);
+int event_destroy(event *self);
+int event_record(event *self, stream *on);
+int event_query(event *self);
+int event_synchronize(event *self);
+int event_elapsed(event *start, event *end, float *milliseconds);
+
+/* ---- Memory ---- */
+
+typedef struct memory {
+  object base;
+  char *bytes;              /* where the engine finds the first byte */
+  uintptr_t device_address; /* where kernels do */
+  bool portable;
+  struct memory *alias; /* of a registration, where kernels find it at another address */
+} memory;
+
+/* NULL for ordinary host memory. */
+memory *memory_at(uintptr_t address);
+bool memory_reachable(const memory *self, int device);
+int memory_allocate(object_kind kind, int device, size_t size, void *address_out);
+int memory_free(uintptr_t address, bool pinned);
+int memory_register(int device, void *bytes, size_t size, bool portable);
+int memory_unregister(const void *bytes);
+int memory_device_address(const void *host, void *address_out);
+
+/* What the caller claims of one side of a copy. A device's index claims that device's memory. */
+enum { ANY_SIDE = -1, HOST_SIDE = -2, DEVICE_SIDE = -3 };
+
+int copy_submit(stream *on, uintptr_t to, int to_side, uintptr_t from, int from_side, size_t size);
+int fill_submit(stream *on, uintptr_t to, uint32_t pattern, size_t width, size_t count);
+
+/* ---- Modules ---- */
+
+typedef struct parameter {
+  size_t offset, size;
+} parameter;
+
+typedef struct function {
+  object base;
+  struct module *module;
+  struct function *next;
+  char *name;
+  parameter *parameters;
+  size_t parameter_count;
+  uint32_t shared_limit;
+  bool fetched;
+} function;
+
+typedef struct module {
+  object base;
+  function *functions;
+} module;
+
+typedef struct launch_request {
+  uint32_t grid[3], block[3], shared;
+  void **arguments;   /* one pointer for each, or else */
+  const void *packed; /* all of them, laid out as the kernel has them */
+  size_t packed_size;
+} launch_request;
+
+/* A module is built first. Then it is published with the outcome of reading its image, which frees it on an error. */
+module *module_begin(void);
+function *module_add_function(module *self, const char *name, size_t length, uint32_t shared_limit);
+void function_add_parameter(function *self, size_t size, size_t alignment);
+void function_assume_twin_parameters(function *self);
+int module_publish(module *self, int status, int device, void *handle_out);
+
+int module_unload(module *self);
+int module_find(module *self, const char *name, bool lazy, void *handle_out);
+int launch_submit(stream *on, function *kernel, const launch_request *request);
+
+#endif

@@ -1,0 +1,139 @@
+/* The conformance kernels and the demo's, which are described where they are defined. */
+#include "drivers/engine/twins.h"
+
+#include <string.h>
+
+static uint32_t word(const twin_launch *launch, size_t index) {
+  uint32_t value;
+  memcpy(&value, launch->arguments[index].bytes, sizeof value);
+  return value;
+}
+
+/* NULL unless the argument points at that many aligned words. */
+static uint32_t *words(const twin_launch *launch, size_t index, uint64_t count) {
+  twin_argument argument = launch->arguments[index];
+  bool legal = count <= argument.size / sizeof(uint32_t) && (uintptr_t)argument.bytes % sizeof(uint32_t) == 0;
+  return legal ? (void *)argument.bytes : NULL;
+}
+
+static uint64_t extent(const twin_launch *launch, int axis) {
+  return (uint64_t)launch->grid[axis] * launch->block[axis];
+}
+
+/* How many items along x pass a kernel's test against its count argument. */
+static uint64_t items(const twin_launch *launch, size_t count_index) {
+  uint64_t count = word(launch, count_index);
+  return count < extent(launch, 0) ? count : extent(launch, 0);
+}
+
+static bool nothing(const twin_launch *launch) {
+  (void)launch;
+  return true;
+}
+
+static bool iota(const twin_launch *launch) {
+  uint64_t count = items(launch, 1);
+  uint32_t *out = words(launch, 0, count), base = word(launch, 2);
+  if (!out) return count == 0;
+  for (uint64_t x = 0; x < count; x++) out[x] = base + (uint32_t)x;
+  return true;
+}
+
+static bool mix_in(const twin_launch *launch) {
+  uint64_t count = items(launch, 2);
+  uint32_t *out = words(launch, 0, count), factor = word(launch, 3);
+  const uint32_t *in = words(launch, 1, count);
+  if (!out || !in) return count == 0;
+  for (uint64_t x = 0; x < count; x++) out[x] = out[x] * factor + in[x];
+  return true;
+}
+
+static bool weigh(const twin_launch *launch) {
+  enum { INPUTS = 8 };
+  uint64_t count = items(launch, 1);
+  uint32_t *out = words(launch, 0, count), *in[INPUTS], weights[INPUTS];
+  for (size_t i = 0; i < INPUTS; i++) {
+    in[i] = words(launch, 2 + 2 * i, count);
+    weights[i] = word(launch, 3 + 2 * i);
+    if (!out || !in[i]) return count == 0;
+  }
+  for (uint64_t x = 0; x < count; x++) {
+    uint32_t sum = 0;
+    for (size_t i = 0; i < INPUTS; i++) sum += in[i][x] * weights[i];
+    out[x] = sum;
+  }
+  return true;
+}
+
+static bool positions(const twin_launch *launch) {
+  uint64_t width = extent(launch, 0), height = extent(launch, 1), depth = extent(launch, 2), count;
+  if (__builtin_mul_overflow(width, height, &count) || __builtin_mul_overflow(count, depth, &count)) return false;
+  uint32_t *out = words(launch, 0, count);
+  if (!out) return false;
+  for (uint64_t z = 0; z < depth; z++) {
+    for (uint64_t y = 0; y < height; y++) {
+      for (uint64_t x = 0; x < width; x++) *out++ += (uint32_t)(1 + x + (y << 10) + (z << 20));
+    }
+  }
+  return true;
+}
+
+static bool geometry(const twin_launch *launch) {
+  uint32_t *out = words(launch, 0, 6);
+  if (!out) return false;
+  memcpy(out, launch->grid, sizeof launch->grid);
+  memcpy(out + 3, launch->block, sizeof launch->block);
+  return true;
+}
+
+static bool echo(const twin_launch *launch) {
+  twin_argument out = launch->arguments[0];
+  for (size_t i = 0; i < 6; i++) {
+    twin_argument value = launch->arguments[1 + i];
+    if (8 * i + value.size > out.size) return false;
+    memcpy(out.bytes + 8 * i, value.bytes, value.size);
+  }
+  return true;
+}
+
+static bool reverse(const twin_launch *launch) {
+  uint32_t *data = words(launch, 0, extent(launch, 0)), size = launch->block[0];
+  if (!data || launch->shared < size * sizeof *data) return false;
+  for (uint32_t group = 0; group < launch->grid[0]; group++, data += size) {
+    for (uint32_t low = 0, high = size - 1; low < high; low++, high--) {
+      uint32_t kept = data[low];
+      data[low] = data[high];
+      data[high] = kept;
+    }
+  }
+  return true;
+}
+
+static bool triple_plus_one(const twin_launch *launch) {
+  uint64_t count = items(launch, 1);
+  uint32_t *values = words(launch, 0, count);
+  if (!values) return count == 0;
+  for (uint64_t x = 0; x < count; x++) values[x] = 3 * values[x] + 1;
+  return true;
+}
+
+#define THREE_PAIRS POINTER, 4, POINTER, 4, POINTER, 4
+
+static const twin twins[] = {
+    {"nothing", nothing, {0}},
+    {"iota", iota, {POINTER, 4, 4}},
+    {"mix_in", mix_in, {POINTER, POINTER, 4, 4}},
+    {"weigh", weigh, {THREE_PAIRS, THREE_PAIRS, THREE_PAIRS}},
+    {"positions", positions, {POINTER}},
+    {"geometry", geometry, {POINTER}},
+    {"echo", echo, {POINTER, 1, 8, 2, 8, 4, 100}},
+    {"reverse", reverse, {POINTER}},
+    {"triple_plus_one", triple_plus_one, {POINTER, 4}},
+};
+
+const twin *twin_named(const char *name) {
+  for (size_t i = 0; i < sizeof twins / sizeof twins[0]; i++) {
+    if (strcmp(twins[i].name, name) == 0) return &twins[i];
+  }
+  return NULL;
+}

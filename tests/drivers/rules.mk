@@ -1,0 +1,19 @@
+# Stand-ins for the CUDA and HIP drivers, which the unmodified plugins load in tests. They are never installed.
+
+CUDA_INCLUDE ?= -isystem /usr/local/cuda/include
+HIP_INCLUDE ?= -D__HIP_PLATFORM_AMD__
+HAVE_CUDA ?= $(wildcard /usr/local/cuda/include/cuda.h)
+HAVE_HIP ?= $(wildcard /usr/include/hip/hip_runtime_api.h)
+
+standin_objects = $(call objects,$(wildcard $(addprefix tests/drivers/,$(1))))
+CUDA_STANDINS := $(addprefix $(BUILD)/tests/drivers/,cuda12.so cuda13.so)
+STANDIN_DRIVERS := $(if $(HAVE_CUDA),$(CUDA_STANDINS))
+
+$(call standin_objects,cuda/*.c versions/cuda*.c): INCLUDES := -Itests $(CUDA_INCLUDE)
+
+$(CUDA_STANDINS): $(call standin_objects,cuda/*.c)
+
+# Never unloaded, because their threads outlive a dlclose.
+$(CUDA_STANDINS): $(BUILD)/tests/drivers/%.so: \
+  $(BUILD)/obj/tests/drivers/versions/%.o $(call standin_objects,engine/*.c)
+	$(call say,LD) $(LINK) -shared -Wl,-z,nodelete -o $@ $^
