@@ -1,13 +1,11 @@
 /* What an allocation gives: its place, its addresses, and its accounts. */
-#include <unistd.h>
-
 #include "conformance/kit/kit.h"
 
 static const size_t sizes[] = {1, 3, 100, 255, 256, 257, 1000, 4096, 4097, 65537, 300001};
 
 static bool has_address(weir_memory memory) { return memory != WEIR_MEMORY_DEVICE || device_has(WEIR_CAP_ADDRESSES); }
 
-CASE(M1, allocations_are_aligned, PLUGIN, .entries = "alloc") {
+CASE(M1, allocations_are_aligned, PLUGIN, .checks = "P1, P2", .entries = "alloc") {
   weir_memory kinds[3];
   for (size_t k = 0, count = memory_kinds(kinds); k < count; k++) {
     /* Live together, so that one lucky address cannot serve them all. */
@@ -23,7 +21,7 @@ CASE(M1, allocations_are_aligned, PLUGIN, .entries = "alloc") {
   }
 }
 
-CASE(M1, live_allocations_do_not_overlap, PLUGIN, .entries = "alloc") {
+CASE(M1, live_allocations_do_not_overlap, PLUGIN, .checks = "P2", .entries = "alloc") {
   SCOPED_STREAM stream = new_stream();
   weir_memory kinds[3];
   size_t kind_count = memory_kinds(kinds);
@@ -36,7 +34,7 @@ CASE(M1, live_allocations_do_not_overlap, PLUGIN, .entries = "alloc") {
   for (size_t i = 0; i < COUNT(all); i++) drop_mirror(&all[i]);
 }
 
-CASE(M1, freeing_spares_the_neighbours, PLUGIN, .entries = "alloc, free") {
+CASE(M1, freeing_spares_the_neighbours, PLUGIN, .checks = "P2", .entries = "alloc, free") {
   SCOPED_STREAM stream = new_stream();
   mirror live[24] = {0};
   for (int step = 0; step < 300; step++) {
@@ -52,7 +50,7 @@ CASE(M1, freeing_spares_the_neighbours, PLUGIN, .entries = "alloc, free") {
   }
 }
 
-CASE(M1, devices_do_not_share_allocations, PLUGIN, .entries = "alloc, copy", .needs_peer = true) {
+CASE(M1, devices_do_not_share_allocations, PLUGIN, .checks = "P1, P2", .entries = "alloc, copy", .needs_peer = true) {
   SCOPED_STREAM here = new_stream(), there = stream_on(target.peer);
   SCOPED_MIRROR near = new_mirror(4 * KIB), far = mirror_in(target.peer, WEIR_MEMORY_DEVICE, 4 * KIB);
   mirror_check(here, &near);
@@ -74,13 +72,16 @@ static void share_with_host(weir_memory memory) {
   mirror_check_in_place(&shared);
 }
 
-CASE(M1, host_addresses_pinned_memory, PLUGIN, .entries = "alloc, copy") { share_with_host(WEIR_MEMORY_PINNED); }
+CASE(M1, host_addresses_pinned_memory, PLUGIN, .checks = "P1, P2, P3", .entries = "alloc, copy") {
+  share_with_host(WEIR_MEMORY_PINNED);
+}
 
-CASE(M1, host_addresses_unified_memory, PLUGIN, .entries = "alloc, copy", .needs = WEIR_CAP_UNIFIED_MEMORY) {
+CASE(M1, host_addresses_unified_memory, PLUGIN, .checks = "P1, P2, P3", .entries = "alloc, copy",
+     .needs = WEIR_CAP_UNIFIED_MEMORY) {
   share_with_host(WEIR_MEMORY_UNIFIED);
 }
 
-CASE(M1, host_addresses_device_memory_if_declared, PLUGIN, .entries = "device_describe, alloc",
+CASE(M1, host_addresses_device_memory_if_declared, PLUGIN, .checks = "P1, P2", .entries = "device_describe, alloc",
      .needs = WEIR_CAP_HOST_ACCESS) {
   share_with_host(WEIR_MEMORY_DEVICE);
 }
@@ -112,7 +113,7 @@ CASE(M1, info_describes_the_buffer, CORE) {
   }
 }
 
-CASE(M1, find_maps_addresses_to_buffers, PLUGIN, .entries = "alloc") {
+CASE(M1, find_maps_addresses_to_buffers, PLUGIN, .checks = "P1, P2", .entries = "alloc") {
   weir_memory kinds[3];
   for (size_t k = 0, count = memory_kinds(kinds); k < count; k++) {
     if (!has_address(kinds[k])) continue;
@@ -146,7 +147,7 @@ CASE(M1, find_knows_only_live_bytes, CORE) {
   FINISH(stream);
 }
 
-CASE(F2, work_goes_on_after_out_of_memory, PLUGIN, .entries = "alloc, copy, fill") {
+CASE(F2, work_goes_on_after_out_of_memory, PLUGIN, .checks = "P2, P8", .entries = "alloc, copy, fill") {
   /* The first is small in 32 bits, and the last two wrap when rounded up. */
   static const size_t impossible[] = {((size_t)1 << 60) + 4096, SIZE_MAX / 2, SIZE_MAX - 300, SIZE_MAX};
   SCOPED_STREAM stream = new_stream();
@@ -167,15 +168,7 @@ CASE(F2, work_goes_on_after_out_of_memory, PLUGIN, .entries = "alloc, copy, fill
   EXPECT(memory_stats(WEIR_MEMORY_DEVICE).peak_in_use < GIB, "expected refused allocations not to be counted");
 }
 
-static size_t address_space_in_use(void) {
-  char text[64] = "";
-  FILE *file = fopen("/proc/self/statm", "r");
-  EXPECT(file && fgets(text, sizeof text, file), "cannot read the size of this process");
-  (void)fclose(file);
-  return strtoul(text, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
-}
-
-CASE(M4, freed_memory_goes_back_to_the_driver, PLUGIN, .entries = "alloc, free") {
+CASE(M4, freed_memory_goes_back_to_the_driver, PLUGIN, .checks = "P1, P9", .entries = "alloc, free, device_describe") {
   /* A leak exhausts a device's own memory. The host overcommits, so there it shows as a process that keeps growing. */
   enum { ROUNDS = 20 };
   uint64_t room = target.info.memory_free ? target.info.memory_free : target.info.memory_total;

@@ -61,7 +61,8 @@ CASE(S8, producer_waits_through_another_streams_host_function, CORE) {
   LET_GO(later);
 }
 
-CASE(S8, device_work_stays_within_the_limit, PLUGIN, .entries = "copy, fill") {
+CASE(S8, device_work_stays_within_the_limit, PLUGIN, .checks = "P5, P6",
+     .entries = "copy, fill, marker_record, marker_query") {
   SCOPED_STREAM stream = small_stream(0);
   SCOPED_MIRROR src = new_mirror(64 * KIB), dst = new_mirror(64 * KIB);
   for (size_t i = 0; i < 256; i++) {

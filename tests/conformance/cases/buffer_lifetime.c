@@ -179,7 +179,7 @@ CASE(M5, allocation_on_a_stream_counts_as_a_write, CORE) {
   FINISH(other);
 }
 
-CASE(M5, scratch_buffers_of_one_stream_keep_their_order, PLUGIN, .entries = "alloc, free, copy") {
+CASE(M5, scratch_buffers_of_one_stream_keep_their_order, PLUGIN, .checks = "P2, P5", .entries = "alloc, free, copy") {
   enum { ROUNDS = 64, PART = 512 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror((size_t)ROUNDS * PART), dst = new_mirror(src.size);

@@ -57,16 +57,34 @@ static void await_waiter(weir_stream stream) {
   FINISH(waiter);
 }
 
-CASE(S3, sync_means_done, PLUGIN, .entries = "copy") { expect_results_after(await_stream); }
-CASE(S3, query_means_done, PLUGIN, .entries = "copy") { expect_results_after(poll_stream); }
-CASE(S3, timed_sync_means_done, PLUGIN, .entries = "copy") { expect_results_after(await_stream_in_short_waits); }
-CASE(S3, device_sync_means_done, PLUGIN, .entries = "copy") { expect_results_after(await_device); }
-CASE(E5, event_sync_means_done, PLUGIN, .entries = "copy") { expect_results_after(await_event); }
-CASE(E5, event_query_means_done, PLUGIN, .entries = "copy") { expect_results_after(poll_event); }
-CASE(E5, waiter_being_done_means_done, PLUGIN, .entries = "copy") { expect_results_after(await_waiter); }
-CASE(C3, callback_means_done, PLUGIN, .entries = "copy") { expect_results_after(await_callback); }
+CASE(S3, sync_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+  expect_results_after(await_stream);
+}
+CASE(S3, query_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+  expect_results_after(poll_stream);
+}
+CASE(S3, timed_sync_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+  expect_results_after(await_stream_in_short_waits);
+}
+CASE(S3, device_sync_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+  expect_results_after(await_device);
+}
+CASE(E5, event_sync_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+  expect_results_after(await_event);
+}
+CASE(E5, event_query_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+  expect_results_after(poll_event);
+}
+CASE(E5, waiter_being_done_means_done, PLUGIN, .checks = "P6, P7",
+     .entries = "copy, marker_record, marker_query, queue_wait") {
+  expect_results_after(await_waiter);
+}
+CASE(C3, callback_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+  expect_results_after(await_callback);
+}
 
-CASE(S3, sync_covers_the_end_of_a_large_download, PLUGIN, .entries = "copy") {
+CASE(S3, sync_covers_the_end_of_a_large_download, PLUGIN, .checks = "P3, P5, P6",
+     .entries = "copy, marker_record, marker_query") {
   enum { TAIL = 64 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror(4 * MIB);
@@ -83,7 +101,8 @@ CASE(S3, sync_covers_the_end_of_a_large_download, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(S4, destroyed_busy_stream_finishes, PLUGIN, .entries = "copy") {
+CASE(S4, destroyed_busy_stream_finishes, PLUGIN, .checks = "P5, P6",
+     .entries = "copy, marker_record, marker_query, queue_destroy") {
   for (trial t = trial_begin(); trial_next(&t);) {
     weir_stream stream = new_stream();
     write_pinned_when_busy(&t, stream);
@@ -94,7 +113,8 @@ CASE(S4, destroyed_busy_stream_finishes, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(R2, release_all_finishes_a_busy_stream, PLUGIN, .entries = "copy") {
+CASE(R2, release_all_finishes_a_busy_stream, PLUGIN, .checks = "P5, P6",
+     .entries = "copy, marker_record, marker_query, queue_destroy") {
   for (trial t = trial_begin(); trial_next(&t);) {
     write_pinned_when_busy(&t, new_stream());
     trial_confirm(&t);
@@ -115,7 +135,8 @@ static weir_status copy_on_host(void *arg) {
   return WEIR_OK;
 }
 
-CASE(C1, host_function_runs_between_device_work, PLUGIN, .entries = "copy") {
+CASE(C1, host_function_runs_between_device_work, PLUGIN, .checks = "P5, P6",
+     .entries = "copy, marker_record, marker_query") {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     uint8_t *pinned = address_of(t.pinned.buffer);
@@ -129,7 +150,7 @@ CASE(C1, host_function_runs_between_device_work, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M2, ordinary_memory_is_read_in_stream_order, PLUGIN, .entries = "copy") {
+CASE(M2, ordinary_memory_is_read_in_stream_order, PLUGIN, .checks = "P1, P5", .entries = "copy") {
   /* A plugin that stages an upload's source at the call reads it before the download has written it. */
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
@@ -142,7 +163,7 @@ CASE(M2, ordinary_memory_is_read_in_stream_order, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M2, ordinary_memory_is_written_in_stream_order, PLUGIN, .entries = "copy") {
+CASE(M2, ordinary_memory_is_written_in_stream_order, PLUGIN, .checks = "P1, P5", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_BYTES *host = zeroed_bytes(t.source.size);
@@ -183,7 +204,8 @@ CASE(M2, held_transfers_leave_host_memory_until_their_turn, CORE) {
   expect_bytes("current", out, 8, "a held upload whose source changed before its turn");
 }
 
-CASE(F4, failure_is_told_after_the_busy_work_ahead, PLUGIN, .entries = "copy") {
+CASE(F4, failure_is_told_after_the_busy_work_ahead, PLUGIN, .checks = "P5, P6",
+     .entries = "copy, marker_record, marker_query") {
   SCOPED_STREAM failed = new_stream();
   break_stream(failed);
   EXPECT_FAILURE(BROKEN, failed);
@@ -199,7 +221,8 @@ CASE(F4, failure_is_told_after_the_busy_work_ahead, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(S10, cancelled_busy_stream_is_quiet_once_it_reports, PLUGIN, .entries = "copy") {
+CASE(S10, cancelled_busy_stream_is_quiet_once_it_reports, PLUGIN, .checks = "P5, P6",
+     .entries = "copy, marker_record, marker_query") {
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM stream = new_stream(), other = new_stream();
     write_pinned_when_busy(&t, stream);
@@ -215,7 +238,8 @@ CASE(S10, cancelled_busy_stream_is_quiet_once_it_reports, PLUGIN, .entries = "co
   }
 }
 
-CASE(M4, buffer_released_under_a_busy_stream_keeps_its_data, PLUGIN, .entries = "alloc, free, copy") {
+CASE(M4, buffer_released_under_a_busy_stream_keeps_its_data, PLUGIN, .checks = "P2, P5, P6",
+     .entries = "alloc, free, copy, marker_record, marker_query") {
   SCOPED_STREAM stream = new_stream(), other = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, stream);
@@ -229,7 +253,7 @@ CASE(M4, buffer_released_under_a_busy_stream_keeps_its_data, PLUGIN, .entries = 
   }
 }
 
-CASE(E6, elapsed_time_covers_device_work, PLUGIN, .entries = "copy") {
+CASE(E6, elapsed_time_covers_device_work, PLUGIN, .checks = "P12", .entries = "copy, marker_record, marker_elapsed") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_EVENT start = timing_event(), end = timing_event();
   for (trial t = trial_begin(); trial_next(&t);) {

@@ -7,7 +7,7 @@ static const size_t odd_sizes[] = {1,  2,  3,   4,   5,   7,   8,    9,    15,  
 static const size_t odd_offsets[] = {0, 1, 2, 3, 4, 7, 8, 13, 16, 63, 64, 255, 256, 257, 4095, 4096, 4097};
 enum { MARGIN = 256, SPAN = 333, ROOM = 4097 + SPAN + MARGIN };
 
-CASE(M1, round_trip_keeps_every_byte_value, PLUGIN, .entries = "alloc, copy") {
+CASE(M1, round_trip_keeps_every_byte_value, PLUGIN, .checks = "P2, P3", .entries = "alloc, copy") {
   SCOPED_STREAM stream = new_stream();
   uint8_t values[512];
   for (size_t i = 0; i < sizeof values; i++) values[i] = (uint8_t)(i < 256 ? i : ~i);
@@ -16,7 +16,7 @@ CASE(M1, round_trip_keeps_every_byte_value, PLUGIN, .entries = "alloc, copy") {
   expect_contents(stream, buffer, 0, values, sizeof values, "a round trip");
 }
 
-CASE(M1, uploads_odd_sizes, PLUGIN, .entries = "copy") {
+CASE(M1, uploads_odd_sizes, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   for (size_t i = 0; i < COUNT(odd_sizes); i++) {
     SCOPED_MIRROR dst = new_mirror(odd_sizes[i] + MARGIN);
@@ -25,7 +25,7 @@ CASE(M1, uploads_odd_sizes, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M1, uploads_to_offsets, PLUGIN, .entries = "copy") {
+CASE(M1, uploads_to_offsets, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(ROOM);
   for (size_t i = 0; i < COUNT(odd_offsets); i++) {
@@ -34,7 +34,7 @@ CASE(M1, uploads_to_offsets, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M1, downloads_odd_sizes, PLUGIN, .entries = "copy") {
+CASE(M1, downloads_odd_sizes, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror(128 * KIB);
   for (size_t i = 0; i < COUNT(odd_sizes); i++) {
@@ -42,7 +42,7 @@ CASE(M1, downloads_odd_sizes, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M1, downloads_from_offsets, PLUGIN, .entries = "copy") {
+CASE(M1, downloads_from_offsets, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror(ROOM);
   for (size_t i = 0; i < COUNT(odd_offsets); i++) {
@@ -50,7 +50,7 @@ CASE(M1, downloads_from_offsets, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M1, copies_odd_sizes, PLUGIN, .entries = "copy") {
+CASE(M1, copies_odd_sizes, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   for (size_t i = 0; i < COUNT(odd_sizes); i++) {
     SCOPED_MIRROR src = new_mirror(odd_sizes[i] + MARGIN), dst = new_mirror(odd_sizes[i] + MARGIN);
@@ -59,7 +59,7 @@ CASE(M1, copies_odd_sizes, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M1, copies_between_offsets, PLUGIN, .entries = "copy") {
+CASE(M1, copies_between_offsets, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror(ROOM), dst = new_mirror(ROOM);
   for (size_t to = 0; to < COUNT(odd_offsets); to++) {
@@ -71,7 +71,7 @@ CASE(M1, copies_between_offsets, PLUGIN, .entries = "copy") {
   mirror_check(stream, &src);
 }
 
-CASE(M1, copies_every_small_size_at_every_alignment, PLUGIN, .entries = "copy") {
+CASE(M1, copies_every_small_size_at_every_alignment, PLUGIN, .checks = "P3", .entries = "copy") {
   enum { ALIGNMENTS = 8, LONGEST = 40, CELL = 64 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror(KIB), dst = new_mirror((size_t)ALIGNMENTS * ALIGNMENTS * CELL);
@@ -83,7 +83,7 @@ CASE(M1, copies_every_small_size_at_every_alignment, PLUGIN, .entries = "copy") 
   }
 }
 
-CASE(M1, reaches_the_last_byte_of_odd_buffers, PLUGIN, .entries = "alloc, copy, fill") {
+CASE(M1, reaches_the_last_byte_of_odd_buffers, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill") {
   SCOPED_STREAM stream = new_stream();
   for (size_t i = 0; i < COUNT(odd_sizes); i++) {
     size_t last = odd_sizes[i] - 1;
@@ -96,7 +96,7 @@ CASE(M1, reaches_the_last_byte_of_odd_buffers, PLUGIN, .entries = "alloc, copy, 
   }
 }
 
-CASE(M1, copies_adjacent_ranges_of_one_buffer, PLUGIN, .entries = "copy") {
+CASE(M1, copies_adjacent_ranges_of_one_buffer, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR both = new_mirror(4 * KIB);
   mirror_copy(stream, &both, 1003, &both, 3, 1000);
@@ -105,7 +105,7 @@ CASE(M1, copies_adjacent_ranges_of_one_buffer, PLUGIN, .entries = "copy") {
   mirror_check(stream, &both);
 }
 
-CASE(M1, large_transfers_keep_their_heads_and_tails, PLUGIN, .entries = "copy") {
+CASE(M1, large_transfers_keep_their_heads_and_tails, PLUGIN, .checks = "P3", .entries = "copy") {
   /* Plugins split these into chunks, or stage them. */
   static const size_t sizes[] = {MIB + 1, 4 * MIB - 1, 9 * MIB + 4099};
   SCOPED_STREAM stream = new_stream();
@@ -119,7 +119,7 @@ CASE(M1, large_transfers_keep_their_heads_and_tails, PLUGIN, .entries = "copy") 
   }
 }
 
-CASE(M2, upload_leaves_its_source_alone, PLUGIN, .entries = "copy") {
+CASE(M2, upload_leaves_its_source_alone, PLUGIN, .checks = "P3, P5", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_BUFFER buffer = new_buffer(64 * KIB);
   SCOPED_BYTES *src = random_bytes(64 * KIB), *original = zeroed_bytes(64 * KIB);
@@ -131,7 +131,7 @@ CASE(M2, upload_leaves_its_source_alone, PLUGIN, .entries = "copy") {
   expect_contents(stream, buffer, 0, original, 64 * KIB, "a buffer whose upload's source changed after the sync");
 }
 
-CASE(M2, same_host_memory_uploads_anew_each_time, PLUGIN, .entries = "copy") {
+CASE(M2, same_host_memory_uploads_anew_each_time, PLUGIN, .checks = "P3", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   uint8_t data[777];
   SCOPED_BUFFER buffer = new_buffer(sizeof data);
@@ -142,7 +142,7 @@ CASE(M2, same_host_memory_uploads_anew_each_time, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(M2, uploads_from_read_only_memory, PLUGIN, .entries = "copy") {
+CASE(M2, uploads_from_read_only_memory, PLUGIN, .checks = "P3", .entries = "copy") {
   static const uint8_t constant[3 * 4096] = {1, 2, 3, [5000] = 4, [3 * 4096 - 1] = 5};
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(sizeof constant);
@@ -150,7 +150,7 @@ CASE(M2, uploads_from_read_only_memory, PLUGIN, .entries = "copy") {
   expect_contents(stream, dst.buffer, 0, constant, sizeof constant, "an upload of constants");
 }
 
-CASE(M2, transfers_through_pinned_addresses, PLUGIN, .entries = "alloc, copy") {
+CASE(M2, transfers_through_pinned_addresses, PLUGIN, .checks = "P3", .entries = "alloc, copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR device = new_mirror(8 * KIB), pinned = mirror_in(target.device, WEIR_MEMORY_PINNED, 8 * KIB);
   uint8_t *address = address_of(pinned.buffer);
@@ -162,7 +162,7 @@ CASE(M2, transfers_through_pinned_addresses, PLUGIN, .entries = "alloc, copy") {
   mirror_check_in_place(&pinned);
 }
 
-CASE(M1, transfers_with_every_kind_of_memory, PLUGIN, .entries = "alloc, copy") {
+CASE(M1, transfers_with_every_kind_of_memory, PLUGIN, .checks = "P1, P3", .entries = "alloc, copy") {
   SCOPED_STREAM stream = new_stream();
   weir_memory kinds[3];
   for (size_t i = 0, count = memory_kinds(kinds); i < count; i++) {
@@ -187,27 +187,28 @@ static void copy_every_pair(weir_stream stream, weir_device to, weir_device from
   }
 }
 
-CASE(M3, copies_between_every_kind_of_memory, PLUGIN, .entries = "alloc, copy") {
+CASE(M3, copies_between_every_kind_of_memory, PLUGIN, .checks = "P1, P3", .entries = "alloc, copy") {
   SCOPED_STREAM stream = new_stream();
   copy_every_pair(stream, target.device, target.device);
 }
 
-CASE(M3, copies_to_a_peer, PLUGIN, .entries = "copy", .needs_peer = true) {
+CASE(M3, copies_to_a_peer, PLUGIN, .checks = "P1, P3", .entries = "copy", .needs_peer = true) {
   SCOPED_STREAM stream = new_stream();
   copy_every_pair(stream, target.peer, target.device);
 }
 
-CASE(M3, copies_from_a_peer, PLUGIN, .entries = "copy", .needs_peer = true) {
+CASE(M3, copies_from_a_peer, PLUGIN, .checks = "P1, P3", .entries = "copy", .needs_peer = true) {
   SCOPED_STREAM stream = new_stream();
   copy_every_pair(stream, target.device, target.peer);
 }
 
-CASE(M3, stream_copies_within_another_device, PLUGIN, .entries = "copy", .needs_peer = true) {
+CASE(M3, stream_copies_within_another_device, PLUGIN, .checks = "P1, P3", .entries = "copy", .needs_peer = true) {
   SCOPED_STREAM stream = new_stream();
   copy_every_pair(stream, target.peer, target.peer);
 }
 
-CASE(M3, stream_uploads_to_and_fills_another_device, PLUGIN, .entries = "copy, fill", .needs_peer = true) {
+CASE(M3, stream_uploads_to_and_fills_another_device, PLUGIN, .checks = "P3, P4", .entries = "copy, fill",
+     .needs_peer = true) {
   SCOPED_STREAM stream = new_stream(), owner = stream_on(target.peer);
   SCOPED_MIRROR far = mirror_in(target.peer, WEIR_MEMORY_DEVICE, 16 * KIB);
   mirror_upload(stream, &far, 3, 5001);
@@ -216,7 +217,7 @@ CASE(M3, stream_uploads_to_and_fills_another_device, PLUGIN, .entries = "copy, f
   mirror_check(owner, &far);
 }
 
-CASE(M3, large_peer_copy_returns_whole, PLUGIN, .entries = "copy", .needs_peer = true) {
+CASE(M3, large_peer_copy_returns_whole, PLUGIN, .checks = "P1, P3", .entries = "copy", .needs_peer = true) {
   enum { SIZE = 9 * 1024 * 1024 + 4099 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR near = new_mirror(SIZE + MARGIN), far = mirror_in(target.peer, WEIR_MEMORY_DEVICE, SIZE + MARGIN);

@@ -1,14 +1,8 @@
 /* What a device says of itself, and making it current. */
 #include "conformance/kit/kit.h"
 
-static weir_device_info info_of(weir_device device) {
-  weir_device_info info = {.size = sizeof info};
-  OK(weir_device_get_info(device, &info));
-  return info;
-}
-
-CASE(H1, description_is_well_formed, PLUGIN, .entries = "device_describe") {
-  weir_device_info info = info_of(target.device);
+CASE(H1, description_is_well_formed, PLUGIN, .checks = "P1", .entries = "device_describe") {
+  weir_device_info info = device_info(target.device);
   EXPECT(info.name[0] && memchr(info.name, 0, sizeof info.name), "expected a name that ends within its field");
   EXPECT(memchr(info.driver_version, 0, sizeof info.driver_version), "expected a version that ends within its field");
   EXPECT(info.kind <= WEIR_DEVICE_ACCELERATOR, "expected a WEIR_DEVICE_* kind, saw %u", info.kind);
@@ -17,27 +11,27 @@ CASE(H1, description_is_well_formed, PLUGIN, .entries = "device_describe") {
   EXPECT_EQUAL(device_has(WEIR_CAP_KERNELS), info.module_format[0] != 0);
 }
 
-CASE(K2, limits_allow_a_launch, PLUGIN, .entries = "device_describe", .needs = WEIR_CAP_KERNELS) {
-  weir_device_info info = info_of(target.device);
+CASE(K2, limits_allow_a_launch, PLUGIN, .checks = "P1", .entries = "device_describe", .needs = WEIR_CAP_KERNELS) {
+  weir_device_info info = device_info(target.device);
   for (int axis = 0; axis < 3; axis++) {
     EXPECT(info.max_groups[axis] && info.max_group_size[axis] && info.max_group_items,
            "expected room for a group of one item along axis %d", axis);
   }
 }
 
-CASE(H1, description_does_not_change_with_use, PLUGIN, .entries = "device_describe, device_open") {
-  weir_device_info before = info_of(target.device);
+CASE(H1, description_does_not_change_with_use, CORE) {
+  weir_device_info before = device_info(target.device);
   SCOPED_MIRROR data = new_mirror(KIB);
-  weir_device_info after = info_of(target.device);
+  weir_device_info after = device_info(target.device);
   after.memory_free = before.memory_free;
   expect_bytes(&before, &after, sizeof before, "a device's description before and after its first use");
   SCOPED_STREAM stream = new_stream();
   mirror_check(stream, &data);
 }
 
-CASE(H1, devices_tell_themselves_apart, PLUGIN, .entries = "device_describe", .needs_peer = true) {
+CASE(H1, devices_tell_themselves_apart, PLUGIN, .checks = "P1", .entries = "device_describe", .needs_peer = true) {
   static const uint8_t unknown[16];
-  weir_device_info near = info_of(target.device), far = info_of(target.peer);
+  weir_device_info near = device_info(target.device), far = device_info(target.peer);
   EXPECT(near.index != far.index, "expected two indices, saw %u twice", near.index);
   EXPECT(memcmp(near.uuid, unknown, 16) == 0 || memcmp(near.uuid, far.uuid, 16) != 0, "expected two UUIDs, saw one");
 }
@@ -63,7 +57,7 @@ static bool push_if_supported(weir_device device) {
   return true;
 }
 
-CASE(H1, pushes_nest_up_to_their_limit, PLUGIN, .entries = "device_push, device_pop") {
+CASE(H1, pushes_nest_up_to_their_limit, PLUGIN, .checks = "P1", .entries = "device_push, device_pop") {
   if (!push_if_supported(target.device)) return;
   for (int depth = 1; depth < WEIR_MAX_DEVICE_DEPTH; depth++) OK(weir_device_push(target.device));
   EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_device_push(target.device));
@@ -78,7 +72,7 @@ static weir_status pop_then_push_and_pop(void *unused) {
   return weir_device_pop(target.device);
 }
 
-CASE(H1, pushes_belong_to_their_thread, PLUGIN, .entries = "device_push, device_pop") {
+CASE(H1, pushes_belong_to_their_thread, PLUGIN, .checks = "P1", .entries = "device_push, device_pop") {
   if (!push_if_supported(target.device)) return;
   SCOPED_STREAM stream = new_stream();
   OK(run_on_new_thread(pop_then_push_and_pop, NULL));
@@ -94,8 +88,8 @@ CASE(H1, pop_must_match_the_latest_push, CORE, .needs_peer = true) {
   OK(weir_device_pop(target.device));
 }
 
-CASE(H1, current_device_does_not_redirect_work, PLUGIN, .entries = "device_push, alloc, copy, fill",
-     .needs_peer = true) {
+CASE(H1, current_device_does_not_redirect_work, PLUGIN, .checks = "P1, P3, P4",
+     .entries = "device_push, alloc, copy, fill", .needs_peer = true) {
   bool pushed = push_if_supported(target.peer);
   SCOPED_STREAM here = new_stream(), there = stream_on(target.peer);
   SCOPED_MIRROR near = new_mirror(KIB), far = mirror_in(target.peer, WEIR_MEMORY_DEVICE, KIB);

@@ -15,12 +15,12 @@ static void fill_aligned_ranges(size_t width) {
   }
 }
 
-CASE(M2, fills_with_1_byte, PLUGIN, .entries = "fill") { fill_aligned_ranges(1); }
-CASE(M2, fills_with_2_bytes, PLUGIN, .entries = "fill") { fill_aligned_ranges(2); }
-CASE(M2, fills_with_4_bytes, PLUGIN, .entries = "fill") { fill_aligned_ranges(4); }
-CASE(M2, fills_with_8_bytes, PLUGIN, .entries = "fill") { fill_aligned_ranges(8); }
+CASE(M2, fills_with_1_byte, PLUGIN, .checks = "P4", .entries = "fill") { fill_aligned_ranges(1); }
+CASE(M2, fills_with_2_bytes, PLUGIN, .checks = "P4", .entries = "fill") { fill_aligned_ranges(2); }
+CASE(M2, fills_with_4_bytes, PLUGIN, .checks = "P4", .entries = "fill") { fill_aligned_ranges(4); }
+CASE(M2, fills_with_8_bytes, PLUGIN, .checks = "P4", .entries = "fill") { fill_aligned_ranges(8); }
 
-CASE(M2, unaligned_fill_starts_with_the_first_byte, PLUGIN, .entries = "fill, copy") {
+CASE(M2, unaligned_fill_starts_with_the_first_byte, PLUGIN, .checks = "P3, P4", .entries = "fill, copy") {
   static const size_t repeats[] = {1, 2, 37, 1031};
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(9 * KIB);
@@ -34,7 +34,7 @@ CASE(M2, unaligned_fill_starts_with_the_first_byte, PLUGIN, .entries = "fill, co
   }
 }
 
-CASE(M2, fills_with_patterns_that_invite_shortcuts, PLUGIN, .entries = "fill") {
+CASE(M2, fills_with_patterns_that_invite_shortcuts, PLUGIN, .checks = "P4", .entries = "fill") {
   /* All alike, alike but for one byte, alike halves, and what a float would not keep. */
   static const uint8_t patterns[][8] = {{0, 0, 0, 0, 0, 0, 0, 0},        {255, 255, 255, 255, 255, 255, 255, 255},
                                         {0, 0, 0, 0, 0, 0, 0, 128},      {0, 0, 0, 128, 0, 0, 0, 0},
@@ -54,7 +54,7 @@ CASE(M2, fills_with_patterns_that_invite_shortcuts, PLUGIN, .entries = "fill") {
   }
 }
 
-CASE(M2, fills_every_kind_of_memory, PLUGIN, .entries = "alloc, fill") {
+CASE(M2, fills_every_kind_of_memory, PLUGIN, .checks = "P4", .entries = "alloc, fill") {
   SCOPED_STREAM stream = new_stream();
   weir_memory kinds[3];
   for (size_t i = 0, count = memory_kinds(kinds); i < count; i++) {
@@ -67,7 +67,7 @@ CASE(M2, fills_every_kind_of_memory, PLUGIN, .entries = "alloc, fill") {
   }
 }
 
-CASE(M2, large_fills_keep_their_phase_and_tail, PLUGIN, .entries = "fill, copy") {
+CASE(M2, large_fills_keep_their_phase_and_tail, PLUGIN, .checks = "P4", .entries = "fill, copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(6 * MIB);
   for (size_t w = 0; w < COUNT(widths); w++) {
@@ -89,7 +89,7 @@ CASE(M2, pattern_is_copied_at_the_call, CORE) {
   expect_contents(stream, buffer, 0, "upstreamupstream", 16, "a fill whose pattern changed after the call");
 }
 
-CASE(M2, queued_fills_each_keep_their_pattern, PLUGIN, .entries = "fill") {
+CASE(M2, queued_fills_each_keep_their_pattern, PLUGIN, .checks = "P4, P5", .entries = "fill") {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, stream);

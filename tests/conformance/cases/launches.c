@@ -5,7 +5,7 @@ enum { WORD = sizeof(uint32_t) };
 
 static mirror words(size_t count) { return new_mirror(count * WORD); }
 
-CASE(K2, kernel_covers_odd_counts, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, kernel_covers_odd_counts, PLUGIN, .checks = "P11", .entries = "launch", .needs = WEIR_CAP_KERNELS) {
   static const uint32_t counts[] = {1, 2, 63, 64, 65, 1000, 4097}, group_sizes[] = {1, 7, 64};
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
@@ -16,7 +16,8 @@ CASE(K2, kernel_covers_odd_counts, PLUGIN, .entries = "launch", .needs = WEIR_CA
   }
 }
 
-CASE(K2, kernel_sees_the_ranges_of_its_buffers, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, kernel_sees_the_ranges_of_its_buffers, PLUGIN, .checks = "P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   static const size_t offsets[] = {0, 1, 3, 64, 1025};
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
@@ -28,7 +29,8 @@ CASE(K2, kernel_sees_the_ranges_of_its_buffers, PLUGIN, .entries = "launch", .ne
   mirror_check(stream, &in);
 }
 
-CASE(K2, kernel_takes_two_ranges_of_one_buffer, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, kernel_takes_two_ranges_of_one_buffer, PLUGIN, .checks = "P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   SCOPED_MIRROR both = words(2100);
@@ -37,7 +39,7 @@ CASE(K2, kernel_takes_two_ranges_of_one_buffer, PLUGIN, .entries = "launch", .ne
   mirror_check(stream, &both);
 }
 
-CASE(K2, large_grid_runs_each_item_once, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, large_grid_runs_each_item_once, PLUGIN, .checks = "P11", .entries = "launch", .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   uint32_t count = target.info.max_groups[0] < 300007 ? target.info.max_groups[0] : 300007;
@@ -80,7 +82,8 @@ static void expect_positions(weir_stream stream, weir_module module, weir_grid g
   mirror_check(stream, &out);
 }
 
-CASE(K2, grids_of_three_dimensions_run_each_item_once, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, grids_of_three_dimensions_run_each_item_once, PLUGIN, .checks = "P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   static const uint32_t shapes[][2][3] = {{{1, 1, 1}, {1, 1, 1}},  {{5, 3, 2}, {4, 2, 3}},  {{1, 37, 1}, {1, 2, 1}},
                                           {{1, 1, 41}, {1, 1, 3}}, {{2, 7, 11}, {3, 5, 1}}, {{33, 17, 9}, {2, 1, 2}}};
   SCOPED_STREAM stream = new_stream();
@@ -88,7 +91,8 @@ CASE(K2, grids_of_three_dimensions_run_each_item_once, PLUGIN, .entries = "launc
   for (size_t i = 0; i < COUNT(shapes); i++) expect_positions(stream, module, fitted_grid(shapes[i][0], shapes[i][1]));
 }
 
-CASE(K2, declared_group_sizes_work, PLUGIN, .entries = "device_describe, launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, declared_group_sizes_work, PLUGIN, .checks = "P1, P11", .entries = "device_describe, launch",
+     .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   for (int axis = 0; axis < 3; axis++) {
@@ -106,7 +110,7 @@ CASE(K2, group_size_of_zero_counts_as_one, CORE, .needs = WEIR_CAP_KERNELS) {
   expect_positions(stream, module, grid);
 }
 
-CASE(K2, kernel_sees_the_shape_of_its_grid, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, kernel_sees_the_shape_of_its_grid, PLUGIN, .checks = "P11", .entries = "launch", .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   SCOPED_MIRROR out = words(8);
@@ -118,7 +122,8 @@ CASE(K2, kernel_sees_the_shape_of_its_grid, PLUGIN, .entries = "launch", .needs 
   expect_contents(stream, out.buffer, 0, out.model, out.size, "the grid that a kernel saw");
 }
 
-CASE(K2, groups_have_scratch_memory_of_their_own, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, groups_have_scratch_memory_of_their_own, PLUGIN, .checks = "P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   enum { GROUPS = 1001 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
@@ -158,7 +163,8 @@ static void launch_echo(weir_stream stream, weir_module module, mirror *out, siz
   (void)snprintf(out->latest, sizeof out->latest, "the values that a kernel echoed");
 }
 
-CASE(M2, values_of_every_size_reach_the_kernel, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(M2, values_of_every_size_reach_the_kernel, PLUGIN, .checks = "P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   SCOPED_MIRROR out = new_mirror(256);
@@ -176,7 +182,8 @@ CASE(M2, values_are_copied_at_the_call, CORE, .needs = WEIR_CAP_KERNELS) {
   mirror_check(stream, &out);
 }
 
-CASE(M2, queued_launches_each_keep_their_values, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(M2, queued_launches_each_keep_their_values, PLUGIN, .checks = "P5, P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   for (trial t = trial_begin(); trial_next(&t);) {
@@ -187,7 +194,7 @@ CASE(M2, queued_launches_each_keep_their_values, PLUGIN, .entries = "launch", .n
   }
 }
 
-CASE(K2, many_arguments_keep_their_places, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, many_arguments_keep_their_places, PLUGIN, .checks = "P11", .entries = "launch", .needs = WEIR_CAP_KERNELS) {
   enum { INPUTS = 8 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
@@ -209,7 +216,8 @@ CASE(K2, many_arguments_keep_their_places, PLUGIN, .entries = "launch", .needs =
   expect_contents(stream, out.buffer, 0, out.model, out.size, "a weighted sum of eight buffers");
 }
 
-CASE(K2, kernel_runs_with_no_arguments_or_an_empty_buffer, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(K2, kernel_runs_with_no_arguments_or_an_empty_buffer, PLUGIN, .checks = "P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   SCOPED_BUFFER empty = new_buffer(0);
@@ -232,17 +240,18 @@ static void launch_on_host_memory(weir_memory memory) {
   mirror_check_in_place(&out);
 }
 
-CASE(M1, kernel_uses_pinned_memory_if_declared, PLUGIN, .entries = "alloc, launch",
+CASE(M1, kernel_uses_pinned_memory_if_declared, PLUGIN, .checks = "P1, P11", .entries = "alloc, launch",
      .needs = WEIR_CAP_KERNELS | WEIR_CAP_PINNED_MEMORY) {
   launch_on_host_memory(WEIR_MEMORY_PINNED);
 }
 
-CASE(M1, kernel_uses_unified_memory, PLUGIN, .entries = "alloc, launch",
+CASE(M1, kernel_uses_unified_memory, PLUGIN, .checks = "P1, P11", .entries = "alloc, launch",
      .needs = WEIR_CAP_KERNELS | WEIR_CAP_UNIFIED_MEMORY) {
   launch_on_host_memory(WEIR_MEMORY_UNIFIED);
 }
 
-CASE(S1, kernels_keep_their_order_among_transfers, PLUGIN, .entries = "launch, copy, fill", .needs = WEIR_CAP_KERNELS) {
+CASE(S1, kernels_keep_their_order_among_transfers, PLUGIN, .checks = "P5, P11", .entries = "launch, copy, fill",
+     .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   for (trial t = trial_begin(); trial_next(&t);) {
@@ -258,7 +267,8 @@ CASE(S1, kernels_keep_their_order_among_transfers, PLUGIN, .entries = "launch, c
   }
 }
 
-CASE(E5, kernel_waits_for_a_kernel_of_another_stream, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(E5, kernel_waits_for_a_kernel_of_another_stream, PLUGIN, .checks = "P7, P11",
+     .entries = "launch, marker_record, queue_wait", .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM producer = new_stream(), consumer = new_stream();
   SCOPED_MODULE module = test_module();
   for (trial t = trial_begin(); trial_next(&t);) {
@@ -271,7 +281,8 @@ CASE(E5, kernel_waits_for_a_kernel_of_another_stream, PLUGIN, .entries = "launch
   }
 }
 
-CASE(H1, streams_launch_one_kernel_at_once, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(H1, streams_launch_one_kernel_at_once, PLUGIN, .checks = "P10, P11", .entries = "launch",
+     .needs = WEIR_CAP_KERNELS) {
   enum { ITEMS = 2048 };
   SCOPED_MODULE module = test_module();
   SCOPED_MIRROR in = words(ITEMS), out = words((size_t)CREW * ITEMS);

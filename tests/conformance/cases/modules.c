@@ -1,17 +1,6 @@
 /* Loading modules, finding their kernels, and releasing them. */
 #include "conformance/kit/kit.h"
 
-static uint8_t *read_test_module(size_t *out_size) {
-  FILE *file = fopen(target.module, "rb");
-  EXPECT(file && fseek(file, 0, SEEK_END) == 0, "cannot read %s", target.module);
-  *out_size = (size_t)ftell(file);
-  uint8_t *image = zeroed_bytes(*out_size);
-  EXPECT(fseek(file, 0, SEEK_SET) == 0 && fread(image, 1, *out_size, file) == *out_size, "cannot read %s",
-         target.module);
-  (void)fclose(file);
-  return image;
-}
-
 static void expect_module_works(weir_device device, weir_module module) {
   SCOPED_STREAM stream = stream_on(device);
   SCOPED_MIRROR out = mirror_in(device, WEIR_MEMORY_DEVICE, KIB);
@@ -19,7 +8,7 @@ static void expect_module_works(weir_device device, weir_module module) {
   mirror_check(stream, &out);
 }
 
-CASE(K1, image_is_not_needed_after_the_load, PLUGIN, .entries = "module_load, module_kernel",
+CASE(K1, image_is_not_needed_after_the_load, PLUGIN, .checks = "P11", .entries = "module_load, module_kernel",
      .needs = WEIR_CAP_KERNELS) {
   size_t size;
   SCOPED_BYTES *image = read_test_module(&size);
@@ -29,7 +18,8 @@ CASE(K1, image_is_not_needed_after_the_load, PLUGIN, .entries = "module_load, mo
   expect_module_works(target.device, module);
 }
 
-CASE(K1, bad_image_is_refused_with_a_reason, PLUGIN, .entries = "module_load", .needs = WEIR_CAP_KERNELS) {
+CASE(K1, bad_image_is_refused_with_a_reason, PLUGIN, .checks = "P8", .entries = "module_load",
+     .needs = WEIR_CAP_KERNELS) {
   static const char prose[] = "This is no module, in any format.";
   size_t size;
   SCOPED_BYTES *image = read_test_module(&size), *noise = random_bytes(4 * KIB);
@@ -55,7 +45,7 @@ CASE(K1, missing_file_is_not_found, CORE, .needs = WEIR_CAP_KERNELS) {
   EXPECT_MESSAGE(".absent");
 }
 
-CASE(K1, missing_kernel_is_not_found, PLUGIN, .entries = "module_kernel", .needs = WEIR_CAP_KERNELS) {
+CASE(K1, missing_kernel_is_not_found, PLUGIN, .checks = "P8", .entries = "module_kernel", .needs = WEIR_CAP_KERNELS) {
   /* Near misses, and a symbol that a loader might find outside the module. */
   static const char *const names[] = {"no_such_kernel", "iot", "iota2", "IOTA", "malloc"};
   SCOPED_MODULE module = test_module();
@@ -86,15 +76,15 @@ CASE(K1, modules_are_unsupported_unless_declared, CORE, .lacks = WEIR_CAP_KERNEL
   EXPECT_STATUS(WEIR_UNSUPPORTED, weir_module_load_file(target.device, "/proc/self/exe", &module));
 }
 
-CASE(K1, each_device_runs_its_own_module, PLUGIN, .entries = "module_load, launch", .needs = WEIR_CAP_KERNELS,
-     .needs_peer = true) {
+CASE(K1, each_device_runs_its_own_module, PLUGIN, .checks = "P1, P11", .entries = "module_load, launch",
+     .needs = WEIR_CAP_KERNELS, .needs_peer = true) {
   SCOPED_MODULE near = test_module(), far = test_module_on(target.peer);
   expect_module_works(target.device, near);
   OK(weir_module_release(near));
   expect_module_works(target.peer, far);
 }
 
-CASE(K3, releasing_a_module_spares_its_twin, PLUGIN, .entries = "module_load, module_unload",
+CASE(K3, releasing_a_module_spares_its_twin, PLUGIN, .checks = "P9, P11", .entries = "module_load, module_unload",
      .needs = WEIR_CAP_KERNELS) {
   weir_module older = test_module();
   for (int round = 0; round < 6; round++) {
@@ -124,8 +114,8 @@ CASE(K3, held_launches_outlive_their_module, CORE, .needs = WEIR_CAP_KERNELS) {
   mirror_check(first, &out);
 }
 
-CASE(K3, launches_on_a_busy_queue_outlive_their_module, PLUGIN, .entries = "module_unload, launch",
-     .needs = WEIR_CAP_KERNELS) {
+CASE(K3, launches_on_a_busy_queue_outlive_their_module, PLUGIN, .checks = "P6, P11",
+     .entries = "module_unload, launch, marker_record, marker_query", .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     weir_module module = test_module();
@@ -154,7 +144,7 @@ CASE(K3, release_makes_the_kernels_stale, CORE, .needs = WEIR_CAP_KERNELS) {
   FINISH(stream);
 }
 
-CASE(R3, shutdown_unloads_modules, PLUGIN, .entries = "module_unload, device_close, module_load",
+CASE(R3, shutdown_unloads_modules, PLUGIN, .checks = "P9", .entries = "module_unload, device_close, module_load",
      .needs = WEIR_CAP_KERNELS) {
   weir_module old = test_module();
   weir_kernel kernel = kernel_of(old, "nothing");

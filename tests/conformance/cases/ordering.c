@@ -1,7 +1,7 @@
 /* The plugin's own ordering, within a queue and between queues, while it has real work to do. */
 #include "conformance/kit/kit.h"
 
-CASE(S1, copies_wait_behind_a_busy_queue, PLUGIN, .entries = "copy") {
+CASE(S1, copies_wait_behind_a_busy_queue, PLUGIN, .checks = "P5", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, stream);
@@ -14,7 +14,7 @@ CASE(S1, copies_wait_behind_a_busy_queue, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(S1, no_kind_of_operation_overtakes_another, PLUGIN, .entries = "copy, fill") {
+CASE(S1, no_kind_of_operation_overtakes_another, PLUGIN, .checks = "P5", .entries = "copy, fill") {
   /* A driver has an engine for each direction, and a plugin may send one of them round the queue. */
   SCOPED_STREAM stream = new_stream();
   for (int kind = 0; kind < 4; kind++) {
@@ -33,7 +33,7 @@ CASE(S1, no_kind_of_operation_overtakes_another, PLUGIN, .entries = "copy, fill"
   }
 }
 
-CASE(S1, small_operation_does_not_overtake_a_large_one, PLUGIN, .entries = "copy, fill") {
+CASE(S1, small_operation_does_not_overtake_a_large_one, PLUGIN, .checks = "P5", .entries = "copy, fill") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror(4 * MIB), dst = new_mirror(4 * MIB), tails = new_mirror(KIB);
   for (size_t i = 0; i < 9; i++) {
@@ -52,7 +52,7 @@ static void copy_down_the_line(weir_stream stream, mirror *line) {
   for (size_t to = CELL; to + CELL <= line->size; to += CELL) mirror_copy(stream, line, to, line, to - CELL, CELL);
 }
 
-CASE(S1, long_chain_of_dependent_copies_keeps_its_order, PLUGIN, .entries = "copy") {
+CASE(S1, long_chain_of_dependent_copies_keeps_its_order, PLUGIN, .checks = "P5", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_MIRROR longer = new_mirror(32 * KIB);
@@ -98,22 +98,24 @@ static void run_relay(const weir_stream *streams, size_t stream_count, weir_devi
   for (size_t i = 0; i < COUNT(all); i++) drop_mirror(&all[i]);
 }
 
-CASE(S1, random_operations_match_a_sequential_model, PLUGIN, .entries = "copy, fill") {
+CASE(S1, random_operations_match_a_sequential_model, PLUGIN, .checks = "P5", .entries = "copy, fill") {
   SCOPED_STREAM stream = new_stream();
   run_relay(&stream, 1, target.device);
 }
 
-CASE(E1, one_event_relays_between_streams, PLUGIN, .entries = "copy, fill") {
+CASE(E1, one_event_relays_between_streams, PLUGIN, .checks = "P6, P7",
+     .entries = "copy, fill, marker_record, queue_wait") {
   SCOPED_STREAM a = new_stream(), b = new_stream(), c = new_stream();
   run_relay((weir_stream[]){a, b, c}, 3, target.device);
 }
 
-CASE(E3, one_event_relays_between_devices, PLUGIN, .entries = "copy, fill", .needs_peer = true) {
+CASE(E3, one_event_relays_between_devices, PLUGIN, .checks = "P1, P6, P7",
+     .entries = "copy, fill, marker_record, queue_wait", .needs_peer = true) {
   SCOPED_STREAM a = new_stream(), b = stream_on(target.peer), c = stream_on(target.peer);
   run_relay((weir_stream[]){a, b, c}, 3, target.peer);
 }
 
-CASE(E5, consumer_waits_for_a_busy_producer, PLUGIN, .entries = "copy") {
+CASE(E5, consumer_waits_for_a_busy_producer, PLUGIN, .checks = "P6, P7", .entries = "copy, marker_record, queue_wait") {
   SCOPED_STREAM producer = new_stream(), consumer = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, producer);
@@ -126,7 +128,8 @@ CASE(E5, consumer_waits_for_a_busy_producer, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(E5, writer_waits_for_a_busy_reader, PLUGIN, .entries = "copy, fill") {
+CASE(E5, writer_waits_for_a_busy_reader, PLUGIN, .checks = "P6, P7",
+     .entries = "copy, fill, marker_record, queue_wait") {
   SCOPED_STREAM reader = new_stream(), writer = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, reader);
@@ -139,7 +142,8 @@ CASE(E5, writer_waits_for_a_busy_reader, PLUGIN, .entries = "copy, fill") {
   }
 }
 
-CASE(E3, peer_waits_for_a_busy_producer, PLUGIN, .entries = "copy", .needs_peer = true) {
+CASE(E3, peer_waits_for_a_busy_producer, PLUGIN, .checks = "P1, P6, P7", .entries = "copy, marker_record, queue_wait",
+     .needs_peer = true) {
   SCOPED_STREAM producer = new_stream(), consumer = stream_on(target.peer);
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_MIRROR far = mirror_in(target.peer, WEIR_MEMORY_DEVICE, t.source.size);
@@ -157,7 +161,8 @@ CASE(E3, peer_waits_for_a_busy_producer, PLUGIN, .entries = "copy", .needs_peer 
   }
 }
 
-CASE(E3, peer_is_not_done_before_what_it_waits_for, PLUGIN, .entries = "copy", .needs_peer = true) {
+CASE(E3, peer_is_not_done_before_what_it_waits_for, PLUGIN, .checks = "P1, P6, P7",
+     .entries = "copy, marker_record, queue_wait", .needs_peer = true) {
   SCOPED_STREAM producer = new_stream(), consumer = stream_on(target.peer);
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, producer);
@@ -169,7 +174,8 @@ CASE(E3, peer_is_not_done_before_what_it_waits_for, PLUGIN, .entries = "copy", .
   }
 }
 
-CASE(E1, wait_passes_through_a_stream_with_no_work, PLUGIN, .entries = "copy") {
+CASE(E1, wait_passes_through_a_stream_with_no_work, PLUGIN, .checks = "P6, P7",
+     .entries = "copy, marker_record, queue_wait") {
   SCOPED_STREAM producer = new_stream(), between = new_stream(), consumer = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, producer);
@@ -182,7 +188,7 @@ CASE(E1, wait_passes_through_a_stream_with_no_work, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(E1, every_one_of_several_waits_counts, PLUGIN, .entries = "copy") {
+CASE(E1, every_one_of_several_waits_counts, PLUGIN, .checks = "P6, P7", .entries = "copy, marker_record, queue_wait") {
   SCOPED_STREAM slow = new_stream(), quick = new_stream(), consumer = new_stream();
   for (int slow_first = 0; slow_first < 2; slow_first++) {
     for (trial t = trial_begin(); trial_next(&t);) {
@@ -198,7 +204,8 @@ CASE(E1, every_one_of_several_waits_counts, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(E1, one_record_holds_back_many_consumers, PLUGIN, .entries = "copy") {
+CASE(E1, one_record_holds_back_many_consumers, PLUGIN, .checks = "P6, P7",
+     .entries = "copy, marker_record, queue_wait") {
   SCOPED_STREAM producer = new_stream();
   weir_stream consumers[8];
   for (size_t i = 0; i < COUNT(consumers); i++) consumers[i] = new_stream();
@@ -217,7 +224,8 @@ CASE(E1, one_record_holds_back_many_consumers, PLUGIN, .entries = "copy") {
   for (size_t i = 0; i < COUNT(consumers); i++) drop_stream(&consumers[i]);
 }
 
-CASE(E1, recording_again_does_not_free_a_busy_wait, PLUGIN, .entries = "copy") {
+CASE(E1, recording_again_does_not_free_a_busy_wait, PLUGIN, .checks = "P6, P7",
+     .entries = "copy, marker_record, queue_wait") {
   SCOPED_STREAM producer = new_stream(), consumer = new_stream(), quick = new_stream();
   SCOPED_EVENT event = new_event();
   for (trial t = trial_begin(); trial_next(&t);) {
@@ -233,7 +241,8 @@ CASE(E1, recording_again_does_not_free_a_busy_wait, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(E1, dropping_a_pending_event_and_its_stream_keeps_the_wait, PLUGIN, .entries = "copy") {
+CASE(E1, dropping_a_pending_event_and_its_stream_keeps_the_wait, PLUGIN, .checks = "P6, P7",
+     .entries = "copy, marker_record, queue_wait, queue_destroy, marker_destroy") {
   SCOPED_STREAM consumer = new_stream(), quick = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     weir_stream producer = new_stream();
@@ -254,7 +263,7 @@ CASE(E1, dropping_a_pending_event_and_its_stream_keeps_the_wait, PLUGIN, .entrie
   }
 }
 
-CASE(M8, buffer_wait_follows_a_busy_writer, PLUGIN, .entries = "copy") {
+CASE(M8, buffer_wait_follows_a_busy_writer, PLUGIN, .checks = "P6, P7", .entries = "copy, marker_record, queue_wait") {
   SCOPED_STREAM writer = new_stream(), reader = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, writer);
@@ -266,7 +275,8 @@ CASE(M8, buffer_wait_follows_a_busy_writer, PLUGIN, .entries = "copy") {
   }
 }
 
-CASE(S7, every_priority_and_role_runs_and_waits, PLUGIN, .entries = "copy") {
+CASE(S7, every_priority_and_role_runs_and_waits, PLUGIN, .checks = "P5, P7",
+     .entries = "copy, queue_create, marker_record, queue_wait") {
   SCOPED_STREAM low = described_stream((weir_stream_desc){.priority = WEIR_PRIORITY_LOW, .role = WEIR_ROLE_TRANSFER});
   SCOPED_STREAM normal = described_stream((weir_stream_desc){.role = WEIR_ROLE_CONTROL});
   SCOPED_STREAM high =

@@ -1,5 +1,4 @@
 /* Streams: order, independence, syncs and destruction. */
-#include <dirent.h>
 #include <sched.h>
 
 #include "conformance/kit/kit.h"
@@ -47,12 +46,7 @@ CASE(S1, host_function_starts_without_a_wait, CORE) {
   }
 }
 
-/* Watches memory that the device is writing, which is a race by design. */
-__attribute__((no_sanitize("thread"))) static void watch_for(const volatile uint8_t *place, uint8_t value) {
-  while (*place != value) sched_yield();
-}
-
-CASE(S1, device_work_starts_without_a_wait, PLUGIN, .entries = "copy") {
+CASE(S1, device_work_starts_without_a_wait, PLUGIN, .checks = "P5", .entries = "copy, marker_record") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR src = new_mirror(64);
   SCOPED_BUFFER pinned = buffer_of(target.device, WEIR_MEMORY_PINNED, 64);
@@ -151,7 +145,7 @@ CASE(S2, sharing_a_buffer_orders_nothing, CORE) {
   mirror_check(held, &shared);
 }
 
-CASE(S2, many_streams_each_keep_their_own_work, PLUGIN, .entries = "copy, fill") {
+CASE(S2, many_streams_each_keep_their_own_work, PLUGIN, .checks = "P5", .entries = "copy, fill, queue_create") {
   /* More than the pools of 32 or so queues that other runtimes share out. */
   weir_stream streams[80];
   SCOPED_MIRROR first = new_mirror(COUNT(streams) * 256), second = new_mirror(COUNT(streams) * 256);
@@ -195,7 +189,8 @@ CASE(S4, destroy_does_not_end_a_hold, CORE) {
   witness_await(&called);
 }
 
-CASE(S4, short_lived_streams_all_finish, PLUGIN, .entries = "fill") {
+CASE(S4, short_lived_streams_all_finish, PLUGIN, .checks = "P5, P6, P9",
+     .entries = "fill, queue_create, queue_destroy, marker_record, marker_query") {
   enum { STREAMS = 300 };
   SCOPED_MIRROR data = new_mirror((size_t)STREAMS * 8);
   for (size_t i = 0; i < STREAMS; i++) {
@@ -225,15 +220,6 @@ CASE(S7, priorities_past_the_ends_are_clamped, CORE) {
     EXPECT_EQUAL((asked[i] > 0) - (asked[i] < 0), stream_info(stream).priority);
     OK(run_as_host_function(stream, do_nothing, NULL));
   }
-}
-
-static size_t thread_count(void) {
-  DIR *tasks = opendir("/proc/self/task");
-  EXPECT(tasks, "cannot list the threads of this process");
-  size_t count = 0;
-  while (readdir(tasks)) count++;
-  closedir(tasks);
-  return count;
 }
 
 CASE(S9, idle_and_held_streams_take_no_thread, CORE) {

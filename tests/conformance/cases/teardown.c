@@ -214,7 +214,8 @@ CASE(R3, shutdown_runs_every_outstanding_callback, CORE) {
   reselect_device();
 }
 
-CASE(R3, device_works_again_after_each_shutdown, PLUGIN, .entries = "device_open, device_close, alloc, free") {
+CASE(R3, device_works_again_after_each_shutdown, PLUGIN, .checks = "P9",
+     .entries = "device_open, device_close, alloc, free, queue_create, queue_destroy") {
   for (int round = 0; round < 3; round++) {
     weir_stream stream = new_stream();
     SCOPED_MIRROR data = new_mirror(64 * KIB), pinned = mirror_in(target.device, WEIR_MEMORY_PINNED, 64 * KIB);

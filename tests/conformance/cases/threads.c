@@ -35,11 +35,14 @@ static weir_status round_trips_on_own_stream(size_t index, void *devices) {
   return weir_stream_destroy(stream);
 }
 
-CASE(H1, threads_work_on_streams_of_their_own, PLUGIN, .entries = "alloc, free, copy, fill") {
+CASE(H1, threads_work_on_streams_of_their_own, PLUGIN, .checks = "P1, P10",
+     .entries = "alloc, free, copy, fill, queue_create, queue_destroy, marker_record, marker_query") {
   OK(run_crew(round_trips_on_own_stream, (weir_device[]){target.device, target.device}));
 }
 
-CASE(H1, threads_work_on_two_devices, PLUGIN, .entries = "alloc, free, copy, fill", .needs_peer = true) {
+CASE(H1, threads_work_on_two_devices, PLUGIN, .checks = "P1, P10",
+     .entries = "alloc, free, copy, fill, queue_create, queue_destroy, marker_record, marker_query",
+     .needs_peer = true) {
   OK(run_crew(round_trips_on_own_stream, (weir_device[]){target.device, target.peer}));
 }
 
@@ -50,7 +53,8 @@ static weir_status round_trips_on_shared_stream(size_t index, void *stream) {
   return WEIR_OK;
 }
 
-CASE(H1, threads_work_on_one_stream, PLUGIN, .entries = "alloc, free, copy, fill") {
+CASE(H1, threads_work_on_one_stream, PLUGIN, .checks = "P1, P10",
+     .entries = "alloc, free, copy, fill, marker_record, marker_query") {
   SCOPED_STREAM stream = new_stream();
   OK(run_crew(round_trips_on_shared_stream, &stream));
 }
@@ -64,7 +68,7 @@ static weir_status select_and_work(size_t index, void *devices) {
   return weir_stream_destroy(stream);
 }
 
-CASE(H1, threads_race_to_open_the_device, PLUGIN, .entries = "device_count, device_open") {
+CASE(H1, threads_race_to_open_the_device, PLUGIN, .checks = "P9, P10", .entries = "device_count, device_open") {
   weir_device devices[CREW];
   OK(weir_shutdown(WEIR_FOREVER));
   OK(run_crew(select_and_work, devices));
@@ -72,7 +76,7 @@ CASE(H1, threads_race_to_open_the_device, PLUGIN, .entries = "device_count, devi
   for (size_t i = 0; i < CREW; i++) EXPECT_EQUAL(target.device.id, devices[i].id);
 }
 
-CASE(H1, long_transfers_on_several_streams_do_not_mix, PLUGIN, .entries = "copy, fill") {
+CASE(H1, long_transfers_on_several_streams_do_not_mix, PLUGIN, .checks = "P1, P3, P4, P10", .entries = "copy, fill") {
   /* Long enough to be running together, which shows a staging area that streams share. */
   enum { PART = 512 * 1024, ROUNDS = 4 };
   SCOPED_MIRROR first = new_mirror((size_t)CREW * PART), second = new_mirror(first.size);
@@ -93,7 +97,7 @@ CASE(H1, long_transfers_on_several_streams_do_not_mix, PLUGIN, .entries = "copy,
   }
 }
 
-CASE(H1, streams_write_neighbouring_bytes, PLUGIN, .entries = "copy, fill") {
+CASE(H1, streams_write_neighbouring_bytes, PLUGIN, .checks = "P3, P4", .entries = "copy, fill") {
   /* A plugin that rewrites whole words to store a byte undoes another stream's write. */
   SCOPED_MIRROR data = new_mirror(4 * KIB);
   SCOPED_EVENT start = held_event();
@@ -149,7 +153,8 @@ static weir_status take_next_step(void *arg) {
   }
 }
 
-CASE(H1, every_call_may_come_from_a_new_thread, PLUGIN, .entries = "alloc, free, copy, fill") {
+CASE(H1, every_call_may_come_from_a_new_thread, PLUGIN, .checks = "P10",
+     .entries = "alloc, free, copy, fill, queue_create, queue_destroy, marker_record, marker_query") {
   relay self = {0};
   while (self.step < 12) OK(run_on_new_thread(take_next_step, &self));
   expect_bytes("torrent", self.seen, 8, "work that was queued by a new thread for each call");

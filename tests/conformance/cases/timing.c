@@ -21,7 +21,8 @@ static void record_a_moment_later(weir_event event, weir_stream stream) {
   LET_GO(hold);
 }
 
-CASE(E6, time_is_taken_when_the_record_is_reached, CORE) {
+CASE(E6, time_is_taken_when_the_record_is_reached, PLUGIN, .checks = "P12",
+     .entries = "marker_record, marker_elapsed") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_EVENT start = timing_event(), end = timing_event();
   uint64_t earliest = now_ns();
@@ -32,7 +33,7 @@ CASE(E6, time_is_taken_when_the_record_is_reached, CORE) {
          (uintmax_t)A_MOMENT_NS, (intmax_t)around, (intmax_t)ns);
 }
 
-CASE(E6, elapsed_time_is_signed_and_stable, CORE) {
+CASE(E6, elapsed_time_is_signed_and_stable, PLUGIN, .checks = "P12", .entries = "marker_record, marker_elapsed") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_EVENT start = timing_event(), end = timing_event();
   OK(weir_event_record(start, stream));
@@ -45,7 +46,8 @@ CASE(E6, elapsed_time_is_signed_and_stable, CORE) {
   EXPECT_EQUAL(0, elapsed(start, start));
 }
 
-CASE(E6, recording_again_takes_a_new_time_on_any_stream, CORE) {
+CASE(E6, recording_again_takes_a_new_time_on_any_stream, PLUGIN, .checks = "P12",
+     .entries = "marker_record, marker_elapsed") {
   SCOPED_STREAM first = new_stream(), second = new_stream();
   SCOPED_EVENT moved = timing_event(), fixed = timing_event();
   OK(weir_event_record(moved, first));

@@ -7,7 +7,7 @@ static weir_buffer wrap(weir_memory memory, void *address, size_t size) {
   return buffer;
 }
 
-CASE(M3, wrapped_host_memory_copies_at_any_alignment, PLUGIN, .entries = "wrap, copy, fill") {
+CASE(M3, wrapped_host_memory_copies_at_any_alignment, PLUGIN, .checks = "P3, P4, P13", .entries = "wrap, copy, fill") {
   enum { SIZE = 5003, EDGE = 32 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR device = new_mirror(SIZE);
@@ -49,17 +49,17 @@ static void wrap_part_of(weir_memory memory) {
                   "memory whose wrapper wrote to it and was released");
 }
 
-CASE(M3, wrapped_device_memory_stays_the_owners, PLUGIN, .entries = "wrap, unwrap, copy, fill",
+CASE(M3, wrapped_device_memory_stays_the_owners, PLUGIN, .checks = "P1, P13", .entries = "wrap, unwrap, copy, fill",
      .needs = WEIR_CAP_WRAP_MEMORY | WEIR_CAP_ADDRESSES) {
   wrap_part_of(WEIR_MEMORY_DEVICE);
 }
 
-CASE(M3, wrapped_unified_memory_stays_the_owners, PLUGIN, .entries = "wrap, unwrap, copy, fill",
+CASE(M3, wrapped_unified_memory_stays_the_owners, PLUGIN, .checks = "P13", .entries = "wrap, unwrap, copy, fill",
      .needs = WEIR_CAP_WRAP_MEMORY | WEIR_CAP_UNIFIED_MEMORY) {
   wrap_part_of(WEIR_MEMORY_UNIFIED);
 }
 
-CASE(M3, wrapped_pinned_memory_stays_the_owners, PLUGIN, .entries = "wrap, unwrap, copy, fill") {
+CASE(M3, wrapped_pinned_memory_stays_the_owners, PLUGIN, .checks = "P13", .entries = "wrap, unwrap, copy, fill") {
   wrap_part_of(WEIR_MEMORY_PINNED);
 }
 

@@ -11,6 +11,7 @@
 #ifndef CONFORMANCE_KIT_BUSY_H
 #define CONFORMANCE_KIT_BUSY_H
 
+#include "conformance/kit/ballast.h"
 #include "conformance/kit/mirror.h"
 
 typedef struct trial {
@@ -19,8 +20,7 @@ typedef struct trial {
 
   weir_buffer ballast;
   weir_event ballast_done;
-  unsigned level, attempts, confirmed;
-  bool was_busy;
+  ballast_level level;
 } trial;
 
 trial trial_begin(void);
@@ -28,6 +28,8 @@ bool trial_next(trial *self);
 
 /* `stream` is of target.device. */
 void trial_occupy(trial *self, weir_stream stream);
-void trial_confirm(trial *self);
+
+/* Returns whether the ballast is still pending. */
+bool trial_confirm(trial *self);
 
 #endif

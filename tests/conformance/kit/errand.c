@@ -79,6 +79,8 @@ weir_status run_crew(weir_status (*fn)(size_t index, void *arg), void *arg) {
 
 weir_status sync_stream(void *stream) { return weir_stream_sync(*(weir_stream *)stream, WEIR_FOREVER); }
 
+weir_status flush_stream(void *stream) { return weir_stream_flush(*(weir_stream *)stream, WEIR_FOREVER); }
+
 weir_status sync_event(void *event) { return weir_event_sync(*(weir_event *)event, WEIR_FOREVER); }
 
 weir_status sync_device(void *device) { return weir_device_sync(*(weir_device *)device, WEIR_FOREVER); }

@@ -30,6 +30,7 @@ weir_status run_crew(weir_status (*fn)(size_t index, void *arg), void *arg);
 
 /* Errands that several cases need. Each waits for ever, on the handle that it is pointed to. */
 weir_status sync_stream(void *stream);
+weir_status flush_stream(void *stream);
 weir_status sync_event(void *event);
 weir_status sync_device(void *device);
 weir_status release_all(void *unused);

@@ -13,6 +13,17 @@ weir_module test_module_on(weir_device device) {
   return module;
 }
 
+uint8_t *read_test_module(size_t *out_size) {
+  FILE *file = fopen(target.module, "rb");
+  EXPECT(file && fseek(file, 0, SEEK_END) == 0, "cannot read %s", target.module);
+  *out_size = (size_t)ftell(file);
+  uint8_t *image = zeroed_bytes(*out_size + 1);
+  EXPECT(fseek(file, 0, SEEK_SET) == 0 && fread(image, 1, *out_size, file) == *out_size, "cannot read %s",
+         target.module);
+  (void)fclose(file);
+  return image;
+}
+
 weir_kernel kernel_of(weir_module module, const char *name) {
   weir_kernel kernel;
   OK(weir_module_kernel(module, name, &kernel));

@@ -8,6 +8,9 @@ weir_module test_module(void);
 weir_module test_module_on(weir_device device);
 weir_kernel kernel_of(weir_module module, const char *name);
 
+/* The image, followed by a NUL. The caller frees it. */
+uint8_t *read_test_module(size_t *out_size);
+
 /* `wanted`, or as much of it as the device allows along x. */
 uint32_t fitting_group_size(uint32_t wanted);
 

@@ -13,5 +13,6 @@
 #include "conformance/kit/kernels.h"
 #include "conformance/kit/mirror.h"
 #include "conformance/kit/objects.h"
+#include "conformance/kit/process.h"
 
 #endif

@@ -1,5 +1,6 @@
 #include "conformance/kit/objects.h"
 
+#include <stdio.h>
 #include <time.h>
 
 void drop_stream(const weir_stream *stream) { OK(weir_stream_destroy(*stream)); }
@@ -10,6 +11,23 @@ void drop_module(const weir_module *module) { OK(weir_module_release(*module)); 
 bool device_has(uint64_t capability) { return (target.info.capabilities & capability) == capability; }
 
 void reselect_device(void) { OK(weir_device_select(target.selector, &target.device)); }
+
+uint32_t peer_index(void) { return target.info.index == 0; }
+
+weir_device optional_peer(void) {
+  char selector[48];
+  weir_device peer;
+  (void)snprintf(selector, sizeof selector, "%s:%u", target.info.backend, peer_index());
+  weir_status status = weir_device_select(selector, &peer);
+  if (status != WEIR_NOT_FOUND) OK(status);
+  return peer;
+}
+
+weir_device_info device_info(weir_device device) {
+  weir_device_info info = {.size = sizeof info};
+  OK(weir_device_get_info(device, &info));
+  return info;
+}
 
 size_t memory_kinds(weir_memory out_kinds[3]) {
   out_kinds[0] = WEIR_MEMORY_DEVICE;

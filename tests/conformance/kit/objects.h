@@ -46,6 +46,17 @@ void drop_module(const weir_module *module);
 bool device_has(uint64_t capability);
 void reselect_device(void);
 
+/* Each skips the case unless the plugin has it. */
+#define NEED_ENTRY(entry) \
+  if (!target.plugin.entry) case_skip("the entry %s", #entry)
+#define NEED_FLAG(flag) \
+  if (!(target.plugin.flags & (flag))) case_skip("%s", #flag)
+
+/* The device that needs_peer gives, for cases that also work without. Zero if the backend has only one. */
+weir_device optional_peer(void);
+uint32_t peer_index(void);
+weir_device_info device_info(weir_device device);
+
 /* Writes the kinds of memory that the device has, and returns how many. */
 size_t memory_kinds(weir_memory out_kinds[3]);
 const char *memory_name(weir_memory memory);

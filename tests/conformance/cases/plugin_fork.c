@@ -1,0 +1,81 @@
+/* P1: a plugin that declares WEIR_PLUGIN_FORK_SAFE works in a child, whatever the parent was doing. */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "conformance/kit/kit.h"
+#include "conformance/kit/tour.h"
+
+static _Noreturn void work_in_child(int report) {
+  /* A child that hangs must not outlive the case's deadline. */
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  weir_device device;
+  weir_status status = weir_device_select(target.selector, &device);
+  if (status == WEIR_OK) status = tour_device(device, target.seed);
+  if (status == WEIR_OK) status = weir_shutdown(WEIR_FOREVER);
+  const char *text = status == WEIR_OK ? "+" : weir_last_error();
+  _exit(write(report, text, strlen(text)) < 0);
+}
+
+static void expect_child_works(void) {
+  int ends[2], outcome;
+  char report[1024] = "";
+  EXPECT_EQUAL(0, pipe(ends));
+  pid_t child = fork();
+  EXPECT(child >= 0, "cannot fork");
+  if (child == 0) work_in_child(ends[1]);
+  close(ends[1]);
+  ssize_t length = read(ends[0], report, sizeof report - 1);
+  close(ends[0]);
+  EXPECT_EQUAL(child, waitpid(child, &outcome, 0));
+  EXPECT(length > 0, "expected a forked child to use the device, saw it end with signal %d",
+         WIFSIGNALED(outcome) ? WTERMSIG(outcome) : 0);
+  EXPECT(report[0] == '+', "expected a forked child to use the device, saw: %s", report);
+}
+
+static void need_plain_build(void) {
+  if (UNDER_SANITIZER) case_skip("a build without sanitizers, whose locks a forked child may never get");
+}
+
+CASE(P1, forked_child_opens_the_device, PLUGIN, .entries = "device_count, device_open, alloc, copy, queue_create",
+     .needs = WEIR_CAP_FORK) {
+  need_plain_build();
+  SCOPED_MIRROR kept = new_mirror(KIB);
+  SCOPED_STREAM stream = new_stream();
+  OK(tour_device(target.device, random_bits()));
+  expect_child_works();
+  mirror_check(stream, &kept);
+}
+
+static weir_status tour_until(void *stop) {
+  for (uint64_t seed = 0; !*(atomic_bool *)stop; seed++) TRY(tour_device(target.device, seed));
+  return WEIR_OK;
+}
+
+static weir_status churn_until(void *stop) {
+  weir_stream stream;
+  weir_buffer buffer;
+  TRY(weir_stream_create(target.device, &(weir_stream_desc){.size = sizeof(weir_stream_desc), .max_pending = 256},
+                         &stream));
+  while (!*(atomic_bool *)stop) {
+    TRY(weir_buffer_alloc(target.device, WEIR_MEMORY_DEVICE, 64, &buffer));
+    for (size_t i = 0; i < 64; i++) TRY(weir_fill(stream, buffer, i, 1, "x", 1));
+    TRY(weir_buffer_release(buffer));
+  }
+  return weir_stream_destroy(stream);
+}
+
+CASE(P1, child_forked_from_a_busy_parent_opens_the_device, PLUGIN, .checks = "P10",
+     .entries = "device_count, device_open, alloc, copy, queue_create", .needs = WEIR_CAP_FORK) {
+  /* Many children, so that one inherits any lock of the plugin's while another thread holds it. */
+  need_plain_build();
+  static atomic_bool stop;
+  static errand threads[2];
+  stop = false;
+  errand_start(&threads[0], tour_until, &stop);
+  errand_start(&threads[1], churn_until, &stop);
+  for (int i = 0; i < 40; i++) expect_child_works();
+  stop = true;
+  for (size_t i = 0; i < COUNT(threads); i++) OK(errand_join(&threads[i]));
+}

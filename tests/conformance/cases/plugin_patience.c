@@ -1,0 +1,106 @@
+/* P6 and P7 over time: a wait neither gives up on long work nor takes in work that it was not asked to. */
+#include "conformance/kit/race.h"
+
+#define ENTRIES "queue_wait, marker_record, marker_query"
+
+static void outwait_long_work(rig *on) {
+  /* Past the timeouts and the counts of tries that a plugin might put on a wait. */
+  enum { MOST_LOADS = 16 };
+  const uint64_t long_ns = 250000000;
+  SCOPED_LANE producer = new_lane(on), consumer = new_lane(on);
+  race r = race_begin(on);
+  for (size_t loads = 0; race_next(&r);) {
+    uint64_t start = now_ns();
+    for (size_t i = 0; i < loads; i++) race_load(&r, producer);
+    race_produce(&r, producer);
+    void *produced = new_marker(producer, 0);
+    wait_for(consumer, on, produced);
+    race_consume(&r, consumer);
+    void *consumed = new_marker(consumer, 0);
+    await_marker(on, produced);
+    uint64_t waited = now_ns() - start;
+    sheet_check(&r.middle, 0, SHEET_SIZE, "a copy after long work, before a marker that is complete");
+    drop_marker(on, consumed);
+    race_check_result(&r, "a copy behind a wait for long work");
+    drop_marker(on, produced);
+    if (loads) ballast_enough(&r.level);
+    /* The ballast grows until a few loads of it take that long, or it is the longest that the queue has room for. */
+    if (waited < long_ns / MOST_LOADS && r.level.attempts < 5) continue;
+    loads = waited < long_ns / MOST_LOADS ? MOST_LOADS : 1 + long_ns / waited;
+    r.level.was_busy = true;
+  }
+}
+
+CASE(P7, wait_and_marker_outlast_long_work, PLUGIN, .checks = "P6", .entries = ENTRIES,
+     .needs = WEIR_CAP_NATIVE_QUEUES) {
+  on_target_device(outwait_long_work);
+}
+
+static void add_beside_a_wait(rig *on) {
+  SCOPED_LANE producer = new_lane(on), consumer = new_lane(on), other = new_lane(on);
+  race r = race_begin(on);
+  r.level.expected = "entries on every queue to return while one queue is in a wait";
+  while (race_next(&r)) {
+    race_occupy(&r, producer);
+    wait_for(consumer, on, r.busy);
+    void *first = new_marker(consumer, 0);
+    /* Gives the queue the time to reach its wait. */
+    let_time_pass(200000);
+    sheet_copy(other, &r.middle, &r.source, 0, SHEET_SIZE);
+    sheet_copy(consumer, &r.result, &r.source, 0, SHEET_SIZE);
+    void *second = new_marker(other, 0);
+    is_complete(on, first);
+    race_confirm(&r);
+    drop_marker(on, second);
+    drop_marker(on, first);
+    OK(lane_finish(consumer));
+  }
+}
+
+CASE(P7, pending_wait_blocks_no_entry, PLUGIN, .checks = "P5, P10", .entries = ENTRIES ", copy",
+     .needs = WEIR_CAP_NATIVE_QUEUES) {
+  on_target_device(add_beside_a_wait);
+}
+
+static void copy_and_finish(race *r, lane queue) {
+  sheet_copy(queue, &r->result, &r->source, 0, SHEET_SIZE);
+  OK(lane_finish(queue));
+}
+
+/* Queues may share an engine, and then no case can ask one to pass the other. */
+static bool can_pass(rig *on, lane quick, lane busy) {
+  bool passed = false;
+  for (race r = race_begin(on); race_next(&r);) {
+    race_occupy(&r, busy);
+    /* Once the work is running, or this might only have got in ahead of it. */
+    let_time_pass(200000);
+    copy_and_finish(&r, quick);
+    passed = race_confirm(&r);
+    if (!passed && r.level.step >= 3) ballast_enough(&r.level);
+  }
+  return passed;
+}
+
+static bool side_by_side;
+
+static void pass_later_work(rig *on) {
+  SCOPED_LANE producer = new_lane(on), consumer = new_lane(on);
+  side_by_side = can_pass(on, consumer, producer);
+  if (!side_by_side) return;
+  race r = race_begin(on);
+  r.level.expected = "a wait to end with its marker, while later work on the marker's queue is pending";
+  while (race_next(&r)) {
+    race_load(&r, producer);
+    void *marker = new_marker(producer, 0);
+    race_occupy(&r, producer);
+    wait_for(consumer, on, marker);
+    copy_and_finish(&r, consumer);
+    race_confirm(&r);
+    drop_marker(on, marker);
+  }
+}
+
+CASE(P7, wait_does_not_cover_work_after_its_marker, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+  on_target_device(pass_later_work);
+  if (!side_by_side) case_skip("queues that run side by side");
+}

@@ -1,0 +1,193 @@
+/* P13: what is wrapped is used in place, and is still its owner's afterwards. */
+#include "conformance/kit/race.h"
+
+static block wrapped(rig *on, weir_memory kind, void *address, size_t size) {
+  block self = {.place = {.device = &on->device, .address = address, .memory = kind}, .size = size};
+  OK(ENTRY(wrap, &on->device, kind, address, size, &self.place.handle));
+  return self;
+}
+
+static void unwrap(block self) {
+  if (target.plugin.unwrap) OK(ENTRY(unwrap, self.place.device, self.place.memory, self.place.handle));
+}
+
+/* Each name sees what the other wrote, while both exist. */
+static void use_both_names(sheet *owner, block wrapper, size_t start) {
+  lane queue = owner->on->side;
+  uint8_t seen[SHEET_SIZE] = {0};
+  OK(lane_read(queue, seen, wrapper.place, wrapper.size));
+  expect_bytes(owner->model + start, seen, wrapper.size, "memory just after it was wrapped");
+  randomize(owner->model, SHEET_SIZE);
+  OK(lane_write(queue, owner->block.place, owner->model, SHEET_SIZE));
+  OK(lane_read(queue, seen, place_in(wrapper, 5), wrapper.size - 5));
+  expect_bytes(owner->model + start + 5, seen, wrapper.size - 5, "wrapped memory after its owner wrote to it");
+  randomize(owner->model + start + 3, wrapper.size - 3);
+  OK(lane_write(queue, place_in(wrapper, 3), owner->model + start + 3, wrapper.size - 3));
+  sheet_check(owner, 0, SHEET_SIZE, "the owner's memory after a write through a wrapper that still exists");
+}
+
+/* If the unwrap freed the memory, these get it. */
+static void expect_still_the_owners(sheet *owner) {
+  sheet later[8];
+  for (size_t i = 0; i < COUNT(later); i++) later[i] = new_sheet(owner->on, owner->block.place.memory);
+  sheet_check(owner, 0, SHEET_SIZE, "the owner's memory after an unwrap and new allocations");
+  for (size_t i = 0; i < COUNT(later); i++) drop_sheet(&later[i]);
+}
+
+static void wrap_allocations(rig *on) {
+  static const size_t ranges[][2] = {{0, SHEET_SIZE}, {0, 100}, {256, 1024}, {1001, 2003}, {SHEET_SIZE - 9, 9}};
+  weir_memory kinds[3];
+  for (size_t k = 0, count = rig_memory_kinds(on, kinds); k < count; k++) {
+    sheet owner = new_sheet(on, kinds[k]);
+    for (size_t i = 0; i < COUNT(ranges) && owner.block.place.address; i++) {
+      block wrapper = wrapped(on, kinds[k], place_in(owner.block, ranges[i][0]).address, ranges[i][1]);
+      use_both_names(&owner, wrapper, ranges[i][0]);
+      /* An unwrap that writes a copy back would undo this. */
+      randomize(owner.model, SHEET_SIZE);
+      OK(lane_write(on->side, owner.block.place, owner.model, SHEET_SIZE));
+      unwrap(wrapper);
+      expect_still_the_owners(&owner);
+    }
+    drop_sheet(&owner);
+  }
+}
+
+CASE(P13, any_range_of_an_allocation_is_wrapped_in_place, PLUGIN, .checks = "P1", .entries = "wrap, unwrap, copy",
+     .needs = WEIR_CAP_WRAP_MEMORY) {
+  on_each_device(wrap_allocations);
+}
+
+static void wrap_twice(rig *on) {
+  sheet owner = new_sheet(on, WEIR_MEMORY_DEVICE);
+  block shorter = wrapped(on, WEIR_MEMORY_DEVICE, owner.block.place.address, 100);
+  block longer = wrapped(on, WEIR_MEMORY_DEVICE, owner.block.place.address, SHEET_SIZE);
+  use_both_names(&owner, longer, 0);
+  use_both_names(&owner, shorter, 0);
+  unwrap(shorter);
+  use_both_names(&owner, longer, 0);
+  unwrap(longer);
+  expect_still_the_owners(&owner);
+  drop_sheet(&owner);
+}
+
+CASE(P13, one_address_can_have_two_wrappers, PLUGIN, .entries = "wrap, unwrap",
+     .needs = WEIR_CAP_WRAP_MEMORY | WEIR_CAP_ADDRESSES) {
+  on_target_device(wrap_twice);
+}
+
+static void wrap_the_heap(rig *on) {
+  SCOPED_BYTES *host = random_bytes(SHEET_SIZE);
+  sheet device = new_sheet(on, WEIR_MEMORY_DEVICE), expected = device;
+  block wrapper = wrapped(on, WEIR_MEMORY_PINNED, host, SHEET_SIZE);
+  randomize(host, SHEET_SIZE);
+  memcpy(expected.model, host, SHEET_SIZE);
+  memcpy(expected.model + 2048, device.model + 2048, 2048);
+  OK(lane_copy(on->side, device.block.place, wrapper.place, 2048));
+  OK(lane_copy(on->side, place_in(wrapper, 2048), place_in(device.block, 2048), 2048));
+  OK(lane_finish(on->side));
+  sheet_check(&expected, 0, SHEET_SIZE, "a copy of what the host wrote to memory that was wrapped already");
+  expect_bytes(expected.model, host, SHEET_SIZE, "host memory after a copy to its wrapper, before the unwrap");
+  unwrap(wrapper);
+  SCOPED_BYTES *later = random_bytes(SHEET_SIZE);
+  expect_bytes(expected.model, host, SHEET_SIZE, "host memory after its unwrap and a new allocation");
+  EXPECT(later != host, "expected wrapped memory to stay its owner's, saw the unwrap free it");
+  drop_sheet(&device);
+}
+
+CASE(P13, host_memory_is_wrapped_in_place, PLUGIN, .entries = "wrap, unwrap, copy",
+     .needs = WEIR_CAP_WRAP_MEMORY | WEIR_CAP_PINNED_MEMORY) {
+  on_target_device(wrap_the_heap);
+}
+
+/* ---- Queues. Without queue_wrap a queue is its own wrapper, and nothing can go wrong. ---- */
+
+#define QUEUE_ENTRIES "queue_native, queue_wrap, queue_unwrap"
+
+static void *native_of(lane queue) {
+  void *native = NULL;
+  OK(ENTRY(queue_native, queue.device, queue.queue, &native));
+  return native;
+}
+
+static lane wrapper_of(lane owner) {
+  lane self = {.device = owner.device};
+  OK(ENTRY(queue_wrap, owner.device, native_of(owner), &self.queue));
+  EXPECT(native_of(self) == native_of(owner), "expected a wrapper to give the native queue that it wraps, saw another");
+  return self;
+}
+
+static void unwrap_lane(lane wrapper) { OK(ENTRY(queue_unwrap, wrapper.device, wrapper.queue)); }
+
+static void share_one_queue(rig *on) {
+  SCOPED_LANE owner = new_lane(on);
+  EXPECT(native_of(owner) != native_of(on->side), "expected two queues to have two native handles, saw one");
+  lane names[] = {owner, wrapper_of(owner)};
+  for (size_t first = 0; first < 2; first++) {
+    for (race r = race_begin(on); race_next(&r);) {
+      race_produce(&r, names[first]);
+      race_consume(&r, names[1 - first]);
+      race_confirm(&r);
+      OK(lane_finish(names[first]));
+      race_check_result(&r, "a copy that followed work on the same native queue, by its other name");
+    }
+  }
+  unwrap_lane(names[1]);
+}
+
+CASE(P13, wrapper_and_owner_are_one_queue, PLUGIN, .entries = QUEUE_ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+  NEED_ENTRY(queue_wrap);
+  on_each_device(share_one_queue);
+}
+
+static void unwrap_while_busy(rig *on) {
+  SCOPED_LANE owner = new_lane(on);
+  for (race r = race_begin(on); race_next(&r);) {
+    lane wrapper = wrapper_of(owner);
+    race_produce(&r, wrapper);
+    void *marker = new_marker(wrapper, 0);
+    race_confirm(&r);
+    unwrap_lane(wrapper);
+    /* This would take the owner's place if the unwrap had destroyed it. */
+    SCOPED_LANE successor = new_lane(on);
+    EXPECT(native_of(successor) != native_of(owner), "expected a wrapped queue to outlive its wrapper, saw it reused");
+    race_consume(&r, owner);
+    drop_marker(on, marker);
+    OK(lane_finish(owner));
+    race_check_result(&r, "the owner's work after an unwrap with work pending");
+  }
+}
+
+CASE(P13, unwrap_leaves_the_queue_and_its_pending_work, PLUGIN, .checks = "P6", .entries = QUEUE_ENTRIES,
+     .needs = WEIR_CAP_NATIVE_QUEUES) {
+  NEED_ENTRY(queue_wrap);
+  on_target_device(unwrap_while_busy);
+}
+
+static void wrap_the_default(rig *on) {
+  for (int round = 0; round < 2; round++) {
+    lane first = {.device = &on->device}, second = first;
+    entry_begin();
+    weir_status status = target.plugin.queue_wrap(&on->device, NULL, &first.queue);
+    if (status == WEIR_UNSUPPORTED || status == WEIR_INVALID_ARGUMENT) {
+      EXPECT(*weir_last_error(), "expected a driver with no default queue to say so, saw no message");
+      return;
+    }
+    OK(status);
+    OK(ENTRY(queue_wrap, &on->device, NULL, &second.queue));
+    for (race r = race_begin(on); race_next(&r);) {
+      race_produce(&r, first);
+      race_consume(&r, second);
+      race_confirm(&r);
+      OK(lane_finish(second));
+      race_check_result(&r, "a copy that followed another wrapper's work on the default queue");
+    }
+    unwrap_lane(first);
+    unwrap_lane(second);
+  }
+}
+
+CASE(P13, default_queue_is_one_queue_or_is_refused, PLUGIN, .checks = "P8", .entries = "queue_wrap, queue_unwrap",
+     .needs = WEIR_CAP_NATIVE_QUEUES) {
+  NEED_ENTRY(queue_wrap);
+  on_target_device(wrap_the_default);
+}

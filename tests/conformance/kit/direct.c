@@ -1,0 +1,148 @@
+#include "conformance/kit/direct.h"
+
+#include <sched.h>
+
+void entry_begin(void) { (void)weir_fail(WEIR_OK, ""); }
+
+weir_status entry_end(const char *name, weir_status status) {
+  if (status == WEIR_OK) return WEIR_OK;
+  char message[MESSAGE_ROOM];
+  (void)snprintf(message, sizeof message, "the plugin's %s: %.1500s", name, weir_last_error());
+  (void)weir_fail(status, message);
+  return status;
+}
+
+uint32_t direct_begin(void) {
+  uint32_t count = 0;
+  OK(weir_shutdown(WEIR_FOREVER));
+  OK(ENTRY(device_count, &count));
+  EXPECT(count > target.info.index, "expected device %u to be counted again, saw a count of %u", target.info.index,
+         count);
+  return count;
+}
+
+void direct_end(void) { reselect_device(); }
+
+weir_status rig_describe(weir_plugin_device *device, weir_device_info *out_info) {
+  memset(out_info, 0, sizeof *out_info);
+  out_info->size = sizeof *out_info;
+  return ENTRY(device_describe, device, out_info);
+}
+
+weir_status rig_open(rig *self, uint32_t index) {
+  *self = (rig){.device = {.size = sizeof self->device, .index = index}};
+  TRY(rig_describe(&self->device, &self->info));
+  if (target.plugin.device_open) TRY(ENTRY(device_open, &self->device));
+  return lane_open(self, WEIR_PRIORITY_NORMAL, &self->side);
+}
+
+weir_status rig_close(rig *self) {
+  TRY(lane_close(self->side));
+  return target.plugin.device_close ? ENTRY(device_close, &self->device) : WEIR_OK;
+}
+
+static size_t open_rigs(rig rigs[2]) {
+  size_t count = direct_begin() > 1 ? 2 : 1;
+  OK(rig_open(&rigs[0], target.info.index));
+  if (count == 2) OK(rig_open(&rigs[1], peer_index()));
+  return count;
+}
+
+static void close_rigs(rig *rigs, size_t count) {
+  for (size_t i = 0; i < count; i++) OK(rig_close(&rigs[i]));
+  direct_end();
+}
+
+void on_target_device(void (*body)(rig *on)) {
+  rig only;
+  direct_begin();
+  OK(rig_open(&only, target.info.index));
+  body(&only);
+  close_rigs(&only, 1);
+}
+
+void on_each_device(void (*body)(rig *on)) {
+  rig rigs[2];
+  size_t count = open_rigs(rigs);
+  for (size_t i = 0; i < count; i++) body(&rigs[i]);
+  close_rigs(rigs, count);
+}
+
+void on_both_devices(void (*body)(rig *first, rig *second)) {
+  rig rigs[2];
+  EXPECT(open_rigs(rigs) == 2, "expected two devices to be counted again, saw one");
+  body(&rigs[0], &rigs[1]);
+  body(&rigs[1], &rigs[0]);
+  close_rigs(rigs, 2);
+}
+
+size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]) {
+  size_t count = 0;
+  out_kinds[count++] = WEIR_MEMORY_DEVICE;
+  if (self->info.capabilities & WEIR_CAP_PINNED_MEMORY) out_kinds[count++] = WEIR_MEMORY_PINNED;
+  if (self->info.capabilities & WEIR_CAP_UNIFIED_MEMORY) out_kinds[count++] = WEIR_MEMORY_UNIFIED;
+  return count;
+}
+
+weir_status lane_open(rig *on, weir_priority priority, lane *out_lane) {
+  *out_lane = (lane){.device = &on->device};
+  return target.plugin.queue_create ? ENTRY(queue_create, &on->device, priority, &out_lane->queue) : WEIR_OK;
+}
+
+weir_status lane_finish(lane self) {
+  if (!target.plugin.queue_create) return WEIR_OK;
+  void *marker = NULL;
+  TRY(ENTRY(marker_record, self.device, self.queue, 0, &marker));
+  TRY(marker_await(self.device, marker));
+  return ENTRY(marker_destroy, self.device, marker);
+}
+
+weir_status lane_close(lane self) {
+  TRY(lane_finish(self));
+  return target.plugin.queue_create ? ENTRY(queue_destroy, self.device, self.queue) : WEIR_OK;
+}
+
+weir_status marker_await(weir_plugin_device *device, void *marker) {
+  /* A yield alone can give away a whole time slice on a loaded machine, or none to the thread that has the work. */
+  enum { YIELDS = 200, PAUSE_NS = 20000 };
+  for (size_t asked = 0;; asked++) {
+    entry_begin();
+    weir_status status = target.plugin.marker_query(device, marker);
+    if (status != WEIR_NOT_READY) return entry_end("marker_query", status);
+    if (asked < YIELDS) sched_yield();
+    if (asked >= YIELDS) let_time_pass(PAUSE_NS);
+  }
+}
+
+weir_status block_alloc(rig *on, weir_memory memory, size_t size, block *out_block) {
+  *out_block = (block){.place = {.device = &on->device, .memory = memory}, .size = size};
+  return ENTRY(alloc, &on->device, memory, size, &out_block->place.handle, &out_block->place.address);
+}
+
+weir_status block_free(block self) {
+  return ENTRY(free, self.place.device, self.place.memory, self.place.handle, self.size);
+}
+
+weir_place place_in(block self, size_t offset) {
+  self.place.offset += offset;
+  if (self.place.address) self.place.address = (char *)self.place.address + offset;
+  return self.place;
+}
+
+weir_place place_on_host(const void *address) {
+  return (weir_place){.address = (void *)address, .memory = WEIR_MEMORY_PINNED};
+}
+
+weir_status lane_copy(lane self, weir_place dst, weir_place src, size_t size) {
+  return ENTRY(copy, self.device, self.queue, &dst, &src, size);
+}
+
+weir_status lane_write(lane self, weir_place dst, const void *src, size_t size) {
+  TRY(lane_copy(self, dst, place_on_host(src), size));
+  return lane_finish(self);
+}
+
+weir_status lane_read(lane self, void *dst, weir_place src, size_t size) {
+  TRY(lane_copy(self, place_on_host(dst), src, size));
+  return lane_finish(self);
+}

@@ -1,0 +1,66 @@
+/* Calls the plugin's entries with no core in between, for what the core would hide or might never ask. The library is
+ * shut down meanwhile, so a plugin that wants one call at a time, or one thread, gets that from the main thread.
+ * Functions that return a status may be called from any thread that the plugin's flags allow. */
+#ifndef CONFORMANCE_KIT_DIRECT_H
+#define CONFORMANCE_KIT_DIRECT_H
+
+#include "conformance/kit/kit.h"
+
+/* Calls an entry. After a failure, weir_last_error has the entry's name and whatever message it set. */
+#define ENTRY(name, ...) (entry_begin(), entry_end(#name, target.plugin.name(__VA_ARGS__)))
+void entry_begin(void);
+weir_status entry_end(const char *name, weir_status status);
+
+/* A queue, or for a blocking plugin just the device. */
+typedef struct lane {
+  weir_plugin_device *device;
+  void *queue;
+} lane;
+
+/* An open device, which must not move. */
+typedef struct rig {
+  weir_plugin_device device;
+  weir_device_info info;
+  lane side; /* idle, for setting up and reading back */
+} rig;
+
+typedef struct block {
+  weir_place place;
+  size_t size;
+} block;
+
+/* The first returns the number of devices. The second selects target.device again. */
+uint32_t direct_begin(void);
+void direct_end(void);
+
+weir_status rig_describe(weir_plugin_device *device, weir_device_info *out_info);
+weir_status rig_open(rig *self, uint32_t index);
+weir_status rig_close(rig *self);
+
+/* Each does all of the above around `body`. It runs on the target alone; on the target and on its peer, if it has one,
+ * with both open; or with the two in either order. */
+void on_target_device(void (*body)(rig *on));
+void on_each_device(void (*body)(rig *on));
+void on_both_devices(void (*body)(rig *first, rig *second));
+
+/* Writes the kinds of memory that come from the plugin, and returns how many. */
+size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]);
+
+weir_status lane_open(rig *on, weir_priority priority, lane *out_lane);
+weir_status lane_finish(lane self);
+weir_status lane_close(lane self); /* finishes first */
+
+weir_status marker_await(weir_plugin_device *device, void *marker);
+
+weir_status block_alloc(rig *on, weir_memory memory, size_t size, block *out_block);
+weir_status block_free(block self);
+weir_place place_in(block self, size_t offset);
+weir_place place_on_host(const void *address);
+
+weir_status lane_copy(lane self, weir_place dst, weir_place src, size_t size);
+
+/* Copies of ordinary host memory on an idle lane, which is idle again on return. */
+weir_status lane_write(lane self, weir_place dst, const void *src, size_t size);
+weir_status lane_read(lane self, void *dst, weir_place src, size_t size);
+
+#endif

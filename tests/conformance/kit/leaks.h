@@ -1,0 +1,19 @@
+/* Finds leaks by repeating a cycle. Drivers fill caches and keep threads, but that growth ends; a leak's does not. */
+#ifndef CONFORMANCE_KIT_LEAKS_H
+#define CONFORMANCE_KIT_LEAKS_H
+
+#include "conformance/case.h"
+
+typedef struct cycle {
+  const char *what; /* completes "expected ... to be given back" */
+  size_t repeats;   /* between two measurements */
+  void (*take)(void *arg);
+  void (*give_back)(void *arg); /* may be NULL */
+  void *arg;
+} cycle;
+
+/* Fails if the heap, the address space, the threads or the open files grow between every two of several measurements,
+ * by more than a small part of what one `take` holds. */
+void expect_no_leak(cycle repeated);
+
+#endif

@@ -1,0 +1,225 @@
+/* Running a program on its threads, and on the model. */
+#include "conformance/kit/kit.h"
+#include "conformance/kit/program.h"
+
+#define BALLAST MIB
+
+typedef struct range {
+  uint8_t *bytes;
+  size_t size;
+} range;
+
+typedef struct run {
+  const program *script;
+  weir_stream streams[PROGRAM_STREAMS];
+  weir_buffer buffers[PROGRAM_BUFFERS], ballast[PROGRAM_STREAMS];
+  weir_event events[PROGRAM_EVENTS], done[PROGRAM_MOST_STEPS];
+  uint8_t host[PROGRAM_MOST_STEPS][PROGRAM_BYTES]; /* each step's source or destination */
+  range changed[PROGRAM_MOST_STEPS];
+  uint8_t model[PROGRAM_BUFFERS][PROGRAM_BYTES], final[PROGRAM_BUFFERS][PROGRAM_BYTES];
+  pthread_mutex_t lock;
+  pthread_cond_t progressed;
+  bool called[PROGRAM_MOST_STEPS], abandoned;
+} run;
+
+/* Gives another result if it runs twice, or before a write. */
+static weir_status stir(void *arg) {
+  const range *self = arg;
+  for (size_t i = 0; i < self->size; i++) self->bytes[i] = (uint8_t)(self->bytes[i] * 5U + 1);
+  return WEIR_OK;
+}
+
+static weir_status create_stream(run *self, size_t stream) {
+  weir_stream_desc desc = {.size = sizeof desc, .priority = (weir_priority)(stream + 1) % 3 - 1};
+  return weir_stream_create(self->script->world.devices[STREAM_SIDE(stream)], &desc, &self->streams[stream]);
+}
+
+/* On `stream` where that is of the buffer's device, since only then may memory be reused early. */
+static weir_status allocate(run *self, size_t buffer, const step *by) {
+  weir_memory memory = BUFFER_IS_PINNED(buffer) ? WEIR_MEMORY_PINNED : WEIR_MEMORY_DEVICE;
+  weir_buffer *out = &self->buffers[buffer];
+  if (by && STREAM_SIDE(by->stream) == BUFFER_SIDE(buffer)) {
+    return weir_buffer_alloc_on(self->streams[by->stream], memory, PROGRAM_BYTES, out);
+  }
+  return weir_buffer_alloc(self->script->world.devices[BUFFER_SIDE(buffer)], memory, PROGRAM_BYTES, out);
+}
+
+static weir_status add_waits(run *self, const step *next) {
+  weir_stream stream = self->streams[next->stream];
+  for (size_t other = 0; other < PROGRAM_STREAMS; other++) {
+    if (!next->after[other]) continue;
+    if (next->style == BY_EVENT) TRY(weir_stream_wait_event(stream, self->done[next->after[other] - 1]));
+    if (next->style == BY_STREAM) TRY(weir_stream_wait_stream(stream, self->streams[other]));
+    if (next->style != BY_BUFFER) continue;
+    if (step_reads(next)) TRY(weir_stream_wait_buffer(stream, self->buffers[next->src], WEIR_READ));
+    return step_writes(next) ? weir_stream_wait_buffer(stream, self->buffers[next->dst], WEIR_WRITE) : WEIR_OK;
+  }
+  return WEIR_OK;
+}
+
+static weir_status call_host_function(run *self, const step *next, range *changed) {
+  void *address;
+  weir_arg touched = weir_arg_buffer(self->buffers[next->dst], WEIR_READ_WRITE);
+  TRY(weir_buffer_address(touched.buffer, &address));
+  *changed = (range){(uint8_t *)address + next->dst_offset, next->size};
+  weir_task task = {.size = sizeof task, .host_fn = stir, .arg = changed, .buffers = &touched, .buffer_count = 1};
+  return weir_stream_submit(self->streams[next->stream], &task);
+}
+
+static weir_status call(run *self, size_t index) {
+  const step *next = &self->script->steps[index];
+  weir_stream stream = self->streams[next->stream];
+  const weir_buffer *dst = &self->buffers[next->dst], *src = &self->buffers[next->src];
+  weir_buffer ballast = self->ballast[next->stream];
+  switch (next->kind) {
+    case STEP_UPLOAD:
+      return weir_upload(stream, *dst, next->dst_offset, self->host[index], next->size);
+    case STEP_DOWNLOAD:
+      return weir_download(stream, self->host[index], *src, next->src_offset, next->size);
+    case STEP_COPY:
+      return weir_copy(stream, *dst, next->dst_offset, *src, next->src_offset, next->size);
+    case STEP_FILL:
+      return weir_fill(stream, *dst, next->dst_offset, next->size, &next->data, next->width);
+    case STEP_HOST_FUNCTION:
+      return call_host_function(self, next, &self->changed[index]);
+    case STEP_REALLOCATE:
+      TRY(weir_buffer_release(*dst));
+      TRY(allocate(self, next->dst, next));
+      return weir_fill(stream, *dst, 0, PROGRAM_BYTES, &next->data, 8);
+    case STEP_BUSY:
+      TRY(weir_copy(stream, ballast, 0, ballast, BALLAST, BALLAST));
+      return weir_copy(stream, ballast, BALLAST, ballast, 0, BALLAST);
+    case STEP_RECORD:
+      return weir_event_record(self->events[next->event], stream);
+    case STEP_WAIT:
+      return weir_stream_wait_event(stream, self->events[next->event]);
+    case STEP_NEW_STREAM:
+      TRY(create_stream(self, next->stream));
+      TRY(weir_stream_wait_stream(self->streams[next->stream], stream));
+      return weir_stream_destroy(stream);
+    default:
+      return weir_stream_sync(stream, WEIR_FOREVER);
+  }
+}
+
+static weir_status take_step(run *self, size_t index) {
+  const step *next = &self->script->steps[index];
+  TRY(add_waits(self, next));
+  TRY(call(self, index));
+  if (!next->awaited) return WEIR_OK;
+  TRY(weir_event_create(0, &self->done[index]));
+  return weir_event_record(self->done[index], self->streams[next->stream]);
+}
+
+/* Returns false if another thread has failed. A step shares a buffer with every step that it waits for. */
+static bool await_turn(run *self, size_t index) {
+  const step *steps = self->script->steps;
+  pthread_mutex_lock(&self->lock);
+  for (size_t earlier = 0; earlier < index; earlier++) {
+    if (!(steps[earlier].handles & steps[index].handles)) continue;
+    while (!self->called[earlier] && !self->abandoned) pthread_cond_wait(&self->progressed, &self->lock);
+  }
+  bool going = !self->abandoned;
+  pthread_mutex_unlock(&self->lock);
+  return going;
+}
+
+static weir_status take_own_steps(size_t thread, void *arg) {
+  run *self = arg;
+  weir_status status = WEIR_OK;
+  for (size_t i = 0; i < self->script->count; i++) {
+    if (self->script->steps[i].thread != thread) continue;
+    if (!await_turn(self, i)) break;
+    status = take_step(self, i);
+    pthread_mutex_lock(&self->lock);
+    self->called[i] = true;
+    self->abandoned |= status != WEIR_OK;
+    pthread_cond_broadcast(&self->progressed);
+    pthread_mutex_unlock(&self->lock);
+  }
+  return status;
+}
+
+static weir_status sync_devices(const run *self) {
+  weir_status first = weir_device_sync(self->script->world.devices[0], WEIR_FOREVER);
+  weir_status second = weir_device_sync(self->script->world.devices[1], WEIR_FOREVER);
+  return second == WEIR_OK ? first : second;
+}
+
+static weir_status execute(run *self) {
+  const program *script = self->script;
+  for (size_t i = 0; i < PROGRAM_STREAMS; i++) {
+    TRY(create_stream(self, i));
+    TRY(weir_buffer_alloc(script->world.devices[STREAM_SIDE(i)], WEIR_MEMORY_DEVICE, 2 * BALLAST, &self->ballast[i]));
+  }
+  for (size_t i = 0; i < PROGRAM_EVENTS; i++) TRY(weir_event_create(i ? 0 : WEIR_EVENT_TIMING, &self->events[i]));
+  for (size_t i = 0; i < PROGRAM_BUFFERS; i++) {
+    scramble(self->model[i], PROGRAM_BYTES, i);
+    TRY(allocate(self, i, NULL));
+    TRY(weir_upload(self->streams[BUFFER_SIDE(i) ? 3 : 0], self->buffers[i], 0, self->model[i], PROGRAM_BYTES));
+  }
+  for (size_t i = 0; i < script->count; i++) scramble(self->host[i], script->steps[i].size, script->steps[i].data);
+  TRY(sync_devices(self));
+  TRY(run_crew(take_own_steps, self));
+  TRY(sync_devices(self));
+  for (size_t i = 0; i < PROGRAM_BUFFERS; i++) {
+    TRY(weir_download(self->streams[BUFFER_SIDE(i) ? 3 : 0], self->final[i], self->buffers[i], 0, PROGRAM_BYTES));
+  }
+  return sync_devices(self);
+}
+
+static weir_status compare(const uint8_t *expected, const uint8_t *seen, size_t size, const char *what, size_t number) {
+  for (size_t i = 0; i < size; i++) {
+    if (expected[i] == seen[i]) continue;
+    char message[128];
+    (void)snprintf(message, sizeof message, "expected 0x%02x at byte %zu of %s%zu, saw 0x%02x", expected[i], i, what,
+                   number, seen[i]);
+    return weir_fail(WEIR_FAILED, message);
+  }
+  return WEIR_OK;
+}
+
+static void repeat_pattern(uint8_t *bytes, size_t size, const uint64_t *pattern, size_t width) {
+  for (size_t done = 0; done < size; done += width) memcpy(bytes + done, pattern, width);
+}
+
+static weir_status compare_with_model(run *self) {
+  for (size_t i = 0; i < self->script->count; i++) {
+    const step *next = &self->script->steps[i];
+    uint8_t *dst = self->model[next->dst] + next->dst_offset, *src = self->model[next->src] + next->src_offset;
+    if (next->kind == STEP_UPLOAD) scramble(dst, next->size, next->data);
+    if (next->kind == STEP_DOWNLOAD) TRY(compare(src, self->host[i], next->size, "the download in step ", i + 1));
+    if (next->kind == STEP_COPY) memcpy(dst, src, next->size);
+    if (next->kind == STEP_FILL) repeat_pattern(dst, next->size, &next->data, next->width);
+    if (next->kind == STEP_HOST_FUNCTION) stir(&(range){dst, next->size});
+    if (next->kind == STEP_REALLOCATE) repeat_pattern(self->model[next->dst], PROGRAM_BYTES, &next->data, 8);
+  }
+  for (size_t i = 0; i < PROGRAM_BUFFERS; i++) TRY(compare(self->model[i], self->final[i], PROGRAM_BYTES, "b", i));
+  return WEIR_OK;
+}
+
+static void release_handles(run *self) {
+  (void)sync_devices(self);
+  for (size_t i = 0; i < PROGRAM_STREAMS; i++) drop_stream(&self->streams[i]);
+  for (size_t i = 0; i < PROGRAM_STREAMS; i++) drop_buffer(&self->ballast[i]);
+  for (size_t i = 0; i < PROGRAM_BUFFERS; i++) drop_buffer(&self->buffers[i]);
+  for (size_t i = 0; i < PROGRAM_EVENTS; i++) drop_event(&self->events[i]);
+  for (size_t i = 0; i < self->script->count; i++) drop_event(&self->done[i]);
+}
+
+weir_status program_run(program *self) {
+  program_plan(self);
+  run *state = (run *)zeroed_bytes(sizeof *state);
+  state->script = self;
+  pthread_mutex_init(&state->lock, NULL);
+  pthread_cond_init(&state->progressed, NULL);
+  weir_status status = execute(state);
+  witness outcome;
+  witness_init(&outcome);
+  witness_callback(status == WEIR_OK ? compare_with_model(state) : status, &outcome);
+  release_handles(state);
+  pthread_cond_destroy(&state->progressed);
+  pthread_mutex_destroy(&state->lock);
+  free(state);
+  return witness_status(&outcome);
+}
