@@ -7,13 +7,16 @@ HAVE_HIP ?= $(wildcard /usr/include/hip/hip_runtime_api.h)
 
 standin_objects = $(call objects,$(wildcard $(addprefix tests/drivers/,$(1))))
 CUDA_STANDINS := $(addprefix $(BUILD)/tests/drivers/,cuda12.so cuda13.so)
-STANDIN_DRIVERS := $(if $(HAVE_CUDA),$(CUDA_STANDINS))
+HIP_STANDINS := $(addprefix $(BUILD)/tests/drivers/,hip5.so hip6.so)
+STANDIN_DRIVERS := $(if $(HAVE_CUDA),$(CUDA_STANDINS)) $(if $(HAVE_HIP),$(HIP_STANDINS))
 
 $(call standin_objects,cuda/*.c versions/cuda*.c): INCLUDES := -Itests $(CUDA_INCLUDE)
+$(call standin_objects,hip/*.c versions/hip*.c): INCLUDES := -Itests $(HIP_INCLUDE)
 
 $(CUDA_STANDINS): $(call standin_objects,cuda/*.c)
+$(HIP_STANDINS): $(call standin_objects,hip/*.c)
 
 # Never unloaded, because their threads outlive a dlclose.
-$(CUDA_STANDINS): $(BUILD)/tests/drivers/%.so: \
+$(CUDA_STANDINS) $(HIP_STANDINS): $(BUILD)/tests/drivers/%.so: \
   $(BUILD)/obj/tests/drivers/versions/%.o $(call standin_objects,engine/*.c)
 	$(call say,LD) $(LINK) -shared -Wl,-z,nodelete -o $@ $^

@@ -1,0 +1,34 @@
+/* What the parts of the HIP stand-in share. */
+#ifndef DRIVERS_HIP_DRIVER_H
+#define DRIVERS_HIP_DRIVER_H
+
+/* A function is exported by having the vendor's prototype, which the compiler also checks it against. */
+#pragma GCC visibility push(default)
+#include <hip/hip_runtime_api.h>
+#pragma GCC visibility pop
+
+#include "drivers/engine/engine.h"
+
+enum { SHARED_LIMIT = 64 << 10 };
+
+typedef struct version_traits {
+  int no_device_error; /* from every call but hipGetDeviceCount */
+  bool describes_errors, describes_ordinary_memory;
+  int host_memory_type, device_memory_type, managed_memory_type;
+} version_traits;
+
+extern const version_traits version;
+
+extern _Thread_local int current_device;
+
+/* Before 7.0 a success overwrites the thread's last error too. */
+#define HIP_CALL(sort, status) remember(DRIVER_CALL(sort, status))
+hipError_t remember(int status);
+
+/* A stream knows its device, so any device may be current. */
+stream *any_stream(hipStream_t handle);
+
+/* Adds the kernels of an offload bundle or a bare code object to `into`. */
+int code_object_read(const char *image, module *into);
+
+#endif

@@ -1,0 +1,121 @@
+/* Memory, copies and fills. Unlike CUDA, HIP accepts a size of zero. */
+#include "drivers/hip/driver.h"
+
+hipError_t hipMemGetInfo(size_t *free, size_t *total) {
+  return HIP_CALL(NEEDS_INIT, device_memory_info(current_device, free, total));
+}
+
+static int allocate(object_kind kind, size_t size, void **address) {
+  return size ? memory_allocate(kind, current_device, size, address) : PUT(address, NULL);
+}
+
+hipError_t hipMalloc(void **ptr, size_t size) { return HIP_CALL(NEEDS_INIT | CREATES, allocate(ON_DEVICE, size, ptr)); }
+
+hipError_t hipMallocManaged(void **dev_ptr, size_t size, unsigned int flags) {
+  bool valid = flags == hipMemAttachGlobal || flags == hipMemAttachHost;
+  return HIP_CALL(NEEDS_INIT | CREATES, valid ? allocate(MANAGED, size, dev_ptr) : INVALID_VALUE);
+}
+
+hipError_t hipHostMalloc(void **ptr, size_t size, unsigned int flags) {
+  unsigned allowed = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocWriteCombined | hipHostMallocNumaUser |
+                     (flags & hipHostMallocCoherent ? hipHostMallocCoherent : hipHostMallocNonCoherent);
+  return HIP_CALL(NEEDS_INIT | CREATES, flags & ~allowed ? INVALID_VALUE : allocate(PINNED, size, ptr));
+}
+
+hipError_t hipFree(void *ptr) {
+  return HIP_CALL(NEEDS_INIT | RELEASES, ptr ? memory_free((uintptr_t)ptr, false) : SUCCESS);
+}
+
+hipError_t hipHostFree(void *ptr) {
+  return HIP_CALL(NEEDS_INIT | RELEASES, ptr ? memory_free((uintptr_t)ptr, true) : SUCCESS);
+}
+
+hipError_t hipHostRegister(void *hostPtr, size_t sizeBytes, unsigned int flags) {
+  bool valid = !(flags & ~(hipHostRegisterPortable | hipHostRegisterMapped));
+  return HIP_CALL(NEEDS_INIT | CREATES,
+                  valid ? memory_register(current_device, hostPtr, sizeBytes, true) : INVALID_VALUE);
+}
+
+hipError_t hipHostUnregister(void *hostPtr) { return HIP_CALL(NEEDS_INIT | RELEASES, memory_unregister(hostPtr)); }
+
+hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned int flags) {
+  return HIP_CALL(NEEDS_INIT, flags ? INVALID_VALUE : memory_device_address(hstPtr, devPtr));
+}
+
+static int describe(hipPointerAttribute_t *out, uintptr_t address) {
+  const memory *found = memory_at(address);
+  if (!found) return version.describes_ordinary_memory ? PUT(out, (hipPointerAttribute_t){0}) : INVALID_VALUE;
+  object_kind kind = found->base.kind;
+  size_t offset = address - found->base.start;
+  int type = kind == ON_DEVICE ? version.device_memory_type : version.host_memory_type;
+  if (kind == MANAGED) type = version.managed_memory_type;
+  /* By position, because 6.0 renamed the first member. */
+  hipPointerAttribute_t attributes = {type,
+                                      found->base.device,
+                                      as_pointer(found->device_address + offset),
+                                      kind == ON_DEVICE ? NULL : found->bytes + offset,
+                                      kind == MANAGED,
+                                      0};
+  return PUT(out, attributes);
+}
+
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t *attributes, const void *ptr) {
+  return HIP_CALL(NEEDS_INIT, describe(attributes, (uintptr_t)ptr));
+}
+
+static int copy(void *to, int to_side, const void *from, int from_side, size_t size, hipStream_t handle) {
+  stream *on = any_stream(handle);
+  return size ? copy_submit(on, (uintptr_t)to, to_side, (uintptr_t)from, from_side, size) : SUCCESS;
+}
+
+hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind, hipStream_t stream) {
+  static const struct {
+    int from, to;
+  } sides[] = {
+      [hipMemcpyHostToHost] = {HOST_SIDE, HOST_SIDE},     [hipMemcpyHostToDevice] = {HOST_SIDE, DEVICE_SIDE},
+      [hipMemcpyDeviceToHost] = {DEVICE_SIDE, HOST_SIDE}, [hipMemcpyDeviceToDevice] = {DEVICE_SIDE, DEVICE_SIDE},
+      [hipMemcpyDefault] = {ANY_SIDE, ANY_SIDE},
+  };
+  if ((size_t)kind >= COUNT(sides)) return HIP_CALL(NEEDS_INIT, hipErrorInvalidMemcpyDirection);
+  return HIP_CALL(NEEDS_INIT, copy(dst, sides[kind].to, src, sides[kind].from, sizeBytes, stream));
+}
+
+hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t dst, void *src, size_t sizeBytes, hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, copy(dst, DEVICE_SIDE, src, HOST_SIDE, sizeBytes, stream));
+}
+
+hipError_t hipMemcpyDtoHAsync(void *dst, hipDeviceptr_t src, size_t sizeBytes, hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, copy(dst, HOST_SIDE, src, DEVICE_SIDE, sizeBytes, stream));
+}
+
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t dst, hipDeviceptr_t src, size_t sizeBytes, hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, copy(dst, DEVICE_SIDE, src, DEVICE_SIDE, sizeBytes, stream));
+}
+
+hipError_t hipMemcpyPeerAsync(void *dst, int dstDeviceId, const void *src, int srcDevice, size_t sizeBytes,
+                              hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, device_check(dstDeviceId) || device_check(srcDevice)
+                                  ? INVALID_DEVICE
+                                  : copy(dst, dstDeviceId, src, srcDevice, sizeBytes, stream));
+}
+
+static int fill(void *to, uint32_t pattern, size_t width, size_t count, hipStream_t handle) {
+  stream *on = any_stream(handle);
+  return count ? fill_submit(on, (uintptr_t)to, pattern, width, count) : SUCCESS;
+}
+
+hipError_t hipMemsetAsync(void *dst, int value, size_t sizeBytes, hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, fill(dst, (unsigned char)value, 1, sizeBytes, stream));
+}
+
+hipError_t hipMemsetD8Async(hipDeviceptr_t dest, unsigned char value, size_t count, hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, fill(dest, value, sizeof value, count, stream));
+}
+
+hipError_t hipMemsetD16Async(hipDeviceptr_t dest, unsigned short value, size_t count, hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, fill(dest, value, sizeof value, count, stream));
+}
+
+hipError_t hipMemsetD32Async(hipDeviceptr_t dst, int value, size_t count, hipStream_t stream) {
+  return HIP_CALL(NEEDS_INIT, fill(dst, (uint32_t)value, sizeof value, count, stream));
+}

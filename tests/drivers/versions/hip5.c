@@ -1,0 +1,11 @@
+/* What makes a 5.2.3 runtime. */
+#include "drivers/hip/driver.h"
+
+const int driver_version = 50221153;
+
+const version_traits version = {
+    .no_device_error = hipErrorInvalidDevice,
+    .host_memory_type = 0,
+    .device_memory_type = 1,
+    .managed_memory_type = 1,
+};

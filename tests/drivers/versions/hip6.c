@@ -1,0 +1,13 @@
+/* What makes a 6.3.3 runtime. */
+#include "drivers/hip/driver.h"
+
+const int driver_version = 60342134;
+
+const version_traits version = {
+    .no_device_error = hipErrorNoDevice,
+    .describes_errors = true,
+    .describes_ordinary_memory = true,
+    .host_memory_type = 1,
+    .device_memory_type = 2,
+    .managed_memory_type = 3,
+};
