@@ -206,6 +206,7 @@ int device_drain(int device) {
   const scheduler *self = &schedulers[device];
   uint64_t limit = last_serial;
   work_await(self->newest, NULL); /* usually the last to end, which saves waking for each of the others */
+  /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): work leaves this list before it is freed */
   while (self->oldest && self->oldest->serial <= limit && !devices[device].lost) work_await(self->oldest, NULL);
   return device_status(device);
 }

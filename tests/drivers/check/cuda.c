@@ -1,0 +1,184 @@
+/* The CUDA side of gpu.h, and what only the CUDA stand-ins do. */
+#include <cuda.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "drivers/check/gpu.h"
+
+#undef cuEventElapsedTime
+__typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
+
+#define PTX(version)                                                                           \
+  "// A comment.\n.version " version                                                           \
+  "\n.target sm_50\n.address_size 64\n"                                                        \
+  ".visible .entry iota(.param .u64 .ptr .align 1 a, .param .u32 b, .param .u32 c) { ret; }\n" \
+  "/* Another. */ .visible .entry odd(.param .u8 a, .param .align 4 .b8 b[100]) { ret; }\n"
+
+int gpu_init(void) { return cuInit(0); }
+int gpu_alloc(char **memory, size_t size) { return cuMemAlloc((CUdeviceptr *)memory, size); }
+int gpu_free(char *memory) { return cuMemFree((CUdeviceptr)memory); }
+int gpu_register(void *bytes, size_t size) { return cuMemHostRegister(bytes, size, 0); }
+int gpu_unregister(void *bytes) { return cuMemHostUnregister(bytes); }
+int gpu_stream_destroy(void *stream) { return cuStreamDestroy(stream); }
+int gpu_query(void *stream) { return cuStreamQuery(stream); }
+int gpu_sync(void *stream) { return cuStreamSynchronize(stream); }
+int gpu_wait(void *stream, void *event) { return cuStreamWaitEvent(stream, event, 0); }
+int gpu_event_query(void *event) { return cuEventQuery(event); }
+int gpu_elapsed(float *milliseconds, void *start, void *end) { return cuEventElapsedTime(milliseconds, start, end); }
+int gpu_unload(void *module) { return cuModuleUnload(module); }
+
+static CUcontext retain(int device) {
+  CUcontext context;
+  WORKS(cuDevicePrimaryCtxRetain(&context, device));
+  return context;
+}
+
+void gpu_use(int device) {
+  WORKS(cuInit(0));
+  WORKS(cuCtxSetCurrent(retain(device)));
+}
+
+int gpu_enable_peer(int peer) { return cuCtxEnablePeerAccess(retain(peer), 0); }
+
+char *gpu_pinned(size_t size) {
+  void *bytes;
+  WORKS(cuMemHostAlloc(&bytes, size, 0));
+  return bytes;
+}
+
+int gpu_copy(void *to, const void *from, size_t size, void *stream) {
+  return cuMemcpyAsync((CUdeviceptr)to, (CUdeviceptr)from, size, stream);
+}
+
+int gpu_fill(char *to, uint32_t pattern, size_t count, void *stream) {
+  return cuMemsetD32Async((CUdeviceptr)to, pattern, count, stream);
+}
+
+void *gpu_stream(bool blocking) {
+  CUstream stream;
+  WORKS(cuStreamCreate(&stream, blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING));
+  return stream;
+}
+
+void *gpu_record(void *stream) {
+  CUevent event;
+  WORKS(cuEventCreate(&event, 0));
+  WORKS(cuEventRecord(event, stream));
+  return event;
+}
+
+void *gpu_iota(void **module) {
+  CUfunction kernel;
+  WORKS(cuModuleLoadData((CUmodule *)module, PTX("6.0")));
+  WORKS(cuModuleGetFunction(&kernel, *module, "iota"));
+  return kernel;
+}
+
+int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream) {
+  return cuLaunchKernel(kernel, groups, 1, 1, group_size, 1, 1, shared, stream, arguments, NULL);
+}
+
+static bool is_13(void) {
+  int version;
+  WORKS(cuDriverGetVersion(&version));
+  return version == 13000;
+}
+
+TEST(newer_symbols_are_in_the_newer_driver_only) {
+  __typeof__(cuFuncGetParamInfo) *describe = dlsym(RTLD_DEFAULT, "cuFuncGetParamInfo");
+  EXPECT_EQUAL(is_13(), dlsym(RTLD_DEFAULT, "cuEventElapsedTime_v2") != NULL);
+  EXPECT_EQUAL(is_13(), describe != NULL);
+  if (!describe) return;
+  gpu_use(0);
+  void *module;
+  CUfunction odd;
+  size_t offset, size;
+  gpu_iota(&module);
+  WORKS(cuModuleGetFunction(&odd, module, "odd"));
+  WORKS(describe(odd, 1, &offset, &size));
+  EXPECT(offset == 4 && size == 100, "expected 100 bytes at 4, saw %zu at %zu", size, offset);
+  EXPECT_EQUAL(INVALID_VALUE, describe(odd, 2, &offset, &size));
+}
+
+TEST(no_device_fails_initialisation) {
+  setenv("STANDIN_DEVICES", "0", 1);
+  EXPECT_EQUAL(CUDA_ERROR_NO_DEVICE, cuInit(0));
+  EXPECT_EQUAL(NOT_INITIALIZED, cuDeviceGetCount(&(int){0}));
+}
+
+TEST(calls_need_a_current_and_retained_context) {
+  WORKS(cuInit(0));
+  CUcontext context = retain(0);
+  EXPECT_EQUAL(CUDA_ERROR_INVALID_CONTEXT, gpu_sync(NULL));
+  WORKS(cuCtxPushCurrent(context));
+  WORKS(cuDevicePrimaryCtxRelease(0));
+  EXPECT_EQUAL(CUDA_ERROR_CONTEXT_IS_DESTROYED, gpu_sync(NULL));
+  WORKS(cuCtxPopCurrent(NULL));
+  EXPECT_EQUAL(CUDA_ERROR_INVALID_CONTEXT, cuCtxPopCurrent(NULL));
+}
+
+TEST(destroying_a_busy_stream_returns_at_once) {
+  gpu_use(0);
+  void *busy = busy_stream(false, FOR_GOOD), *event = gpu_record(busy);
+  WORKS(cuStreamDestroy(busy));
+  EXPECT_EQUAL(NOT_READY, cuEventQuery(event));
+}
+
+TEST(pinned_host_to_host_copies_block) {
+  gpu_use(0);
+  char *pinned = gpu_pinned(8);
+  void *busy = busy_stream(false, BRIEFLY);
+  WORKS(gpu_copy(pinned, pinned + 4, 4, busy));
+  WORKS(gpu_query(busy));
+}
+
+TEST(much_shared_memory_must_be_asked_for) {
+  gpu_use(0);
+  void *module, *kernel = gpu_iota(&module), *none = NULL, *arguments[] = {&none, &none, &none};
+  EXPECT_EQUAL(INVALID_VALUE, gpu_launch(kernel, 1, 1, 49 << 10, arguments, NULL));
+  WORKS(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 49 << 10));
+  WORKS(gpu_launch(kernel, 1, 1, 49 << 10, arguments, NULL));
+}
+
+static const struct {
+  const char *image, *log;
+  int code;
+} bad_images[] = {
+    {"Some prose.", "Missing .version", CUDA_ERROR_INVALID_PTX},
+    {PTX("9.1"), "Unsupported .version 9.1", CUDA_ERROR_UNSUPPORTED_PTX_VERSION},
+    {PTX("6.0") ".entry cut(.param .u32 a)", "line 7", CUDA_ERROR_INVALID_PTX},
+    {PTX("6.0") "stray", "Syntax error", CUDA_ERROR_INVALID_PTX},
+    {"\177ELF", "another GPU", CUDA_ERROR_NO_BINARY_FOR_GPU},
+};
+
+TEST_ROWS(bad_images_are_refused_with_a_log, sizeof bad_images / sizeof bad_images[0]) {
+  gpu_use(0);
+  CUmodule module;
+  char log[200];
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  void *values[] = {log, (void *)200};
+  EXPECT_EQUAL(bad_images[row].code, cuModuleLoadDataEx(&module, bad_images[row].image, 2, options, values));
+  EXPECT_CONTAINS(log, bad_images[row].log);
+  EXPECT_EQUAL(strlen(log), (uintptr_t)values[1]);
+}
+
+TEST(the_older_driver_refuses_the_newer_toolkits_ptx) {
+  gpu_use(0);
+  EXPECT_EQUAL(is_13() ? 0 : CUDA_ERROR_UNSUPPORTED_PTX_VERSION, cuModuleLoadData(&(CUmodule){0}, PTX("9.0")));
+}
+
+FATAL_TEST(a_wrong_context_is_fatal, "cuStreamSynchronize: the stream belongs to device 0") {
+  void *stream = gpu_stream(false);
+  gpu_use(1);
+  gpu_sync(stream);
+}
+
+FATAL_TEST(a_leak_at_the_last_release_is_fatal, "still alive") {
+  device_memory(4);
+  cuDevicePrimaryCtxRelease(0);
+}
+
+FATAL_TEST(an_old_name_is_fatal, "cuMemAlloc: this is the old ABI") {
+  int (*old)(void) = dlsym(RTLD_DEFAULT, "cuMemAlloc");
+  old();
+}

@@ -1,0 +1,55 @@
+/* The same few operations on either vendor's API. Each test program links one stand-in and one side of this. */
+#ifndef DRIVERS_CHECK_GPU_H
+#define DRIVERS_CHECK_GPU_H
+
+#include <stdbool.h>
+
+#include "drivers/control.h"
+#include "support/test.h"
+
+/* Codes that both vendors use. */
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, INVALID_HANDLE = 400, NOT_READY = 600, FAULT = 700 };
+
+#define WORKS(call) EXPECT_EQUAL(0, call)
+
+int gpu_init(void);
+void gpu_use(int device); /* initialises too */
+int gpu_alloc(char **memory, size_t size);
+int gpu_free(char *memory);
+char *gpu_pinned(size_t size);
+int gpu_register(void *bytes, size_t size);
+int gpu_unregister(void *bytes);
+int gpu_enable_peer(int peer);
+int gpu_copy(void *to, const void *from, size_t size, void *stream);
+int gpu_fill(char *to, uint32_t pattern, size_t count, void *stream);
+
+void *gpu_stream(bool blocking);
+int gpu_stream_destroy(void *stream);
+int gpu_query(void *stream);
+int gpu_sync(void *stream);
+void *gpu_record(void *stream); /* a new, timed event */
+int gpu_wait(void *stream, void *event);
+int gpu_event_query(void *event);
+int gpu_elapsed(float *milliseconds, void *start, void *end);
+
+void *gpu_iota(void **module);
+int gpu_unload(void *module);
+int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream);
+
+/* ---- Helpers ---- */
+
+/* A stream on the current device with some milliseconds of work, or with more than any test lasts. */
+enum { BRIEFLY = 4, FOR_GOOD = 20000 };
+void *busy_stream(bool blocking, int length);
+
+char *device_memory(size_t size);
+
+/* Runs `misuse` in a child, before anything is initialised, and expects an abort with that text. */
+void expect_fatal(void (*misuse)(void), const char *text);
+
+#define FATAL_TEST(name, text)                      \
+  static void name##_misuse(void);                  \
+  TEST(name) { expect_fatal(name##_misuse, text); } \
+  static void name##_misuse(void)
+
+#endif

@@ -1,0 +1,156 @@
+/* The HIP side of gpu.h, and what only the HIP stand-ins do. */
+#include <hip/hip_runtime_api.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "drivers/check/gpu.h"
+
+int gpu_init(void) { return hipInit(0); }
+void gpu_use(int device) { WORKS(hipSetDevice(device)); }
+int gpu_alloc(char **memory, size_t size) { return hipMalloc((void **)memory, size); }
+int gpu_free(char *memory) { return hipFree(memory); }
+int gpu_register(void *bytes, size_t size) { return hipHostRegister(bytes, size, 0); }
+int gpu_unregister(void *bytes) { return hipHostUnregister(bytes); }
+int gpu_enable_peer(int peer) { return hipDeviceEnablePeerAccess(peer, 0); }
+int gpu_stream_destroy(void *stream) { return hipStreamDestroy(stream); }
+int gpu_query(void *stream) { return hipStreamQuery(stream); }
+int gpu_sync(void *stream) { return hipStreamSynchronize(stream); }
+int gpu_wait(void *stream, void *event) { return hipStreamWaitEvent(stream, event, 0); }
+int gpu_event_query(void *event) { return hipEventQuery(event); }
+int gpu_elapsed(float *milliseconds, void *start, void *end) { return hipEventElapsedTime(milliseconds, start, end); }
+int gpu_unload(void *module) { return hipModuleUnload(module); }
+
+char *gpu_pinned(size_t size) {
+  void *bytes;
+  WORKS(hipHostMalloc(&bytes, size, 0));
+  return bytes;
+}
+
+int gpu_copy(void *to, const void *from, size_t size, void *stream) {
+  return hipMemcpyAsync(to, from, size, hipMemcpyDefault, stream);
+}
+
+int gpu_fill(char *to, uint32_t pattern, size_t count, void *stream) {
+  return hipMemsetD32Async(to, (int)pattern, count, stream);
+}
+
+void *gpu_stream(bool blocking) {
+  hipStream_t stream;
+  WORKS(hipStreamCreateWithFlags(&stream, blocking ? hipStreamDefault : hipStreamNonBlocking));
+  return stream;
+}
+
+void *gpu_record(void *stream) {
+  hipEvent_t event;
+  WORKS(hipEventCreate(&event));
+  WORKS(hipEventRecord(event, stream));
+  return event;
+}
+
+static char bundle[64 << 10];
+
+static void read_bundle(void) {
+  const char *path = getenv("HIP_BUNDLE");
+  FILE *file = path ? fopen(path, "rb") : NULL;
+  EXPECT(file && fread(bundle, 1, sizeof bundle, file) && fclose(file) == 0, "expected HIP_BUNDLE to name a file");
+}
+
+void *gpu_iota(void **module) {
+  hipFunction_t kernel;
+  read_bundle();
+  WORKS(hipModuleLoadData((hipModule_t *)module, bundle));
+  WORKS(hipModuleGetFunction(&kernel, *module, "iota"));
+  return kernel;
+}
+
+int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream) {
+  return hipModuleLaunchKernel(kernel, groups, 1, 1, group_size, 1, 1, shared, stream, arguments, NULL);
+}
+
+static bool is_6(void) {
+  int version;
+  WORKS(hipRuntimeGetVersion(&version));
+  return version >= 60000000;
+}
+
+TEST(no_device_has_each_versions_code) {
+  setenv("STANDIN_DEVICES", "0", 1);
+  int count = -1;
+  EXPECT_EQUAL(is_6() ? hipErrorNoDevice : hipErrorInvalidDevice, hipInit(0));
+  EXPECT_EQUAL(hipErrorNoDevice, hipGetDeviceCount(&count));
+  EXPECT_EQUAL(0, count);
+}
+
+TEST(memory_types_have_each_versions_numbers) {
+  hipPointerAttribute_t attributes;
+  EXPECT_EQUAL(is_6() ? hipSuccess : hipErrorInvalidValue, hipPointerGetAttributes(&attributes, bundle));
+  WORKS(hipPointerGetAttributes(&attributes, device_memory(4)));
+  EXPECT_EQUAL(is_6() ? 2 : 1, *(hipMemoryType *)&attributes);
+}
+
+TEST(success_overwrites_the_last_error) {
+  EXPECT_EQUAL(hipErrorInvalidDevice, hipSetDevice(2));
+  EXPECT_EQUAL(hipErrorInvalidDevice, hipGetLastError());
+  EXPECT_EQUAL(hipErrorInvalidDevice, hipSetDevice(2));
+  gpu_use(0);
+  WORKS(hipGetLastError());
+}
+
+TEST(destroying_a_busy_stream_blocks) {
+  void *busy = busy_stream(false, BRIEFLY), *event = gpu_record(busy);
+  WORKS(hipStreamDestroy(busy));
+  WORKS(hipEventQuery(event));
+}
+
+static void *synchronize(void *event) {
+  WORKS(hipEventSynchronize(event));
+  return NULL;
+}
+
+TEST(synchronizing_on_an_event_blocks_its_queries) {
+  void *event = gpu_record(busy_stream(false, 10 * BRIEFLY));
+  pthread_t thread;
+  WORKS(pthread_create(&thread, NULL, synchronize, event));
+  while (!standin_calls_of("hipEventSynchronize")) usleep(50);
+  WORKS(hipEventQuery(event));
+  WORKS(pthread_join(thread, NULL));
+}
+
+TEST(kernels_reach_registered_memory_at_its_device_address_only) {
+  static uint32_t word;
+  void *module, *kernel = gpu_iota(&module), *address;
+  uint32_t one = 1;
+  size_t size = 16;
+  WORKS(hipHostRegister(&word, sizeof word, 0));
+  WORKS(hipHostGetDevicePointer(&address, &word, 0));
+  struct {
+    void *out;
+    uint32_t count, base;
+  } packed = {address, 1, 7};
+  void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+  WORKS(hipModuleLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, extra));
+  WORKS(gpu_sync(NULL));
+  EXPECT_EQUAL(7, word);
+  address = &word;
+  WORKS(gpu_launch(kernel, 1, 1, 0, (void *[]){&address, &one, &one}, NULL));
+  EXPECT_EQUAL(FAULT, gpu_sync(NULL));
+}
+
+TEST(images_must_be_for_this_gpu) {
+  hipModule_t module;
+  hipFunction_t kernel;
+  read_bundle();
+  WORKS(hipModuleLoadData(&module, memmem(bundle, sizeof bundle, "\177ELF", 4)));
+  EXPECT_EQUAL(hipErrorNotFound, hipModuleGetFunction(&kernel, module, "iota.kd"));
+  WORKS(hipModuleGetFunction(&kernel, module, "iota"));
+  EXPECT_EQUAL(INVALID_VALUE, gpu_launch(kernel, 1 << 22, 1 << 10, 0, (void *[]){bundle, bundle, bundle}, NULL));
+  ((char *)memmem(bundle, sizeof bundle, "gfx90a", 6))[5] = '8';
+  EXPECT_EQUAL(hipErrorNoBinaryForGpu, hipModuleLoadData(&module, bundle));
+  EXPECT_EQUAL(hipErrorInvalidImage, hipModuleLoadData(&module, "Some prose."));
+}
+
+FATAL_TEST(a_wrong_direction_is_fatal, "given as host memory") {
+  hipMemcpyAsync(device_memory(4), device_memory(4), 4, hipMemcpyHostToDevice, NULL);
+}

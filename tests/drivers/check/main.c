@@ -1,0 +1,44 @@
+/* Runs the tests of one stand-in, and holds their helpers. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "drivers/check/gpu.h"
+
+char *device_memory(size_t size) {
+  char *memory;
+  WORKS(gpu_alloc(&memory, size));
+  return memory;
+}
+
+void *busy_stream(bool blocking, int length) {
+  enum { SIZE = 4 << 20 };
+  void *stream = gpu_stream(blocking);
+  char *ballast = device_memory(SIZE);
+  for (int i = 0; i < length; i++) WORKS(gpu_fill(ballast, 1, SIZE / 4, stream));
+  return stream;
+}
+
+void expect_fatal(void (*misuse)(void), const char *text) {
+  int ends[2], status;
+  WORKS(pipe(ends));
+  pid_t child = fork();
+  if (child == 0) {
+    dup2(ends[1], STDERR_FILENO);
+    gpu_use(0);
+    misuse();
+    _exit(0);
+  }
+  close(ends[1]);
+  EXPECT_EQUAL(child, waitpid(child, &status, 0));
+  char message[512] = "";
+  EXPECT(read(ends[0], message, sizeof message - 1) > 0, "expected a message");
+  EXPECT_CONTAINS(message, text);
+  EXPECT(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT, "expected an abort, saw status %d", status);
+}
+
+void test_enter(void) { setrlimit(RLIMIT_CORE, &(struct rlimit){0}); }
+
+int main(void) { return tests_run(); }
