@@ -57,14 +57,7 @@ $(STATIC_LIBRARY): $(HAL_OBJECTS)
 
 # ---- Plugins and tools ----
 
-PLUGINS := $(BUILD)/lib/weir/weir-cpu.so
-$(BUILD)/lib/weir/weir-cpu.so: $(call objects,$(wildcard plugins/cpu/*.c))
-	$(call say,LD) $(LINK) -shared -o $@ $^ -ldl
-
-DEMO_KERNELS := $(BUILD)/lib/weir/kernels/demo.so
-$(call objects,tools/kernels/demo.c): INCLUDES := -ftree-vectorize
-$(DEMO_KERNELS): $(call objects,tools/kernels/demo.c)
-	$(call say,LD) $(LINK) -shared -o $@ $^
+include plugins/rules.mk
 
 COMMAND_OBJECTS := $(call objects,$(wildcard tools/weir/*.c))
 $(call objects,tools/weir/new_plugin.c): $(wildcard tools/templates/*)
@@ -76,9 +69,11 @@ HEADERS := $(addprefix $(BUILD)/,$(wildcard include/weir/*.h))
 $(BUILD)/include/%: include/%
 	@mkdir -p $(@D) && cp $< $@
 
-include tests/rules.mk tools/lint/rules.mk
+include tools/kernels/rules.mk tests/rules.mk tools/lint/rules.mk
 
 all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(HEADERS) $(if $(HAVE_CHECK),$(CONFORM))
+	@$(foreach name,$(LEFT_OUT),echo 'Left out: the $(name) plugin, because $(why_not_$(name)).';)
+	@$(foreach why,$(KERNELS_LEFT_OUT),echo 'Left out: the kernels for $(subst :, because ,$(why)) was not found.';)
 	@$(if $(HAVE_CHECK),,echo 'Left out: `weir conform` and the tests, because the Check library was not found. `make setup` installs it.')
 
 run: all

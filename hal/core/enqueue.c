@@ -65,7 +65,7 @@ static void ration_room(stream *self) {
   uint64_t half = MAX(self->max_pending / 2, 1);
   if (stream_end(self).count - load_relaxed(&native->marker_promised) >= half) native_promise_marker(native);
   /* Each command of an exposed queue comes by here, to be ordered after the program's own work. */
-  self->room = load_relaxed(&native->exposed) ? 1 : MIN(self->room, (int64_t)half);
+  self->room = load_relaxed(&native->exposed) ? 0 : MIN(self->room, (int64_t)half);
   native_count_foreign_work(native, false);
 }
 

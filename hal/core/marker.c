@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/life.h"
 #include "core/driver.h"
 
@@ -96,7 +97,12 @@ bool marker_reserve_wait(marker *self) {
   return true;
 }
 
-/* Only a marker can tell when the work before it has stopped, so a refusal is not taken for an answer at once. */
+static bool is_busy(device *owner, void *queue) {
+  return owner->driver->queue_query && !life_is_exiting() && !load_relaxed(&owner->lost) &&
+         owner->driver->queue_query(&owner->port.plugin, queue) == WEIR_NOT_READY;
+}
+
+/* Little but a marker can tell when the work before it has stopped, so a refusal is not taken for an answer at once. */
 bool marker_record(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status) {
   *out_status = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle);
   if (LIKELY(*out_status == WEIR_OK)) return true;
@@ -106,6 +112,7 @@ bool marker_record(device *owner, void *queue, uint64_t flags, void **handle, we
   for (int attempt = 1; attempt < RECORD_ATTEMPTS && !recorded; attempt++) {
     recorded = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle) == WEIR_OK;
   }
+  while (!recorded && *out_status != WEIR_DEVICE_LOST && is_busy(owner, queue)) park_for(MILLISECOND);
   error_copy(error_of_thread(), &refusal);
   if (!recorded) *out_status = driver_lose(owner);
   return recorded;

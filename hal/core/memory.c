@@ -91,9 +91,10 @@ weir_status memory_wrap(buffer *self, void *address) {
   if (!self->size) return WEIR_OK;
   place->address = address;
   if (!is_plugin_memory(self) || !device_can(owner, WEIR_CAP_WRAP_MEMORY)) return WEIR_OK;
-  TRY(DRIVER(owner, wrap, place->memory, address, self->size, &place->handle));
-  place->device = &owner->port.plugin;
-  return WEIR_OK;
+  weir_status status = DRIVER(owner, wrap, place->memory, address, self->size, &place->handle);
+  if (status == WEIR_OK) place->device = &owner->port.plugin;
+  if (status != WEIR_OK) place->handle = NULL;
+  return status == WEIR_UNSUPPORTED && place->memory == WEIR_MEMORY_PINNED ? WEIR_OK : status;
 }
 
 void memory_retire(buffer *self) {

@@ -1,8 +1,11 @@
 #include "core/module.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <weir/module.h>
 
 #include "base/file.h"
@@ -47,8 +50,17 @@ typedef struct source {
   size_t size;
 } source;
 
-static weir_status read_image(source from, char **out_image, size_t *out_size) {
-  if (from.path) return file_read(from.path, WEIR_MAX_MODULE_BYTES, out_image, out_size);
+/* The extension is tried first, since a program often has the bare name of its kernels. */
+static weir_status read_file(const char *path, const char *format, char **out_image, size_t *out_size) {
+  char extended[PATH_MAX];
+  bool fits = (size_t)snprintf(extended, sizeof extended, "%s.%s", path, format) < sizeof extended;
+  if (fits && access(extended, F_OK) == 0) return file_read(extended, WEIR_MAX_MODULE_BYTES, out_image, out_size);
+  weir_status status = file_read(path, WEIR_MAX_MODULE_BYTES, out_image, out_size);
+  return status == WEIR_NOT_FOUND ? error_prefix(status, "neither as it is nor with .%s after it", format) : status;
+}
+
+static weir_status read_image(const device *owner, source from, char **out_image, size_t *out_size) {
+  if (from.path) return read_file(from.path, owner->info.module_format, out_image, out_size);
   if (from.size > WEIR_MAX_MODULE_BYTES) {
     return error_set(WEIR_LIMIT_EXCEEDED, "the image is larger than %zu bytes", WEIR_MAX_MODULE_BYTES);
   }
@@ -62,7 +74,7 @@ static weir_status read_image(source from, char **out_image, size_t *out_size) {
 static weir_status load_image(device *owner, source from, void **out_native) {
   char *image = NULL;
   size_t size = 0;
-  TRY(read_image(from, &image, &size));
+  TRY(read_image(owner, from, &image, &size));
   weir_status status = size ? DRIVER(owner, module_load, image, size, out_native)
                             : error_set(WEIR_INVALID_ARGUMENT, "the image is empty");
   free(image);

@@ -35,6 +35,9 @@ void native_let_go(native_queue *self) {
 static void destroy_queue(errand *ending, worker *runner) {
   (void)runner;
   native_queue *self = CONTAINER_OF(ending, native_queue, ending);
+  /* Whoever saw the last work complete may still be telling its waiters, which must come before the end (R2). */
+  lock_take(&self->polling);
+  lock_drop(&self->polling);
   if (!self->wrapped) DRIVER_RELEASE(self->device, queue_destroy, self->handle);
   marker_store_close(&self->spares);
 }
@@ -90,6 +93,11 @@ static weir_status wrap_queue(native_queue *self, void *wrapped) {
   self->handle = self->exported = wrapped;
   if (self->device->driver->queue_wrap) return DRIVER(self->device, queue_wrap, wrapped, &self->handle);
   return wrapped ? WEIR_OK : device_error(self->device, error_set(WEIR_UNSUPPORTED, "it has no default queue to wrap"));
+}
+
+void native_recycle(native_queue *self) {
+  failure_release(self->submitted.failure);
+  slot_give_back(&native_table, &self->slot);
 }
 
 weir_status native_open(stream *owner, void *const *wrapped) {

@@ -38,7 +38,11 @@ typedef struct native_queue {
   bool enlisted;
   marker_store spares;
 
-  spinlock polling; /* its holder advances the stream's timeline */
+  /* Its holder advances the stream's timeline, perhaps for a stream that waits for `asked_count`. */
+  spinlock polling;
+  struct native_queue *polled_for;
+  uint64_t asked_count, polled_up_to;
+
   watched watched;
   waiter last_wait;
   errand ending;
@@ -60,6 +64,8 @@ weir_status native_open(stream *owner, void *const *wrapped);
 
 /* With the stream's lock and no backlog: places the last marker, and hands a wrapped queue back. */
 void native_let_go(native_queue *self);
+
+void native_recycle(native_queue *self);
 
 /* ---- native_submit.c: commands ---- */
 

@@ -56,7 +56,8 @@ void native_cover(native_queue *self, uint64_t count) {
 /* A refusal counts as busy: the marker that follows will tell what is wrong. */
 static bool driver_says_idle(native_queue *self) {
   const weir_plugin *driver = self->device->driver;
-  return driver->queue_query && driver->queue_query(&self->device->port.plugin, self->handle) == WEIR_OK;
+  return driver->queue_query && !load_relaxed(&self->device->lost) &&
+         driver->queue_query(&self->device->port.plugin, self->handle) == WEIR_OK;
 }
 
 void native_count_foreign_work(native_queue *self, bool unless_idle) {

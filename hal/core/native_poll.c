@@ -2,13 +2,8 @@
  * device's watcher asks for those that are asleep or parked. */
 #include "core/native.h"
 
-/* Beyond this many streams that wait for each other in a row, the rest is left to the watcher. */
-enum { DEEPEST_POLL = 64 };
-
 /* Markers that nobody asks about are collected once there are this many. */
 enum { CROWD = 64 };
-
-static void poll_unless_busy(native_queue *self, uint64_t count, int depth);
 
 static marker *oldest_marker(native_queue *self) {
   tree_node *node = tree_first(&self->placed);
@@ -26,22 +21,9 @@ static void fail_from(native_queue *self, uint64_t count, failure *cause) {
   timeline_fail(&self->stream->timeline, count, cause);
 }
 
-/* The driver has passed the wait, but only the source's own timeline knows how that work ended. */
-static bool settle_wait(native_queue *self, const marker *after, const marker_wait *wait, int depth) {
-  if (!point_passed(wait->source) && depth < DEEPEST_POLL) {
-    poll_unless_busy(native_of_timeline(wait->source.timeline), wait->source.count, depth + 1);
-  }
-  if (!point_passed(wait->source)) {
-    native_await(wait->source.timeline, wait->source.count);
-    return false;
-  }
-  failure *cause = wait->inherit ? point_failure(wait->source) : NULL;
-  if (cause && (!after->failure || wait->count == after->counts.start)) fail_from(self, wait->count, cause);
-  marker_unshare(wait->marker);
-  return true;
-}
-
-static bool settle(native_queue *self, marker *oldest, int depth) {
+/* False while the marker is pending, or with `*out_source` a wait before it. The driver has passed that wait, but only
+ * the source's own timeline knows how its work ended. */
+static bool settle(native_queue *self, marker *oldest, point *out_source) {
   if (!oldest->complete && oldest->recorded) {
     weir_status status = life_is_exiting() ? WEIR_NOT_READY : marker_query(self->device, marker_handle(oldest));
     if (status == WEIR_NOT_READY) return false;
@@ -49,53 +31,92 @@ static bool settle(native_queue *self, marker *oldest, int depth) {
   }
   oldest->complete = true;
   for (; oldest->waits_settled < oldest->wait_count; oldest->waits_settled++) {
-    if (!settle_wait(self, oldest, &oldest->waits[oldest->waits_settled], depth)) return false;
+    const marker_wait *wait = &oldest->waits[oldest->waits_settled];
+    if (!point_passed(wait->source)) {
+      *out_source = wait->source;
+      return false;
+    }
+    failure *cause = wait->inherit ? point_failure(wait->source) : NULL;
+    if (cause && (!oldest->failure || wait->count == oldest->counts.start)) fail_from(self, wait->count, cause);
+    marker_unshare(wait->marker);
   }
   if (UNLIKELY(oldest->failure)) fail_from(self, oldest->counts.start, oldest->failure);
   return true;
 }
 
-/* Called with `polling`. That is dropped under the markers' lock, so whoever marks more either gets it or is seen. */
-static void poll_markers(native_queue *self, uint64_t count, int depth) {
+/* Called with `polling`. Keeps it, and returns the point, if another stream must be polled first. Otherwise drops it
+ * under the markers' lock, so that whoever marks more either gets it or is seen. */
+static point poll_markers(native_queue *self) {
   timeline *completion = &self->stream->timeline;
+  point source = {0};
   lock_take(&self->slot.lock);
   for (bool moving = true; moving;) {
     marker *oldest = oldest_marker(self);
     uint64_t complete = oldest ? oldest->counts.start - 1 : self->covered;
     uint64_t reached = load_relaxed(&completion->reached);
-    if (complete <= reached && (!oldest || reached >= count)) break;
+    if (complete <= reached && (!oldest || reached >= self->polled_up_to)) break;
     lock_drop(&self->slot.lock);
     if (complete > reached) {
       fail_if_refused(self, complete);
       timeline_advance(completion, complete, NULL);
-    } else if ((moving = settle(self, oldest, depth))) {
+    } else if ((moving = settle(self, oldest, &source))) {
       lock_take(&self->slot.lock);
       tree_remove(&self->placed, &oldest->counts);
       self->placed_count--;
       lock_drop(&self->slot.lock);
       marker_release(oldest);
+    } else if (source.timeline) {
+      return source;
     }
     lock_take(&self->slot.lock);
   }
   self->crowded_at = 2 * self->placed_count;
   lock_drop(&self->polling);
   lock_drop(&self->slot.lock);
+  return source;
 }
 
-static void poll_unless_busy(native_queue *self, uint64_t count, int depth) {
-  if (lock_try(&self->polling)) poll_markers(self, count, depth);
+/* Ends the poll here, and has the watcher ask about the source. */
+static void leave_to_watcher(native_queue *self, point source) {
+  native_await(source.timeline, source.count);
+  self->polled_up_to = 0;
+}
+
+/* Called with `polling`. A chain of streams that wait for each other can be any length, so this does not recurse. */
+static void poll_chain(native_queue *self, uint64_t count) {
+  self->polled_for = NULL;
+  self->polled_up_to = count;
+  while (self) {
+    native_queue *asker = self->polled_for;
+    point asked = {&self->stream->timeline, self->asked_count};
+    point source = poll_markers(self);
+    native_queue *next = source.timeline ? native_of_timeline(source.timeline) : NULL;
+    if (!next) {
+      if (asker && !point_passed(asked)) leave_to_watcher(asker, asked);
+      self = asker;
+    } else if (lock_try(&next->polling)) {
+      next->polled_for = self;
+      next->polled_up_to = next->asked_count = source.count;
+      self = next;
+    } else {
+      leave_to_watcher(self, source);
+    }
+  }
+}
+
+static void poll_unless_busy(native_queue *self, uint64_t count) {
+  if (lock_try(&self->polling)) poll_chain(self, count);
 }
 
 void native_poll(timeline *line, uint64_t count) {
   native_queue *self = native_of_timeline(line);
   lock_take(&self->polling);
-  poll_markers(self, count, 0);
+  poll_chain(self, count);
 }
 
 /* With the lock. */
 static bool is_wanted(native_queue *self) {
-  marker *oldest = oldest_marker(self);
-  return oldest && oldest->counts.start <= self->wanted;
+  return self->placed_count && load_acquire(&self->stream->timeline.reached) < self->wanted;
 }
 
 /* With the lock. While there is a marker the stream has not ended, so its device and the watcher are there. */
@@ -122,7 +143,7 @@ sighting native_look(watched *item) {
   lock_take(&self->slot.lock);
   uint64_t wanted = self->wanted;
   lock_drop(&self->slot.lock);
-  poll_unless_busy(self, wanted, 0);
+  poll_unless_busy(self, wanted);
 
   lock_take(&self->slot.lock);
   bool stays = self->enlisted = is_wanted(self);
@@ -142,7 +163,7 @@ void native_note_marker(native_queue *self, marker *placed, uint64_t count) {
   enlist_if_wanted(self);
   bool due = !self->placed_count || self->placed_count >= MAX(self->crowded_at, CROWD);
   lock_drop(&self->slot.lock);
-  if (due) poll_unless_busy(self, count, 0);
+  if (due) poll_unless_busy(self, count);
 }
 
 bool native_in_flight(timeline *line) {
@@ -154,5 +175,5 @@ void native_refresh(native_queue *self) {
     native_promise_marker(self);
     lock_drop(&self->stream->slot.lock);
   }
-  poll_unless_busy(self, TIMELINE_END, 0);
+  poll_unless_busy(self, TIMELINE_END);
 }

@@ -57,7 +57,9 @@ weir_status native_commit(native_queue *self, const command_type *type, size_t s
     woken = queue_commit(&owner->work, (const char *)type + (self->marker_owed ? MARK_FIRST : 0), size);
     self->marker_owed = false;
   }
-  if (observed) native_promise_marker(self);
+  /* A stream that is full gets room back only from a marker. */
+  bool full = UNLIKELY(owner->room <= 0) && stream_pending_work(owner) >= owner->max_pending;
+  if (observed || full) native_promise_marker(self);
   lock_drop(&owner->slot.lock);
   if (UNLIKELY(woken)) pool_submit(woken);
   return WEIR_OK;

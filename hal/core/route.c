@@ -29,6 +29,8 @@ HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place)
   const device *owner = owner_of(end);
   *out_place = place_of(end);
   if (!owner || owner == viewer) return true;
+  /* A lost device's memory is left to its own plugin, which refuses it. A peer could be lost over it (F6). */
+  if (UNLIKELY(load_relaxed(&owner->lost))) return false;
   if (owner->backend == viewer->backend && device_can(viewer, WEIR_CAP_PEER_COPY) &&
       device_can(owner, WEIR_CAP_PEER_COPY)) {
     return true;

@@ -42,7 +42,7 @@ static void recycle(timeline *line) {
   stream *self = stream_of_timeline(line);
   queue_destroy(&self->work);
   free(self->name);
-  if (self->native) slot_give_back(&native_table, &self->native->slot);
+  if (self->native) native_recycle(self->native);
   slot_give_back(&stream_table, &self->slot);
 }
 

@@ -23,7 +23,7 @@ weir_status weir_stream_query(weir_stream stream) { return API(sync_work(stream,
 static weir_status flush(weir_stream handle, uint64_t timeout) {
   stream *self = NULL;
   TRY(stream_lock(handle, &self));
-  /* Under the lock, so that no command is halfway through. A marker makes sure that the driver starts the work. */
+  /* Under the lock, so that no command is halfway through. */
   if (self->native) native_promise_marker(self->native);
   point end = {self->native ? &self->native->marked : &self->timeline, stream_end(self).count};
   timeline_retain(&self->timeline);

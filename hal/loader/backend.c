@@ -140,7 +140,7 @@ weir_status backend_describe(backend *self, gate_device *device, weir_device_inf
   if (out_info->capabilities & WEIR_CAP_HOST_ACCESS) out_info->capabilities |= WEIR_CAP_ADDRESSES;
   set_capability(out_info, WEIR_CAP_KERNELS, out_info->module_format[0] != '\0');
   set_capability(out_info, WEIR_CAP_NATIVE_QUEUES, plugin->queue_create != NULL);
-  set_capability(out_info, WEIR_CAP_WRAP_MEMORY, plugin->wrap != NULL);
+  set_capability(out_info, WEIR_CAP_WRAP_MEMORY, plugin->wrap && (out_info->capabilities & WEIR_CAP_ADDRESSES));
   set_capability(out_info, WEIR_CAP_FORK, plugin->flags & WEIR_PLUGIN_FORK_SAFE);
   atomic_fetch_or(&self->kinds_seen, 1U << out_info->kind);
   return WEIR_OK;

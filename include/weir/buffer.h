@@ -19,7 +19,8 @@ WEIR_API weir_status weir_buffer_alloc_on(weir_stream stream, weir_memory memory
 
 /* Makes a buffer of memory that stays the caller's. It must stay valid until the buffer is released and its uses have
  * passed, which is when the optional callback `on_release` runs, with OK. Any host memory can be wrapped as
- * WEIR_MEMORY_PINNED; the other kinds need WEIR_CAP_WRAP_MEMORY. */
+ * WEIR_MEMORY_PINNED, though kernels reach it only if the driver can pin it. The other kinds need WEIR_CAP_WRAP_MEMORY.
+ */
 WEIR_API weir_status weir_buffer_wrap(weir_device device, weir_memory memory, void *address, size_t size,
                                       weir_callback on_release, void *arg, weir_buffer *out_buffer);
 

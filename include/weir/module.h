@@ -14,7 +14,8 @@ WEIR_BEGIN_DECLS
  * Blocks while the driver compiles. A bad image is INVALID_ARGUMENT, with the driver's log in the message (K1). */
 WEIR_API weir_status weir_module_load(weir_device device, const void *image, size_t size, weir_module *out_module);
 
-/* The same for the contents of a file. Fails with NOT_FOUND if there is none. */
+/* The same for a file: `path` with a dot and the device's module_format after it, as `weir build-kernel` writes them,
+ * or else `path` itself. Fails with NOT_FOUND if there is neither. */
 WEIR_API weir_status weir_module_load_file(weir_device device, const char *path, weir_module *out_module);
 
 /* The kernel `name`, or NOT_FOUND. The handle belongs to the module, and one name always gives the same one. */

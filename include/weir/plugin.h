@@ -6,7 +6,8 @@
  * it. Ids such as P3 name rules of the contract.
  *
  * A blocking plugin does each copy, fill and launch before it returns, and its `queue` is always NULL. A queued plugin
- * also has the entries from queue_create on. It is always given a queue, adds the work to it, and returns. */
+ * also has the entries from queue_create on. It is always given a queue, adds the work to it, and returns.
+ * If its driver collects work until a flush, it flushes after each piece of work and each marker (P5). */
 #ifndef WEIR_PLUGIN_H
 #define WEIR_PLUGIN_H
 
@@ -127,7 +128,8 @@ typedef struct weir_plugin {
   weir_status (*device_push)(weir_plugin_device *device, uint64_t *out_previous);
   weir_status (*device_pop)(weir_plugin_device *device, uint64_t previous);
 
-  /* Gives a handle for the caller's memory at `address`. Unwrap, which may be left out, ends its use. */
+  /* Gives a handle for the caller's memory at `address`. Unwrap, which may be left out, ends its use. It needs
+   * WEIR_CAP_ADDRESSES. Memory that cannot be pinned is UNSUPPORTED, and is then used as ordinary host memory. */
   weir_status (*wrap)(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle);
   weir_status (*unwrap)(weir_plugin_device *device, weir_memory memory, void *handle);
 
@@ -150,7 +152,7 @@ typedef struct weir_plugin {
   weir_status (*queue_create)(weir_plugin_device *device, weir_priority priority, void **out_queue);
   weir_status (*queue_destroy)(weir_plugin_device *device, void *queue);
 
-  /* Adds a marker to the queue, and makes sure that the work before it will start (P6). `*marker` is NULL, to be set
+  /* Adds a marker to the queue (P6). `*marker` is NULL, to be set
    * to a new one; or one from an earlier call on this device with the same flags, which is complete and which no queue
    * waits for any more, to be used again or replaced. After a failure it is still either NULL or valid. */
   weir_status (*marker_record)(weir_plugin_device *device, void *queue, uint64_t flags, void **marker);

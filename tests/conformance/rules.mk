@@ -1,7 +1,7 @@
 # `weir conform`, and running it on cpu and on both templates.
 
 RUNNER := $(BUILD)/libexec/weir-conform
-TEST_KERNELS := $(BUILD)/lib/weir/kernels/conformance.so
+TEST_KERNELS := $(call kernel_images,conformance)
 CONFORM := $(RUNNER) $(TEST_KERNELS)
 
 RUNNER_OBJECTS := $(call objects,$(wildcard $(addprefix tests/conformance/,runner/*.c kit/*.c cases/*.c)) \
@@ -10,8 +10,7 @@ $(BUILD)/obj/tests/conformance/runner/%.o: INCLUDES := -Itests -Itools
 $(RUNNER): $(RUNNER_OBJECTS) $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(RUNNER_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl
 
-$(TEST_KERNELS): $(call objects,tests/conformance/kernels/cpu.c)
-	$(call say,LD) $(LINK) -shared -o $@ $^
+$(eval $(call kernel_rules,tests/conformance/kernels/conformance.c))
 
 TEMPLATES := $(BUILD)/tests/templates/blocking.so $(BUILD)/tests/templates/queued.so
 $(BUILD)/tests/templates/%.so: $(BUILD)/obj/tools/templates/%.o

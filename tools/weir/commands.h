@@ -5,6 +5,7 @@
 int command_devices(int argc, char **argv);
 int command_demo(int argc, char **argv);
 int command_new_plugin(int argc, char **argv);
+int command_build_kernel(int argc, char **argv);
 int command_conform(int argc, char **argv);
 
 #endif

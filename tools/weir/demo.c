@@ -101,20 +101,22 @@ static uint32_t *make_host_array(weir_device device) {
   return address;
 }
 
-static weir_kernel load_kernel(weir_device device, const weir_device_info *info) {
+/* With no extension, the name stands for the image that suits the device: demo.so, demo.ptx and so on. */
+static weir_kernel load_kernel(weir_device device) {
   weir_module module;
   weir_kernel kernel = {0};
-  if (strcmp(info->module_format, "so") != 0) {
+  weir_status status = weir_module_load_file(device, cli_installed_path("lib/weir/kernels/demo"), &module);
+  if (status == WEIR_UNSUPPORTED || status == WEIR_NOT_FOUND) {
     printf("The demo has no kernel for this device, so it runs its copies only.\n");
     return kernel;
   }
-  check(weir_module_load_file(device, cli_installed_path("lib/weir/kernels/demo.so"), &module));
+  check(status);
   check(weir_module_kernel(module, "triple_plus_one", &kernel));
   return kernel;
 }
 
-static pipeline make_pipeline(weir_device device, const weir_device_info *info) {
-  pipeline job = {.kernel = load_kernel(device, info)};
+static pipeline make_pipeline(weir_device device) {
+  pipeline job = {.kernel = load_kernel(device)};
   job.upload = make_stream(device, "upload", WEIR_ROLE_TRANSFER);
   job.compute = make_stream(device, "compute", WEIR_ROLE_COMPUTE);
   job.download = make_stream(device, "download", WEIR_ROLE_TRANSFER);
@@ -162,7 +164,7 @@ int command_demo(int argc, char **argv) {
   check(weir_device_get_info(device, &info));
   printf("Device: %s:%" PRIu32 ", %s\n", info.backend, info.index, info.name);
 
-  pipeline overlapped = make_pipeline(device, &info);
+  pipeline overlapped = make_pipeline(device);
   pipeline serial = overlapped;
   serial.upload = serial.download = serial.compute;
 

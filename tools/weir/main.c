@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
     {"devices", "list the backends and their devices, or why one is unusable", command_devices},
     {"demo", "run a pipeline on three streams, and check its results", command_demo},
+    {"build-kernel", "build a file of kernels for every backend", command_build_kernel},
     {"new-plugin", "write a working plugin to start from", command_new_plugin},
     {"conform", "test a plugin against the contract", command_conform},
 };
@@ -20,7 +21,7 @@ enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
 
 static void print_usage(FILE *out) {
   (void)fputs("Usage: weir COMMAND [OPTIONS]\n       weir --help | --version\n\nCommands:\n", out);
-  for (size_t i = 0; i < COMMAND_COUNT; i++) (void)fprintf(out, "  %-12s%s\n", commands[i].name, commands[i].summary);
+  for (size_t i = 0; i < COMMAND_COUNT; i++) (void)fprintf(out, "  %-14s%s\n", commands[i].name, commands[i].summary);
   (void)fputs("\n'weir COMMAND --help' describes a command.\nExit codes: 0 success, 1 failure, 2 bad usage.\n", out);
 }
 

@@ -1,6 +1,7 @@
 #include "conformance/runner/candidate.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -127,12 +128,13 @@ static void probe(candidate *self, void (*body)(void)) {
 }
 
 static void choose_module(candidate *self) {
-  const char *bundled = cli_installed_path("lib/weir/kernels/conformance.so");
-  if (asked->module) {
-    SET_TEXT(self->module, "%s", asked->module);
-  } else if (!strcmp(self->info.module_format, "so") && access(bundled, R_OK) == 0) {
-    SET_TEXT(self->module, "%.4000s", bundled);
-  }
+  const char *name = asked->module ? asked->module : cli_installed_path("lib/weir/kernels/conformance");
+  weir_device_info info = self->info;
+  SET_TEXT(self->module, "%.4000s.%s", name, info.module_format);
+  if (access(self->module, R_OK) == 0) return;
+  SET_TEXT(self->module, "%.4000s", asked->module ? name : "");
+  if (asked->module && !self->problem[0] && access(name, R_OK) != 0)
+    SET_TEXT(self->problem, "cannot read the module %.4000s: %s", name, strerror(errno));
 }
 
 candidate *candidates_find(const options *given, size_t *out_count) {

@@ -1,7 +1,6 @@
 /* `weir conform`. It is a program of its own, so that `weir` itself builds and runs without Check. */
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "conformance/runner/catalog.h"
 #include "conformance/runner/report.h"
@@ -71,9 +70,6 @@ int main(int argc, char **argv) {
   options given = options_parse(argc, argv);
   const char *unmatched = given.filter ? catalog_keep(given.filter) : NULL;
   if (unmatched) return cli_error(EXIT_USAGE, "no case matches '%s'; see 'weir conform --list'", unmatched);
-  if (given.module && access(given.module, R_OK) != 0) {
-    return cli_error(EXIT_FAILED, "cannot read the module %s: %s", given.module, strerror(errno));
-  }
   if (given.list) {
     list_cases();
     return cli_finish(EXIT_OK);

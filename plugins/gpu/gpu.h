@@ -1,0 +1,84 @@
+/* What the cuda and hip plugins share, which is all but the names of things. Each compiles this folder with its own
+ * vendor.h, which maps the calls, types and constants used here to those of its driver. */
+#ifndef GPU_GPU_H
+#define GPU_GPU_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "vendor.h"
+
+typedef struct gpu_device {
+  vendor_context context;
+  int ordinal;
+  int least_priority, greatest_priority;
+  _Atomic uint64_t peers_tried; /* a bit for each device, the first 64 only */
+  pthread_mutex_t lock;
+  struct gpu_stage *stages; /* the idle ones */
+} gpu_device;
+
+static inline gpu_device *gpu_of(const weir_plugin_device *device) { return device->state; }
+
+/* Returns `work`, evaluated with the device current. Nobody could act on a failure to restore the earlier one. */
+#define RETURN_ON_DEVICE(device, work)                      \
+  do {                                                      \
+    uint64_t previous_ = 0;                                 \
+    TRY(vendor_enter(gpu_of(device)->context, &previous_)); \
+    weir_status status_ = (work);                           \
+    vendor_leave(gpu_of(device)->context, previous_);       \
+    return status_;                                         \
+  } while (0)
+
+/* The same for a release, which is tried even if the device cannot be made current. */
+#define RETURN_RELEASE(device, work)                                  \
+  do {                                                                \
+    uint64_t previous_ = 0;                                           \
+    bool entered_ = gpu_enter_to_release(gpu_of(device), &previous_); \
+    weir_status status_ = (work);                                     \
+    if (entered_) vendor_leave(gpu_of(device)->context, previous_);   \
+    return status_;                                                   \
+  } while (0)
+
+bool gpu_enter_to_release(const gpu_device *self, uint64_t *out_previous);
+
+/* With the device current. */
+weir_status gpu_copy_staged(gpu_device *self, vendor_stream stream, const weir_place *dst, const weir_place *src,
+                            size_t size);
+void gpu_free_stages(gpu_device *self);
+
+/* These make the caller's host memory pinned, and end that. Both need the device current. */
+weir_status gpu_pin(void *address, size_t size, void **out_device_address);
+weir_status gpu_unpin(void *device_address);
+
+/* INVALID_ARGUMENT for a binary image that is cut short: drivers take no length, and would read past its end. */
+weir_status gpu_check_image(const void *bytes, size_t size);
+
+#define ENTRY(name) __typeof__(*((weir_plugin *)0)->name) gpu_##name
+ENTRY(device_count);
+ENTRY(device_describe);
+ENTRY(device_open);
+ENTRY(device_close);
+ENTRY(device_push);
+ENTRY(device_pop);
+ENTRY(alloc);
+ENTRY(free);
+ENTRY(wrap);
+ENTRY(unwrap);
+ENTRY(copy);
+ENTRY(fill);
+ENTRY(module_load);
+ENTRY(module_unload);
+ENTRY(module_kernel);
+ENTRY(launch);
+ENTRY(queue_create);
+ENTRY(queue_destroy);
+ENTRY(queue_wait);
+ENTRY(queue_wrap);
+ENTRY(queue_query);
+ENTRY(marker_record);
+ENTRY(marker_query);
+ENTRY(marker_destroy);
+ENTRY(marker_elapsed);
+#undef ENTRY
+
+#endif

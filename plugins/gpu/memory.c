@@ -1,0 +1,39 @@
+/* The handle of any memory is its address as kernels see it. */
+#include "gpu/gpu.h"
+
+static weir_status allocate(weir_memory memory, size_t size, void **out_address) {
+  vendor_address address = 0;
+  if (memory == WEIR_MEMORY_PINNED) return CALL(pinned_alloc, out_address, size, VENDOR_PINNED_FOR_ALL);
+  TRY(memory == WEIR_MEMORY_DEVICE ? CALL(device_alloc, &address, size)
+                                   : CALL(unified_alloc, &address, size, VENDOR_ATTACH_GLOBAL));
+  *out_address = (void *)address;  // NOLINT(performance-no-int-to-ptr): an integer in CUDA
+  return WEIR_OK;
+}
+
+static weir_status allocate_on(weir_plugin_device *device, weir_memory memory, size_t size, void **out_address) {
+  RETURN_ON_DEVICE(device, allocate(memory, size, out_address));
+}
+
+weir_status gpu_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
+                      void **out_address) {
+  TRY(allocate_on(device, memory, size, out_address));
+  *out_handle = *out_address;
+  return WEIR_OK;
+}
+
+weir_status gpu_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size) {
+  (void)size;
+  RETURN_RELEASE(device,
+                 memory == WEIR_MEMORY_PINNED ? CALL(pinned_free, handle) : CALL(device_free, (vendor_address)handle));
+}
+
+weir_status gpu_wrap(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle) {
+  *out_handle = address;
+  if (memory != WEIR_MEMORY_PINNED) return WEIR_OK;
+  RETURN_ON_DEVICE(device, gpu_pin(address, size, out_handle));
+}
+
+weir_status gpu_unwrap(weir_plugin_device *device, weir_memory memory, void *handle) {
+  if (memory != WEIR_MEMORY_PINNED) return WEIR_OK;
+  RETURN_RELEASE(device, gpu_unpin(handle));
+}

@@ -1,0 +1,102 @@
+/* Modules, kernels and launches. */
+#include <stdlib.h>
+
+#include "gpu/gpu.h"
+
+typedef struct gpu_kernel {
+  vendor_function function;
+  struct gpu_kernel *next;
+  bool has_signature;
+  size_t parameter_count;
+  uint16_t parameter_sizes[WEIR_MAX_ARGS];
+} gpu_kernel;
+
+typedef struct gpu_module {
+  vendor_module handle;
+  _Atomic(gpu_kernel *) kernels;
+} gpu_module;
+
+static weir_status load(const void *image, void **out_module) {
+  gpu_module *self = calloc(1, sizeof *self);
+  if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a module");
+  weir_status status = vendor_module_load(image, &self->handle);
+  if (status == WEIR_OK) {
+    *out_module = self;
+  } else {
+    free(self);
+  }
+  return status;
+}
+
+weir_status gpu_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module) {
+  TRY(gpu_check_image(image, size));
+  RETURN_ON_DEVICE(device, load(image, out_module));
+}
+
+weir_status gpu_module_unload(weir_plugin_device *device, void *module) {
+  gpu_module *self = module;
+  vendor_module handle = self->handle;
+  for (gpu_kernel *each = self->kernels, *next = NULL; each; each = next) {
+    next = each->next;
+    free(each);
+  }
+  free(self);
+  RETURN_RELEASE(device, CALL(module_unload, handle));
+}
+
+static void read_signature(gpu_kernel *self) {
+  size_t size = 0;
+  while ((size = vendor_parameter_size(self->function, self->parameter_count)) && size <= UINT16_MAX &&
+         self->parameter_count < WEIR_MAX_ARGS) {
+    self->parameter_sizes[self->parameter_count++] = (uint16_t)size;
+  }
+  self->has_signature = size == 0;
+}
+
+static weir_status find(const gpu_device *device, gpu_module *module, const char *name, void **out_kernel) {
+  vendor_function function = NULL;
+  TRY(CALL(module_function, &function, module->handle, name));
+  TRY(vendor_function_prepare(function, device->ordinal));
+  gpu_kernel *self = calloc(1, sizeof *self);
+  if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a kernel");
+  self->function = function;
+  read_signature(self);
+  self->next = atomic_exchange(&module->kernels, self);
+  *out_kernel = self;
+  return WEIR_OK;
+}
+
+weir_status gpu_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel) {
+  RETURN_ON_DEVICE(device, find(gpu_of(device), module, name, out_kernel));
+}
+
+/* The driver reads as many bytes of as many arguments as the kernel has, whatever it was given. */
+static weir_status check_arguments(const gpu_kernel *kernel, const weir_plugin_launch *launch) {
+  if (launch->arg_count != kernel->parameter_count) {
+    return host->fail(WEIR_INVALID_ARGUMENT, "the kernel takes %zu arguments, and was given %zu",
+                      kernel->parameter_count, launch->arg_count);
+  }
+  for (size_t i = 0; i < launch->arg_count; i++) {
+    size_t given = launch->args[i].value ? launch->args[i].length : sizeof(void *);
+    if (given == kernel->parameter_sizes[i]) continue;
+    return host->fail(WEIR_INVALID_ARGUMENT, "argument %zu has %zu bytes, and the kernel takes %d", i, given,
+                      kernel->parameter_sizes[i]);
+  }
+  return WEIR_OK;
+}
+
+weir_status gpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
+  const gpu_kernel *kernel = launch->kernel;
+  const weir_grid *grid = launch->grid;
+  void *parameters[WEIR_MAX_ARGS];
+  uintptr_t addresses[WEIR_MAX_ARGS];
+  if (kernel->has_signature) TRY(check_arguments(kernel, launch));
+  for (size_t i = 0; i < launch->arg_count; i++) {
+    const weir_plugin_arg *arg = &launch->args[i];
+    addresses[i] = (uintptr_t)arg->place.handle + arg->place.offset;
+    parameters[i] = arg->value ? (void *)arg->value : &addresses[i];
+  }
+  RETURN_ON_DEVICE(device, CALL(launch, kernel->function, grid->groups[0], grid->groups[1], grid->groups[2],
+                                grid->group_size[0], grid->group_size[1], grid->group_size[2],
+                                (unsigned)grid->shared_bytes, queue, launch->arg_count ? parameters : NULL, NULL));
+}

@@ -1,0 +1,50 @@
+#include "gpu/gpu.h"
+
+/* A queue is the driver's stream itself. These are here because NULL, the default stream, can be wrapped too. */
+static weir_status queue_unwrap(weir_plugin_device *device, void *queue) {
+  (void)device, (void)queue;
+  return WEIR_OK;
+}
+
+static weir_status queue_native(weir_plugin_device *device, void *queue, void **out_native) {
+  (void)device;
+  *out_native = queue;
+  return WEIR_OK;
+}
+
+static const weir_plugin table = {
+    WEIR_PLUGIN_HEADER(VENDOR_NAME),
+    .flags = WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_PEER_WAIT,
+    .device_count = gpu_device_count,
+    .device_describe = gpu_device_describe,
+    .alloc = gpu_alloc,
+    .free = gpu_free,
+    .copy = gpu_copy,
+    .device_open = gpu_device_open,
+    .device_close = gpu_device_close,
+    .device_push = gpu_device_push,
+    .device_pop = gpu_device_pop,
+    .wrap = gpu_wrap,
+    .unwrap = gpu_unwrap,
+    .fill = gpu_fill,
+    .module_load = gpu_module_load,
+    .module_unload = gpu_module_unload,
+    .module_kernel = gpu_module_kernel,
+    .launch = gpu_launch,
+    .queue_create = gpu_queue_create,
+    .queue_destroy = gpu_queue_destroy,
+    .marker_record = gpu_marker_record,
+    .marker_query = gpu_marker_query,
+    .marker_destroy = gpu_marker_destroy,
+    .queue_wait = gpu_queue_wait,
+    .marker_elapsed = gpu_marker_elapsed,
+    .queue_wrap = gpu_queue_wrap,
+    .queue_query = gpu_queue_query,
+    .queue_unwrap = queue_unwrap,
+    .queue_native = queue_native,
+};
+
+const weir_plugin *weir_plugin_entry(const weir_host *services) {
+  host = services;
+  return &table;
+}

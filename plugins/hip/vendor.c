@@ -1,0 +1,120 @@
+#include "vendor.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct driver driver;
+
+static const driver_library library = {
+    .what = "the HIP runtime",
+    .variable = "WEIR_HIP_DRIVER",
+    .files = (const char *const[]){"libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so.6", "libamdhip64.so.5",
+                                   "/opt/rocm/lib/libamdhip64.so.5", NULL},
+    .advice = "install ROCm 5 or 6",
+    .symbols = (const driver_symbol[]){VENDOR_CALLS(DRIVER_REQUIRED){0}},
+};
+
+static weir_status status_of(int code) {
+  switch (code) {
+    case hipErrorOutOfMemory:
+      return WEIR_OUT_OF_MEMORY;
+    case hipErrorInvalidValue:
+    case hipErrorInvalidHandle:
+    case hipErrorInvalidDevicePointer:
+    case hipErrorInvalidImage:
+    case hipErrorInvalidKernelFile:
+    case hipErrorInvalidSource:
+    case hipErrorNoBinaryForGpu:
+    case hipErrorSharedObjectSymbolNotFound:
+    case hipErrorSharedObjectInitFailed:
+      return WEIR_INVALID_ARGUMENT;
+    case hipErrorNotFound:
+      return WEIR_NOT_FOUND;
+    case hipErrorNotSupported:
+      return WEIR_UNSUPPORTED;
+    case hipErrorInvalidConfiguration:
+    case hipErrorLaunchOutOfResources:
+      return WEIR_LIMIT_EXCEEDED;
+    case hipErrorNotInitialized:
+    case hipErrorDeinitialized:
+    case hipErrorInsufficientDriver:
+    case hipErrorNoDevice:
+      return WEIR_UNAVAILABLE;
+    case hipErrorECCNotCorrectable:
+    case hipErrorIllegalAddress:
+    case hipErrorLaunchTimeOut:
+    case hipErrorAssert:
+    case hipErrorLaunchFailure:
+      return WEIR_DEVICE_LOST;
+    default:
+      return WEIR_FAILED;
+  }
+}
+
+weir_status driver_failed(int code, const char *call) {
+  const char *name = driver.error_name((hipError_t)code);
+  const char *text = driver.error_text((hipError_t)code);
+  bool says_more = name && text && strcmp(name, text) != 0; /* HIP 5 gives the name for both */
+  return host->fail(status_of(code), "%s returned %s (%d)%s%s", call, name ? name : "an unknown error", code,
+                    says_more ? ": " : "", says_more ? text : "");
+}
+
+weir_status vendor_start(int *out_device_count) {
+  TRY(driver_open(&library));
+  hipError_t code = driver.init(0);
+  weir_status status = driver_check((int)code, init_symbol);
+  if (status == WEIR_OK) return CALL(device_count, out_device_count);
+  /* With no GPU, HIP 6 gives the first of these and HIP 5 the second. */
+  bool no_device = code == hipErrorNoDevice || code == hipErrorInvalidDevice;
+  return host->fail(WEIR_UNAVAILABLE, "the HIP runtime %s; see rocminfo, and that you may open /dev/kfd (%s)",
+                    no_device ? "found no GPU" : "did not start", host->last_error());
+}
+
+void vendor_describe_version(int version, char *out_text, size_t size) {
+  (void)snprintf(out_text, size, "HIP %d.%d", version / 10000000, version / 100000 % 100);
+}
+
+weir_status vendor_context_open(int ordinal, vendor_context *out_context) {
+  *out_context = ordinal;
+  return WEIR_OK;
+}
+
+/* A HIP device has nothing to release short of a reset, which would harm other libraries. */
+weir_status vendor_context_close(int ordinal) {
+  (void)ordinal;
+  return WEIR_OK;
+}
+
+void *vendor_pinned_address(void *address) {
+  void *seen = NULL;
+  return driver.pinned_address(&seen, address, 0) == hipSuccess ? seen : NULL;
+}
+
+/* HIP 5 cannot say which device a stream is of. */
+weir_status vendor_check_stream(vendor_context context, vendor_stream stream) {
+  (void)context;
+  if (stream != hipStreamPerThread) return WEIR_OK;  // NOLINT(performance-no-int-to-ptr)
+  return host->fail(WEIR_UNSUPPORTED, "the per-thread stream is another stream on each thread");
+}
+
+weir_status vendor_module_load(const void *image, vendor_module *out_module) {
+  weir_status status = CALL(module_load, out_module, image);
+  if (status != WEIR_INVALID_ARGUMENT) return status;
+  return host->fail(status, "%s; HIP takes a code object or bundle that was built for this GPU's architecture",
+                    host->last_error());
+}
+
+weir_status vendor_function_prepare(vendor_function function, int ordinal) {
+  (void)function, (void)ordinal;
+  return WEIR_OK;
+}
+
+size_t vendor_parameter_size(vendor_function function, size_t index) {
+  (void)function, (void)index;
+  return SIZE_MAX;
+}
+
+weir_status vendor_peer_copy(void *dst, vendor_context to, const void *src, vendor_context from, size_t size,
+                             vendor_stream stream) {
+  return CALL(peer_copy, dst, to, src, from, size, stream);
+}

@@ -1,0 +1,79 @@
+/* The HIP runtime, under the names that plugins/gpu uses. It takes nothing whose layout or numbering differs between
+ * HIP 5 and 6, such as hipDeviceProp_t and hipMemoryType, so one binary works with both. */
+#ifndef HIP_VENDOR_H
+#define HIP_VENDOR_H
+
+#include <hip/hip_runtime_api.h>
+
+#include "common/driver.h"
+
+#define VENDOR_NAME "hip"
+#define VENDOR_MODULE_FORMAT "hsaco"
+
+typedef int vendor_context; /* the device's number */
+typedef hipStream_t vendor_stream;
+typedef hipEvent_t vendor_event;
+typedef hipModule_t vendor_module;
+typedef hipFunction_t vendor_function;
+typedef hipDeviceptr_t vendor_address;
+typedef hipDeviceAttribute_t vendor_attribute;
+typedef hipUUID vendor_uuid;
+
+#define VENDOR_NOT_READY hipErrorNotReady
+#define VENDOR_STREAM_NON_BLOCKING hipStreamNonBlocking
+#define VENDOR_EVENT_UNTIMED hipEventDisableTiming
+#define VENDOR_EVENT_SLEEPS hipEventBlockingSync
+#define VENDOR_PINNED_FOR_ALL (hipHostMallocPortable | hipHostMallocMapped)
+#define VENDOR_REGISTER_FOR_ALL (hipHostRegisterPortable | hipHostRegisterMapped)
+#define VENDOR_ATTACH_GLOBAL hipMemAttachGlobal
+
+#define VENDOR_MAX_GROUPS \
+  { hipDeviceAttributeMaxGridDimX, hipDeviceAttributeMaxGridDimY, hipDeviceAttributeMaxGridDimZ }
+#define VENDOR_MAX_GROUP_SIZE \
+  { hipDeviceAttributeMaxBlockDimX, hipDeviceAttributeMaxBlockDimY, hipDeviceAttributeMaxBlockDimZ }
+#define VENDOR_MAX_GROUP_ITEMS hipDeviceAttributeMaxThreadsPerBlock
+#define VENDOR_MAX_SHARED_BYTES hipDeviceAttributeMaxSharedMemoryPerBlock
+#define VENDOR_HAS_UNIFIED_MEMORY hipDeviceAttributeManagedMemory
+
+/* clang-format off */
+#define VENDOR_CALLS(X) \
+  X(init, hipInit) X(version, hipRuntimeGetVersion) X(error_name, hipGetErrorName) X(error_text, hipGetErrorString) \
+  X(device_count, hipGetDeviceCount) X(device_get, hipDeviceGet) X(device_name, hipDeviceGetName) \
+  X(device_uuid, hipDeviceGetUuid) X(device_memory, hipDeviceTotalMem) X(device_attribute, hipDeviceGetAttribute) \
+  X(can_access_peer, hipDeviceCanAccessPeer) X(enable_peer, hipDeviceEnablePeerAccess) \
+  X(context_get, hipGetDevice) X(context_set, hipSetDevice) \
+  X(priority_range, hipDeviceGetStreamPriorityRange) X(memory_info, hipMemGetInfo) \
+  X(device_alloc, hipMalloc) X(unified_alloc, hipMallocManaged) X(device_free, hipFree) \
+  X(pinned_alloc, hipHostMalloc) X(pinned_free, hipHostFree) X(pin, hipHostRegister) \
+  X(unpin, hipHostUnregister) X(pinned_address, hipHostGetDevicePointer) \
+  X(copy, hipMemcpyAsync) X(peer_copy, hipMemcpyPeerAsync) \
+  X(fill_8, hipMemsetD8Async) X(fill_16, hipMemsetD16Async) X(fill_32, hipMemsetD32Async) \
+  X(stream_create, hipStreamCreateWithPriority) X(stream_destroy, hipStreamDestroy) X(stream_query, hipStreamQuery) \
+  X(stream_sync, hipStreamSynchronize) X(stream_wait, hipStreamWaitEvent) \
+  X(event_create, hipEventCreateWithFlags) X(event_destroy, hipEventDestroy) X(event_record, hipEventRecord) \
+  X(event_query, hipEventQuery) X(event_sync, hipEventSynchronize) X(event_elapsed, hipEventElapsedTime) \
+  X(module_load, hipModuleLoadData) X(module_unload, hipModuleUnload) X(module_function, hipModuleGetFunction) \
+  X(launch, hipModuleLaunchKernel)
+/* clang-format on */
+
+#define VENDOR_RENAMED_CALLS(X)
+#define VENDOR_OPTIONAL_CALLS(X)
+
+#include "gpu/vendor_api.h"
+
+static inline weir_status vendor_enter(vendor_context context, uint64_t *out_previous) {
+  int current = 0;
+  TRY(CALL(context_get, &current));
+  *out_previous = (uint64_t)current;
+  return current == context ? WEIR_OK : CALL(context_set, context);
+}
+
+static inline void vendor_leave(vendor_context context, uint64_t previous) {
+  if ((int)previous != context) (void)driver.context_set((int)previous);
+}
+
+static inline weir_status vendor_copy(void *dst, const void *src, size_t size, vendor_stream stream) {
+  return CALL(copy, dst, src, size, hipMemcpyDefault, stream);
+}
+
+#endif

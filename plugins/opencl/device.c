@@ -1,0 +1,149 @@
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "opencl.h"
+
+enum { MOST_PLATFORMS = 64, MOST_DEVICES = 256, NO_PLATFORM = -1001 /* CL_PLATFORM_NOT_FOUND_KHR */ };
+
+/* Of all platforms, in the loader's order. Once there is one, the list stays as it is. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static cl_device_id devices[MOST_DEVICES];
+static cl_uint device_count;
+
+static weir_status find_devices(void) {
+  cl_platform_id platforms[MOST_PLATFORMS];
+  cl_uint platform_count = 0;
+  cl_int code = driver.platforms(MOST_PLATFORMS, platforms, &platform_count);
+  if (code == NO_PLATFORM || (code == CL_SUCCESS && !platform_count)) {
+    return host->fail(WEIR_UNAVAILABLE, "the OpenCL loader found no driver; %s", opencl_library.advice);
+  }
+  TRY(driver_check(code, platforms_symbol));
+  /* One vendor's broken driver must not hide another's devices. */
+  weir_status status = WEIR_OK;
+  for (cl_uint i = 0; i < platform_count && i < MOST_PLATFORMS && device_count < MOST_DEVICES; i++) {
+    cl_uint room = MOST_DEVICES - device_count;
+    cl_uint found = 0;
+    code = driver.devices(platforms[i], CL_DEVICE_TYPE_ALL, room, devices + device_count, &found);
+    if (code == CL_SUCCESS) device_count += found < room ? found : room;
+    if (code != CL_SUCCESS && code != CL_DEVICE_NOT_FOUND) status = driver_check(code, devices_symbol);
+  }
+  return device_count ? WEIR_OK : status;
+}
+
+weir_status opencl_device_count(uint32_t *out_count) {
+  TRY(driver_open(&opencl_library));
+  pthread_mutex_lock(&lock);
+  weir_status status = device_count ? WEIR_OK : find_devices();
+  *out_count = device_count;
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+#define ASK(id, question, answer) CALL(device_info, id, question, sizeof(answer), &(answer), NULL)
+
+/* The caller frees it. */
+static weir_status ask_text(cl_device_id id, cl_device_info question, char **out_text) {
+  size_t size = 0;
+  TRY(CALL(device_info, id, question, 0, NULL, &size));
+  *out_text = calloc(1, size + 1);
+  if (!*out_text) return driver_check(CL_OUT_OF_HOST_MEMORY, "calloc");
+  weir_status status = CALL(device_info, id, question, size, *out_text, NULL);
+  if (status != WEIR_OK) free(*out_text);
+  return status;
+}
+
+static weir_status copy_text(cl_device_id id, cl_device_info question, char *out, size_t size) {
+  char *text = NULL;
+  TRY(ask_text(id, question, &text));
+  (void)snprintf(out, size, "%s", text);
+  free(text);
+  return WEIR_OK;
+}
+
+/* A device of OpenCL 1.2 does not know the question. */
+static weir_status ask_svm(cl_device_id id, cl_device_svm_capabilities *out_svm) {
+  *out_svm = 0;
+  cl_int code = driver.svm_alloc ? driver.device_info(id, CL_DEVICE_SVM_CAPABILITIES, sizeof *out_svm, out_svm, NULL)
+                                 : CL_SUCCESS;
+  return code == CL_INVALID_VALUE ? WEIR_OK : driver_check(code, device_info_symbol);
+}
+
+static weir_status describe_kernels(cl_device_id id, weir_device_info *info) {
+  enum { MOST_DIMENSIONS = 16 };
+  cl_bool compiles = CL_FALSE;
+  size_t items = 0;
+  size_t sizes[MOST_DIMENSIONS] = {1, 1, 1};
+  cl_ulong scratch = 0;
+  TRY(ASK(id, CL_DEVICE_COMPILER_AVAILABLE, compiles));
+  TRY(ASK(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, items));
+  TRY(ASK(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizes));
+  TRY(ASK(id, CL_DEVICE_LOCAL_MEM_SIZE, scratch));
+  if (compiles) memcpy(info->module_format, "cl", sizeof "cl");
+  /* OpenCL states no limit on groups. These are the GPUs'. */
+  static const uint32_t most_groups[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
+  for (int axis = 0; axis < 3; axis++) {
+    info->max_groups[axis] = most_groups[axis];
+    info->max_group_size[axis] = sizes[axis] < UINT32_MAX ? (uint32_t)sizes[axis] : UINT32_MAX;
+  }
+  info->max_group_items = items;
+  info->max_shared_bytes = scratch;
+  return WEIR_OK;
+}
+
+weir_status opencl_device_describe(weir_plugin_device *device, weir_device_info *info) {
+  cl_device_id id = devices[device->index];
+  cl_device_type type = 0;
+  cl_ulong memory = 0;
+  cl_device_svm_capabilities svm = 0;
+  TRY(copy_text(id, CL_DEVICE_NAME, info->name, sizeof info->name));
+  TRY(copy_text(id, CL_DEVICE_VERSION, info->driver_version, sizeof info->driver_version));
+  TRY(ASK(id, CL_DEVICE_TYPE, type));
+  TRY(ASK(id, CL_DEVICE_GLOBAL_MEM_SIZE, memory));
+  TRY(ask_svm(id, &svm));
+  info->kind = type & CL_DEVICE_TYPE_CPU           ? WEIR_DEVICE_CPU
+               : type & CL_DEVICE_TYPE_GPU         ? WEIR_DEVICE_GPU
+               : type & CL_DEVICE_TYPE_ACCELERATOR ? WEIR_DEVICE_ACCELERATOR
+                                                   : WEIR_DEVICE_OTHER;
+  info->memory_total = memory;
+  if (svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) info->capabilities |= WEIR_CAP_ADDRESSES;
+  if (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) info->capabilities |= WEIR_CAP_PINNED_MEMORY | WEIR_CAP_UNIFIED_MEMORY;
+  return describe_kernels(id, info);
+}
+
+static weir_status open_context(opencl_device *self) {
+  cl_device_svm_capabilities svm = 0;
+  cl_platform_id platform = NULL;
+  char *extensions = NULL;
+  TRY(ask_svm(self->id, &svm));
+  TRY(ASK(self->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, self->largest_allocation));
+  TRY(CALL(device_info, self->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
+  TRY(ask_text(self->id, CL_DEVICE_EXTENSIONS, &extensions));
+  self->has_svm = svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
+  /* SVM shows that the device is of OpenCL 2.0, which the call that takes a priority needs. */
+  self->has_priorities = self->has_svm && strstr(extensions, "cl_khr_priority_hints");
+  free(extensions);
+  cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+  return CREATE(self->context, context_create, properties, 1, &self->id, NULL, NULL);
+}
+
+weir_status opencl_device_open(weir_plugin_device *device) {
+  opencl_device *self = calloc(1, sizeof *self);
+  if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a device");
+  self->id = devices[device->index];
+  weir_status status = open_context(self);
+  if (status == WEIR_OK) {
+    device->state = self;
+  } else {
+    free(self);
+  }
+  return status;
+}
+
+weir_status opencl_device_close(weir_plugin_device *device) {
+  weir_status status = CALL(context_release, opencl_of(device)->context);
+  free(device->state);
+  device->state = NULL;
+  return status;
+}

@@ -1,0 +1,159 @@
+/* A module is OpenCL C. A kernel whose last parameter is a __local pointer gets the grid's scratch memory there. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "opencl.h"
+
+typedef struct opencl_kernel {
+  cl_kernel handle;
+  pthread_mutex_t lock; /* a kernel holds its arguments, so it takes one launch at a time */
+  cl_uint parameter_count;
+  bool takes_scratch;
+  bool is_buffer[WEIR_MAX_ARGS + 1];
+  struct opencl_kernel *next;
+} opencl_kernel;
+
+typedef struct opencl_module {
+  cl_program program;
+  _Atomic(opencl_kernel *) kernels;
+} opencl_module;
+
+static weir_status add_log(weir_status status, cl_program program, cl_device_id id) {
+  size_t size = 0;
+  if (driver.build_info(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) != CL_SUCCESS) return status;
+  char *log = calloc(1, size + 1);
+  if (log && driver.build_info(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL) == CL_SUCCESS && log[0]) {
+    (void)host->fail(status, "%s\n%s", host->last_error(), log);
+  }
+  free(log);
+  return status;
+}
+
+static weir_status build(const opencl_device *device, const char *source, size_t size, cl_program *out_program) {
+  if (strlen(source) != size) return host->fail(WEIR_INVALID_ARGUMENT, "the image is not OpenCL C: it has a NUL byte");
+  TRY(CREATE(*out_program, program_create, device->context, 1, &source, &size));
+  weir_status status = CALL(program_build, *out_program, 1, &device->id, "-cl-kernel-arg-info", NULL, NULL);
+  if (status == WEIR_OK) return WEIR_OK;
+  status = add_log(status, *out_program, device->id);
+  (void)driver.program_release(*out_program);
+  return status;
+}
+
+weir_status opencl_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module) {
+  opencl_module *self = calloc(1, sizeof *self);
+  if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a module");
+  weir_status status = build(opencl_of(device), image, size, &self->program);
+  if (status == WEIR_OK) {
+    *out_module = self;
+  } else {
+    free(self);
+  }
+  return status;
+}
+
+static void free_kernel(opencl_kernel *self) {
+  if (self->handle) (void)driver.kernel_release(self->handle);
+  pthread_mutex_destroy(&self->lock);
+  free(self);
+}
+
+weir_status opencl_module_unload(weir_plugin_device *device, void *module) {
+  (void)device;
+  opencl_module *self = module;
+  for (opencl_kernel *each = self->kernels, *next = NULL; each; each = next) {
+    next = each->next;
+    free_kernel(each);
+  }
+  weir_status status = CALL(program_release, self->program);
+  free(self);
+  return status;
+}
+
+static weir_status find(cl_program program, const char *name, opencl_kernel *self) {
+  TRY(CREATE(self->handle, kernel_create, program, name));
+  TRY(CALL(kernel_info, self->handle, CL_KERNEL_NUM_ARGS, sizeof self->parameter_count, &self->parameter_count, NULL));
+  if (self->parameter_count > COUNT_OF(self->is_buffer)) {
+    return host->fail(WEIR_LIMIT_EXCEEDED, "it has %u parameters; the limit is %d", self->parameter_count,
+                      WEIR_MAX_ARGS);
+  }
+  for (cl_uint i = 0; i < self->parameter_count; i++) {
+    cl_kernel_arg_address_qualifier space = 0;
+    TRY(CALL(argument_info, self->handle, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL));
+    if (self->takes_scratch) return host->fail(WEIR_UNSUPPORTED, "only its last parameter may be __local");
+    self->takes_scratch = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
+    self->is_buffer[i] = space == CL_KERNEL_ARG_ADDRESS_GLOBAL || space == CL_KERNEL_ARG_ADDRESS_CONSTANT;
+  }
+  self->parameter_count -= self->takes_scratch;
+  return WEIR_OK;
+}
+
+weir_status opencl_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel) {
+  (void)device;
+  opencl_module *owner = module;
+  opencl_kernel *self = calloc(1, sizeof *self);
+  if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a kernel");
+  pthread_mutex_init(&self->lock, NULL);
+  weir_status status = find(owner->program, name, self);
+  if (status != WEIR_OK) {
+    free_kernel(self);
+    return status;
+  }
+  self->next = atomic_exchange(&owner->kernels, self);
+  *out_kernel = self;
+  return WEIR_OK;
+}
+
+/* A range of an opaque buffer is a buffer of its own, which the caller releases once the launch holds it. */
+static weir_status set_buffer(cl_kernel kernel, cl_uint index, const weir_plugin_arg *arg, cl_mem *out_part) {
+  if (arg->place.address) return CALL(set_pointer, kernel, index, arg->place.address);
+  cl_mem buffer = arg->length ? arg->place.handle : NULL;
+  if (buffer && arg->place.offset) {
+    cl_buffer_region region = {arg->place.offset, arg->length};
+    TRY(CREATE(*out_part, buffer_part, buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region));
+    buffer = *out_part;
+  }
+  return CALL(set_argument, kernel, index, sizeof(cl_mem), &buffer);
+}
+
+static weir_status enqueue(cl_command_queue queue, const weir_plugin_launch *launch, cl_mem *parts) {
+  const opencl_kernel *kernel = launch->kernel;
+  const weir_grid *grid = launch->grid;
+  for (cl_uint i = 0; i < kernel->parameter_count; i++) {
+    const weir_plugin_arg *arg = &launch->args[i];
+    if (kernel->is_buffer[i] == (arg->value != NULL)) {
+      return host->fail(WEIR_INVALID_ARGUMENT, "argument %u must be a %s", i, arg->value ? "buffer" : "value");
+    }
+    TRY(arg->value ? CALL(set_argument, kernel->handle, i, arg->length, arg->value)
+                   : set_buffer(kernel->handle, i, arg, &parts[i]));
+  }
+  if (kernel->takes_scratch) {
+    TRY(CALL(set_argument, kernel->handle, kernel->parameter_count, grid->shared_bytes ? grid->shared_bytes : 1, NULL));
+  }
+  size_t items[3];
+  size_t group[3];
+  for (int axis = 0; axis < 3; axis++) {
+    group[axis] = grid->group_size[axis];
+    items[axis] = group[axis] * grid->groups[axis];
+  }
+  return CALL(launch, queue, kernel->handle, 3, NULL, items, group, 0, NULL, NULL);
+}
+
+weir_status opencl_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
+  (void)device;
+  opencl_kernel *kernel = launch->kernel;
+  cl_mem parts[WEIR_MAX_ARGS];
+  if (launch->arg_count != kernel->parameter_count) {
+    return host->fail(WEIR_INVALID_ARGUMENT, "the kernel takes %u arguments, and was given %zu",
+                      kernel->parameter_count, launch->arg_count);
+  }
+  memset(parts, 0, launch->arg_count * sizeof(cl_mem));
+  pthread_mutex_lock(&kernel->lock);
+  weir_status status = enqueue(queue, launch, parts);
+  pthread_mutex_unlock(&kernel->lock);
+  for (size_t i = 0; i < launch->arg_count; i++) {
+    if (parts[i]) (void)driver.buffer_release(parts[i]);
+  }
+  return opencl_start(queue, status);
+}

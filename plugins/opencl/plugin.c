@@ -1,0 +1,34 @@
+#include "opencl.h"
+
+static const weir_plugin table = {
+    WEIR_PLUGIN_HEADER("opencl"),
+    .flags = WEIR_PLUGIN_CONCURRENT,
+    .device_count = opencl_device_count,
+    .device_describe = opencl_device_describe,
+    .alloc = opencl_alloc,
+    .free = opencl_free,
+    .copy = opencl_copy,
+    .device_open = opencl_device_open,
+    .device_close = opencl_device_close,
+    .wrap = opencl_wrap,
+    .fill = opencl_fill,
+    .module_load = opencl_module_load,
+    .module_unload = opencl_module_unload,
+    .module_kernel = opencl_module_kernel,
+    .launch = opencl_launch,
+    .queue_create = opencl_queue_create,
+    .queue_destroy = opencl_queue_destroy,
+    .marker_record = opencl_marker_record,
+    .marker_query = opencl_marker_query,
+    .marker_destroy = opencl_marker_destroy,
+    .queue_wait = opencl_queue_wait,
+    .marker_elapsed = opencl_marker_elapsed,
+    .queue_wrap = opencl_queue_wrap,
+    .queue_native = opencl_queue_native,
+    .queue_unwrap = opencl_queue_destroy, /* both drop one reference */
+};
+
+const weir_plugin *weir_plugin_entry(const weir_host *services) {
+  host = services;
+  return &table;
+}

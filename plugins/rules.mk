@@ -1,0 +1,42 @@
+# Each plugin is built where its vendor's header is found. None needs the vendor's library to build.
+# CUDA_HOME and ROCM_PATH name the places of the first two. REQUIRE='cuda hip opencl' makes a missing one an error.
+
+CUDA_HOME ?= $(firstword $(wildcard /usr/local/cuda /opt/cuda) /usr)
+ROCM_PATH ?= $(firstword $(wildcard /opt/rocm) /usr)
+vendor_folders = $(addprefix -isystem ,$(filter-out /usr/include,$(wildcard $(1))))
+CUDA_INCLUDE := $(call vendor_folders,$(CUDA_HOME)/include $(CUDA_HOME)/targets/*/include)
+HIP_INCLUDE := -D__HIP_PLATFORM_AMD__ $(call vendor_folders,$(ROCM_PATH)/include)
+
+compiles = $(shell $(CC) $(CPPFLAGS) $(2) -include $(1) -E -xc /dev/null >/dev/null 2>&1 && echo yes)
+HAVE_CUDA := $(call compiles,cuda.h,$(CUDA_INCLUDE))
+HAVE_HIP := $(call compiles,hip/hip_runtime_api.h,$(HIP_INCLUDE))
+HAVE_OPENCL := $(call compiles,CL/cl.h,-DCL_TARGET_OPENCL_VERSION=200)
+
+BACKENDS := cpu $(if $(HAVE_CUDA),cuda) $(if $(HAVE_HIP),hip) $(if $(HAVE_OPENCL),opencl)
+PLUGINS := $(BACKENDS:%=$(BUILD)/lib/weir/weir-%.so)
+
+why_not_cuda := cuda.h was not found. Install the CUDA Toolkit, or set CUDA_HOME
+why_not_hip := hip/hip_runtime_api.h was not found. Install libamdhip64-dev or ROCm, or set ROCM_PATH
+why_not_opencl := CL/cl.h was not found. Install ocl-icd-opencl-dev
+LEFT_OUT := $(filter-out $(BACKENDS),cuda hip opencl)
+$(foreach name,$(filter $(LEFT_OUT),$(REQUIRE)),$(error The $(name) plugin is required, but $(why_not_$(name))))
+
+$(BUILD)/lib/weir/weir-%.so:
+	$(call say,LD) $(LINK) -shared -o $@ $^ -ldl
+
+$(BUILD)/lib/weir/weir-cpu.so: $(call objects,$(wildcard plugins/cpu/*.c))
+
+$(BUILD)/obj/plugins/%.o: INCLUDES = -Iplugins -fno-plt
+DRIVER_OBJECTS := $(call objects,$(wildcard plugins/common/*.c))
+$(BUILD)/lib/weir/weir-opencl.so: $(call objects,$(wildcard plugins/opencl/*.c)) $(DRIVER_OBJECTS)
+
+# plugins/gpu is compiled once for each vendor.
+define gpu_plugin
+$(BUILD)/obj/plugins/$(1)/%.o: INCLUDES = -Iplugins -Iplugins/$(1) -fno-plt $(2)
+$(BUILD)/obj/plugins/$(1)/gpu/%.o: plugins/gpu/%.c $(BUILD)/settings
+	$$(call say,CC) $$(COMPILE) -MMD -MP -c -o $$@ $$<
+$(BUILD)/lib/weir/weir-$(1).so: $(call objects,plugins/$(1)/vendor.c) $(DRIVER_OBJECTS) \
+  $(patsubst plugins/%.c,$(BUILD)/obj/plugins/$(1)/%.o,$(wildcard plugins/gpu/*.c))
+endef
+$(eval $(call gpu_plugin,cuda,$(CUDA_INCLUDE)))
+$(eval $(call gpu_plugin,hip,$(HIP_INCLUDE)))

@@ -1,0 +1,46 @@
+#include "command_line.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+void line_add(command_line *line, const char *const *words) {
+  for (; *words; words++) {
+    if (line->count == MOST_WORDS) exit(cli_error(EXIT_USAGE, "a command may have at most %d words", MOST_WORDS));
+    line->words[line->count++] = *words;
+  }
+}
+
+void line_add_list(command_line *line, const char *prefix, const char *list, const char *separators) {
+  while (*(list += strspn(list, separators))) {
+    size_t length = strcspn(list, separators);
+    char *word = NULL;
+    if (asprintf(&word, "%s%.*s", prefix, (int)length, list) < 0) exit(cli_error(EXIT_FAILED, "no memory"));
+    LINE_ADD(line, word);
+    line->owned[line->owned_count++] = word;
+    list += length;
+  }
+}
+
+run_result line_run(command_line *line, bool silent) {
+  posix_spawn_file_actions_t actions;
+  pid_t child = 0;
+  int status = -1;
+  posix_spawn_file_actions_init(&actions);
+  if (silent) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  (void)fflush(stdout);
+  int error = posix_spawnp(&child, line->words[0], &actions, NULL, (char *const *)line->words, environ);
+  if (error && error != ENOENT) cli_error(EXIT_FAILED, "cannot run %s: %s", line->words[0], strerror(error));
+  while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  posix_spawn_file_actions_destroy(&actions);
+  while (line->owned_count) free(line->owned[--line->owned_count]);
+  *line = (command_line){0};
+  return error == ENOENT ? RUN_NOT_FOUND : status == 0 ? RUN_OK : RUN_FAILED;
+}

@@ -1,0 +1,30 @@
+/* Running a compiler, with no shell in between. */
+#ifndef COMMAND_LINE_H
+#define COMMAND_LINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { MOST_WORDS = 256 };
+
+/* All zero is empty. */
+typedef struct command_line {
+  const char *words[MOST_WORDS + 1];
+  size_t count;
+  char *owned[MOST_WORDS];
+  size_t owned_count;
+} command_line;
+
+/* Adds each string as one word. */
+#define LINE_ADD(line, ...) line_add(line, (const char *const[]){__VA_ARGS__, NULL})
+void line_add(command_line *line, const char *const *words);
+
+/* Adds the parts of `list` between `separators`, each after `prefix`. */
+void line_add_list(command_line *line, const char *prefix, const char *list, const char *separators);
+
+typedef enum run_result { RUN_OK, RUN_FAILED, RUN_NOT_FOUND } run_result;
+
+/* Runs it to its end, and empties it. */
+run_result line_run(command_line *line, bool silent);
+
+#endif
