@@ -1,17 +1,9 @@
 /* What the core owes a stream whose work has already gone to the driver: failures, cancelling, room and releases. */
-#include "conformance/kit/kit.h"
-
-#define NATIVE .needs = WEIR_CAP_NATIVE_QUEUES
+#include "conformance/kit/native.h"
 
 static void copy_when_busy(trial *t, weir_stream stream) {
   trial_occupy(t, stream);
   mirror_copy_all(stream, &t->result, &t->source);
-}
-
-/* Reads on a stream of its own, which waits for no other. */
-static void expect_result(const trial *t) {
-  SCOPED_STREAM reader = new_stream();
-  mirror_check(reader, &t->result);
 }
 
 static weir_status fail_natively(void *native, void *unused) {
@@ -26,6 +18,7 @@ static void break_natively(weir_stream stream) {
 }
 
 static void pass_a_failure_on(weir_device far) {
+  need_any_thread();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM origin = named_stream("headwater"), between = stream_on(far), last = new_stream();
     copy_when_busy(&t, origin);
@@ -52,6 +45,7 @@ CASE(F4, failure_crosses_native_waits_between_devices, CORE, NATIVE, .needs_peer
 }
 
 CASE(F4, native_wait_takes_no_failure_from_after_its_event, CORE, NATIVE) {
+  need_any_thread();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM producer = new_stream(), consumer = new_stream();
     copy_when_busy(&t, producer);
@@ -66,6 +60,7 @@ CASE(F4, native_wait_takes_no_failure_from_after_its_event, CORE, NATIVE) {
 }
 
 CASE(F4, failed_stream_still_honours_a_native_wait, CORE, NATIVE) {
+  need_any_thread();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM producer = new_stream(), failed = new_stream();
     break_natively(failed);
@@ -78,6 +73,7 @@ CASE(F4, failed_stream_still_honours_a_native_wait, CORE, NATIVE) {
 }
 
 CASE(F3, work_after_a_known_failure_never_reaches_the_driver, CORE, NATIVE) {
+  need_any_thread();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM stream = new_stream();
     copy_when_busy(&t, stream);
@@ -90,6 +86,7 @@ CASE(F3, work_after_a_known_failure_never_reaches_the_driver, CORE, NATIVE) {
 }
 
 CASE(F5, unseen_failure_of_a_busy_stream_is_reported_once, CORE, NATIVE) {
+  need_any_thread();
   for (trial t = trial_begin(); trial_next(&t);) {
     weir_stream stream = new_stream();
     copy_when_busy(&t, stream);

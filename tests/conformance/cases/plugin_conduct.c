@@ -99,7 +99,7 @@ static weir_status keep_stepping(size_t index, void *arg) {
 
 static void run_stress(weir_status (*step)(rig *on, lane queue, uint64_t seed)) {
   NEED_FLAG(WEIR_PLUGIN_CONCURRENT);
-  if (target.plugin.flags & WEIR_PLUGIN_ONE_THREAD) case_skip("a plugin without WEIR_PLUGIN_ONE_THREAD");
+  need_any_thread();
   rig on;
   direct_begin();
   OK(rig_open(&on, target.info.index));
@@ -226,7 +226,7 @@ static weir_status take_next_step(void *arg) {
 
 CASE(P10, entries_need_no_particular_thread, PLUGIN, .checks = "P1",
      .entries = "device_open, alloc, copy, free, queue_create, marker_record, marker_query, device_close") {
-  if (target.plugin.flags & WEIR_PLUGIN_ONE_THREAD) case_skip("a plugin without WEIR_PLUGIN_ONE_THREAD");
+  need_any_thread();
   passage self = {0};
   direct_begin();
   while (self.step < PASSAGE_STEPS) OK(run_on_new_thread(take_next_step, &self));

@@ -234,6 +234,6 @@ static void expect_current_device_kept(rig *current, rig *used) {
 CASE(H1, entries_leave_the_current_device_alone, PLUGIN, .checks = "P1",
      .entries = "device_push, device_pop, alloc, free, copy, fill, queue_create, queue_destroy", .needs_peer = true) {
   NEED_ENTRY(device_push);
-  if (target.plugin.flags & WEIR_PLUGIN_ONE_THREAD) case_skip("a plugin without WEIR_PLUGIN_ONE_THREAD");
+  need_any_thread();
   on_both_devices(expect_current_device_kept);
 }

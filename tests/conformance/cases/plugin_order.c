@@ -119,11 +119,17 @@ CASE(P5, upload_is_over_once_it_is_reported_done, PLUGIN, .checks = "P6", .entri
   }
 }
 
+/* The core's own fill waits for the queue each time, so it would neither test the plugin nor be quick. */
+static void put_word(weir_stream stream, mirror *cell, size_t size, size_t width) {
+  if (target.plugin.fill) mirror_fill(stream, cell, 0, size, width);
+  if (!target.plugin.fill) mirror_copy(stream, cell, 0, cell, 16 + random_below(cell->size - 24), size);
+}
+
 /* Any two neighbours that swap, and any one that is lost or runs again later, leave a wrong word in `log`. */
 static void queue_chain(weir_stream stream, mirror *cell, mirror *log, size_t first, size_t count) {
   for (size_t i = first; i < first + count; i++) {
-    mirror_fill(stream, cell, 0, 8, 8);
-    if (i % 3 == 0) mirror_fill(stream, cell, 0, 4, 4);
+    put_word(stream, cell, 8, 4);
+    if (i % 3 == 0) put_word(stream, cell, 4, 2);
     if (i % 5 == 0) mirror_copy(stream, cell, 8, cell, 0, 8);
     mirror_copy(stream, log, i * 8, cell, i % 5 ? 0 : 8, 8);
   }
@@ -152,7 +158,7 @@ CASE(P5, deep_backlog_loses_nothing, PLUGIN, .entries = "copy, fill") {
   /* More operations than a counter of 16 bits holds, and with ballast between them so that a ring fills up. */
   enum { PARTS = 4, LINKS = 7000 };
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR cell = new_mirror(16), log = new_mirror((size_t)PARTS * LINKS * 8);
+  SCOPED_MIRROR cell = new_mirror(4 * KIB), log = new_mirror((size_t)PARTS * LINKS * 8);
   SCOPED_BUFFER ballast = new_buffer(4 * MIB);
   for (size_t part = 0; part < PARTS; part++) {
     for (int i = 0; i < 96; i++) OK(weir_copy(stream, ballast, 0, ballast, 2 * MIB, 2 * MIB));

@@ -5,10 +5,11 @@
 
 static void outwait_long_work(rig *on) {
   /* Past the timeouts and the counts of tries that a plugin might put on a wait. */
-  enum { MOST_LOADS = 16 };
-  const uint64_t long_ns = 250000000;
+  enum { MOST_LOADS = 40 };
+  const uint64_t long_ns = 200000000;
   SCOPED_LANE producer = new_lane(on), consumer = new_lane(on);
   race r = race_begin(on);
+  r.level.step = 3;
   for (size_t loads = 0; race_next(&r);) {
     uint64_t start = now_ns();
     for (size_t i = 0; i < loads; i++) race_load(&r, producer);
@@ -23,10 +24,10 @@ static void outwait_long_work(rig *on) {
     drop_marker(on, consumed);
     race_check_result(&r, "a copy behind a wait for long work");
     drop_marker(on, produced);
-    if (loads) ballast_enough(&r.level);
-    /* The ballast grows until a few loads of it take that long, or it is the longest that the queue has room for. */
-    if (waited < long_ns / MOST_LOADS && r.level.attempts < 5) continue;
-    loads = waited < long_ns / MOST_LOADS ? MOST_LOADS : 1 + long_ns / waited;
+    /* Each attempt says how much the next one needs. A fast device gets no more than a queue takes. */
+    if (waited >= long_ns) ballast_enough(&r.level);
+    loads = 5 * (loads + 2) * long_ns / (4 * waited + 1);
+    if (loads > MOST_LOADS) loads = MOST_LOADS;
     r.level.was_busy = true;
   }
 }

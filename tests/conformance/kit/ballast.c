@@ -2,7 +2,7 @@
 
 #include "conformance/kit/objects.h"
 
-enum { CONFIRMATIONS = 3, LAST_STEP = 6, MOST_MISSES = 8 };
+enum { CONFIRMATIONS = 3, LAST_STEP = 6, MOST_MISSES = 8, FAST_ATTEMPT_NS = 100000000 };
 
 /* Copies grow in size as well as number: a fast device finishes small ones as quickly as they are queued. */
 static const struct {
@@ -30,7 +30,10 @@ bool ballast_next(ballast_level *self) {
                         : "work to be pending just after it was queued, unless an entry waits for it or its "
                           "completion is reported early",
          ballast_copy_count(self), ballast_copy_size(self));
-  if (self->attempts && !self->was_busy && self->step < LAST_STEP) self->step++;
+  /* The last step is for fast devices. On a slow one it would only turn a clear failure into a timeout. */
+  unsigned last = now_ns() - self->began < FAST_ATTEMPT_NS ? LAST_STEP : LAST_STEP - 1;
+  if (self->attempts && !self->was_busy && self->step < last) self->step++;
+  self->began = now_ns();
   self->attempts++;
   self->was_busy = false;
   return true;

@@ -7,6 +7,7 @@
 typedef struct ballast_level {
   uint64_t memory_total; /* of the device, or zero */
   const char *expected;  /* what an attempt confirms, if not that the ballast was pending */
+  uint64_t began;        /* the latest attempt */
   unsigned step, attempts, confirmed;
   bool was_busy; /* the case's to set in each attempt */
 } ballast_level;

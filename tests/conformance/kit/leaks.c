@@ -3,7 +3,7 @@
 #include "conformance/kit/process.h"
 
 enum { HEAP, SPACE, THREADS, FILES, MEASURES };
-enum { WINDOWS = 8, FORGIVEN_PART = 16 };
+enum { WINDOWS = 8, LARGE = 64 * 1024, FORGIVEN_PART = 16 };
 
 static const struct {
   const char *unit;
@@ -39,8 +39,8 @@ static usage allowance(const cycle *repeated) {
   usage during = measure(), allowed;
   if (repeated->give_back) repeated->give_back(repeated->arg);
   for (size_t m = 0; m < MEASURES; m++) {
-    double forgiven = m == HEAP || m == SPACE ? (during.of[m] - before.of[m]) / FORGIVEN_PART : 0;
-    allowed.of[m] = forgiven > measures[m].least ? forgiven : measures[m].least;
+    double held = during.of[m] - before.of[m];
+    allowed.of[m] = held >= LARGE ? held / FORGIVEN_PART : measures[m].least;
   }
   return allowed;
 }

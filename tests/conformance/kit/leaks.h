@@ -12,8 +12,8 @@ typedef struct cycle {
   void *arg;
 } cycle;
 
-/* Fails if the heap, the address space, the threads or the open files grow between every two of several measurements,
- * by more than a small part of what one `take` holds. */
+/* Fails if the heap, the address space, the threads or the open files grow between every two of several measurements.
+ * Where one `take` holds much memory, a small part of that may be lost. */
 void expect_no_leak(cycle repeated);
 
 #endif

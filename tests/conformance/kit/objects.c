@@ -12,6 +12,10 @@ bool device_has(uint64_t capability) { return (target.info.capabilities & capabi
 
 void reselect_device(void) { OK(weir_device_select(target.selector, &target.device)); }
 
+void need_any_thread(void) {
+  if (target.plugin.flags & WEIR_PLUGIN_ONE_THREAD) case_skip("a plugin without WEIR_PLUGIN_ONE_THREAD");
+}
+
 uint32_t peer_index(void) { return target.info.index == 0; }
 
 weir_device optional_peer(void) {

@@ -52,6 +52,9 @@ void reselect_device(void);
 #define NEED_FLAG(flag) \
   if (!(target.plugin.flags & (flag))) case_skip("%s", #flag)
 
+/* Skips the case if the plugin is tied to one thread, which also rules out pushes and native tasks. */
+void need_any_thread(void);
+
 /* The device that needs_peer gives, for cases that also work without. Zero if the backend has only one. */
 weir_device optional_peer(void);
 uint32_t peer_index(void);
