@@ -21,4 +21,4 @@ test-unit: $(BUILD)/tests/unit
 	$<
 
 include tests/conformance/rules.mk tests/system/rules.mk tests/faulty/rules.mk
-include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk)
+include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk

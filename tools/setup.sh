@@ -1,13 +1,14 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for each named purpose: test, ci.
+# Installs the Debian packages that are missing for each named purpose: test, backends, ci.
 set -eu
 
 packages=
 for purpose in "$@"; do
   case $purpose in
     test) packages="$packages check libjansson-dev libxml2-utils pkgconf" ;;
+    backends) packages="$packages ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
     ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch shellcheck" ;;
-    *) echo "setup.sh: unknown purpose '$purpose'; use test or ci" >&2 && exit 2 ;;
+    *) echo "setup.sh: unknown purpose '$purpose'; use test, backends or ci" >&2 && exit 2 ;;
   esac
 done
 

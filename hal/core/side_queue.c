@@ -43,15 +43,26 @@ static weir_status await_marker(device *owner, void *handle) {
   }
 }
 
-/* Waits for the work that the entry took, and gives the queue back. */
+static weir_status drain(device *owner, side_queue *self) {
+  weir_status refusal = WEIR_OK;
+  stop_if_exiting();
+  weir_status status =
+      marker_record(owner, self->handle, 0, &self->marker, &refusal) ? await_marker(owner, self->marker) : WEIR_OK;
+  if (status == WEIR_OK && refusal == WEIR_OK) return WEIR_OK;
+  if (self->marker) DRIVER_RELEASE(owner, marker_destroy, self->marker);
+  self->marker = NULL;
+  return status != WEIR_OK ? status : refusal;
+}
+
+/* Waits for the work, of which even an entry that failed may have added a part, and gives the queue back. */
 static weir_status finish(device *owner, side_queue *self, weir_status status) {
   if (status == WEIR_OK) {
-    stop_if_exiting();
-    bool recorded = marker_record(owner, self->handle, 0, &self->marker, &status);
-    /* A refusal on the way does not matter here: the marker tells how the work ended. */
-    if (recorded) status = await_marker(owner, self->marker);
-    if (status != WEIR_OK && self->marker) DRIVER_RELEASE(owner, marker_destroy, self->marker);
-    if (status != WEIR_OK) self->marker = NULL;
+    status = drain(owner, self);
+  } else {
+    thread_error first;
+    error_copy(&first, error_of_thread());
+    (void)drain(owner, self);
+    error_copy(error_of_thread(), &first);
   }
   lock_take(&owner->slot.lock);
   self->next = owner->side_queues;

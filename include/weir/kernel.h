@@ -38,8 +38,15 @@
 
 #if defined(WEIR_KERNEL_OPENCL) || defined(__OPENCL_VERSION__)
 
-typedef char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;
-typedef uchar uint8_t; typedef ushort uint16_t; typedef uint uint32_t; typedef ulong uint64_t;
+/* Not typedefs, since some drivers check the size of a value only for a type that they know. */
+#define int8_t char
+#define int16_t short
+#define int32_t int
+#define int64_t long
+#define uint8_t uchar
+#define uint16_t ushort
+#define uint32_t uint
+#define uint64_t ulong
 #define UINT32_MAX 0xffffffffU
 #define sqrtf sqrt
 #define expf exp

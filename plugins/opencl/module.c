@@ -32,7 +32,9 @@ static weir_status add_log(weir_status status, cl_program program, cl_device_id 
 }
 
 static weir_status build(const opencl_device *device, const char *source, size_t size, cl_program *out_program) {
-  if (strlen(source) != size) return host->fail(WEIR_INVALID_ARGUMENT, "the image is not OpenCL C: it has a NUL byte");
+  size -= source[size - 1] == '\0'; /* as sizeof gives it */
+  if (!size || strlen(source) != size)
+    return host->fail(WEIR_INVALID_ARGUMENT, "the image is not OpenCL C: it has a NUL byte");
   TRY(CREATE(*out_program, program_create, device->context, 1, &source, &size));
   weir_status status = CALL(program_build, *out_program, 1, &device->id, "-cl-kernel-arg-info", NULL, NULL);
   if (status == WEIR_OK) return WEIR_OK;

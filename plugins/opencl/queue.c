@@ -44,7 +44,11 @@ weir_status opencl_queue_native(weir_plugin_device *device, void *queue, void **
 weir_status opencl_marker_record(weir_plugin_device *device, void *queue, uint64_t flags, void **marker) {
   (void)device, (void)flags;
   cl_event made = NULL;
-  TRY(CALL(marker, queue, 0, NULL, &made));
+  weir_status status = CALL(marker, queue, 0, NULL, &made);
+  if (status != WEIR_OK) {
+    (void)driver.finish(queue); /* nothing else could tell when the work has stopped */
+    return status;
+  }
   if (*marker) (void)driver.event_release(*marker);
   *marker = made;
   return CALL(flush, queue);

@@ -3,6 +3,9 @@
 SOURCE_FOLDERS := hal include plugins tests tools docs
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 
+TIDY_FLAGS = -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) -DCUDA_LINK_STUB=\"\"
+vendor_of = $(if $(findstring opencl,$(1)),opencl,$(if $(findstring /hip/,$(1)),hip,cuda))
+
 lint: lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers lint-rules
 
 format:
@@ -11,9 +14,11 @@ format:
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
+# Each line is a file and its own flags. What is compiled for both vendors is checked as CUDA's.
 lint-tidy:
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 1 sh -c \
-	  'out=$$(clang-tidy --quiet "$$@" -- $(LANGUAGE) $(TIDY_FLAGS) -Ihal -Itests -Itools 2>&1) || { echo "$$out"; exit 1; }' tidy
+	@printf '%s\n' $(foreach file,$(filter %.c,$(C_FILES)),'$(file) -Iplugins/$(call vendor_of,$(file))') | \
+	  xargs -P "$$(nproc)" -L 1 sh -c 'out=$$(clang-tidy --quiet "$$1" -- "$$2" $(LANGUAGE) $(TIDY_FLAGS) 2>&1) || \
+	  { echo "$$out"; exit 1; }' tidy
 
 lint-shell:
 	@shellcheck .ci/run $$(find $(SOURCE_FOLDERS) -name '*.sh')

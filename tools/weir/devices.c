@@ -37,9 +37,8 @@ static const char *advice_for(const weir_backend_info *backend) {
     case WEIR_INVALID_ARGUMENT:
       return "Correct the setting that the reason names.";
     default:
-      return backend->abi_major
-                 ? "Check that the device is present, and that its driver is installed and in the library path."
-                 : "Check that the file can be read, and that `ldd -r` finds all that it needs.";
+      return backend->abi_major ? "If this machine has such a device, check its driver. Other backends work without it."
+                                : "Check that the file can be read, and that `ldd -r` finds all that it needs.";
   }
 }
 

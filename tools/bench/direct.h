@@ -1,0 +1,29 @@
+/* A program that calls the driver itself, on a queue and memory that it has from Weir. Each backend has a file. */
+#ifndef BENCH_DIRECT_H
+#define BENCH_DIRECT_H
+
+#include <weir/weir.h>
+
+typedef struct direct_setup {
+  void *queues[2];
+  void *dst, *src;   /* addresses */
+  const char *image; /* of the module, with a NUL after it */
+} direct_setup;
+
+extern const char direct_backend[];
+
+/* With the device current. */
+void direct_open(const direct_setup *setup);
+
+/* On the first queue. The hop makes the second wait for it. */
+void direct_copy(size_t size);
+void direct_launch(void);
+void direct_hop(void);
+
+void direct_sync(int queue);
+
+/* Ends the program unless the code is 0. */
+void require_success(int code, const char *call);
+#define DIRECT(field, ...) require_success((int)driver.field(__VA_ARGS__), #field)
+
+#endif

@@ -1,0 +1,39 @@
+/* It flushes where the specification asks for it, and no more. */
+#include "bench/direct.h"
+#include "opencl.h"
+
+const char direct_backend[] = "opencl";
+
+static direct_setup given;
+static cl_kernel nothing;
+
+void direct_open(const direct_setup *setup) {
+  cl_context context = NULL;
+  cl_program program = NULL;
+  given = *setup;
+  require_success(driver_open(&opencl_library), "open");
+  DIRECT(queue_info, given.queues[0], CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+  require_success(CREATE(program, program_create, context, 1, &given.image, NULL), "program_create");
+  DIRECT(program_build, program, 0, NULL, "", NULL, NULL);
+  require_success(CREATE(nothing, kernel_create, program, "nothing"), "kernel_create");
+  DIRECT(set_argument, nothing, 0, 1, NULL);
+}
+
+void direct_copy(size_t size) {
+  DIRECT(svm_copy, given.queues[0], CL_FALSE, given.dst, given.src, size, 0, NULL, NULL);
+}
+
+void direct_launch(void) {
+  static const size_t one[3] = {1, 1, 1};
+  DIRECT(launch, given.queues[0], nothing, 3, NULL, one, one, 0, NULL, NULL);
+}
+
+void direct_hop(void) {
+  cl_event event = NULL;
+  DIRECT(marker, given.queues[0], 0, NULL, &event);
+  DIRECT(flush, given.queues[0]);
+  DIRECT(barrier, given.queues[1], 1, &event, NULL);
+  DIRECT(event_release, event);
+}
+
+void direct_sync(int queue) { DIRECT(finish, given.queues[queue]); }

@@ -1,0 +1,48 @@
+#!/bin/sh
+# Usage: run [BACKEND:INDEX...]
+# Runs conformance, the demo and the overhead benchmark, by default on the first GPU of each backend, and writes the
+# report to $REPORT or gpu-report.txt. `make gpu-check-folder` puts this script in a folder with all that it needs.
+set -u
+here=$(cd "$(dirname "$0")" && pwd)
+weir=$here/bin/weir
+report=${REPORT:-gpu-report.txt}
+
+section() { printf '\n== %s\n' "$1"; }
+
+describe_machine() {
+  section Machine
+  date -u '+%Y-%m-%d %H:%M UTC'
+  uname -srm
+  "$weir" --version
+  if command -v nvidia-smi >/dev/null; then nvidia-smi --query-gpu=name,driver_version --format=csv; fi
+  env | sed -n 's/^WEIR_[A-Z]*_DRIVER=.*/&: the figures are of that file, which may not be a driver of real hardware/p'
+  "$weir" devices
+}
+
+check() {
+  section "$1"
+  name=$1
+  shift
+  "$@" || failures="$failures${failures:+; }$name"
+}
+
+run_all() {
+  failures=
+  describe_machine
+  [ -n "$devices" ] || failures='no GPU was found'
+  for device in $devices; do
+    case $device in *:*) ;; *) device=$device:0 ;; esac
+    check "conformance on $device" "$weir" conform "$device" --timeout 120
+    check "the demo on $device" "$weir" demo --device "$device"
+    check "the overhead on $device" "$here/libexec/weir-overhead-${device%:*}" "${device#*:}"
+  done
+  section Result
+  echo "${failures:+FAILED: }${failures:-PASSED}"
+}
+
+devices=$(echo "$*" | tr 'A-Z,' 'a-z ')
+[ $# -gt 0 ] || devices=$("$weir" devices | awk '/^  [a-z]+:[0-9]+ .*\(gpu,/ { split($1, part, ":"); if (!seen[part[1]]++) print $1 }')
+: >"$report" || exit 1
+run_all 2>&1 | tee "$report"
+echo "The report is in $report"
+[ "$(tail -n 1 "$report")" = PASSED ]
