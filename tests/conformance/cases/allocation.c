@@ -154,6 +154,8 @@ CASE(F2, work_goes_on_after_out_of_memory, PLUGIN, .checks = "P2, P8", .entries 
   SCOPED_MIRROR old = new_mirror(4 * KIB);
   weir_memory kinds[3];
   for (size_t i = 0, count = memory_kinds(kinds); i < count * COUNT(impossible); i++) {
+    /* There libc stands in for the driver, and a sanitizer ends the process instead of refusing. */
+    if (UNDER_SANITIZER && kinds[i % count] == WEIR_MEMORY_PINNED && !device_has(WEIR_CAP_PINNED_MEMORY)) continue;
     weir_buffer buffer = {1};
     EXPECT_STATUS(WEIR_OUT_OF_MEMORY,
                   weir_buffer_alloc(target.device, kinds[i % count], impossible[i / count], &buffer));

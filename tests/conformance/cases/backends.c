@@ -64,12 +64,13 @@ CASE(F4, failure_crosses_backends_both_ways, CORE) {
   EXPECT_FAILURE(BROKEN, second);
 }
 
-static void copy_between_backends(weir_stream stream) {
+static void copy_between_backends(weir_device other, weir_device copier) {
+  SCOPED_STREAM stream = stream_on(copier);
   weir_memory kinds[3];
   for (size_t k = 0, count = memory_kinds(kinds); k < count; k++) {
     /* Longer than one part of a staged copy. */
     SCOPED_MIRROR near = mirror_in(target.device, kinds[k], 2 * MIB);
-    SCOPED_MIRROR far = mirror_in(other_backend(), WEIR_MEMORY_DEVICE, 2 * MIB);
+    SCOPED_MIRROR far = mirror_in(other, WEIR_MEMORY_DEVICE, 2 * MIB);
     mirror_fill(stream, &near, 8, 4096, 8);
     mirror_copy(stream, &far, 517, &near, 3, MIB + 4099);
     mirror_fill(stream, &far, 1001, 4096, 4);
@@ -82,20 +83,19 @@ static void copy_between_backends(weir_stream stream) {
 }
 
 CASE(M3, stream_copies_to_and_from_another_backend, PLUGIN, .checks = "P3, P4", .entries = "copy, fill") {
-  SCOPED_STREAM stream = new_stream();
-  copy_between_backends(stream);
+  copy_between_backends(other_backend(), target.device);
 }
 
 CASE(M3, stream_of_another_backend_uses_the_devices_memory, PLUGIN, .checks = "P3, P4", .entries = "copy, fill") {
-  SCOPED_STREAM stream = stream_on(other_backend());
-  copy_between_backends(stream);
+  copy_between_backends(other_backend(), other_backend());
 }
 
 CASE(M3, copy_to_another_backend_keeps_its_place_behind_busy_work, PLUGIN, .checks = "P5, P6",
      .entries = "copy, marker_record, marker_query") {
+  weir_device other = other_backend();
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
-    SCOPED_MIRROR far = mirror_in(other_backend(), WEIR_MEMORY_DEVICE, t.source.size);
+    SCOPED_MIRROR far = mirror_in(other, WEIR_MEMORY_DEVICE, t.source.size);
     trial_occupy(&t, stream);
     mirror_copy_all(stream, &t.middle, &t.source);
     mirror_copy_all(stream, &far, &t.middle);

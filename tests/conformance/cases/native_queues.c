@@ -108,6 +108,7 @@ CASE(S10, cancel_drops_the_backlog_and_waits_for_the_driver, CORE, NATIVE) {
     OK(weir_stream_cancel(stream));
     trial_confirm(&t);
     EXPECT_FAILURE(WEIR_CANCELLED, stream);
+    EXPECT_STATUS(WEIR_NOT_READY, weir_event_query(hold));
     expect_result(&t);
   }
 }

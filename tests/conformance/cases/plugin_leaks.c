@@ -248,7 +248,7 @@ CASE(P9, close_gives_back_what_open_took, PLUGIN, .entries = "device_open, devic
   size_t count = direct_begin() > 1 ? 2 : 1;
   for (size_t i = 0; i < count; i++) {
     rig on = {.device.index = i ? peer_index() : target.info.index};
-    expect_no_leak((cycle){"an open device", 3, open_and_use, close_device, &on});
+    expect_no_leak((cycle){"an open device", 2, open_and_use, close_device, &on});
   }
   direct_end();
 }

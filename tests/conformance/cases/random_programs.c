@@ -16,7 +16,7 @@ static void expect_programs_match(program_world world, size_t count, size_t leng
 }
 
 #define MODELLED(rules) \
-  PLUGIN, .checks = rules, .entries = "alloc, free, copy, fill, queue_create, queue_wait, marker_record, marker_query"
+  PLUGIN, .checks = (rules), .entries = "alloc, free, copy, fill, queue_create, queue_wait, marker_record, marker_query"
 
 CASE(E5, random_programs_on_one_device, MODELLED("P2, P3, P4, P5, P6, P7")) {
   expect_programs_match((program_world){{target.device, target.device}, .threads = 1}, 12, 200);

@@ -6,7 +6,7 @@
 
 typedef struct cycle {
   const char *what; /* completes "expected ... to be given back" */
-  size_t repeats;   /* between two measurements */
+  size_t repeats;   /* before the first measurement; twice as many before each later one */
   void (*take)(void *arg);
   void (*give_back)(void *arg); /* may be NULL */
   void *arg;
