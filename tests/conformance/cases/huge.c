@@ -124,14 +124,22 @@ static void download_whole(weir_stream stream, weir_buffer src, const uint8_t *m
   munmap(host, SIZE + PROBE);
 }
 
+/* For drivers that allocate on first use. */
+static void allocate_now(weir_stream stream, weir_buffer buffer) {
+  OK(weir_upload(stream, buffer, 0, "x", 1));
+  FINISH(stream);
+}
+
 CASE(M1, sizes_past_4_gib, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill") {
   static span_list before, folded;
   if (UNDER_TSAN) case_skip("a build without ThreadSanitizer, which cannot shadow 4 GiB");
   need_room(target.device, 2);
   SCOPED_STREAM stream = new_stream();
   SCOPED_BUFFER src = huge_buffer(target.device, SIZE);
+  allocate_now(stream, src);
   list_mappings(&before);
   SCOPED_BUFFER dst = huge_buffer(target.device, SIZE + PROBE);
+  allocate_now(stream, dst);
   span on_host = new_mapping(&before, SIZE);
   if (!on_host.size && target.info.kind != WEIR_DEVICE_GPU && host_memory_available() < 6 * GIB) {
     case_skip("6 GiB of host memory");

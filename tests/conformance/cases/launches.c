@@ -23,7 +23,8 @@ CASE(K2, kernel_sees_the_ranges_of_its_buffers, PLUGIN, .checks = "P11", .entrie
   SCOPED_MODULE module = test_module();
   SCOPED_MIRROR out = words(1500), in = words(1500);
   for (size_t i = 0; i < COUNT(offsets) * COUNT(offsets); i++) {
-    mirror_mix(stream, module, &out, offsets[i % COUNT(offsets)], &in, offsets[i / COUNT(offsets)], 333);
+    size_t step = range_step(), to = offsets[i % COUNT(offsets)], from = offsets[i / COUNT(offsets)];
+    mirror_mix(stream, module, &out, to / step * step, &in, from / step * step, 333);
     mirror_check(stream, &out);
   }
   mirror_check(stream, &in);

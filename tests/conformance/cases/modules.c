@@ -119,6 +119,8 @@ CASE(K3, launches_on_a_busy_queue_outlive_their_module, PLUGIN, .checks = "P6, P
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     weir_module module = test_module();
+    /* A driver may load a kernel when it is first looked up, and wait for the device to do so. */
+    kernel_of(module, "mix_in");
     trial_occupy(&t, stream);
     mirror_mix(stream, module, &t.result, 0, &t.source, 0, 1024);
     OK(weir_module_release(module));

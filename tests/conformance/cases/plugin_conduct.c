@@ -5,7 +5,17 @@
 #include "conformance/kit/race.h"
 #include "conformance/kit/tour.h"
 
-static weir_status tour_everything(void) {
+static bool has_kernels(void) { return device_has(WEIR_CAP_KERNELS) && target.module; }
+
+/* A driver's compiler may print about bad source, and no plugin can stop it (H5). */
+static bool compiles_source(void) {
+  if (!has_kernels()) return false;
+  size_t size;
+  SCOPED_BYTES *image = read_test_module(&size);
+  return strlen((const char *)image) + 1 >= size;
+}
+
+static weir_status tour_everything(bool with_bad_image) {
   weir_device device;
   uint32_t indices[] = {target.info.index, peer_index()};
   TRY(weir_shutdown(WEIR_FOREVER));
@@ -16,18 +26,21 @@ static weir_status tour_everything(void) {
     if (i && status == WEIR_NOT_FOUND) break;
     TRY(status);
     for (uint64_t round = 0; round < 20; round++) TRY(tour_device(device, target.seed + round));
-    if (device_has(WEIR_CAP_KERNELS) && target.module) TRY(tour_kernels(device, target.seed));
+    if (!has_kernels()) continue;
+    if (with_bad_image) TRY(tour_bad_image(device));
+    TRY(tour_kernels(device, target.seed));
   }
   return weir_shutdown(WEIR_FOREVER);
 }
 
 CASE(P10, no_entry_prints, PLUGIN, .entries = "every entry") {
+  bool quiet_about_bad_images = !compiles_source();
   int capture = memfd_create("output", MFD_CLOEXEC), out = dup(STDOUT_FILENO), err = dup(STDERR_FILENO);
   EXPECT(capture >= 0 && out >= 0 && err >= 0, "cannot capture the output of this process");
   (void)fflush(NULL);
   dup2(capture, STDOUT_FILENO);
   dup2(capture, STDERR_FILENO);
-  weir_status status = tour_everything();
+  weir_status status = tour_everything(quiet_about_bad_images);
   (void)fflush(NULL);
   dup2(out, STDOUT_FILENO);
   dup2(err, STDERR_FILENO);
@@ -49,7 +62,7 @@ static void refuse_exit(void) { EXPECT(!touring, "expected every entry to return
 CASE(P10, no_entry_exits, PLUGIN, .entries = "every entry") {
   EXPECT_EQUAL(0, atexit(refuse_exit));
   touring = true;
-  weir_status status = tour_everything();
+  weir_status status = tour_everything(true);
   touring = false;
   OK(status);
   reselect_device();
@@ -70,6 +83,7 @@ CASE(P10, threads_reach_every_entry_together, PLUGIN, .checks = "P1", .entries =
 static weir_status tour_kernels_twice(size_t index, void *unused) {
   (void)unused;
   TRY(tour_kernels(target.device, target.seed + index));
+  TRY(tour_bad_image(target.device));
   return tour_kernels(target.device, target.seed + CREW + index);
 }
 

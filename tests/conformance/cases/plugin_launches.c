@@ -47,13 +47,14 @@ CASE(P11, thousands_of_pending_launches_keep_their_grids_and_arguments, PLUGIN, 
   enum { LAUNCHES = 2500, CELL = 8 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
-  SCOPED_MIRROR even = new_mirror((size_t)LAUNCHES * CELL * WORD), odd = new_mirror(even.size);
+  size_t step = range_step(), cell = step > CELL ? step : CELL;
+  SCOPED_MIRROR even = new_mirror(LAUNCHES * cell * WORD), odd = new_mirror(even.size);
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, stream);
     for (uint32_t i = 0; i < LAUNCHES; i++) {
       mirror *out = i % 2 ? &odd : &even;
-      if (i % 3) mirror_iota(stream, module, out, (size_t)i * CELL, 1 + i % CELL, 1 + i % 4 / 2);
-      if (i % 3 == 0) mirror_mix(stream, module, out, (size_t)i * CELL, &t.source, i % 1000, 1 + i % CELL);
+      if (i % 3) mirror_iota(stream, module, out, i * cell, 1 + i % CELL, 1 + i % 4 / 2);
+      if (i % 3 == 0) mirror_mix(stream, module, out, i * cell, &t.source, i % 1000 / step * step, 1 + i % CELL);
       if (i == 100) trial_confirm(&t);
     }
     mirror_check(stream, &even);

@@ -153,6 +153,7 @@ static void unwrap_memory(void *arg) {
 static void cycle_wrapped_memory(rig *on) {
   weir_memory kinds[3];
   for (size_t k = 0, count = rig_memory_kinds(on, kinds); k < count; k++) {
+    if (!rig_wraps(on, kinds[k])) continue;
     holding held = {.on = on, .kind = kinds[k]};
     OK(block_alloc(on, held.kind, 64 * KIB, &held.memory));
     if (held.memory.place.address) expect_no_leak((cycle){"a wrapper", 256, wrap_memory, unwrap_memory, &held});

@@ -38,6 +38,7 @@ static void wrap_allocations(rig *on) {
   static const size_t ranges[][2] = {{0, SHEET_SIZE}, {0, 100}, {256, 1024}, {1001, 2003}, {SHEET_SIZE - 9, 9}};
   weir_memory kinds[3];
   for (size_t k = 0, count = rig_memory_kinds(on, kinds); k < count; k++) {
+    if (!rig_wraps(on, kinds[k])) continue;
     sheet owner = new_sheet(on, kinds[k]);
     for (size_t i = 0; i < COUNT(ranges) && owner.block.place.address; i++) {
       block wrapper = wrapped(on, kinds[k], place_in(owner.block, ranges[i][0]).address, ranges[i][1]);
@@ -75,7 +76,11 @@ CASE(P13, one_address_can_have_two_wrappers, PLUGIN, .entries = "wrap, unwrap",
   on_target_device(wrap_twice);
 }
 
+static bool wraps_host_memory;
+
 static void wrap_the_heap(rig *on) {
+  wraps_host_memory = rig_wraps(on, WEIR_MEMORY_PINNED);
+  if (!wraps_host_memory) return;
   SCOPED_BYTES *host = random_bytes(SHEET_SIZE);
   sheet device = new_sheet(on, WEIR_MEMORY_DEVICE), expected = device;
   block wrapper = wrapped(on, WEIR_MEMORY_PINNED, host, SHEET_SIZE);
@@ -97,6 +102,7 @@ static void wrap_the_heap(rig *on) {
 CASE(P13, host_memory_is_wrapped_in_place, PLUGIN, .entries = "wrap, unwrap, copy",
      .needs = WEIR_CAP_WRAP_MEMORY | WEIR_CAP_PINNED_MEMORY) {
   on_target_device(wrap_the_heap);
+  if (!wraps_host_memory) case_skip("a plugin that wraps host memory");
 }
 
 /* ---- Queues. Without queue_wrap a queue is its own wrapper, and nothing can go wrong. ---- */

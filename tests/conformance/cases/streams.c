@@ -42,7 +42,8 @@ CASE(S1, host_function_starts_without_a_wait, CORE) {
     witness step;
     witness_call(&step, stream);
     witness_await(&step);
-    for (size_t turns = random_below(200); turns > 0; turns--) sched_yield();
+    /* By the clock, as each yield can cost a whole time slice on a loaded machine. */
+    for (uint64_t until = now_ns() + random_below(100000); now_ns() < until;) sched_yield();
   }
 }
 

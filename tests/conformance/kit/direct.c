@@ -84,6 +84,17 @@ size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]) {
   return count;
 }
 
+bool rig_wraps(rig *self, weir_memory memory) {
+  static _Alignas(4096) uint8_t page[4096];
+  if (memory != WEIR_MEMORY_PINNED) return true;
+  void *handle = NULL;
+  weir_status status = ENTRY(wrap, &self->device, memory, page, sizeof page, &handle);
+  if (status == WEIR_UNSUPPORTED) return false;
+  OK(status);
+  if (target.plugin.unwrap) OK(ENTRY(unwrap, &self->device, memory, handle));
+  return true;
+}
+
 weir_status lane_open(rig *on, weir_priority priority, lane *out_lane) {
   *out_lane = (lane){.device = &on->device};
   return target.plugin.queue_create ? ENTRY(queue_create, &on->device, priority, &out_lane->queue) : WEIR_OK;

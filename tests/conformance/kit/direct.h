@@ -46,6 +46,9 @@ void on_both_devices(void (*body)(rig *first, rig *second));
 /* Writes the kinds of memory that come from the plugin, and returns how many. */
 size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]);
 
+/* False where the plugin leaves wrapped host memory to the core, which it may do for pinned memory only. */
+bool rig_wraps(rig *self, weir_memory memory);
+
 weir_status lane_open(rig *on, weir_priority priority, lane *out_lane);
 weir_status lane_finish(lane self);
 weir_status lane_close(lane self); /* finishes first */

@@ -35,6 +35,8 @@ uint32_t fitting_group_size(uint32_t wanted) {
   return wanted > target.info.max_group_items ? (uint32_t)target.info.max_group_items : wanted;
 }
 
+size_t range_step(void) { return device_has(WEIR_CAP_ADDRESSES) ? 1 : 256 / sizeof(uint32_t); }
+
 uint32_t *model_words(const mirror *self) { return (uint32_t *)self->model; }
 
 static weir_arg word_range(const mirror *of, size_t offset, size_t count, weir_access access) {

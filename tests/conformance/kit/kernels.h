@@ -14,6 +14,9 @@ uint8_t *read_test_module(size_t *out_size);
 /* `wanted`, or as much of it as the device allows along x. */
 uint32_t fitting_group_size(uint32_t wanted);
 
+/* The words between the offsets at which a buffer argument can start. Opaque memory takes a driver's own sub-buffer. */
+size_t range_step(void);
+
 /* These launch iota and mix_in over `count` words, and apply it to the model. Offsets are in words. */
 void mirror_iota(weir_stream stream, weir_module module, mirror *out, size_t offset, uint32_t count,
                  uint32_t group_size);

@@ -38,7 +38,8 @@ span new_mapping(const span_list *before, size_t size) {
   for (size_t i = 0; i < now.count && before->count < MOST_SPANS; i++) {
     span fresh = now.spans[i];
     for (size_t j = 0; j < before->count; j++) fresh = without(fresh, before->spans[j]);
-    if (fresh.size > size - size / 64 && fresh.size < size + size / 64) return fresh;
+    /* No larger, so that a new neighbour cannot be folded with it. */
+    if (fresh.size > size - size / 64 && fresh.size < size + FOLD) return fresh;
   }
   return (span){0};
 }

@@ -115,10 +115,8 @@ static weir_status visit_device(tour *self, uint64_t seed) {
 }
 
 static weir_status visit_kernels(tour *self, uint64_t seed) {
-  static const char prose[] = "This is no module, in any format.";
   weir_kernel kernel;
   TRY(begin(self));
-  REQUIRE(WEIR_INVALID_ARGUMENT, weir_module_load(self->device, prose, sizeof prose - 1, &self->module));
   TRY(weir_module_load_file(self->device, target.module, &self->module));
   REQUIRE(WEIR_NOT_FOUND, weir_module_kernel(self->module, "no_such_kernel", &kernel));
   TRY(weir_module_kernel(self->module, "iota", &kernel));
@@ -139,4 +137,11 @@ weir_status tour_device(weir_device device, uint64_t seed) {
 weir_status tour_kernels(weir_device device, uint64_t seed) {
   tour self = {.device = device};
   return end(&self, visit_kernels(&self, seed));
+}
+
+weir_status tour_bad_image(weir_device device) {
+  static const char prose[] = "This is no module, in any format.";
+  weir_module none;
+  REQUIRE(WEIR_INVALID_ARGUMENT, weir_module_load(device, prose, sizeof prose - 1, &none));
+  return WEIR_OK;
 }
