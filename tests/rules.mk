@@ -2,7 +2,7 @@
 HAVE_CHECK = $(shell pkg-config --exists check 2>/dev/null && echo yes)
 CHECK_LIBS = $(shell pkg-config --libs check)
 
-.PHONY: test test-unit
+.PHONY: test test-unit test-python
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
 
 # In a make of its own, so that it comes after `setup` even with -j.
@@ -10,7 +10,14 @@ test: $(filter setup,$(MAKECMDGOALS))
 	@pkg-config --exists check jansson || { echo 'The tests need Check and Jansson. `make setup` installs them.'; exit 1; }
 	@$(MAKE) --no-print-directory --output-sync=none test-unit
 	@$(MAKE) --no-print-directory --output-sync=none test-system
+	@$(MAKE) --no-print-directory --output-sync=none test-examples test-python
 	@$(MAKE) --no-print-directory --output-sync=none test-conformance
+
+if_opencl_works = $(if $(filter opencl,$(REQUIRE)),,! $(DRIVER_ENVIRONMENT) $(COMMAND) devices | grep -q '^  opencl:0' ||)
+
+# An interpreter that was built without a sanitizer cannot load a library that has one.
+test-python: $(LIBRARY)
+	$(if $(SANITIZE),,timeout 60 python3 tests/python/test_gil.py $(LIBRARY))
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c) tests/support/test.c)
 $(UNIT_OBJECTS): INCLUDES := -Itests -Ihal
@@ -21,4 +28,4 @@ test-unit: $(BUILD)/tests/unit
 	$<
 
 include tests/conformance/rules.mk tests/system/rules.mk tests/faulty/rules.mk
-include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk
+include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk docs/examples/rules.mk

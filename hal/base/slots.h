@@ -22,6 +22,8 @@ typedef enum slot_kind {
   KIND_BUFFER,
   KIND_MODULE,
   KIND_KERNEL,
+  KIND_STATE,
+  KIND_EXECUTOR,
   KIND_INTERNAL,
 } slot_kind;
 
@@ -81,9 +83,14 @@ weir_status slot_error_in_release(slot_table *table, uint64_t id);
 /* A free slot with no handle yet. Fails with LIMIT_EXCEEDED or OUT_OF_MEMORY. */
 weir_status slot_take(slot_table *table, slot **out_slot);
 
+static inline uint64_t slot_next_id(const slot_table *table, const slot *taken) {
+  return (uint64_t)(taken->generation + 1) << 32 | (uint64_t)table->kind << SLOT_INDEX_BITS | taken->index;
+}
+
 /* Gives the slot a handle that it never had before, which makes the object visible to other threads. */
 static inline uint64_t slot_publish(const slot_table *table, slot *taken) {
-  uint64_t id = (uint64_t)++taken->generation << 32 | (uint64_t)table->kind << SLOT_INDEX_BITS | taken->index;
+  uint64_t id = slot_next_id(table, taken);
+  taken->generation++;
   store_release(&taken->id, id);
   return id;
 }

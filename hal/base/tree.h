@@ -45,6 +45,15 @@ static inline tree_node *tree_first(const tree *set) {
   return node;
 }
 
+/* The node with the lowest start that is not below `start`, or NULL. */
+static inline tree_node *tree_at_least(const tree *set, uint64_t start) {
+  tree_node *found = NULL;
+  for (tree_node *node = set->root; node; node = node->start >= start ? node->left : node->right) {
+    if (node->start >= start) found = node;
+  }
+  return found;
+}
+
 /* Of the nodes with start <= position < end, one that starts last; or NULL. */
 tree_node *tree_find(const tree *set, uint64_t position);
 

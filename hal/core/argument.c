@@ -47,6 +47,6 @@ weir_status arguments_use(stream *on, const weir_arg *args, size_t count, use **
 
 void arguments_mark(stream *on, const weir_arg *args, size_t count, use *const *uses) {
   for (size_t i = 0; i < count; i++) {
-    if (uses[i]) use_mark(uses[i], enqueue_count(on), args[i].access);
+    if (uses[i]) stream_mark_use(on, uses[i], enqueue_count(on), args[i].access);
   }
 }

@@ -1,18 +1,24 @@
-/* A buffer. Its slot is reused only after its memory is free, so a command can simply point at it. */
+/* A buffer: a chunk of a heap, or the program's own memory. */
 #ifndef CORE_BUFFER_H
 #define CORE_BUFFER_H
 
+#include "core/allocation.h"
 #include "core/use.h"
 
 typedef struct buffer {
   resource resource;
-  size_t size;
-  weir_place place; /* of its first byte; without a device if the plugin does not know this memory */
-  bool host_access;
-  bool wrapped;
+  size_t size, offset;
+  const allocation *memory;
+  chunk *chunk; /* until the heap has it back */
+  tree_node addresses;
+  weir_memory kind;
+  bool wrapped, pooled;
+  bool sheds; /* its release took the heap over its cap */
+
+  /* If it is wrapped or empty. Its slot is then kept until its uses have passed, since commands point here. */
+  allocation own;
   weir_callback on_release;
   void *release_arg;
-  tree_node addresses;
 } buffer;
 
 extern slot_table buffer_table;
@@ -33,13 +39,11 @@ HOT_INLINE weir_status buffer_use_range(user stream, weir_buffer handle, size_t 
   return LIKELY(offset <= whole && size <= whole - offset) ? WEIR_OK : buffer_range_error(handle, whole, offset, size);
 }
 
-HOT_INLINE weir_place place_plus(weir_place place, size_t offset) {
-  if (place.device) place.offset += offset;
-  if (place.address) place.address = (char *)place.address + offset;
-  return place;
-}
-
 weir_status check_access(weir_access access);
+
+/* Gives the buffer its handle, and lets its address be found; and the reverse, once the handle is stale. */
+uint64_t buffer_publish(buffer *self);
+void buffer_withdraw(buffer *self);
 
 void buffers_release_orphans(void);
 void buffers_after_fork(void);

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/setting.h"
 #include "base/sized.h"
+#include "core/allocation.h"
 #include "core/exit.h"
 #include "core/side_queue.h"
 #include "loader/select.h"
@@ -36,8 +38,10 @@ static weir_status create(backend *owner, uint32_t index, device **out_device) {
   made->port = gate_device_at(&owner->gate, index);
   made->driver = &owner->gate.entries;
   made->backend = owner;
-  for (size_t kind = 0; kind < MEMORY_KINDS; kind++) made->stats[kind] = (weir_memory_stats){0};
+  made->synchronous = false;
   weir_status status = backend_describe(owner, &made->port, &made->info);
+  if (status == WEIR_OK) status = heaps_open(made);
+  if (status == WEIR_OK) status = setting_flag("WEIR_SYNC", &made->synchronous);
   if (status != WEIR_OK) {
     slot_give_back(&device_table, taken);
     return status;
@@ -83,15 +87,11 @@ static weir_status open_device(device *self) {
   return WEIR_OK;
 }
 
-static weir_status check_usable(device *self) {
-  failure *lost = load_acquire(&self->lost);
-  return lost ? failure_report(lost) : life_check();
-}
-
 static void destroy(device *self) {
   if (load_relaxed(&self->open)) {
     release_threads(self);
     side_queues_destroy(self);
+    heaps_close(self);
     /* Nobody could act on a failure here, and the device is of no more use either way. */
     if (self->driver->device_close) (void)self->driver->device_close(&self->port.plugin);
     store_relaxed(&self->open, false);
@@ -111,7 +111,7 @@ static weir_status handle_of(backend *owner, uint32_t index, bool for_use, weir_
   pthread_mutex_lock(&owner->devices_mutex);
   weir_status status = find_or_create(owner, index, &found);
   if (status == WEIR_OK && for_use) status = open_device(found);
-  if (status == WEIR_OK && for_use) status = check_usable(found);
+  if (status == WEIR_OK && for_use) status = device_check_usable(found);
   if (status == WEIR_OK) {
     uint64_t id = load_relaxed(&found->slot.id);
     out_device->id = id ? id : slot_publish(&device_table, &found->slot);
@@ -132,7 +132,7 @@ weir_status device_borrow(weir_device handle, device **out_device) {
 weir_status device_acquire(weir_device handle, device **out_device) {
   TRY(device_borrow(handle, out_device));
   device *self = *out_device;
-  weir_status status = check_usable(self);
+  weir_status status = device_check_usable(self);
   if (status == WEIR_OK && !load_acquire(&self->open)) {
     pthread_mutex_lock(&self->backend->devices_mutex);
     status = open_device(self);

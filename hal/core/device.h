@@ -4,6 +4,7 @@
 
 #include "base/slots.h"
 #include "loader/backend.h"
+#include "memory/heap.h"
 #include "sched/errand.h"
 #include "sched/watcher.h"
 #include "timeline/digest.h"
@@ -16,14 +17,14 @@ typedef struct device {
   const weir_plugin *driver;
   _Atomic(failure *) lost;
   atomic_bool open;
+  bool synchronous; /* WEIR_SYNC */
   backend *backend;
   list_link link;
   weir_device_info info;
 
   _Alignas(CACHE_LINE) refcount users; /* streams, buffers, modules, and calls in progress */
-  spinlock stats_lock;
-  weir_memory_stats stats[MEMORY_KINDS];
   unseen_failures unseen;
+  heap heaps[MEMORY_KINDS];
 
   /* With native queues. */
   watcher watcher;
@@ -36,6 +37,12 @@ extern slot_table device_table;
 /* Both make the caller a user. Only the second opens the device, and refuses one that is lost. */
 weir_status device_borrow(weir_device handle, device **out_device);
 weir_status device_acquire(weir_device handle, device **out_device);
+
+/* Fails if the device is lost, or the process is exiting. */
+static inline weir_status device_check_usable(device *self) {
+  failure *lost = load_acquire(&self->lost);
+  return UNLIKELY(lost) ? failure_report(lost) : UNLIKELY(life_is_exiting()) ? life_check() : WEIR_OK;
+}
 
 static inline void device_retain(device *self) { ref_take(&self->users); }
 static inline void device_release(device *self) { atomic_fetch_sub(&self->users, 1); }

@@ -1,4 +1,4 @@
-/* Back-pressure (S8). */
+/* When queueing waits: for room (S8), and with WEIR_SYNC for the work itself. */
 #include "core/enqueue.h"
 
 #include <inttypes.h>
@@ -7,8 +7,8 @@
 #include "sched/wait.h"
 #include "timeline/hold.h"
 
-static int64_t room_left(stream *self) {
-  return (int64_t)self->max_pending - (int64_t)(stream_pending_work(self) + stream_pending_callbacks(self));
+static int32_t room_left(stream *self) {
+  return (int32_t)self->max_pending - (int32_t)(stream_pending_work(self) + stream_pending_callbacks(self));
 }
 
 static bool gives_no_room(point end) { return point_passed(end) || timeline_is_behind_hold(end.timeline); }
@@ -39,7 +39,10 @@ static weir_status full(stream *self, const char *why) {
                    buffer);
 }
 
-/* Nothing announces that a stream has come to depend on a hold, so the wait is cut into slices. */
+/* Nothing announces that a stream has come to depend on a hold, so a wait is cut into slices. */
+#define FIRST_SLICE (200 * MICROSECOND)
+static uint64_t next_slice(uint64_t slice) { return MIN(2 * slice, 20 * MILLISECOND); }
+
 static weir_status block_until_room(stream *self, weir_stream handle) {
   (void)point_poll(stream_end(self));
   if (room_left(self) > 0) return WEIR_OK;
@@ -48,8 +51,8 @@ static weir_status block_until_room(stream *self, weir_stream handle) {
   wait_scope scope;
   wait_begin(&scope, WEIR_FOREVER);
   weir_status status = WEIR_OK;
-  for (uint64_t slice = 200 * MICROSECOND; room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
-       slice = MIN(2 * slice, 20 * MILLISECOND)) {
+  for (uint64_t slice = FIRST_SLICE; room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
+       slice = next_slice(slice)) {
     status = room_depends_on_hold(self) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
     if (status == WEIR_LIMIT_EXCEEDED || status == WEIR_CANCELLED) break;
     status = WEIR_OK;
@@ -65,7 +68,7 @@ static void ration_room(stream *self) {
   uint64_t half = MAX(self->max_pending / 2, 1);
   if (stream_end(self).count - load_relaxed(&native->marker_promised) >= half) native_promise_marker(native);
   /* Each command of an exposed queue comes by here, to be ordered after the program's own work. */
-  self->room = load_relaxed(&native->exposed) ? 0 : MIN(self->room, (int64_t)half);
+  self->room = load_relaxed(&native->exposed) ? 0 : MIN(self->room, (int32_t)half);
   native_count_foreign_work(native, false);
 }
 
@@ -81,4 +84,28 @@ weir_status enqueue_wait_for_room(stream *self, weir_stream handle) {
   }
   if (self->native) ration_room(self);
   return WEIR_OK;
+}
+
+/* What is behind a hold cannot be waited for, since this thread may be the one to signal it. */
+static weir_status await_unless_held(stream *self, point queued) {
+  wait_scope scope;
+  wait_begin(&scope, WEIR_FOREVER);
+  for (uint64_t slice = FIRST_SLICE; wait_at_most(&scope, queued, slice) == WEIR_NOT_READY; slice = next_slice(slice)) {
+    if (timeline_is_behind_hold(queued.timeline)) break;
+  }
+  wait_end(&scope);
+  failure *cause = point_passed(queued) ? point_failure(queued) : NULL;
+  return cause ? stream_error(self, failure_report(cause)) : WEIR_OK;
+}
+
+weir_status enqueue_commit_synchronously(stream *self, const command_type *type, size_t size, bool observed) {
+  /* Host code may not wait, and a callback's stream may be waiting for the thread that queued it. */
+  bool waits = !worker_of_thread();
+  point queued = {timeline_retain(&self->timeline), enqueue_count(self)};
+  if (self->native) native_commit(self->native, type, size, observed || waits);
+  if (!self->native) enqueue_commit_to(self, &self->work, type, size);
+  waits = waits && (point_poll(queued) || !timeline_is_behind_hold(queued.timeline));
+  weir_status status = waits ? await_unless_held(self, queued) : WEIR_OK;
+  stream_release(self);
+  return status;
 }

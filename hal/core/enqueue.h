@@ -19,6 +19,9 @@ static inline weir_status enqueue_no_memory(stream *self) { return stream_unlock
 /* The count that the command being written will have. */
 HOT_INLINE uint64_t enqueue_count(stream *self) { return load_relaxed(&self->work.tail) + 1; }
 
+/* The command being written may wait for the program, or for another process. */
+HOT_INLINE void enqueue_unsure(stream *self) { store_relaxed(&self->work.unsure, enqueue_count(self)); }
+
 /* Queues what was written into the room reserved in `target`, one of the stream's queues, and drops the lock. */
 HOT_INLINE weir_status enqueue_commit_to(stream *self, queue *target, const command_type *type, size_t size) {
   self->room--;
@@ -28,10 +31,13 @@ HOT_INLINE weir_status enqueue_commit_to(stream *self, queue *target, const comm
   return WEIR_OK;
 }
 
+weir_status enqueue_commit_synchronously(stream *self, const command_type *type, size_t size, bool observed);
+
 /* The same for the stream's work. With `observed`, something waits for this very count. */
 HOT_INLINE weir_status enqueue_commit_work(stream *self, const command_type *type, size_t size, bool observed) {
-  if (UNLIKELY(self->native)) return native_commit(self->native, type, size, observed);
-  return enqueue_commit_to(self, &self->work, type, size);
+  if (LIKELY(!self->detour)) return enqueue_commit_to(self, &self->work, type, size);
+  if (LIKELY(!self->synchronous)) return native_commit(self->native, type, size, observed);
+  return enqueue_commit_synchronously(self, type, size, observed);
 }
 
 HOT_INLINE weir_status enqueue_commit(stream *self, const command_type *type, size_t size) {

@@ -77,9 +77,9 @@ static weir_status record_timed(weir_event event_handle, weir_stream stream_hand
     return stream_unlock(on, status);
   }
   contents old = replace(self, (contents){{timeline_retain(&on->timeline), enqueue_count(on)}, made});
-  stamp_commit(on);
+  status = stamp_commit(on);
   discard(old, RECORDED_AGAIN, false);
-  return WEIR_OK;
+  return status;
 }
 
 /* With the event's lock. The event's own reference keeps the stream in its slot, so a look at the handle is enough. */

@@ -9,7 +9,7 @@
 #include "core/module.h"
 
 typedef struct queued_arg {
-  buffer *buffer; /* NULL for a value, whose offset is from the start of the command */
+  const allocation *memory; /* NULL for a value, whose offset is from the start of the command */
   size_t offset, length;
 } queued_arg;
 
@@ -31,10 +31,10 @@ HOT_INLINE weir_status call_driver(device *owner, void *native, const launch_com
   for (size_t i = 0; i < self->arg_count; i++) {
     const queued_arg *arg = &self->args[i];
     args[i] = (weir_plugin_arg){.length = arg->length};
-    if (!arg->buffer) {
+    if (!arg->memory) {
       args[i].value = (const char *)self + arg->offset;
-    } else if (arg->buffer->size) {
-      args[i].place = place_plus(arg->buffer->place, arg->offset);
+    } else if (arg->memory->segment.size) {
+      args[i].place = place_plus(arg->memory->place, arg->offset);
     }
   }
   weir_plugin_launch launch = {sizeof launch, self->kernel->native, &self->grid, args, self->arg_count};
@@ -99,7 +99,7 @@ static weir_status check_reachable(const stream *on, use *const *uses, size_t co
     if (each && each->resource.device != on->device) {
       return error_set(WEIR_INVALID_ARGUMENT, "argument %zu is a buffer of another device than the stream's", i);
     }
-    if (each && each->size && !each->place.device) {
+    if (each && each->size && !each->memory->place.device) {
       return error_set(WEIR_UNSUPPORTED, "argument %zu is host memory, which the kernels of this device cannot reach",
                        i);
     }
@@ -112,7 +112,7 @@ static void write_args(launch_command *queued, const weir_arg *args, use *const 
   for (size_t i = 0; i < queued->arg_count; i++) {
     if (uses[i]) {
       buffer *used = buffer_of_use(uses[i]);
-      queued->args[i] = (queued_arg){used, args[i].offset, argument_length(&args[i], used)};
+      queued->args[i] = (queued_arg){used->memory, used->offset + args[i].offset, argument_length(&args[i], used)};
     } else {
       queued->args[i] = (queued_arg){NULL, value_offset, args[i].length};
       memcpy((char *)queued + value_offset, args[i].value, args[i].length);
@@ -147,7 +147,7 @@ static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const w
   queued->grid = grid;
   queued->arg_count = count;
   write_args(queued, args, uses);
-  use_mark(module_use, enqueue_count(on), WEIR_READ);
+  stream_mark_use(on, module_use, enqueue_count(on), WEIR_READ);
   arguments_mark(on, args, count, uses);
   return enqueue_commit(on, &launch_type, size);
 }

@@ -1,135 +1,173 @@
 #include "core/memory.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/sized.h"
-#include "core/driver.h"
+#include "core/native.h"
+#include "core/order.h"
 #include "sched/wait.h"
 
-enum { ALIGNMENT = 256 };
-
-static const char *const kind_names[MEMORY_KINDS] = {"device", "pinned", "unified"};
-
-weir_status check_memory_kind(weir_memory memory) {
-  if (memory >= 0 && memory < MEMORY_KINDS) return WEIR_OK;
-  return error_set(WEIR_INVALID_ARGUMENT, "%" PRId32 " is not a kind of memory", memory);
+static arena *open_arena(stream *of, device *owner, heap *in) {
+  arena *made = malloc(sizeof *made);
+  if (!made) return NULL;
+  *made = (arena){.heap = in,
+                  .timeline = &of->timeline,
+                  .next = of->arenas,
+                  .device_id = of->device_id,
+                  .role = of->role,
+                  .owner = owner};
+  device_retain(owner);
+  return of->arenas = made;
 }
 
-static weir_memory_stats *lock_stats(const buffer *self) {
-  lock_take(&self->resource.device->stats_lock);
-  return &self->resource.device->stats[self->place.memory];
+bool memory_claim(stream *by, device *owner, heap *in, chunk *used, const use *last) {
+  arena *own = memory_arena(by, in);
+  if (UNLIKELY(!own) && !(own = open_arena(by, owner, in))) return false;
+  return heap_claim(own, used, load_relaxed(&last->last_use), last->unsure, stream_communicates(by));
 }
 
-static void unlock_stats(const buffer *self) { lock_drop(&self->resource.device->stats_lock); }
-
-static weir_status check_supported(buffer *self) {
-  device *owner = self->resource.device;
-  self->host_access = self->place.memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_HOST_ACCESS);
-  return self->place.memory == WEIR_MEMORY_UNIFIED ? device_require(owner, WEIR_CAP_UNIFIED_MEMORY, "unified memory")
-                                                   : WEIR_OK;
-}
-
-/* Where the driver has no pinned memory, ordinary host memory stands in. */
-static bool is_plugin_memory(const buffer *self) {
-  return self->place.memory != WEIR_MEMORY_PINNED || device_can(self->resource.device, WEIR_CAP_PINNED_MEMORY);
-}
-
-static weir_status allocate_once(buffer *self) {
-  device *owner = self->resource.device;
-  weir_place *place = &self->place;
-  if (self->size > PTRDIFF_MAX) return error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds");
-  if (!is_plugin_memory(self)) {
-    return posix_memalign(&place->address, ALIGNMENT, self->size) == 0 ? WEIR_OK : error_no_memory("it");
+void memory_stream_ended(stream *ended) {
+  for (arena *each = NULL; (each = ended->arenas); free(each)) {
+    ended->arenas = each->next;
+    arena_close(each);
+    device_release(each->owner);
   }
-  place->handle = place->address = NULL;
-  TRY(DRIVER(owner, alloc, place->memory, self->size, &place->handle, &place->address));
-  if (self->host_access && !place->address) {
-    DRIVER_RELEASE(owner, free, place->memory, place->handle, self->size);
-    return driver_failed(owner, "alloc",
-                         error_set(WEIR_FAILED, "it gave no address for memory that the host must reach"));
+}
+
+static void ask_driver(point newest) {
+  native_cover(native_of_timeline(newest.timeline), newest.count);
+  (void)point_poll(newest);
+}
+
+static void refresh(heap *of) {
+  heap_each_polled(of, ask_driver);
+  heap_sweep(of);
+}
+
+static bool evict_one(heap *of) {
+  segment *idle = life_is_exiting() ? NULL : heap_evict(of);
+  if (idle) allocation_destroy(CONTAINER_OF(idle, allocation, segment));
+  return idle;
+}
+
+void memory_shed(heap *of) {
+  heap_sweep(of);
+  while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
+}
+
+/* The kinds of memory may share what they are made of, so all go. */
+static void empty_caches(device *owner) {
+  for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
+    refresh(each);
+    while (evict_one(each)) continue;
   }
-  place->device = &owner->port.plugin;
-  return WEIR_OK;
 }
 
-static bool has_pending_memory(device *owner) {
-  uint64_t pending = 0;
-  lock_take(&owner->stats_lock);
-  for (size_t kind = 0; kind < MEMORY_KINDS; kind++) pending += owner->stats[kind].pending;
-  lock_drop(&owner->stats_lock);
-  return pending > 0;
+typedef struct search {
+  device *owner;
+  weir_memory memory;
+  heap *heap;
+  size_t size;
+  taker who; /* with no timeline for a buffer of no stream */
+  wait_scope scope;
+  chunk *found;
+} search;
+
+static bool find_cached(search *self) {
+  refresh(self->heap);
+  self->found = heap_take(self->heap, self->size, NULL);
+  if (!self->found && self->who.timeline) self->found = heap_take_claimed(self->heap, self->size, &self->who);
+  return self->found;
 }
 
-weir_status memory_allocate(buffer *self) {
-  TRY(check_supported(self));
-  if (!self->size) return WEIR_OK;
-  bool frees_pending = has_pending_memory(self->resource.device);
-  weir_status status = allocate_once(self);
-  /* Memory that is on its way back to the driver is worth waiting for. */
-  if (status == WEIR_OUT_OF_MEMORY && frees_pending && !wait_would_deadlock()) {
-    status = wait_once(resources_due(), WEIR_FOREVER);
-    if (status == WEIR_OK) status = allocate_once(self);
+/* False if there is no release to wait for, or this thread may not. */
+static bool await_release(search *self, heap *of, bool even_communication) {
+  point next = heap_next_release(of, even_communication);
+  bool passed = next.timeline && wait_for(&self->scope, next) == WEIR_OK;
+  timeline_release(next.timeline);
+  if (passed) heap_sweep(of);
+  return passed;
+}
+
+static bool await_any_release(search *self) {
+  for (weir_memory step = 0; step < MEMORY_KINDS; step++) {
+    if (await_release(self, &self->owner->heaps[(self->memory + step) % MEMORY_KINDS], true)) return true;
   }
-  if (status != WEIR_OK)
-    return error_prefix(status, "%zu bytes of %s memory", self->size, kind_names[self->place.memory]);
-
-  weir_memory_stats *stats = lock_stats(self);
-  stats->in_use += self->size;
-  stats->driver_allocs++;
-  stats->peak_in_use = MAX(stats->peak_in_use, stats->in_use);
-  stats->peak_reserved = MAX(stats->peak_reserved, stats->in_use + stats->pending + stats->cached);
-  unlock_stats(self);
-  return WEIR_OK;
+  return false;
 }
 
-weir_status memory_wrap(buffer *self, void *address) {
-  device *owner = self->resource.device;
-  weir_place *place = &self->place;
-  TRY(check_supported(self));
-  if (place->memory != WEIR_MEMORY_PINNED) TRY(device_require(owner, WEIR_CAP_WRAP_MEMORY, "way to wrap that memory"));
-  if (!self->size) return WEIR_OK;
-  place->address = address;
-  if (!is_plugin_memory(self) || !device_can(owner, WEIR_CAP_WRAP_MEMORY)) return WEIR_OK;
-  weir_status status = DRIVER(owner, wrap, place->memory, address, self->size, &place->handle);
-  if (status == WEIR_OK) place->device = &owner->port.plugin;
-  if (status != WEIR_OK) place->handle = NULL;
-  return status == WEIR_UNSUPPORTED && place->memory == WEIR_MEMORY_PINNED ? WEIR_OK : status;
+static weir_status grow(search *self, segment planned) {
+  allocation *added = NULL;
+  TRY(allocation_create(self->owner, self->memory, planned, &added));
+  self->found = heap_take_new(self->heap, self->size, &added->segment);
+  if (self->found) return WEIR_OK;
+  allocation_destroy(added);
+  return error_no_memory("the record of a chunk");
 }
 
-void memory_retire(buffer *self) {
-  if (self->wrapped) return;
-  weir_memory_stats *stats = lock_stats(self);
-  stats->in_use -= self->size;
-  stats->pending += self->size;
-  unlock_stats(self);
-}
-
-void memory_free(buffer *self) {
-  device *owner = self->resource.device;
-  const weir_place *place = &self->place;
-  if (self->wrapped && place->device && owner->driver->unwrap)
-    DRIVER_RELEASE(owner, unwrap, place->memory, place->handle);
-  if (self->wrapped || !self->size) return;
-  if (place->device) {
-    DRIVER_RELEASE(owner, free, place->memory, place->handle, self->size);
-  } else {
-    free(place->address);
+static weir_status grow_when_short(search *self) {
+  for (;;) {
+    empty_caches(self->owner);
+    (void)wait_for(&self->scope, resources_due());
+    weir_status status = grow(self, heap_plan_segment(self->heap, self->size, true));
+    if (status != WEIR_OUT_OF_MEMORY) return status;
+    thread_error refusal;
+    error_copy(&refusal, error_of_thread());
+    /* A claim that passed since the sweep counts as one that is waited for. */
+    bool released = await_any_release(self);
+    if (find_cached(self)) return WEIR_OK;
+    error_copy(error_of_thread(), &refusal);
+    if (!released) return status;
   }
-  weir_memory_stats *stats = lock_stats(self);
-  stats->pending -= self->size;
-  stats->driver_frees++;
-  unlock_stats(self);
 }
+
+static weir_status obtain(search *self) {
+  do {
+    if (find_cached(self)) return WEIR_OK;
+    memory_shed(self->heap);
+  } while (self->heap->caches && heap_is_over_cap(self->heap, 0) && await_release(self, self->heap, false));
+
+  segment planned = heap_plan_segment(self->heap, self->size, false);
+  while (heap_is_bloated(self->heap, self->size, planned.size) && evict_one(self->heap)) continue;
+  weir_status status = grow(self, planned);
+  return status == WEIR_OUT_OF_MEMORY ? grow_when_short(self) : status;
+}
+
+static taker taker_of(stream *on) {
+  bool has_room = stream_pending_work(on) + stream_pending_callbacks(on) < on->max_pending;
+  bool may_wait = has_room && !(on->flags & WEIR_STREAM_NO_REUSE_WAITS) && on->role != WEIR_ROLE_COMMUNICATION;
+  return (taker){&on->timeline, on->device_id, on->role, may_wait};
+}
+
+weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream *on, weir_stream handle,
+                          chunk **out_chunk) {
+  static const char *const kind_names[MEMORY_KINDS] = {"device", "pinned", "unified"};
+  search self = {.owner = owner, .memory = memory, .heap = &owner->heaps[memory], .size = size};
+  if (on) self.who = taker_of(on);
+  wait_begin(&self.scope, WEIR_FOREVER);
+  weir_status status =
+      size > PTRDIFF_MAX ? error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds") : obtain(&self);
+  wait_end(&self.scope);
+  if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, kind_names[memory]);
+
+  point others[MOST_REUSE_WAITS];
+  size_t count = heap_foreign_claims(self.heap, self.found, self.who.timeline, others);
+  if (count) status = order_after_reuse(handle, others, count);
+  if (status != WEIR_OK) heap_give_back(self.heap, self.found, size);
+  *out_chunk = self.found;
+  return status;
+}
+
+/* ---- Asking about memory, and managing it ---- */
 
 static weir_status get_stats(weir_device handle, weir_memory memory, weir_memory_stats *out_stats) {
   device *owner = NULL;
   TRY(sized_clear("out_stats", out_stats));
   TRY(check_memory_kind(memory));
   TRY(device_borrow(handle, &owner));
-  lock_take(&owner->stats_lock);
-  sized_write(out_stats, &owner->stats[memory], sizeof *out_stats);
-  lock_drop(&owner->stats_lock);
+  refresh(&owner->heaps[memory]);
+  weir_memory_stats stats = heap_stats(&owner->heaps[memory]);
+  sized_write(out_stats, &stats, sizeof stats);
   device_release(owner);
   return WEIR_OK;
 }
@@ -138,8 +176,27 @@ weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory,
   return API(get_stats(device, memory, out_stats));
 }
 
+static weir_status set_cap(weir_device handle, weir_memory memory, uint64_t bytes) {
+  device *owner = NULL;
+  TRY(check_memory_kind(memory));
+  TRY(device_borrow(handle, &owner));
+  heap *capped = &owner->heaps[memory];
+  if (capped->caches) store_relaxed(&capped->cap, bytes);
+  refresh(capped);
+  memory_shed(capped);
+  device_release(owner);
+  return WEIR_OK;
+}
+
+weir_status weir_device_set_memory_cap(weir_device device, weir_memory memory, uint64_t bytes) {
+  return API(set_cap(device, memory, bytes));
+}
+
 static weir_status trim(weir_device handle) {
-  if (!slot_peek(&device_table, handle.id)) return slot_error(&device_table, handle.id);
+  device *owner = NULL;
+  TRY(device_borrow(handle, &owner));
+  empty_caches(owner);
+  device_release(owner);
   return wait_once(resources_due(), WEIR_FOREVER);
 }
 

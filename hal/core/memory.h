@@ -1,17 +1,29 @@
-/* Getting a buffer's memory from its plugin or the host, giving it back, and counting it. */
+/* What a heap cannot do alone: ask the driver, wait for releases, and keep under its cap (M5 to M7). */
 #ifndef CORE_MEMORY_H
 #define CORE_MEMORY_H
 
-#include "core/buffer.h"
+#include "core/allocation.h"
+#include "core/stream.h"
 
-weir_status check_memory_kind(weir_memory memory);
+/* With the stream's lock: its arena in that heap, or NULL. */
+HOT_INLINE arena *memory_arena(const stream *of, const heap *in) {
+  arena *found = of->arenas;
+  while (found && found->heap != in) found = found->next;
+  return found;
+}
 
-/* These fill in `place` and `host_access` of a buffer whose device, size and kind of memory are set. */
-weir_status memory_allocate(buffer *self);
-weir_status memory_wrap(buffer *self, void *address);
+/* With the stream's lock: notes that it has yet to pass a use of the chunk. False without memory. */
+bool memory_claim(stream *by, device *owner, heap *in, chunk *used, const use *last);
 
-/* The handle was released, and then the last use passed. */
-void memory_retire(buffer *self);
-void memory_free(buffer *self);
+/* The stream has passed everything. */
+void memory_stream_ended(stream *ended);
+
+/* For when heap_take has found nothing. With `on`, which `handle` names, the chunk is good for what that stream queues
+ * from now on; otherwise for anything. */
+weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream *on, weir_stream handle,
+                          chunk **out_chunk);
+
+/* Gives free segments to the driver while the heap is over its cap. */
+void memory_shed(heap *of);
 
 #endif

@@ -43,6 +43,8 @@ static void on_stale(resource *released) {
     store_relaxed(&each->slot.id, 0);
 }
 
+static const release_steps module_release_steps = {.on_stale = on_stale};
+
 /* An image with a NUL after it, from the file at `path` or else from memory. */
 typedef struct source {
   const char *path;
@@ -118,10 +120,10 @@ weir_status weir_module_load_file(weir_device device, const char *path, weir_mod
 }
 
 weir_status weir_module_release(weir_module module) {
-  return API(resource_release(&module_table, module.id, on_stale));
+  return API(resource_release(&module_table, module.id, &module_release_steps));
 }
 
-void modules_release_orphans(void) { resources_release_orphans(&module_table, on_stale); }
+void modules_release_orphans(void) { resources_release_orphans(&module_table, &module_release_steps); }
 
 /* With the module's lock. Gives the kernel, or the key under which to add it: the first free one from its hash. */
 static kernel *find_kernel(module *self, const char *name, uint64_t *out_key) {

@@ -131,6 +131,11 @@ HOT_INLINE point stream_capture_locked(stream *self) {
 /* The same for a wait with that timeout. */
 point stream_capture_for_wait(stream *self, uint64_t timeout);
 
+/* Whether it may wait for other processes. Weir cannot see into what the program submits itself. */
+HOT_INLINE bool stream_communicates(const stream *self) {
+  return self->role == WEIR_ROLE_COMMUNICATION || (self->native && load_relaxed(&self->native->exposed));
+}
+
 static inline void stream_refresh(stream *self) {
   if (self->native) native_refresh(self->native);
 }

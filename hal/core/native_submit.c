@@ -68,7 +68,7 @@ weir_status native_commit(native_queue *self, const command_type *type, size_t s
 /* False if there is more to do. */
 static bool rest(native_queue *self) {
   queue *work = &self->stream->work;
-  lock_take(work->lock);
+  lock_take(queue_lock(work));
   if (self->marker_owed) native_promise_marker(self);
   return queue_go_idle(work);
 }

@@ -1,10 +1,13 @@
 /* Making a stream wait: for an event, for another stream, or for the users of a buffer. */
+#include "core/order.h"
+
 #include <stdlib.h>
 #include <weir/buffer.h>
 
 #include "core/buffer.h"
 #include "core/enqueue.h"
 #include "core/event.h"
+#include "timeline/hold.h"
 
 /* A failed stream still waits, so that its waiters are not told before the work ahead has stopped (F4). */
 #define WAIT_TYPE(command, on_host, in_driver)                                                             \
@@ -48,6 +51,15 @@ HOT_INLINE bool needs_no_wait(stream *self, point at) {
   return !self->work.scheduled && point_passed(at) && !point_failure(at);
 }
 
+/* Whether reaching the point may take the program's help, or another process's (M6). It errs towards yes, and so
+ * spares a stream of host functions a look at the counter that its worker is writing. */
+HOT_INLINE bool is_unsure(point at) {
+  if (timeline_is_hold(at.timeline)) return !point_passed(at);
+  stream *source = stream_of_timeline(at.timeline);
+  uint64_t unsure = load_relaxed(&source->work.unsure);
+  return stream_communicates(source) || (unsure && (unsure >= at.count || !point_passed((point){at.timeline, unsure})));
+}
+
 /* With the stream's lock and room, while `at` is kept alive. NULL if there is nothing to queue, or on failure. */
 HOT_INLINE wait_command *write_wait(stream *self, point at, weir_status *out_status) {
   if (needs_no_wait(self, at)) return NULL;
@@ -56,6 +68,7 @@ HOT_INLINE wait_command *write_wait(stream *self, point at, weir_status *out_sta
     *out_status = error_no_memory("the queue");
     return NULL;
   }
+  if (is_unsure(at)) enqueue_unsure(self);
   queued->at = at;
   queued->unpinned = queue_pin(&self->work, at.timeline);
   return queued;
@@ -168,8 +181,15 @@ static void cover(point at) {
   if (native) native_cover(native, at.count);
 }
 
-/* Takes over `points`. */
-static weir_status wait_points(weir_stream handle, point_set *points) {
+static bool any_is_unsure(const point_set *points) {
+  for (size_t i = 0; i < points->count; i++) {
+    if (is_unsure(points->others[i])) return true;
+  }
+  return false;
+}
+
+/* Takes over `points`. A latest write that has not passed is no later than one of the others. */
+static weir_status wait_points(weir_stream handle, point_set *points, bool unsure) {
   stream *self = NULL;
   weir_status status = WEIR_OK;
   cover(points->latest_write);
@@ -178,6 +198,7 @@ static weir_status wait_points(weir_stream handle, point_set *points) {
   if (self && status == WEIR_OK) {
     wait_all_command *queued = queue_reserve(&self->work, sizeof *queued);
     if (queued) {
+      if (unsure) enqueue_unsure(self);
       queued->points = points;
       return enqueue_commit(self, &wait_all_type, sizeof *queued);
     }
@@ -185,6 +206,15 @@ static weir_status wait_points(weir_stream handle, point_set *points) {
   }
   point_set_free(points);
   return status;
+}
+
+weir_status order_after_reuse(weir_stream handle, const point *points, size_t count) {
+  point_set *set = calloc(1, sizeof *set + count * sizeof(point));
+  for (size_t i = 0; i < count; i++) {
+    if (set) set->others[set->count++] = points[i];
+    if (!set) timeline_release(points[i].timeline);
+  }
+  return set ? wait_points(handle, set, false) : error_no_memory("the list of uses");
 }
 
 static weir_status wait_buffer(weir_stream stream_handle, weir_buffer buffer_handle, weir_access access) {
@@ -197,7 +227,7 @@ static weir_status wait_buffer(weir_stream stream_handle, weir_buffer buffer_han
   if (status == WEIR_OK) lock_drop(&used->resource.slot.lock);
   stream_release(self);
   TRY(status);
-  return points ? wait_points(stream_handle, points) : error_no_memory("the list of uses");
+  return points ? wait_points(stream_handle, points, any_is_unsure(points)) : error_no_memory("the list of uses");
 }
 
 weir_status weir_stream_wait_buffer(weir_stream stream, weir_buffer buffer, weir_access access) {

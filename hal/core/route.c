@@ -12,17 +12,15 @@ enum { STAGE_SIZE = 1 << 20 };
 static weir_place host_place(void *address) { return (weir_place){.address = address, .memory = WEIR_MEMORY_PINNED}; }
 
 HOT_INLINE weir_place place_of(endpoint end) {
-  return end.buffer ? place_plus(end.buffer->place, end.offset) : host_place(end.address);
+  return end.memory ? place_plus(end.memory->place, end.offset) : host_place(end.address);
 }
 
 static void *host_address(endpoint end) {
-  return end.buffer ? (char *)end.buffer->place.address + end.offset : end.address;
+  return end.memory ? (char *)end.memory->place.address + end.offset : end.address;
 }
 
 /* NULL if no plugin knows the memory. */
-HOT_INLINE device *owner_of(endpoint end) {
-  return end.buffer && end.buffer->place.device ? end.buffer->resource.device : NULL;
-}
+HOT_INLINE device *owner_of(endpoint end) { return end.memory && end.memory->place.device ? end.memory->device : NULL; }
 
 /* How `viewer` can reach the end: as its own memory, as a peer's, or as host memory. */
 HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place) {
@@ -36,7 +34,7 @@ HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place)
     return true;
   }
   *out_place = host_place(out_place->address);
-  return end.buffer->host_access;
+  return end.memory->host_access;
 }
 
 bool route_queues_copy(const device *copier, endpoint dst, endpoint src, weir_place *out_dst, weir_place *out_src) {
@@ -61,8 +59,8 @@ static weir_status copy_through_host(endpoint dst, endpoint src, size_t size) {
     size_t part = MIN(size - done, STAGE_SIZE);
     weir_place from = place_plus(place_of(src), done);
     weir_place to = place_plus(place_of(dst), done);
-    status = copy_by(src.buffer->resource.device, &staged, &from, part);
-    if (status == WEIR_OK) status = copy_by(dst.buffer->resource.device, &to, &staged, part);
+    status = copy_by(src.memory->device, &staged, &from, part);
+    if (status == WEIR_OK) status = copy_by(dst.memory->device, &to, &staged, part);
   }
   free(stage);
   return status;
@@ -120,7 +118,7 @@ weir_status route_fill(endpoint dst, size_t size, const fill_pattern *pattern) {
                              : DRIVER(owner, fill, NULL, &place, size, pattern->bytes, pattern->size);
     if (status != WEIR_UNSUPPORTED) return status;
   }
-  if (owner && !dst.buffer->host_access) return fill_by_copying(owner, place, size, pattern);
+  if (owner && !dst.memory->host_access) return fill_by_copying(owner, place, size, pattern);
   fill_host(place.address, size, pattern);
   return WEIR_OK;
 }

@@ -2,11 +2,11 @@
 #ifndef CORE_ROUTE_H
 #define CORE_ROUTE_H
 
-#include "core/buffer.h"
+#include "core/allocation.h"
 
 /* One end of a copy. */
 typedef struct endpoint {
-  buffer *buffer; /* NULL for ordinary host memory */
+  const allocation *memory; /* NULL for ordinary host memory */
   union {
     size_t offset;
     void *address;

@@ -50,7 +50,7 @@ bool stamp_reserve(stream *on, stamp **out_stamp) {
   return true;
 }
 
-void stamp_commit(stream *on) { enqueue_commit_work(on, &stamp_type, sizeof(stamp_command), true); }
+weir_status stamp_commit(stream *on) { return enqueue_commit_work(on, &stamp_type, sizeof(stamp_command), true); }
 
 void stamp_abandon(stamp *reserved) { free(reserved); }
 

@@ -17,7 +17,7 @@ typedef struct stamp {
 bool stamp_reserve(stream *on, stamp **out_stamp);
 
 /* One of these follows. The first queues the command, and drops the stream's lock. */
-void stamp_commit(stream *on);
+weir_status stamp_commit(stream *on);
 void stamp_abandon(stamp *reserved);
 
 void stamp_release(stamp *self);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/sized.h"
+#include "core/memory.h"
 #include "core/native.h"
 #include "core/roster.h"
 
@@ -59,6 +60,7 @@ static void queue_ended(stream *self, timeline *progress, worker *runner) {
 void stream_work_ended(timeline *line, worker *runner) {
   stream *self = stream_of_timeline(line);
   uses_detach(stream_as_user(self));
+  memory_stream_ended(self);
   if (timeline_has_failed(line)) {
     lock_take(&self->device->slot.lock);
     unseen_add(&self->device->unseen, line->failure);
@@ -134,7 +136,7 @@ static weir_status read_desc(const weir_stream_desc *given, weir_stream_desc *ou
   size_t length = 0;
   *out_desc = (weir_stream_desc){0};
   if (given) TRY(sized_read("desc", given, out_desc, sizeof *out_desc));
-  TRY(check_flags(out_desc->flags, WEIR_STREAM_FAIL_WHEN_FULL));
+  TRY(check_flags(out_desc->flags, WEIR_STREAM_FAIL_WHEN_FULL | WEIR_STREAM_NO_REUSE_WAITS));
   TRY(check_name(out_desc->name, &length));
   if (!length) out_desc->name = NULL;
   if (out_desc->role < WEIR_ROLE_COMPUTE || out_desc->role > WEIR_ROLE_CONTROL) {
@@ -167,7 +169,10 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   self->role = desc->role;
   self->flags = desc->flags;
   self->max_pending = desc->max_pending;
-  self->room = (int64_t)desc->max_pending;
+  self->room = (int32_t)desc->max_pending;
+  self->synchronous = owner->synchronous;
+  self->detour = self->synchronous || device_is_queued(owner);
+  self->arenas = NULL;
   use_table_init(&self->uses);
   store_relaxed(&self->callbacks, NULL);
   store_relaxed(&self->open_queues, 1);

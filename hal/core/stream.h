@@ -15,7 +15,8 @@ typedef struct callback_queue {
 
 typedef struct stream {
   slot slot;    /* its lock validates the handle, and serialises producers */
-  int64_t room; /* commands that may be queued before the limit needs another look (S8) */
+  int32_t room; /* commands that may be queued before the limit needs another look (S8) */
+  bool detour;  /* its commands go to a native queue, or are waited for */
   use_table uses;
   struct native_queue *native; /* NULL where the workers do the work */
   queue work;
@@ -23,7 +24,9 @@ typedef struct stream {
 
   device *device;
   _Atomic(callback_queue *) callbacks; /* NULL until the first one, and then `callback_storage` */
+  struct arena *arenas;                /* under the lock */
   refcount open_queues;
+  bool synchronous;
   list_link roster_link;
   uint64_t number, device_id, flags, max_pending;
   const backend *backend; /* with the index, names the device after it is closed */
@@ -74,6 +77,10 @@ static inline uint64_t stream_pending_work(stream *self) {
 }
 
 static inline bool stream_has_work(stream *self) { return stream_pending_work(self) || stream_pending_callbacks(self); }
+
+HOT_INLINE void stream_mark_use(stream *self, use *marked, uint64_t count, weir_access access) {
+  use_mark(marked, count, load_relaxed(&self->work.unsure), access);
+}
 
 /* The failure that the stream has reached, or NULL. */
 static inline failure *stream_failure(stream *self) {

@@ -31,6 +31,7 @@ HOT_INLINE weir_status call(weir_stream handle, weir_host_fn fn, void *arg) {
   if (UNLIKELY(!queued)) return enqueue_no_memory(self);
   queued->fn = fn;
   queued->arg = arg;
+  enqueue_unsure(self);
   return enqueue_commit(self, &call_type, sizeof *queued);
 }
 
@@ -120,13 +121,14 @@ static weir_status submit(weir_stream handle, const weir_task *given) {
   if (task.native_fn) queued->native_fn = task.native_fn;
   queued->arg = task.arg;
   memcpy(queued->name, name_length ? task.name : "", name_length + 1);
+  enqueue_unsure(self);
   arguments_mark(self, task.buffers, task.buffer_count, uses);
 
   job *woken = callbacks ? queue_commit(callbacks, &callback_type, callback_type.size) : NULL;
   self->room -= callbacks != NULL;
-  enqueue_commit_work(self, task.host_fn ? &task_type : &native_task_type, size, callbacks != NULL);
+  status = enqueue_commit_work(self, task.host_fn ? &task_type : &native_task_type, size, callbacks != NULL);
   if (woken) pool_submit(woken);
-  return WEIR_OK;
+  return status;
 }
 
 weir_status weir_stream_submit(weir_stream stream, const weir_task *task) { return API(submit(stream, task)); }

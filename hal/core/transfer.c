@@ -1,6 +1,7 @@
 /* Checking and queueing copies and fills. */
 #include <weir/transfer.h>
 
+#include "core/buffer.h"
 #include "core/driver.h"
 #include "core/enqueue.h"
 #include "core/route.h"
@@ -28,7 +29,7 @@ static const command_type copy_type = COPY_TYPE("copy");
 static weir_status submit_copy(queue *owner, command *header, worker *runner) {
   copy_command *self = (copy_command *)header;
   native_queue *native = native_of_queue(owner);
-  const command_type *type = !self->src.buffer ? &upload_type : self->dst.buffer ? &copy_type : &download_type;
+  const command_type *type = !self->src.memory ? &upload_type : self->dst.memory ? &copy_type : &download_type;
   weir_place to;
   weir_place from;
   if (!route_queues_copy(native->device, self->dst, self->src, &to, &from)) {
@@ -42,17 +43,17 @@ HOT_INLINE bool within(uintptr_t a, uintptr_t b, size_t size) { return (a > b ? 
 
 /* The address space of an end: NULL for the host's, else its device. */
 HOT_INLINE const device *space_of(endpoint end) {
-  return !end.buffer || end.buffer->host_access ? NULL : end.buffer->resource.device;
+  return !end.memory || end.memory->host_access ? NULL : end.memory->device;
 }
 
 HOT_INLINE uintptr_t address_of(endpoint end) {
-  if (!end.buffer) return (uintptr_t)end.address;
-  return end.buffer->place.address ? (uintptr_t)end.buffer->place.address + end.offset : 0;
+  if (!end.memory) return (uintptr_t)end.address;
+  return end.memory->place.address ? (uintptr_t)end.memory->place.address + end.offset : 0;
 }
 
 /* Through wrapping or weir_buffer_address, the same bytes can have two names. */
 HOT_INLINE bool overlap(endpoint dst, endpoint src, size_t size) {
-  if (dst.buffer == src.buffer) return within(dst.offset, src.offset, size);
+  if (dst.memory == src.memory) return within(dst.offset, src.offset, size);
   uintptr_t to = address_of(dst);
   uintptr_t from = address_of(src);
   return UNLIKELY(within(to, from, size)) && to && from && space_of(dst) == space_of(src);
@@ -70,7 +71,8 @@ HOT_INLINE weir_status resolve(stream *on, given_end given, size_t size, endpoin
   if (given.buffer) {
     weir_status status = buffer_use_range(stream_as_user(on), *given.buffer, given.offset, size, out_use);
     if (UNLIKELY(status != WEIR_OK)) return error_prefix(status, "%s", given.name);
-    *out_end = (endpoint){.buffer = buffer_of_use(*out_use), .offset = given.offset};
+    const buffer *used = buffer_of_use(*out_use);
+    *out_end = (endpoint){.memory = used->memory, .offset = used->offset + given.offset};
     return WEIR_OK;
   }
   if (UNLIKELY(size && !given.address)) return error_null(given.name);
@@ -106,8 +108,8 @@ HOT_INLINE weir_status queue_copy(const command_type *type, weir_stream handle, 
   queued->dst = dst;
   queued->src = src;
   queued->size = size;
-  if (given_src.buffer) use_mark(read, enqueue_count(on), WEIR_READ);
-  if (given_dst.buffer) use_mark(written, enqueue_count(on), WEIR_WRITE);
+  if (given_src.buffer) stream_mark_use(on, read, enqueue_count(on), WEIR_READ);
+  if (given_dst.buffer) stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
   return enqueue_commit(on, type, sizeof *queued);
 }
 
@@ -187,7 +189,7 @@ static weir_status queue_fill(weir_stream handle, given_end given_dst, size_t si
   queued->dst = dst;
   queued->size = size;
   queued->pattern = pattern;
-  use_mark(written, enqueue_count(on), WEIR_WRITE);
+  stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
   return enqueue_commit(on, &fill_type, sizeof *queued);
 }
 

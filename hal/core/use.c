@@ -46,32 +46,46 @@ static void table_remove(use_table *table, use *removed) {
   table->count--;
 }
 
+/* With the resource's lock. */
+HOT_INLINE void join_resource(use *made, user stream, resource *used, uint64_t id) {
+  *made = (use){.resource_id = id, .resource = used, .last_write = NO_WRITE, .stream = stream, .in_table = true};
+  timeline_retain(stream.timeline);
+  list_append(&used->uses, &made->link);
+  used->first_use_taken = true;
+}
+
+HOT_INLINE use *join_stream(use *made) {
+  use_table *table = made->stream.table;
+  if (table->count++ > table->mask) grow(table);
+  link_into(table->buckets, table->mask, made);
+  return made;
+}
+
+use *use_attach_first(user stream, resource *used, uint64_t id) {
+  join_resource(&used->first_use, stream, used, id);
+  store_relaxed(&used->keepers, 2);
+  return join_stream(&used->first_use);
+}
+
 weir_status use_attach(user stream, slot_table *resources, uint64_t id, use **out_use) {
   resource *used = (resource *)(void *)slot_lock(resources, id);
   if (!used) return slot_error(resources, id);
-  use *made = malloc(sizeof *made);
+  use *made = used->first_use_taken ? malloc(sizeof *made) : &used->first_use;
   if (made) {
-    *made = (use){.resource_id = id, .resource = used, .last_write = NO_WRITE, .stream = stream, .in_table = true};
-    timeline_retain(stream.timeline);
-    list_append(&used->uses, &made->link);
+    join_resource(made, stream, used, id);
     ref_take(&used->keepers);
   }
   lock_drop(&used->slot.lock);
   if (!made) return error_no_memory("the record of a use");
-  if (stream.table->count++ > stream.table->mask) grow(stream.table);
-  link_into(stream.table->buckets, stream.table->mask, made);
-  *out_use = made;
+  *out_use = join_stream(made);
   return WEIR_OK;
 }
 
-static void free_use(use *ended) {
+static void end_use(use *ended, worker *runner) {
+  resource *used = ended->resource;
   timeline_release(ended->stream.timeline);
-  free(ended);
-}
-
-static void end_use(use *ended) {
-  resource_let_go(ended->resource, NULL);
-  free_use(ended);
+  if (ended != &used->first_use) free(ended);
+  resource_let_go(used, runner);
 }
 
 /* With the resource's lock. A later weir_stream_wait_buffer must still learn that the contents are bad. */
@@ -103,7 +117,7 @@ void uses_detach(user stream) {
   }
   free_buckets(stream.table);
   lock_drop(stream.lock);
-  for (list_link *link = NULL; (link = list_pop(&ended));) end_use(CONTAINER_OF(link, use, link));
+  for (list_link *link = NULL; (link = list_pop(&ended));) end_use(CONTAINER_OF(link, use, link), NULL);
 }
 
 void resource_init(resource *self, device *owner, uint64_t device_id) {
@@ -113,6 +127,8 @@ void resource_init(resource *self, device *owner, uint64_t device_id) {
   self->uses = (list){0};
   self->failed_write = (point){0};
   store_relaxed(&self->keepers, 1);
+  self->calls_driver = true;
+  self->first_use_taken = false;
 }
 
 /* Whether a free is sure not to wait for other work: a serial plugin may be in the middle of a long copy, and a
@@ -124,7 +140,7 @@ static bool frees_at_once(const device *owner) {
 static void let_go(resource *self, worker *runner, bool may_run_here) {
   if (!ref_drop(&self->keepers) || life_is_exiting()) return;
   timeline_release(self->failed_write.timeline);
-  if (may_run_here && self->disposal.kind == ERRAND_FREE && frees_at_once(self->device)) {
+  if (may_run_here && self->disposal.kind == ERRAND_FREE && (!self->calls_driver || frees_at_once(self->device))) {
     self->disposal.run(&self->disposal, NULL);
     self->disposal.done(&self->disposal);
   } else {
@@ -138,11 +154,11 @@ static point last_point(use *of) { return (point){of->stream.timeline, load_rela
 
 static void use_passed(waiter *fired, worker *runner) {
   use *passed = CONTAINER_OF(fired, use, waiter);
-  resource_let_go(passed->resource, runner);
+  /* In one step, so that resources_due sees either the use or the errand. */
   lock_take(&awaited.lock);
   list_remove(&awaited.uses, &passed->link);
+  end_use(passed, runner);
   lock_drop(&awaited.lock);
-  free_use(passed);
 }
 
 static void await_use(use *released) {
@@ -177,36 +193,38 @@ void uses_after_fork(void) {
   lock_drop(&awaited.lock);
 }
 
-weir_status resource_release(slot_table *resources, uint64_t id, void (*on_stale)(resource *self)) {
+weir_status resource_release(slot_table *resources, uint64_t id, const release_steps *steps) {
   resource *self = (resource *)(void *)slot_lock(resources, id);
   if (!self) return slot_error_in_release(resources, id);
   store_relaxed(&self->slot.id, 0);
   list uses = self->uses;
   lock_drop(&self->slot.lock);
-  on_stale(self);
+  steps->on_stale(self);
 
   for (list_link *link = NULL; (link = list_pop(&uses));) {
     use *each = CONTAINER_OF(link, use, link);
     lock_take(each->stream.lock);
     if (each->in_table) table_remove(each->stream.table, each);
+    bool handed_over = each->in_table && steps->hand_over && steps->hand_over(each);
     lock_drop(each->stream.lock);
-    if (point_passed(last_point(each))) {
-      end_use(each);
+    if (handed_over || point_passed(last_point(each))) {
+      end_use(each, NULL);
     } else {
       await_use(each);
     }
   }
+  if (steps->on_handed_over) steps->on_handed_over(self);
   let_go(self, NULL, true);
   return WEIR_OK;
 }
 
-void resources_release_orphans(slot_table *resources, void (*on_stale)(resource *self)) {
+void resources_release_orphans(slot_table *resources, const release_steps *steps) {
   SLOT_EACH (index, resources) {
     uint64_t id = load_acquire(&slot_at(resources, index)->id);
     resource *each = (resource *)(void *)slot_lock(resources, id);
     if (!each) continue;
     bool orphan = load_relaxed(&each->device->slot.id) != each->device_id;
     lock_drop(&each->slot.lock);
-    if (orphan) (void)resource_release(resources, id, on_stale);
+    if (orphan) (void)resource_release(resources, id, steps);
   }
 }

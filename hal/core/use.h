@@ -10,18 +10,7 @@
 #include "sched/errand.h"
 
 typedef struct use use;
-
-/* The first member of a buffer or module. */
-typedef struct resource {
-  slot slot;
-  device *device;
-  uint64_t device_id;
-  _Atomic(use *) writer; /* of the latest write, while its stream lasts */
-  list uses;
-  point failed_write; /* the latest write, if it failed and its stream is gone */
-  refcount keepers;   /* the handle, each use, and calls in progress */
-  errand disposal;    /* runs after the last keeper */
-} resource;
+typedef struct resource resource;
 
 typedef struct use_table {
   use **buckets;
@@ -41,6 +30,7 @@ struct use {
   use *next_in_bucket;
   resource *resource;
   _Atomic uint64_t last_use, last_write; /* counts on the stream's timeline; last_write is NO_WRITE at first */
+  uint64_t unsure;                       /* the stream's, at the last use; under its lock */
   user stream;
   bool in_table;
   list_link link;
@@ -48,11 +38,36 @@ struct use {
   uint64_t ticket;
 };
 
+/* The first member of a buffer or module. */
+struct resource {
+  slot slot;
+  device *device;
+  uint64_t device_id;
+  _Atomic(use *) writer; /* of the latest write, while its stream lasts */
+  list uses;
+  point failed_write; /* the latest write, if it failed and its stream is gone */
+  refcount keepers;   /* the handle, each use, and calls in progress */
+  errand disposal;    /* runs after the last keeper */
+  bool calls_driver;  /* in its disposal */
+  bool first_use_taken;
+  use first_use; /* most have one user, which then takes no allocation */
+};
+
+typedef struct release_steps {
+  void (*on_stale)(resource *self);
+  /* Both optional. The first runs with the stream's lock, and returns true if the use need not be waited for. */
+  bool (*hand_over)(use *ended);
+  void (*on_handed_over)(resource *self);
+} release_steps;
+
 #define NO_WRITE UINT64_MAX
 
 void use_table_init(use_table *table);
 
 weir_status use_attach(user stream, slot_table *resources, uint64_t id, use **out_use);
+
+/* With the stream's lock, for a resource that is about to get the handle `id`. */
+use *use_attach_first(user stream, resource *used, uint64_t id);
 
 /* With the stream's lock: its use of the live resource `id`, which stays valid until that lock is dropped. */
 HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, use **out_use) {
@@ -66,7 +81,8 @@ HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, 
 }
 
 /* With the stream's lock, once the command that has `count` is sure to be queued. */
-HOT_INLINE void use_mark(use *marked, uint64_t count, weir_access access) {
+HOT_INLINE void use_mark(use *marked, uint64_t count, uint64_t unsure, weir_access access) {
+  marked->unsure = unsure;
   store_relaxed(&marked->last_use, count);
   if (access == WEIR_READ) return;
   store_relaxed(&marked->last_write, count);
@@ -79,11 +95,11 @@ void uses_detach(user stream);
 /* Takes over the caller's use of `owner`. The caller sets up `disposal`, and publishes the slot. */
 void resource_init(resource *self, device *owner, uint64_t device_id);
 
-/* Makes the handle stale, calls `on_stale`, and disposes of the resource once every stream has passed its use. */
-weir_status resource_release(slot_table *resources, uint64_t id, void (*on_stale)(resource *self));
+/* Makes the handle stale, takes the steps, and disposes of the resource once every stream has passed its use. */
+weir_status resource_release(slot_table *resources, uint64_t id, const release_steps *steps);
 
 /* Releases those that were made with a device handle that is stale by now. */
-void resources_release_orphans(slot_table *resources, void (*on_stale)(resource *self));
+void resources_release_orphans(slot_table *resources, const release_steps *steps);
 
 /* Passes when the driver has back every resource that is released and that no stream needs any more. */
 point resources_due(void);

@@ -63,7 +63,7 @@ const void *queue_front(queue *self) {
 }
 
 bool queue_go_idle(queue *self) {
-  spinlock *lock = self->lock;
+  spinlock *lock = queue_lock(self);
   if (load_relaxed(&self->read->type)) {
     lock_drop(lock);
     return false;
@@ -82,7 +82,7 @@ bool queue_go_idle(queue *self) {
 static bool wait_for_more(queue *self, worker *runner) {
   linger_result result = pace_linger(runner, &self->read->type);
   if (result != LINGER_LEAVE) return result == LINGER_MORE;
-  lock_take(self->lock);
+  lock_take(queue_lock(self));
   if (queue_go_idle(self)) return false;
   pace_resume(runner);
   return true;
@@ -139,7 +139,8 @@ static void resume(waiter *stall, worker *waker) { pool_continue(&CONTAINER_OF(s
 void queue_init(queue *self, spinlock *lock, timeline *progress) {
   self->write = self->write_end = NULL;
   store_relaxed(&self->tail, 0);
-  self->lock = lock;
+  store_relaxed(&self->unsure, 0);
+  self->lock_offset = (int32_t)((char *)lock - (char *)self);
   self->last_awaited = NULL;
   store_relaxed(&self->spare, NULL);
   self->scheduled = self->closing = false;

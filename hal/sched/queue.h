@@ -40,8 +40,10 @@ struct queue {
   _Alignas(CACHE_LINE) char *write;
   char *write_end;
   _Atomic uint64_t tail; /* commands queued; may be read without the lock */
-  spinlock *lock;
+  _Atomic uint64_t
+      unsure;             /* the last that may wait for the program or another process, rather than for a device (M6) */
   timeline *last_awaited; /* see queue_pin */
+  int32_t lock_offset;    /* from the queue, since a pointer would not fit */
   bool scheduled;         /* it is ready, running or parked, so whoever has it will see a new command */
   bool closing;
 
@@ -57,6 +59,8 @@ struct queue {
   _Atomic(const command_type *) running;
   waiter stall;
 };
+
+static inline spinlock *queue_lock(queue *self) { return (spinlock *)(void *)((char *)self + self->lock_offset); }
 
 /* After the last command, the queue calls the `closed` of the type of `progress`. */
 void queue_init(queue *self, spinlock *lock, timeline *progress);

@@ -6,15 +6,17 @@
 
 WEIR_BEGIN_DECLS
 
-/* Buffers in a process. A released one counts until its memory is free. */
+/* Buffers in a process. A wrapped one counts until its uses have passed. */
 #define WEIR_MAX_BUFFERS 4194304
 
 /* Memory that any stream may use at once, aligned to 256 bytes, with undefined contents. The caller releases it.
- * Blocks while the driver allocates. Fails with OUT_OF_MEMORY, UNSUPPORTED, LIMIT_EXCEEDED or DEVICE_LOST. */
+ * Blocks while the driver allocates, and for releases when memory is short (M7).
+ * Fails with OUT_OF_MEMORY, UNSUPPORTED, LIMIT_EXCEEDED or DEVICE_LOST. */
 WEIR_API weir_status weir_buffer_alloc(weir_device device, weir_memory memory, size_t size, weir_buffer *out_buffer);
 
 /* The same on the stream's device, but the allocation counts as a write on `stream` (M5). Another stream must be
- * ordered after it, by an event or weir_stream_wait_buffer, before it uses the buffer. */
+ * ordered after it, by an event or weir_stream_wait_buffer, before it uses the buffer, and the host must sync.
+ * It may reuse memory that the stream has not finished with, or make the stream wait for another that has not (M6). */
 WEIR_API weir_status weir_buffer_alloc_on(weir_stream stream, weir_memory memory, size_t size, weir_buffer *out_buffer);
 
 /* Makes a buffer of memory that stays the caller's. It must stay valid until the buffer is released and its uses have
@@ -39,7 +41,7 @@ WEIR_API weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, wei
  * reads too (M8). It inherits a failure from the latest write only. */
 WEIR_API weir_status weir_stream_wait_buffer(weir_stream stream, weir_buffer buffer, weir_access access);
 
-/* Returns at once. The memory is freed when every stream that used it has passed that use (M4). */
+/* Returns at once. The memory is free for any stream when every stream that used it has passed that use (M4). */
 WEIR_API weir_status weir_buffer_release(weir_buffer buffer);
 
 typedef struct weir_buffer_info {

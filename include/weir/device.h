@@ -17,6 +17,7 @@ enum { WEIR_DEVICE_OTHER = 0, WEIR_DEVICE_CPU = 1, WEIR_DEVICE_GPU = 2, WEIR_DEV
 #define WEIR_CAP_PEER_COPY 0x40U      /* copies to and from the backend's other devices directly */
 #define WEIR_CAP_WRAP_MEMORY 0x80U    /* can wrap device and unified memory that Weir did not allocate */
 #define WEIR_CAP_FORK 0x100U          /* can be selected afresh in a forked child (R5) */
+#define WEIR_CAP_SUBALLOCATION 0x200U /* one allocation of the driver may hold several buffers */
 
 typedef struct weir_device_info {
   size_t size;
@@ -71,11 +72,17 @@ typedef struct weir_memory_stats {
   uint64_t peak_in_use;
   uint64_t peak_reserved;               /* of in_use + pending + cached */
   uint64_t driver_allocs, driver_frees; /* calls, not bytes */
+  uint64_t cap;                         /* on cached + pending */
 } weir_memory_stats;
 
 WEIR_API weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory, weir_memory_stats *out_stats);
 
-/* Blocks until the driver has back all released memory that no stream still needs. It does not wait for streams. */
+/* Sets the cap on cached plus pending bytes (M7), until weir_shutdown. UINT64_MAX is none, which is the default for the
+ * device memory of a GPU or accelerator; for all other memory it is 1 GiB. */
+WEIR_API weir_status weir_device_set_memory_cap(weir_device device, weir_memory memory, uint64_t bytes);
+
+/* Blocks until the driver has back each allocation of which no buffer or stream needs any part. It does not wait for
+ * streams. */
 WEIR_API weir_status weir_device_trim(weir_device device);
 
 WEIR_END_DECLS

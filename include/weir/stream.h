@@ -24,6 +24,7 @@ enum {
 };
 
 #define WEIR_STREAM_FAIL_WHEN_FULL 1U /* never wait for room (S8) */
+#define WEIR_STREAM_NO_REUSE_WAITS 2U /* never wait for another stream in order to reuse its memory (M6) */
 
 /* Streams in a process. A destroyed one counts until its work is done and no event or wait refers to it. An event
  * refers to the last two streams that it was recorded on. */

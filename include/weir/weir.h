@@ -13,10 +13,12 @@
 #include <weir/buffer.h>
 #include <weir/device.h>
 #include <weir/event.h>
+#include <weir/executor.h>
 #include <weir/hooks.h>
 #include <weir/launch.h>
 #include <weir/module.h>
 #include <weir/registry.h>
+#include <weir/state.h>
 #include <weir/status.h>
 #include <weir/stream.h>
 #include <weir/task.h>

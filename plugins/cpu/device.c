@@ -51,8 +51,8 @@ weir_status cpu_device_describe(weir_plugin_device *device, weir_device_info *in
   (void)snprintf(info->driver_version, sizeof info->driver_version, "Linux %.56s", system.release);
   (void)snprintf(info->module_format, sizeof info->module_format, "so");
   info->kind = WEIR_DEVICE_CPU;
-  info->capabilities =
-      WEIR_CAP_PINNED_MEMORY | WEIR_CAP_UNIFIED_MEMORY | WEIR_CAP_ADDRESSES | WEIR_CAP_HOST_ACCESS | WEIR_CAP_PEER_COPY;
+  info->capabilities = WEIR_CAP_PINNED_MEMORY | WEIR_CAP_UNIFIED_MEMORY | WEIR_CAP_ADDRESSES | WEIR_CAP_HOST_ACCESS |
+                       WEIR_CAP_PEER_COPY | WEIR_CAP_SUBALLOCATION;
   info->memory_total = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
   info->memory_free = 1024 * strtoull(read_field("/proc/meminfo", "MemAvailable", buffer, sizeof buffer), NULL, 10);
   /* As on GPUs, so that a grid which works here is likely to work there. */

@@ -32,8 +32,8 @@ static weir_status describe_limits(int ordinal, weir_device_info *info) {
   TRY(read_attribute(ordinal, VENDOR_HAS_UNIFIED_MEMORY, &unified));
   info->max_group_items = items;
   info->max_shared_bytes = shared;
-  info->capabilities =
-      WEIR_CAP_ADDRESSES | WEIR_CAP_PINNED_MEMORY | WEIR_CAP_PEER_COPY | (unified ? WEIR_CAP_UNIFIED_MEMORY : 0);
+  info->capabilities = WEIR_CAP_ADDRESSES | WEIR_CAP_PINNED_MEMORY | WEIR_CAP_PEER_COPY | WEIR_CAP_SUBALLOCATION |
+                       (unified ? WEIR_CAP_UNIFIED_MEMORY : 0);
   return WEIR_OK;
 }
 

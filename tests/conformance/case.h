@@ -22,6 +22,7 @@ typedef struct conformance_case {
   const char *entries; /* the plugin entries that it exercises */
   uint64_t needs;      /* capabilities without which it is skipped */
   uint64_t lacks;      /* capabilities with which it is skipped */
+  bool pooled;         /* a PLUGIN case that runs with the memory pool, as all others do */
   bool needs_peer;     /* a second device of the same backend */
   struct conformance_case *next;
 } conformance_case;

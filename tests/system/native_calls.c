@@ -190,3 +190,50 @@ static void exit_while_polled(void) {
 }
 
 TEST(R4_no_driver_is_called_or_polled_after_exit) { expect_child_exits(exit_while_polled, 42); }
+
+TEST(M8_point_with_no_driver_work_is_seen_behind_a_later_marker) {
+  queues *plugin = queues_fixture();
+  lane one = new_lane("queues");
+  weir_buffer uploaded = new_buffer(select_device("queues"), 1);
+  weir_stream other_backend = new_stream(select_device("cpu"));
+  OK(weir_upload(one.stream, uploaded, 0, "x", 1));
+  await_library_asleep();
+  plugin->paused = true;
+  lane_fill(&one, 'a');
+  OK(weir_stream_wait_buffer(other_backend, uploaded, WEIR_READ));
+  OK(weir_stream_sync(other_backend, PATIENCE));
+  plugin->paused = false;
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S6_host_function_follows_the_programs_work_after_a_call_that_queued_nothing) {
+  queues *plugin = queues_fixture();
+  lane owner = new_lane("queues");
+  void *native = NULL;
+  weir_stream wrapper;
+  atomic_int called = 0;
+  OK(weir_stream_native(owner.stream, &native));
+  OK(weir_stream_wrap(select_device("queues"), native, NULL, &wrapper));
+  OK(weir_stream_wait_event(wrapper, new_event()));
+  OK(weir_stream_flush(wrapper, PATIENCE));
+  plugin->paused = true;
+  lane_fill(&owner, 'a');
+  OK(weir_stream_call(wrapper, count_call, &called));
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(wrapper, 5 * MILLISECOND));
+  EXPECT_EQUAL(0, called);
+  plugin->paused = false;
+  OK(weir_stream_sync(wrapper, PATIENCE));
+  OK(weir_stream_destroy(wrapper));
+  EXPECT_EQUAL(1, called);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S8_work_that_fills_a_stream_is_marked_so_that_room_can_return) {
+  queues *plugin = queues_fixture();
+  lane one = new_lane("queues");
+  weir_stream_desc desc = {.size = sizeof desc, .flags = WEIR_STREAM_FAIL_WHEN_FULL, .max_pending = 1};
+  OK(weir_stream_create(select_device("queues"), &desc, &one.stream));
+  lane_fill(&one, 'a');
+  EXPECT_EQUAL(1, plugin->calls[QUEUES_RECORD]);
+  expect_queues_returned(plugin, WEIR_OK);
+}

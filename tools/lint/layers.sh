@@ -16,5 +16,7 @@ allow base
 allow loader base
 allow timeline base
 allow sched base timeline
-allow core base loader timeline sched
+allow memory base timeline
+allow core base loader timeline sched memory
+allow runtime base
 exit $failed

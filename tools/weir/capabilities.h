@@ -19,6 +19,7 @@ static inline const char *take_capability(uint64_t *capabilities) {
       {WEIR_CAP_PEER_COPY, "peer_copy"},
       {WEIR_CAP_WRAP_MEMORY, "wrap_memory"},
       {WEIR_CAP_FORK, "fork"},
+      {WEIR_CAP_SUBALLOCATION, "suballocation"},
   };
   for (size_t i = 0; i < sizeof known / sizeof known[0]; i++) {
     if (!(*capabilities & known[i].bit)) continue;

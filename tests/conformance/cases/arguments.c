@@ -111,12 +111,13 @@ CASE(H2, null_inputs_are_refused, ARGUMENT) {
 }
 
 CASE(H4, unknown_flags_are_unsupported, ARGUMENT) {
-  for (int bit = 1; bit < 64; bit++) {
+  for (int bit = 2; bit < 64; bit++) {
     weir_stream stream = {1};
     weir_event event = {1};
     weir_stream_desc desc = {.size = sizeof desc, .flags = UINT64_C(1) << bit};
     UNSUPPORTED(weir_stream_create(target.device, &desc, &stream));
     UNSUPPORTED(weir_event_create(desc.flags, &event));
+    UNSUPPORTED(weir_event_create(desc.flags >> 1, &event));
     EXPECT_EQUAL(0, stream.id + event.id);
   }
 }

@@ -2,7 +2,7 @@
 #include "conformance/kit/race.h"
 #include "conformance/kit/tour.h"
 
-#define KNOWN_CAPABILITIES ((uint64_t)WEIR_CAP_FORK * 2 - 1)
+#define KNOWN_CAPABILITIES ((uint64_t)WEIR_CAP_SUBALLOCATION * 2 - 1)
 #define ENDS_WITHIN(field) (memchr(field, 0, sizeof(field)) != NULL)
 
 /* Bounds the time on a machine with many devices, each of which takes long to open. */

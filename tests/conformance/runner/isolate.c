@@ -2,10 +2,13 @@
 
 #include <check.h>
 #include <errno.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "conformance/runner/autopsy.h"
@@ -28,9 +31,17 @@ void *shared_memory(size_t size) {
   return memory;
 }
 
+/* Check's handlers pass these on to the whole process group, which may hold the script that started the run. */
+static void take_back_signals(void) {
+  (void)signal(SIGINT, SIG_DFL);
+  (void)signal(SIGTERM, SIG_DFL);
+}
+
 static void run_test(int row) {
   (void)row;
+  take_back_signals();
   if (deadline > 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* whatever a driver prints must not pass for a result */
     autopsy_prepare(&shared->found, deadline);
   }
@@ -70,6 +81,7 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
   if (!shared) {
     shared = shared_memory(sizeof *shared);
     ignore_checks_variables();
+    pthread_atfork(NULL, take_back_signals, NULL);
     check_set_max_msg_size(REPORT_SIZE);
   }
   memset(shared, 0, sizeof *shared);

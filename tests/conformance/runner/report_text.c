@@ -93,8 +93,8 @@ static void print_cell(const results *run, char group, bool last) {
 }
 
 static void print_matrix(const results *runs, size_t count, const options *given) {
-  static const char *const groups[] = {"H handles",  "B backends", "S streams", "E events",   "C host code",
-                                       "F failures", "M memory",   "K kernels", "R registry", "P plugins"};
+  static const char *const groups[] = {"H handles", "B backends", "S streams",  "E events", "C host code", "F failures",
+                                       "M memory",  "K kernels",  "R registry", "D state",  "P plugins"};
   if (!given->all) return;
   printf("\n%-14s", "");
   for (size_t i = 0; i < count; i++) {

@@ -30,6 +30,9 @@ void case_skip(const char *format, ...) {
 
 static void run_case(void) {
   target.seed = running->seed;
+  /* A cache would hide what the plugin does with memory. */
+  setenv("WEIR_POOL", running->of->subject == PLUGIN && !running->of->pooled ? "0" : "1", 1);
+  unsetenv("WEIR_SYNC");
   candidate_enter(running->on, running->of->needs_peer);
   if (!setjmp(leave_case)) {
     running->of->body();

@@ -1,0 +1,25 @@
+#include "base/setting.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+#define BLANKS " \t\r\n"
+
+weir_status setting_flag(const char *variable, bool *value) {
+  static const char *const spellings[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
+  const char *given = secure_getenv(variable);
+  const char *word = given ? given + strspn(given, BLANKS) : "";
+  size_t length = strcspn(word, BLANKS);
+  if (!length) return WEIR_OK;
+  for (size_t i = 0; i < COUNT_OF(spellings) && !word[length + strspn(word + length, BLANKS)]; i++) {
+    if (strlen(spellings[i]) != length || strncasecmp(word, spellings[i], length) != 0) continue;
+    *value = i % 2;
+    return WEIR_OK;
+  }
+  char buffer[64];
+  text quoted = text_in(buffer, sizeof buffer);
+  text_add_quoted(&quoted, given);
+  return error_set(WEIR_INVALID_ARGUMENT, "%s is %s; set it to 1 or 0, or on or off", variable, buffer);
+}

@@ -1,0 +1,38 @@
+/* Memory that a driver or the host allocated, or that the program owns. It outlasts every command that points at it. */
+#ifndef CORE_ALLOCATION_H
+#define CORE_ALLOCATION_H
+
+#include "core/device.h"
+
+typedef struct allocation {
+  segment segment;
+  device *device;
+  weir_place place; /* of its first byte; without a device if the plugin does not know this memory */
+  bool host_access;
+} allocation;
+
+static inline allocation *allocation_of(const chunk *part) { return CONTAINER_OF(part->segment, allocation, segment); }
+
+HOT_INLINE weir_place place_plus(weir_place place, size_t offset) {
+  if (place.device) place.offset += offset;
+  if (place.address) place.address = (char *)place.address + offset;
+  return place;
+}
+
+/* INVALID_ARGUMENT for a number that is no kind of memory. */
+weir_status check_memory_kind(weir_memory memory);
+
+/* An allocation of nothing. UNSUPPORTED if the device lacks that kind of memory. */
+weir_status allocation_init(allocation *self, device *owner, weir_memory memory);
+
+weir_status allocation_create(device *owner, weir_memory memory, segment planned, allocation **out_allocation);
+void allocation_destroy(allocation *self);
+
+weir_status allocation_wrap(allocation *self, void *address, size_t size);
+void allocation_unwrap(allocation *self);
+
+/* Sets up the heaps of a device that is described, and empties those of one that nothing uses. */
+weir_status heaps_open(device *owner);
+void heaps_close(device *owner);
+
+#endif

@@ -1,0 +1,186 @@
+/* Making and releasing buffers. */
+#include <weir/buffer.h>
+
+#include "core/buffer.h"
+#include "core/memory.h"
+#include "core/native.h"
+
+static buffer *buffer_of_errand(errand *disposal) { return CONTAINER_OF(disposal, buffer, resource.disposal); }
+
+static heap *heap_of(const buffer *self) { return &self->resource.device->heaps[self->kind]; }
+
+static void return_chunk(buffer *self) {
+  if (self->chunk) heap_give_back(heap_of(self), self->chunk, self->size);
+  self->chunk = NULL;
+}
+
+static void dispose(errand *disposal, worker *runner) {
+  (void)runner;
+  buffer *self = buffer_of_errand(disposal);
+  return_chunk(self);
+  if (self->sheds) memory_shed(heap_of(self));
+  if (self->wrapped) allocation_unwrap(&self->own);
+  if (self->on_release) self->on_release(WEIR_OK, self->release_arg);
+}
+
+static void give_back(errand *disposal) {
+  buffer *self = buffer_of_errand(disposal);
+  device *owner = self->resource.device;
+  slot_give_back(&buffer_table, &self->resource.slot);
+  device_release(owner);
+}
+
+static void on_stale(resource *released) {
+  buffer *self = (buffer *)(void *)released;
+  buffer_withdraw(self);
+  self->sheds = self->pooled && heap_is_over_cap(heap_of(self), self->size);
+  released->calls_driver = self->sheds || self->wrapped;
+}
+
+/* Over the cap the use is awaited as well, so that the memory goes back to the driver as soon as it can. */
+static bool hand_over(use *ended) {
+  buffer *self = buffer_of_use(ended);
+  if (!self->pooled) return false;
+  stream *by = stream_of_timeline(ended->stream.timeline);
+  self->pooled = memory_claim(by, self->resource.device, heap_of(self), self->chunk, ended);
+  return self->pooled && !self->sheds;
+}
+
+static void on_handed_over(resource *released) {
+  buffer *self = (buffer *)(void *)released;
+  if (self->pooled) return_chunk(self);
+}
+
+static const release_steps buffer_release_steps = {on_stale, hand_over, on_handed_over};
+
+weir_status weir_buffer_release(weir_buffer buffer) {
+  return API(resource_release(&buffer_table, buffer.id, &buffer_release_steps));
+}
+
+void buffers_release_orphans(void) { resources_release_orphans(&buffer_table, &buffer_release_steps); }
+
+/* An empty buffer. Takes over the caller's use of `owner`. */
+HOT_INLINE weir_status begin(device *owner, uint64_t device_id, weir_memory memory, size_t size, buffer **out_buffer) {
+  slot *taken = NULL;
+  weir_status status = slot_take(&buffer_table, &taken);
+  if (status != WEIR_OK) {
+    device_release(owner);
+    return status;
+  }
+  buffer *self = *out_buffer = (buffer *)(void *)taken;
+  resource_init(&self->resource, owner, device_id);
+  self->resource.disposal = (errand){.kind = ERRAND_FREE, .run = dispose, .done = give_back};
+  self->size = size;
+  self->offset = 0;
+  self->kind = memory;
+  self->memory = &self->own;
+  self->chunk = NULL;
+  self->wrapped = self->pooled = self->sheds = false;
+  self->on_release = NULL;
+  status = allocation_init(&self->own, owner, memory);
+  if (status != WEIR_OK) give_back(&self->resource.disposal);
+  return status;
+}
+
+static weir_status abandon(buffer *self, weir_status status) {
+  give_back(&self->resource.disposal);
+  return status;
+}
+
+HOT_INLINE void adopt(buffer *self, chunk *taken) {
+  if (!taken) return;
+  self->chunk = taken;
+  self->memory = allocation_of(taken);
+  self->offset = taken->offset;
+  self->pooled = true;
+}
+
+static weir_status check_request(weir_memory memory, weir_buffer *out_buffer) {
+  if (!out_buffer) return error_null("out_buffer");
+  out_buffer->id = 0;
+  return check_memory_kind(memory);
+}
+
+static bool wants_chunk(size_t size) { return size && size <= PTRDIFF_MAX; }
+
+static weir_status allocate(weir_device handle, weir_memory memory, size_t size, weir_buffer *out_buffer) {
+  device *owner = NULL;
+  buffer *self = NULL;
+  TRY(check_request(memory, out_buffer));
+  TRY(device_acquire(handle, &owner));
+  TRY(begin(owner, handle.id, memory, size, &self));
+  chunk *taken = wants_chunk(size) ? heap_take(heap_of(self), size, NULL) : NULL;
+  weir_status status = taken || !size ? WEIR_OK : memory_obtain(owner, memory, size, NULL, (weir_stream){0}, &taken);
+  if (status != WEIR_OK) return abandon(self, status);
+  adopt(self, taken);
+  out_buffer->id = buffer_publish(self);
+  return WEIR_OK;
+}
+
+weir_status weir_buffer_alloc(weir_device device, weir_memory memory, size_t size, weir_buffer *out_buffer) {
+  return API(allocate(device, memory, size, out_buffer));
+}
+
+/* Called with the stream's lock. Returns OK with it, or a failure without. */
+static weir_status obtain_unlocked(buffer *self, stream *on, weir_stream handle, chunk **out_chunk) {
+  timeline_retain(&on->timeline);
+  lock_drop(&on->slot.lock);
+  weir_status status = memory_obtain(self->resource.device, self->kind, self->size, on, handle, out_chunk);
+  stream_release(on);
+  TRY(status);
+  status = stream_lock(handle, &on);
+  if (status != WEIR_OK) heap_give_back(heap_of(self), *out_chunk, self->size);
+  return status;
+}
+
+static weir_status allocate_on(weir_stream handle, weir_memory memory, size_t size, weir_buffer *out_buffer) {
+  stream *on = NULL;
+  buffer *self = NULL;
+  TRY(check_request(memory, out_buffer));
+  TRY(stream_lock(handle, &on));
+  weir_status status = device_check_usable(on->device);
+  if (UNLIKELY(status != WEIR_OK)) return stream_unlock(on, status);
+  device_retain(on->device);
+  status = begin(on->device, on->device_id, memory, size, &self);
+  if (UNLIKELY(status != WEIR_OK)) return stream_unlock(on, status);
+  chunk *taken = wants_chunk(size) ? heap_take(heap_of(self), size, memory_arena(on, heap_of(self))) : NULL;
+  if (UNLIKELY(!taken) && size && (status = obtain_unlocked(self, on, handle, &taken)) != WEIR_OK)
+    return abandon(self, status);
+  adopt(self, taken);
+  /* Before the handle exists, since this use is all that stands for the stream's earlier work on the memory. */
+  use *first = use_attach_first(stream_as_user(on), &self->resource, slot_next_id(&buffer_table, &self->resource.slot));
+  if (on->native) native_count_foreign_work(on->native, false);
+  stream_mark_use(on, first, stream_end(on).count, WEIR_WRITE);
+  out_buffer->id = buffer_publish(self);
+  return stream_unlock(on, WEIR_OK);
+}
+
+weir_status weir_buffer_alloc_on(weir_stream stream, weir_memory memory, size_t size, weir_buffer *out_buffer) {
+  return API(allocate_on(stream, memory, size, out_buffer));
+}
+
+static weir_status wrap(weir_device handle, weir_memory memory, void *address, size_t size, weir_callback on_release,
+                        void *arg, weir_buffer *out_buffer) {
+  device *owner = NULL;
+  buffer *self = NULL;
+  TRY(check_request(memory, out_buffer));
+  if (size && !address) return error_null("address");
+  if (size > UINTPTR_MAX - (uintptr_t)address) {
+    return error_set(WEIR_INVALID_ARGUMENT, "%zu bytes at %p run past the end of the address space", size, address);
+  }
+  TRY(device_acquire(handle, &owner));
+  TRY(begin(owner, handle.id, memory, size, &self));
+  weir_status status = allocation_wrap(&self->own, address, size);
+  if (status != WEIR_OK) return abandon(self, status);
+  self->wrapped = true;
+  self->on_release = on_release;
+  self->release_arg = arg;
+  if (on_release) self->resource.disposal.kind = ERRAND_CALLBACK;
+  out_buffer->id = buffer_publish(self);
+  return WEIR_OK;
+}
+
+weir_status weir_buffer_wrap(weir_device device, weir_memory memory, void *address, size_t size,
+                             weir_callback on_release, void *arg, weir_buffer *out_buffer) {
+  return API(wrap(device, memory, address, size, on_release, arg, out_buffer));
+}

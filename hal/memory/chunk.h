@@ -1,0 +1,29 @@
+/* Cutting, joining and filing chunks, for the rest of this folder. All with the heap's lock. */
+#ifndef MEMORY_CHUNK_H
+#define MEMORY_CHUNK_H
+
+#include "memory/heap.h"
+
+/* NULL without memory. */
+chunk *chunk_new(heap *owner);
+void chunk_delete(heap *owner, chunk *self);
+
+/* A chunk that is not in use is filed by its claims, so it is unfiled before those change. Filing joins it to its
+ * neighbours where their claims agree, after which it may be gone. */
+void chunk_file(heap *owner, chunk *self);
+void chunk_unfile(heap *owner, chunk *self);
+
+/* Takes the first `size` bytes of a filed chunk, or all of it if it cannot be cut. */
+chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims);
+
+/* Makes the unfiled chunk after `self` a part of it, with its claims. */
+void chunk_absorb(heap *owner, chunk *self, chunk *next);
+
+bool claim_add(arena *by, chunk *on, uint64_t count, uint64_t unsure);
+void claim_drop(claim *self);
+
+static inline bool claim_is_sure(const claim *self) {
+  return point_passed((point){self->arena->timeline, self->unsure});
+}
+
+#endif

@@ -1,0 +1,122 @@
+/* How memory comes back to a heap, and leaves it. */
+#include <stdlib.h>
+
+#include "memory/chunk.h"
+
+void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
+  *self = (heap){.caches = caches, .splits = caches && splits, .cap = caches ? cap : 0};
+}
+
+void heap_destroy(heap *self) {
+  for (chunk *spare = NULL; (spare = self->spare_chunks); free(spare)) self->spare_chunks = spare->after;
+  for (claim *spare = NULL; (spare = self->spare_claims); free(spare)) self->spare_claims = spare->next;
+}
+
+weir_memory_stats heap_stats(heap *self) {
+  lock_take(&self->lock);
+  weir_memory_stats stats = {
+      .in_use = self->in_use,
+      .pending = self->pending,
+      .cached = load_relaxed(&self->unused) - self->pending,
+      .peak_in_use = self->peak_in_use,
+      .peak_reserved = self->peak_reserved,
+      .driver_allocs = self->driver_allocs,
+      .driver_frees = self->driver_frees,
+      .cap = load_relaxed(&self->cap),
+  };
+  lock_drop(&self->lock);
+  return stats;
+}
+
+bool heap_claim(arena *by, chunk *used, uint64_t count, uint64_t unsure, bool communicates) {
+  lock_take(&by->heap->lock);
+  by->communicates = communicates;
+  bool added = claim_add(by, used, count, unsure);
+  lock_drop(&by->heap->lock);
+  return added;
+}
+
+void heap_give_back(heap *self, chunk *used, size_t size) {
+  lock_take(&self->lock);
+  self->in_use -= size;
+  store_relaxed(&self->unused, load_relaxed(&self->unused) + size);
+  chunk_file(self, used);
+  lock_drop(&self->lock);
+}
+
+static claim *oldest_claim(const arena *of) {
+  tree_node *node = tree_first(&of->claims);
+  return node ? CONTAINER_OF(node, claim, by_count) : NULL;
+}
+
+static void drop_claims_up_to(arena *self, uint64_t reached) {
+  for (claim *oldest = NULL; (oldest = oldest_claim(self)) && oldest->by_count.start <= reached;) {
+    chunk *claimed = oldest->chunk;
+    if (!claimed->in_use) chunk_unfile(self->heap, claimed);
+    claim_drop(oldest);
+    if (!claimed->in_use) chunk_file(self->heap, claimed);
+  }
+}
+
+void heap_sweep(heap *self) {
+  lock_take(&self->lock);
+  /* Dropping one arena's claims joins chunks, but never takes the last claim of another. */
+  for (list_link *link = self->arenas.first, *next = NULL; link; link = next) {
+    arena *each = CONTAINER_OF(link, arena, link);
+    next = link->next;
+    drop_claims_up_to(each, load_acquire(&each->timeline->reached));
+  }
+  lock_drop(&self->lock);
+}
+
+void arena_close(arena *self) {
+  lock_take(&self->heap->lock);
+  drop_claims_up_to(self, TIMELINE_END);
+  lock_drop(&self->heap->lock);
+}
+
+segment *heap_evict(heap *self) {
+  lock_take(&self->lock);
+  chunk *whole = self->idle_chunks.first ? CONTAINER_OF(self->idle_chunks.first, chunk, link) : NULL;
+  segment *evicted = whole ? whole->segment : NULL;
+  if (whole) {
+    chunk_unfile(self, whole);
+    chunk_delete(self, whole);
+    store_relaxed(&self->unused, load_relaxed(&self->unused) - evicted->size);
+    self->driver_frees++;
+  }
+  lock_drop(&self->lock);
+  return evicted;
+}
+
+point heap_next_release(heap *self, bool even_communication) {
+  point next = {0};
+  lock_take(&self->lock);
+  for (list_link *link = self->arenas.first; link && !next.timeline; link = link->next) {
+    arena *each = CONTAINER_OF(link, arena, link);
+    const claim *oldest = oldest_claim(each);
+    if ((even_communication || !each->communicates) && claim_is_sure(oldest)) {
+      next = (point){timeline_retain(each->timeline), oldest->by_count.start};
+    }
+  }
+  lock_drop(&self->lock);
+  return next;
+}
+
+/* The list turns, since it may change while the lock is dropped. */
+void heap_each_polled(heap *self, void (*visit)(point newest)) {
+  size_t left = 0;
+  lock_take(&self->lock);
+  LIST_EACH (link, &self->arenas) left++;
+  for (list_link *link = NULL; left-- && (link = list_pop(&self->arenas));) {
+    arena *each = CONTAINER_OF(link, arena, link);
+    list_append(&self->arenas, link);
+    if (!each->timeline->polled) continue;
+    point newest = {timeline_retain(each->timeline), each->newest};
+    lock_drop(&self->lock);
+    visit(newest);
+    timeline_release(newest.timeline);
+    lock_take(&self->lock);
+  }
+  lock_drop(&self->lock);
+}

@@ -1,0 +1,134 @@
+/* The books of one device's memory of one kind (M4 to M7). It calls no driver and never waits.
+ *
+ * A segment is one allocation of the driver, cut into chunks. A claim says that a stream has yet to pass a use of a
+ * chunk, and an arena holds one stream's claims. A chunk that no buffer has is free without claims, and else pending;
+ * with one claim, that stream may have it again at once. Nothing watches a claim: it goes when a sweep finds it passed.
+ *
+ * Each call takes the heap's lock, which comes after that of a stream. */
+#ifndef MEMORY_HEAP_H
+#define MEMORY_HEAP_H
+
+#include <weir/device.h>
+#include <weir/stream.h>
+
+#include "base/list.h"
+#include "timeline/timeline.h"
+
+enum { HEAP_ALIGNMENT = 256 };
+
+/* Small chunks have segments of their own, so that one which lives long does not pin a large segment. */
+typedef enum size_class { SMALL, LARGE, SIZE_CLASSES } size_class;
+
+typedef struct segment {
+  size_t size;
+  size_class class;
+} segment;
+
+typedef struct chunk {
+  tree_node by_size;
+  segment *segment;
+  size_t offset, size;
+  struct chunk *before, *after; /* in its segment */
+  struct claim *claims;
+  list_link link; /* if it is pending, or is free and its whole segment */
+  bool in_use;
+} chunk;
+
+typedef struct arena {
+  struct heap *heap;
+  timeline *timeline;
+  struct arena *next; /* these two are the core's to use */
+  struct device *owner;
+  uint64_t device_id;
+  weir_role role;
+
+  /* Under the heap's lock. */
+  tree claims, chunks[SIZE_CLASSES];
+  uint64_t newest;
+  bool communicates; /* its stream may wait for other processes */
+  list_link link;    /* while it has claims */
+} arena;
+
+typedef struct claim {
+  tree_node by_count;
+  uint64_t unsure; /* until the stream passes this count, the use may be behind a hold or host code */
+  arena *arena;
+  chunk *chunk;
+  struct claim *next;
+} claim;
+
+typedef struct heap {
+  _Alignas(CACHE_LINE) spinlock lock;
+  bool caches, splits;
+  _Atomic uint64_t cap, unused; /* the second is cached plus pending bytes */
+  uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
+  tree free[SIZE_CLASSES];
+  list pending_chunks, idle_chunks, arenas; /* oldest first */
+  chunk *spare_chunks;
+  claim *spare_claims;
+} heap;
+
+void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
+
+/* It has no segment left. */
+void heap_destroy(heap *self);
+
+static inline bool heap_is_over_cap(heap *self, size_t more) {
+  return load_relaxed(&self->unused) + more > load_relaxed(&self->cap);
+}
+
+weir_memory_stats heap_stats(heap *self);
+
+/* ---- Taking. `size` is what the buffer asks for. Each returns NULL if it finds nothing. ---- */
+
+/* The best fit that is free, or claimed by `own` alone. The caller's use must take the place of that claim. */
+chunk *heap_take(heap *self, size_t size, arena *own);
+
+/* Who may take a chunk that is claimed. */
+typedef struct taker {
+  const timeline *timeline;
+  uint64_t device_id;
+  weir_role role;
+  bool may_wait; /* for other streams, where M6 allows */
+} taker;
+
+/* Joins neighbours, free or claimed. The claims stay on the chunk. */
+chunk *heap_take_claimed(heap *self, size_t size, const taker *who);
+
+enum { MOST_REUSE_WAITS = 8 };
+
+/* Retains the points of other streams' claims on a chunk that heap_take_claimed gave, and returns how many. */
+size_t heap_foreign_claims(heap *self, const chunk *taken, const timeline *own, point out_points[MOST_REUSE_WAITS]);
+
+/* The segment that is worth asking the driver for; with `exact`, the least that will do. */
+segment heap_plan_segment(heap *self, size_t size, bool exact);
+
+/* NULL without memory, and the segment is then still the caller's. */
+chunk *heap_take_new(heap *self, size_t size, segment *added);
+
+/* ---- Giving back ---- */
+
+/* For a chunk in use. False without memory. */
+bool heap_claim(arena *by, chunk *used, uint64_t count, uint64_t unsure, bool communicates);
+
+void heap_give_back(heap *self, chunk *used, size_t size);
+
+/* Drops the claims that have passed. */
+void heap_sweep(heap *self);
+
+/* Its stream has passed everything. */
+void arena_close(arena *self);
+
+/* A segment that is wholly free, for the caller to give to the driver; or NULL. */
+segment *heap_evict(heap *self);
+
+/* Whether the heap would do better to evict than to grow by that much. */
+bool heap_is_bloated(heap *self, size_t size, size_t growth);
+
+/* The oldest claim that is sure to pass without the program's help, retained; or no timeline. */
+point heap_next_release(heap *self, bool even_communication);
+
+/* Visits the newest claim on each polled timeline, with no lock. */
+void heap_each_polled(heap *self, void (*visit)(point newest));
+
+#endif

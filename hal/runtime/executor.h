@@ -1,0 +1,96 @@
+/* An executor's two stages. A stage that has operations is drained by a callback, so it needs no stream or thread of
+ * its own, and may block. */
+#ifndef RUNTIME_EXECUTOR_H
+#define RUNTIME_EXECUTOR_H
+
+#include <weir/executor.h>
+
+#include "base/slots.h"
+#include "runtime/sleepers.h"
+
+enum { SHORT_NAME = 24 };
+
+typedef struct operation {
+  struct operation *next;
+  uint64_t id;
+  weir_host_fn prepare, launch;
+  weir_callback cleanup;
+  void *arg;
+  weir_status status; /* of its prepare, whose message is the executor's `prepare_failure` */
+  char *long_name;
+  char name[SHORT_NAME];
+} operation;
+
+typedef struct batch {
+  operation *first, *last;
+  uint64_t count;
+} batch;
+
+typedef struct stage {
+  batch waiting;
+  uint64_t added, done; /* the difference is what its capacity bounds */
+  bool running;
+  list sleepers; /* for `done` to reach their tickets */
+} stage;
+
+typedef struct verdict {
+  weir_status status;
+  uint64_t id;
+  char *message;
+} verdict;
+
+enum { PREPARE, LAUNCH, STAGES };
+
+typedef struct executor {
+  slot slot; /* its lock guards all below, and is never held while the program's code runs */
+  bool live; /* from creation until it is destroyed and empty */
+  bool synchronous, joined;
+  uint64_t last_id;
+  weir_executor_desc desc;
+  stage stages[STAGES];
+  batch spares;
+
+  /* The first failure of each stage. That of the launch stage, which sees both in order, is the executor's. */
+  verdict failures[STAGES];
+
+  /* Read between operations, without the lock. */
+  _Alignas(CACHE_LINE) _Atomic uint64_t dropped_up_to;
+  atomic_bool failed[STAGES];
+} executor;
+
+extern slot_table executor_table;
+
+static inline void batch_add(batch *to, batch added) {
+  if (!added.count) return;
+  *(to->count ? &to->last->next : &to->first) = added.first;
+  to->last = added.last;
+  to->count += added.count;
+}
+
+static inline batch batch_of(operation *only) { return (batch){only, only, 1}; }
+
+static inline operation *batch_take(batch *from) {
+  operation *taken = from->count ? from->first : NULL;
+  if (taken && --from->count) from->first = taken->next;
+  return taken;
+}
+
+static inline uint64_t stage_load(const stage *self) { return self->added - self->done; }
+
+/* The stage of this executor that the thread is in, or STAGES. */
+int executor_stage_of_thread(const executor *self);
+
+/* ---- With the lock ---- */
+
+/* Has a worker drain the stage, unless one does. */
+weir_status stage_start(executor *self, int which);
+
+/* Drains both stages on this thread, unless a worker is on its way to them. The lock is dropped meanwhile. */
+void stages_run_here(executor *self);
+
+/* Drops the lock, and frees an executor that is destroyed and empty. */
+void executor_unlock(executor *self);
+
+void executor_clear_failures(executor *self);
+
+#endif

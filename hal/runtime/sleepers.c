@@ -1,0 +1,46 @@
+#include "runtime/sleepers.h"
+
+#include "base/error.h"
+#include "base/life.h"
+
+typedef struct sleeper {
+  list_link link;
+  weir_event event;
+  uint64_t ticket;
+  bool listed;
+} sleeper;
+
+static weir_status explain(weir_status status, const char *what) {
+  const char *why = status == WEIR_NOT_READY        ? "not done yet"
+                    : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
+                                                    : "the process is exiting, so this will never be done";
+  return error_set(status, "%s: %s", why, what);
+}
+
+weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint64_t deadline, const char *what) {
+  sleeper self = {.ticket = ticket, .listed = true};
+  uint64_t timeout = time_left(deadline);
+  if (life_is_exiting() || !timeout) return explain(life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY, what);
+  TRY(weir_event_create(0, &self.event));
+  weir_status status = weir_event_hold(self.event);
+  list_append(sleepers, &self.link);
+  lock_drop(lock);
+  if (status == WEIR_OK) status = weir_event_sync(self.event, timeout);
+  lock_take(lock);
+  if (self.listed) list_remove(sleepers, &self.link);
+  (void)weir_event_destroy(self.event);
+  if (status == WEIR_OUT_OF_MEMORY || status == WEIR_LIMIT_EXCEEDED) return status;
+  /* Anything else means that a shutdown took the event. */
+  return self.listed && (status == WEIR_NOT_READY || status == WEIR_WOULD_DEADLOCK) ? explain(status, what) : WEIR_OK;
+}
+
+void sleepers_wake_some(list *sleepers, uint64_t reached) {
+  for (list_link *link = sleepers->first; link;) {
+    sleeper *each = CONTAINER_OF(link, sleeper, link);
+    link = link->next;
+    if (each->ticket > reached) continue;
+    list_remove(sleepers, &each->link);
+    each->listed = false;
+    (void)weir_event_signal(each->event, WEIR_OK);
+  }
+}

@@ -1,0 +1,208 @@
+/* Running an executor's operations. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/life.h"
+#include "runtime/executor.h"
+
+/* A stage takes the lock once for this many, and takes fewer while they are slow, so that the next stage is not kept
+ * waiting for a whole batch. */
+enum { LARGEST_BATCH = 256, MOST_SPARES = 8192 };
+#define QUICK_BATCH (10 * MICROSECOND)
+
+typedef struct frame {
+  const executor *in;
+  int stage;
+  struct frame *outer;
+} frame;
+
+static _Thread_local frame *innermost;
+
+int executor_stage_of_thread(const executor *self) {
+  const frame *each = innermost;
+  while (each && each->in != self) each = each->outer;
+  return each ? each->stage : STAGES;
+}
+
+void executor_clear_failures(executor *self) {
+  for (int which = 0; which < STAGES; which++) {
+    free(self->failures[which].message);
+    self->failures[which] = (verdict){0};
+    store_relaxed(&self->failed[which], false);
+  }
+}
+
+void executor_unlock(executor *self) {
+  bool ended = self->live && !load_relaxed(&self->slot.id);
+  for (int which = 0; which < STAGES; which++)
+    ended &= !self->stages[which].running && !stage_load(&self->stages[which]);
+  if (UNLIKELY(ended)) {
+    self->live = false;
+    executor_clear_failures(self);
+    for (operation *spare = NULL; (spare = batch_take(&self->spares));) free(spare);
+  }
+  lock_drop(&self->slot.lock);
+  if (UNLIKELY(ended)) slot_give_back(&executor_table, &self->slot);
+}
+
+static bool is_dropped(executor *self, const operation *each) { return each->id <= load_relaxed(&self->dropped_up_to); }
+
+/* Keeps the thread's message as the stage's failure, unless it has one or the operation was dropped meanwhile. */
+COLD static void note_failure(executor *self, int which, const operation *failed, weir_status status) {
+  char *message = strdup(weir_last_error());
+  lock_take(&self->slot.lock);
+  bool first = !self->failures[which].status && !is_dropped(self, failed);
+  if (first) self->failures[which] = (verdict){status, failed->id, message};
+  if (first) store_relaxed(&self->failed[which], true);
+  lock_drop(&self->slot.lock);
+  if (!first) free(message);
+}
+
+COLD static weir_status fail_operation(executor *self, int which, const operation *failed, weir_status status) {
+  char buffer[MESSAGE_SIZE / 2];
+  text name = text_in(buffer, sizeof buffer);
+  if (failed->long_name || failed->name[0]) {
+    text_add(&name, " ");
+    text_add_quoted(&name, failed->long_name ? failed->long_name : failed->name);
+  }
+  status = error_prefix(error_adopt(status), "the %s of operation %" PRIu64 "%s",
+                        which == PREPARE ? "prepare" : "launch", failed->id, buffer);
+  note_failure(self, which, failed, status);
+  return status;
+}
+
+/* Sets the message for an operation that is not launched. */
+COLD static weir_status why_skipped(executor *self, const operation *skipped) {
+  lock_take(&self->slot.lock);
+  const verdict *cause = &self->failures[self->failures[LAUNCH].status ? LAUNCH : PREPARE];
+  weir_status status = is_dropped(self, skipped)
+                           ? error_set(WEIR_CANCELLED, "the executor was reset")
+                           : error_set(cause->status, "%s", cause->message ? cause->message : "an operation failed");
+  lock_drop(&self->slot.lock);
+  if (skipped->status != WEIR_OK) note_failure(self, LAUNCH, skipped, status);
+  return status;
+}
+
+static void prepare(executor *self, operation *next, thread_error *error) {
+  if (UNLIKELY(load_relaxed(&self->failed[PREPARE]) || load_relaxed(&self->failed[LAUNCH]) || is_dropped(self, next))) {
+    next->status = WEIR_CANCELLED;
+  } else if (next->prepare) {
+    error_forget(error);
+    next->status = next->prepare(next->arg);
+    if (UNLIKELY(next->status != WEIR_OK)) fail_operation(self, PREPARE, next, next->status);
+  }
+}
+
+static void launch(executor *self, operation *next, thread_error *error, uint32_t epoch) {
+  weir_status status = WEIR_OK;
+  if (UNLIKELY(next->status != WEIR_OK || load_relaxed(&self->failed[LAUNCH]) || is_dropped(self, next))) {
+    status = why_skipped(self, next);
+  } else if (next->launch) {
+    error_forget(error);
+    status = next->launch(next->arg);
+    if (UNLIKELY(load_relaxed(&life.epoch) != epoch)) return;
+    if (UNLIKELY(status != WEIR_OK)) status = fail_operation(self, LAUNCH, next, status);
+  }
+  if (next->cleanup) next->cleanup(status, next->arg);
+  if (UNLIKELY(next->long_name)) free(next->long_name);
+}
+
+static batch take_batch(executor *self, int which, uint64_t most) {
+  batch *waiting = &self->stages[which].waiting;
+  uint64_t launch_load = stage_load(&self->stages[LAUNCH]);
+  if (which == PREPARE) most = MIN(most, self->desc.capacity - MIN(launch_load, self->desc.capacity));
+  batch taken = {0};
+  if (waiting->count <= most) {
+    taken = *waiting;
+    waiting->count = 0;
+  }
+  while (waiting->count && taken.count < most) batch_add(&taken, batch_of(batch_take(waiting)));
+  return taken;
+}
+
+/* False after exit or a fork, when the executor must not be touched again. */
+static bool run_batch(executor *self, int which, batch taken) {
+  uint32_t epoch = load_relaxed(&life.epoch);
+  thread_error *error = error_of_thread();
+  frame here = {self, which, innermost};
+  innermost = &here;
+  for (operation *each = NULL;
+       load_relaxed(&life.epoch) == epoch && !life_is_exiting() && (each = batch_take(&taken));) {
+    if (which == PREPARE) prepare(self, each, error);
+    if (which == LAUNCH) launch(self, each, error, epoch);
+  }
+  innermost = here.outer;
+  return load_relaxed(&life.epoch) == epoch && !life_is_exiting();
+}
+
+static void pass_on(executor *self, int which, batch finished) {
+  stage *own = &self->stages[which];
+  if (which == PREPARE) {
+    batch_add(&self->stages[LAUNCH].waiting, finished);
+    self->stages[LAUNCH].added += finished.count;
+  } else {
+    batch_add(&self->spares, finished);
+    while (self->spares.count > MOST_SPARES) free(batch_take(&self->spares));
+  }
+  own->done += finished.count;
+  sleepers_wake(&own->sleepers, own->done);
+}
+
+static bool has_work(const executor *self, int which) {
+  return self->stages[which].waiting.count &&
+         (which == LAUNCH || stage_load(&self->stages[LAUNCH]) < self->desc.capacity);
+}
+
+/* Called and returns with the lock, unless it returns false. */
+static bool drain(executor *self, int which, bool helped) {
+  for (uint64_t most = 1; has_work(self, which);) {
+    batch taken = take_batch(self, which, most);
+    lock_drop(&self->slot.lock);
+    uint64_t start = clock_now();
+    if (!run_batch(self, which, taken)) return false;
+    most = clock_now() - start < QUICK_BATCH ? MIN(2 * most, LARGEST_BATCH) : 1;
+    lock_take(&self->slot.lock);
+    pass_on(self, which, taken);
+    /* Without a worker to be had, this thread runs the other stage when it is done with its own. */
+    if (helped && has_work(self, !which)) (void)stage_start(self, !which);
+  }
+  return true;
+}
+
+/* Called with the lock, and `running` set. Returns with the lock unless it returns false. */
+static bool serve(executor *self, int which, bool helped) {
+  for (;; which = !which) {
+    if (!drain(self, which, helped)) return false;
+    self->stages[which].running = false;
+    if (self->stages[!which].running || !has_work(self, !which)) return true;
+    self->stages[!which].running = true;
+  }
+}
+
+static void serve_from_callback(executor *self, int which) {
+  lock_take(&self->slot.lock);
+  if (serve(self, which, true)) executor_unlock(self);
+}
+
+static void serve_prepare(weir_status status, void *self) { (void)status, serve_from_callback(self, PREPARE); }
+static void serve_launch(weir_status status, void *self) { (void)status, serve_from_callback(self, LAUNCH); }
+
+weir_status stage_start(executor *self, int which) {
+  weir_status status = self->stages[which].running ? WEIR_OK : WEIR_STALE_HANDLE;
+  while (status == WEIR_STALE_HANDLE) { /* a shutdown may take the event */
+    weir_event complete;
+    TRY(weir_event_create(0, &complete));
+    status = weir_event_notify(complete, which == PREPARE ? serve_prepare : serve_launch, self);
+    (void)weir_event_destroy(complete);
+  }
+  self->stages[which].running = status == WEIR_OK;
+  return status;
+}
+
+void stages_run_here(executor *self) {
+  int which = has_work(self, PREPARE) ? PREPARE : LAUNCH;
+  if (self->stages[which].running) return;
+  self->stages[which].running = true;
+  if (!serve(self, which, false)) lock_take(&self->slot.lock);
+}
