@@ -105,7 +105,7 @@ typedef struct weir_plugin {
   weir_status (*device_describe)(weir_plugin_device *device, weir_device_info *info);
 
   /* Gives a handle for the memory and, unless it is opaque, its address, aligned to 256 bytes. `memory` is
-   * WEIR_MEMORY_DEVICE unless the device declares the capability for another kind. */
+   * WEIR_MEMORY_DEVICE unless the device declares the capability for another kind. `size` is at most PTRDIFF_MAX. */
   weir_status (*alloc)(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
                        void **out_address);
 

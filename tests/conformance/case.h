@@ -48,7 +48,8 @@ typedef struct case_target {
   char selector[48];  /* selects `device` again, as after a shutdown */
   const char *module; /* the file of the test kernels, for cases that need WEIR_CAP_KERNELS */
   uint64_t seed;
-  weir_plugin plugin; /* its table, with NULL for the entries that it is too old to have */
+  char printed_at_start[400]; /* by the plugin or its driver, up to the opening of the device */
+  weir_plugin plugin;         /* its table, with NULL for the entries that it is too old to have */
 } case_target;
 
 extern case_target target;

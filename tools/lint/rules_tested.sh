@@ -17,7 +17,7 @@ done
 for rule in $by_cases $by_others; do
   echo "$rules" | grep -qx "$rule" || complain "A test cites $rule, which is not in the contract."
 done
-for entry in $(echo "$cases" | cut -f 4 | grep -oE '[a-z_]+' | sort -u); do
+for entry in $(echo "$cases" | cut -f 4 | grep -vx "every entry" | grep -oE '[a-z_]+' | sort -u); do
   grep -q "(\*$entry)" include/weir/plugin.h || complain "A case cites $entry, which is not an entry of a plugin."
 done
 vague=$(echo "$cases" | awk -F '\t' '$2 == "plugin" && ($4 == "-" || ($3 == "-" && $1 !~ /^P/)) { print $1 }')

@@ -173,6 +173,17 @@ CASE(M2, values_of_every_size_reach_the_kernel, PLUGIN, .checks = "P11", .entrie
   mirror_check(stream, &out);
 }
 
+CASE(P11, large_value_reaches_the_kernel_whole, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_MODULE module = test_module();
+  SCOPED_BUFFER out = new_buffer(1000);
+  SCOPED_BYTES *value = random_bytes(1000);
+  weir_grid grid = weir_grid_1d(1, 1);
+  weir_arg args[] = {weir_arg_buffer(out, WEIR_WRITE), weir_arg_value(value, 1000)};
+  OK(weir_launch(stream, kernel_of(module, "echo_large"), &grid, args, COUNT(args)));
+  expect_contents(stream, out, 0, value, 1000, "a value of 1,000 bytes that a kernel echoed");
+}
+
 CASE(M2, values_are_copied_at_the_call, CORE, .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();

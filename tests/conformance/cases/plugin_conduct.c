@@ -26,6 +26,7 @@ static weir_status tour_everything(bool with_bad_image) {
     if (i && status == WEIR_NOT_FOUND) break;
     TRY(status);
     for (uint64_t round = 0; round < 20; round++) TRY(tour_device(device, target.seed + round));
+    if (!i) TRY(tour_awkward_copies(device));
     if (!has_kernels()) continue;
     if (with_bad_image) TRY(tour_bad_image(device));
     TRY(tour_kernels(device, target.seed));
@@ -34,6 +35,8 @@ static weir_status tour_everything(bool with_bad_image) {
 }
 
 CASE(P10, no_entry_prints, PLUGIN, .entries = "every entry") {
+  EXPECT(!target.printed_at_start[0], "expected no output while the device was opened, saw \"%s\"",
+         target.printed_at_start);
   bool quiet_about_bad_images = !compiles_source();
   int capture = memfd_create("output", MFD_CLOEXEC), out = dup(STDOUT_FILENO), err = dup(STDERR_FILENO);
   EXPECT(capture >= 0 && out >= 0 && err >= 0, "cannot capture the output of this process");

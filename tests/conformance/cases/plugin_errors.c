@@ -1,5 +1,6 @@
 /* P8: what cannot be done fails, says why, and harms nothing. The core makes up a message where a plugin gives none. */
 #include "conformance/kit/race.h"
+#include "conformance/kit/tour.h"
 
 /* Small in 32 bits, past any address space, and wrapping or changing sign when rounded up. */
 static const size_t impossible[] = {((size_t)1 << 50) + 4096, (size_t)1 << 56, ((size_t)1 << 62) + 1, PTRDIFF_MAX - 255,
@@ -46,6 +47,10 @@ CASE(P8, message_reaches_the_caller, PLUGIN, .entries = "alloc") {
   weir_buffer buffer;
   EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc(target.device, WEIR_MEMORY_DEVICE, impossible[1], &buffer));
   expect_plugins_own_words(WEIR_OUT_OF_MEMORY);
+}
+
+CASE(P8, copies_that_report_no_error_are_done, PLUGIN, .checks = "P3", .entries = "copy") {
+  OK(tour_awkward_copies(target.device));
 }
 
 static void expect_all_is_well(rig *on) {

@@ -72,6 +72,15 @@ WEIR_KERNEL(echo, WEIR_BUFFER(uint8_t, out), WEIR_VALUE(uint8_t, a), WEIR_VALUE(
   }
 }
 
+/* With the pointers, about all that OpenCL promises to take. */
+typedef struct many_words {
+  word each[250];
+} many_words;
+
+WEIR_KERNEL(echo_large, WEIR_BUFFER(uint8_t, out), WEIR_VALUE(many_words, value)) {
+  FOR_THE_FIRST_ITEM put(out, &value, sizeof value);
+}
+
 /* Each group of a 1-D grid reverses the words of its own items. Its scratch memory has a word for each. */
 WEIR_KERNEL(reverse, WEIR_BUFFER(word, data)) {
   WEIR_LOCAL word *scratch = WEIR_SCRATCH(word);

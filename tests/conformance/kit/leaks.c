@@ -60,7 +60,7 @@ void expect_no_leak(cycle repeated) {
     usage now = measure();
     for (size_t m = 0; m < MEASURES; m++) {
       if (now.of[m] - last.of[m] < allowed.of[m] * (double)count) growing &= ~(1U << m);
-      if (!(growing >> m & 1) || window < LEAST_WINDOWS) continue;
+      if (!(growing >> m & 1) || window < (m == FILES ? LEAST_WINDOWS / 2 : LEAST_WINDOWS)) continue;
       double growth = now.of[m] - first.of[m];
       EXPECT(growth <= measures[m].per_thread * first.of[THREADS] && now_ns() - start < LONGEST_NS,
              "expected %s to be given back, saw the process grow steadily by %.0f %s in %zu cycles", repeated.what,

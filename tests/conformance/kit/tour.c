@@ -145,3 +145,29 @@ weir_status tour_bad_image(weir_device device) {
   REQUIRE(WEIR_INVALID_ARGUMENT, weir_module_load(device, prose, sizeof prose - 1, &none));
   return WEIR_OK;
 }
+
+static weir_status copy_every_way(weir_stream stream, weir_buffer buffer, uint8_t *host, size_t size) {
+  uint8_t *sent = host + 1, *seen = host + size + 4;
+  scramble(sent, size, size);
+  TRY(weir_upload(stream, buffer, 1, sent, size));
+  TRY(weir_copy(stream, buffer, size + 4, buffer, 1, size));
+  TRY(weir_download(stream, seen, buffer, size + 4, size));
+  TRY(weir_stream_sync(stream, WEIR_FOREVER));
+  if (!memcmp(sent, seen, size)) return WEIR_OK;
+  return weir_fail(WEIR_FAILED, "expected copies that report no error to move their bytes, saw other bytes");
+}
+
+weir_status tour_awkward_copies(weir_device device) {
+  const size_t largest = 33 * MIB + 1;
+  weir_stream stream = {0};
+  weir_buffer buffer = {0};
+  uint8_t *host = calloc(2, largest + 4);
+  weir_status status = host ? weir_stream_create(device, NULL, &stream) : WEIR_OUT_OF_MEMORY;
+  if (status == WEIR_OK) status = weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, 2 * (largest + 4), &buffer);
+  if (status == WEIR_OK) status = copy_every_way(stream, buffer, host, 1001);
+  if (status == WEIR_OK) status = copy_every_way(stream, buffer, host, largest);
+  (void)weir_buffer_release(buffer);
+  (void)weir_stream_destroy(stream);
+  free(host);
+  return status;
+}

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "conformance/runner/autopsy.h"
@@ -50,12 +51,35 @@ static weir_status select_index(const candidate *self, uint32_t index, weir_devi
   return weir_device_select(selector, out_device);
 }
 
-void candidate_enter(const candidate *self, bool with_peer) {
+/* Sends both outputs to `file`, or with -1 back where they were. */
+static void divert_output(int file) {
+  static int kept[2];
+  (void)fflush(NULL);
+  for (int i = 0; i < 2; i++) {
+    if (file >= 0) kept[i] = dup(STDOUT_FILENO + i);
+    dup2(file >= 0 ? file : kept[i], STDOUT_FILENO + i);
+    if (file < 0) close(kept[i]);
+  }
+}
+
+/* A probe has done this before, in the open, so nothing that matters is hidden. */
+static void open_quietly(const candidate *self) {
+  int capture = memfd_create("output", MFD_CLOEXEC);
+  EXPECT(capture >= 0, "cannot capture the output of this process");
+  divert_output(capture);
   load(self);
+  weir_status status = select_index(self, self->index, &target.device);
+  divert_output(-1);
+  EXPECT(pread(capture, target.printed_at_start, sizeof target.printed_at_start - 1, 0) >= 0, "cannot read the output");
+  close(capture);
+  OK(status);
+}
+
+void candidate_enter(const candidate *self, bool with_peer) {
+  open_quietly(self);
   target.info = self->info;
   target.module = self->module;
   SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
-  OK(select_index(self, self->index, &target.device));
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
   autopsy_hear_exit_first();
 }

@@ -86,6 +86,12 @@ static bool geometry(const twin_launch *launch) {
   return true;
 }
 
+static bool echo_large(const twin_launch *launch) {
+  twin_argument out = launch->arguments[0];
+  twin_argument value = launch->arguments[1];
+  return value.size <= out.size && memcpy(out.bytes, value.bytes, value.size);
+}
+
 static bool echo(const twin_launch *launch) {
   twin_argument out = launch->arguments[0];
   for (size_t i = 0; i < 6; i++) {
@@ -127,6 +133,7 @@ static const twin twins[] = {
     {"positions", positions, {POINTER}},
     {"geometry", geometry, {POINTER}},
     {"echo", echo, {POINTER, 1, 8, 2, 8, 4, 100}},
+    {"echo_large", echo_large, {POINTER, 1000}},
     {"reverse", reverse, {POINTER}},
     {"triple_plus_one", triple_plus_one, {POINTER, 4}},
 };
