@@ -2,7 +2,7 @@
 HAVE_CHECK = $(shell pkg-config --exists check 2>/dev/null && echo yes)
 CHECK_LIBS = $(shell pkg-config --libs check)
 
-.PHONY: test test-unit test-python
+.PHONY: test test-unit test-python test-sanitized
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
 
 # In a make of its own, so that it comes after `setup` even with -j.
@@ -12,6 +12,9 @@ test: $(filter setup,$(MAKECMDGOALS))
 	@$(MAKE) --no-print-directory --output-sync=none test-system
 	@$(MAKE) --no-print-directory --output-sync=none test-examples test-python
 	@$(MAKE) --no-print-directory --output-sync=none test-conformance
+
+# What is worth its time under a sanitizer: the core's own tests, and a plugin of each kind.
+test-sanitized: test-unit test-system test-examples conform-cpu conform-queued conform-cuda-13
 
 if_opencl_works = $(if $(filter opencl,$(REQUIRE)),,! $(DRIVER_ENVIRONMENT) $(COMMAND) devices | grep -q '^  opencl:0' ||)
 

@@ -7,7 +7,7 @@ for purpose in "$@"; do
   case $purpose in
     test) packages="$packages check libjansson-dev libxml2-utils pkgconf python3" ;;
     backends) packages="$packages ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
-    ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch shellcheck" ;;
+    ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch python3-venv shellcheck" ;;
     *) echo "setup.sh: unknown purpose '$purpose'; use test, backends or ci" >&2 && exit 2 ;;
   esac
 done

@@ -38,11 +38,12 @@ HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place)
 }
 
 bool route_queues_copy(const device *copier, endpoint dst, endpoint src, weir_place *out_dst, weir_place *out_src) {
+  bool takes_host_copies = copier->driver->flags & WEIR_PLUGIN_QUEUES_HOST_COPIES;
   if (owner_of(dst) != copier && owner_of(src) != copier) return false;
   if (!reach(copier, dst, out_dst) || !reach(copier, src, out_src)) return false;
   bool involves_host = !out_dst->device || !out_src->device ||
                        (out_dst->memory == WEIR_MEMORY_PINNED && out_src->memory == WEIR_MEMORY_PINNED);
-  return !involves_host || (copier->driver->flags & WEIR_PLUGIN_QUEUES_HOST_COPIES);
+  return !involves_host || takes_host_copies;
 }
 
 HOT_INLINE weir_status copy_by(device *copier, const weir_place *dst, const weir_place *src, size_t size) {

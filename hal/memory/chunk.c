@@ -68,17 +68,17 @@ static list *list_of(heap *owner, const chunk *self) {
 }
 
 void chunk_unfile(heap *owner, chunk *self) {
+  owner->pending -= self->claims ? self->size : 0;
   if (home_of(owner, self)) tree_remove(home_of(owner, self), &self->by_size);
   if (list_of(owner, self)) list_remove(list_of(owner, self), &self->link);
-  if (self->claims) owner->pending -= self->size;
 }
 
 static void file_alone(heap *owner, chunk *self) {
+  owner->pending += self->claims ? self->size : 0;
   self->in_use = false;
   self->by_size.start = self->by_size.end = self->size;
   if (home_of(owner, self)) tree_insert(home_of(owner, self), &self->by_size);
   if (list_of(owner, self)) list_append(list_of(owner, self), &self->link);
-  if (self->claims) owner->pending += self->size;
 }
 
 void chunk_absorb(heap *owner, chunk *self, chunk *next) {

@@ -117,7 +117,7 @@ static batch take_batch(executor *self, int which, uint64_t most) {
     taken = *waiting;
     waiting->count = 0;
   }
-  while (waiting->count && taken.count < most) batch_add(&taken, batch_of(batch_take(waiting)));
+  for (operation *next = NULL; taken.count < most && (next = batch_take(waiting));) batch_add(&taken, batch_of(next));
   return taken;
 }
 

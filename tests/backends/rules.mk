@@ -25,11 +25,16 @@ mode_opencl-1.2 := $(call on_standin,OPENCL,opencl) STANDIN_OPENCL_1_2=1
 MODES ?= opencl-pocl opencl-strict opencl-1.2 cuda-12 cuda-13 cuda-single-queue hip-5 hip-6 hip-single-queue
 
 conform-%: all $(STANDIN_DRIVERS) $(STRICT_OPENCL)
-	@$(DRIVER_ENVIRONMENT) $(mode_$*) $(COMMAND) conform $(firstword $(subst -, ,$*)) $(ARGS) >$(BUILD)/tests/$@.log 2>&1 \
-	  && echo "$*: $$(tail -n 1 $(BUILD)/tests/$@.log)" || { echo '$*:'; cat $(BUILD)/tests/$@.log; exit 1; }
+	$(call conform,$(DRIVER_ENVIRONMENT) $(mode_$*),$(firstword $(subst -, ,$*)))
 
-.PHONY: test-backends test-plugins
+.PHONY: test-backends test-plugins test-gpu-check
 test-plugins: all $(BUILD)/tests/backends $(STANDIN_DRIVERS) $(STRICT_OPENCL)
 	$(DRIVER_ENVIRONMENT) $(BUILD)/tests/backends
 
 test-backends: test-drivers test-opencl-layer test-plugins $(MODES:%=conform-%)
+
+# From a copy of the folder, with nothing of the build tree but the stand-in.
+test-gpu-check: gpu-check-folder $(STANDIN_DRIVERS)
+	place=$$(mktemp -d) && trap 'rm -rf "$$place"' EXIT && cp -a $(GPU_CHECK) "$$place/a folder" && cd "$$place" && \
+	  WEIR_CUDA_DRIVER=$(abspath $(BUILD))/tests/drivers/cuda13.so "a folder/run" >log || { cat log; exit 1; }; \
+	  grep -q 'may not be a driver of real hardware' gpu-report.txt && grep -q 'copy, sync' gpu-report.txt

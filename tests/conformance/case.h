@@ -54,7 +54,7 @@ typedef struct case_target {
 
 extern case_target target;
 
-/* Ends the case as skipped, for want of something that no capability stands for. `lacking` completes "it needs". */
-__attribute__((format(printf, 1, 2))) _Noreturn void case_skip(const char *lacking, ...);
+/* Ends the case as skipped, for want of something that no capability stands for. The text completes "needs". */
+__attribute__((format(printf, 1, 2))) _Noreturn void case_skip(const char *format, ...);
 
 #endif

@@ -12,22 +12,32 @@ $(RUNNER): $(RUNNER_OBJECTS) $(LIBRARY)
 
 $(eval $(call kernel_rules,tests/conformance/kernels/conformance.c))
 
-TEMPLATES := $(BUILD)/tests/templates/blocking.so $(BUILD)/tests/templates/queued.so
 $(BUILD)/tests/templates/%.so: $(BUILD)/obj/tools/templates/%.o
 	$(call say,LD) $(LINK) -shared -o $@ $<
 
+# Each run has a log, so that several can go on at once. ARGS passes options.
+conform = @mkdir -p $(BUILD)/tests && $(1) $(COMMAND) conform $(2) $(ARGS) >$(BUILD)/tests/$@.log 2>&1 \
+  && echo "$(@:conform-%=%): $$(tail -n 1 $(BUILD)/tests/$@.log)" || { cat $(BUILD)/tests/$@.log; exit 1; }
+
+conform-cpu: all
+	$(call conform,WEIR_CPU_DEVICES=2,cpu)
+
+conform-blocking conform-queued: conform-%: all $(BUILD)/tests/templates/%.so
+	$(call conform,,$(BUILD)/tests/templates/$*.so)
+
 .PHONY: test-conformance
-test-conformance: all $(TEMPLATES)
-	WEIR_CPU_DEVICES=2 $(COMMAND) conform cpu
-	$(COMMAND) conform $(BUILD)/tests/templates/blocking.so
-	$(COMMAND) conform $(BUILD)/tests/templates/queued.so
+test-conformance: conform-cpu conform-blocking conform-queued
 
 # Plugins that leave more to the core than the templates do.
-VARIANTS := $(addprefix $(BUILD)/tests/,variants/serial.so variants/one_thread.so plugins/weir-opaque.so)
 $(BUILD)/tests/variants/one_thread.so: INCLUDES := -DBARE_FLAGS=WEIR_PLUGIN_ONE_THREAD
 $(BUILD)/tests/variants/%.so: tests/conformance/variants/bare_queued.c tools/templates/queued.c $(HEADERS) $(BUILD)/settings
 	$(call say,CC) $(COMPILE) -Itools -shared -o $@ $<
 
+conform-serial conform-one_thread: conform-%: all $(BUILD)/tests/variants/%.so
+	$(call conform,,$(BUILD)/tests/variants/$*.so)
+
+conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so
+	$(call conform,,$(BUILD)/tests/plugins/weir-opaque.so)
+
 .PHONY: test-variants
-test-variants: all $(VARIANTS)
-	set -e; for variant in $(VARIANTS); do $(COMMAND) conform $$variant; done
+test-variants: conform-serial conform-one_thread conform-opaque

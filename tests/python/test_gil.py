@@ -53,7 +53,9 @@ class Waits(unittest.TestCase):
     def test_executor_with_a_full_queue(self):
         executor = make(weir.weir_executor_create, struct(4))
         for _ in range(100):
-            self.assertEqual(weir.weir_executor_push(executor, struct(0, self.work, self.work, self.notice, 0), None), OK)
+            self.assertEqual(
+                weir.weir_executor_push(executor, struct(0, self.work, self.work, self.notice, 0), None), OK
+            )
         self.assertEqual(weir.weir_executor_wait_all(executor, PATIENCE), OK)
         self.assertEqual(len(self.threads), 300)
 

@@ -5,6 +5,7 @@
 
 #define CONFORM(...) RUN(in_build("bin/weir"), "conform", __VA_ARGS__)
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): these names are joined to other text
 #define COPY_CASE "M1.offsets_past_4_gib"
 #define CORE_CASE "S10.cancel_fails_an_idle_stream_for_good"
 
@@ -147,3 +148,4 @@ TEST_ROWS(conform_bad_usage_exits_2, COUNT_OF(bad_usages)) {
   EXPECT_CONTAINS(ran.err, "--");
   ck_assert_str_eq(ran.out, "");
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)

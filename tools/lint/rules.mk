@@ -1,12 +1,13 @@
-.PHONY: lint lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers lint-rules format
+.PHONY: lint lint-python lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers lint-rules format
 
 SOURCE_FOLDERS := hal include plugins tests tools docs
+PYTHON_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.py')
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 
 TIDY_FLAGS = -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) -DCUDA_LINK_STUB=\"\"
 vendor_of = $(if $(findstring opencl,$(1)),opencl,$(if $(findstring /hip/,$(1)),hip,cuda))
 
-lint: lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers lint-rules
+lint: lint-format lint-tidy lint-python lint-shell lint-headers lint-exports lint-layers lint-rules
 
 format:
 	@clang-format -i $(C_FILES)
@@ -19,6 +20,10 @@ lint-tidy:
 	@printf '%s\n' $(foreach file,$(filter %.c,$(C_FILES)),'$(file) -Iplugins/$(call vendor_of,$(file))') | \
 	  xargs -P "$$(nproc)" -L 1 sh -c 'out=$$(clang-tidy --quiet "$$1" -- "$$2" $(LANGUAGE) $(TIDY_FLAGS) 2>&1) || \
 	  { echo "$$out"; exit 1; }' tidy
+
+lint-python:
+	@ruff check --quiet --no-cache --line-length 120 $(PYTHON_FILES)
+	@ruff format --quiet --no-cache --line-length 120 --check $(PYTHON_FILES)
 
 lint-shell:
 	@shellcheck .ci/run $$(find $(SOURCE_FOLDERS) -name '*.sh')

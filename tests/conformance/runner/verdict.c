@@ -107,7 +107,7 @@ verdict verdict_reach(const options *given, const candidate *on, const conforman
   size_t size = 0;
   FILE *message = open_memstream(&self.message, &size);
   if (!message) exit(cli_error(EXIT_FAILED, "cannot keep a message: %s", strerror(errno)));
-  if (self.outcome == FAILED) explain_failure(message, given, &self, ended);
+  if (ended && self.outcome == FAILED) explain_failure(message, given, &self, ended);
   if (self.outcome == SKIPPED) (void)fprintf(message, "needs %s", lacking);
   (void)fclose(message);
   return self;

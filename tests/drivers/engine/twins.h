@@ -22,7 +22,7 @@ typedef struct twin_launch {
 typedef struct twin {
   const char *name;
   bool (*run)(const twin_launch *launch); /* false is an illegal access */
-  uint8_t sizes[MAX_ARGUMENTS + 1];       /* ends with zero */
+  uint16_t sizes[MAX_ARGUMENTS + 1];      /* ends with zero */
 } twin;
 
 const twin *twin_named(const char *name);
