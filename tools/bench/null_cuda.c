@@ -1,0 +1,138 @@
+/* A CUDA driver whose calls only count themselves, so that what is left to time is Weir. WEIR_CUDA_DRIVER loads it.
+ * It has one device, whose work is always complete, whose memory is only addresses, and whose kernels take nothing. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Every definition is checked against its declaration here, and exported by it. */
+#pragma GCC visibility push(default)
+#include <cuda.h>
+
+/* The name of call number `index`, or NULL past the last. Gives its count, and starts that again from 0. */
+const char *null_cuda_take_count(size_t index, uint64_t *out_count);
+#pragma GCC visibility pop
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters, readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
+
+enum { MOST_CALLS = 64, MOST_CONTEXTS = 16, ALIGNMENT = 512 };
+
+#define MEMORY_BYTES ((size_t)16 << 30)
+#define THE_CONTEXT ((CUcontext)counters)
+
+static struct {
+  _Alignas(64) _Atomic uint64_t count;
+  _Atomic(const char *) name;
+} counters[MOST_CALLS];
+
+/* Not one atomic step, which would cost more than the call. Two threads in the same call may lose a count. */
+static inline void tally(size_t index, const char *name) {
+  uint64_t count = atomic_load_explicit(&counters[index].count, memory_order_relaxed);
+  if (!count) counters[index].name = name;
+  atomic_store_explicit(&counters[index].count, count + 1, memory_order_relaxed);
+}
+
+const char *null_cuda_take_count(size_t index, uint64_t *out_count) {
+  if (index >= MOST_CALLS) return NULL;
+  *out_count = atomic_exchange(&counters[index].count, 0);
+  return *out_count ? counters[index].name : "";
+}
+
+/* The last argument, if there is one, is a statement that gives the outputs. */
+#define CALL(name, parameters, ...) \
+  CUresult name parameters {        \
+    tally(__COUNTER__, #name);      \
+    __VA_ARGS__;                    \
+    return CUDA_SUCCESS;            \
+  }
+
+static _Thread_local struct {
+  CUcontext at[MOST_CONTEXTS];
+  int depth;
+} current __attribute__((tls_model("initial-exec")));
+
+/* Handles and device addresses only have to differ. */
+static uintptr_t reserve(size_t size) {
+  static _Atomic uintptr_t next = (uintptr_t)1 << 40;
+  return atomic_fetch_add(&next, (size + ALIGNMENT) / ALIGNMENT * ALIGNMENT);
+}
+
+static int attribute_of(CUdevice_attribute attribute) {
+  if (attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) return 0;
+  return attribute == CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X ? INT32_MAX : 1024;
+}
+
+/* clang-format off */
+CALL(cuInit, (unsigned flags))
+CALL(cuDriverGetVersion, (int *out), *out = CUDA_VERSION)
+CALL(cuGetErrorName, (CUresult error, const char **out), *out = "CUDA_ERROR")
+CALL(cuGetErrorString, (CUresult error, const char **out), *out = "from the null driver")
+
+CALL(cuDeviceGetCount, (int *out), *out = 1)
+CALL(cuDeviceGet, (CUdevice *out, int ordinal), *out = ordinal)
+CALL(cuDeviceGetName, (char *out, int size, CUdevice device), (void)snprintf(out, (size_t)size, "null driver"))
+CALL(cuDeviceGetUuid_v2, (CUuuid *out, CUdevice device), *out = (CUuuid){"null driver"})
+CALL(cuDeviceTotalMem, (size_t *out, CUdevice device), *out = MEMORY_BYTES)
+CALL(cuDeviceGetAttribute, (int *out, CUdevice_attribute attribute, CUdevice device), *out = attribute_of(attribute))
+CALL(cuDeviceCanAccessPeer, (int *out, CUdevice device, CUdevice peer), *out = 0)
+
+CALL(cuDevicePrimaryCtxRetain, (CUcontext *out, CUdevice device), *out = THE_CONTEXT)
+CALL(cuDevicePrimaryCtxRelease, (CUdevice device))
+CALL(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags))
+CALL(cuCtxGetCurrent, (CUcontext *out), *out = current.at[current.depth])
+CALL(cuCtxPushCurrent, (CUcontext context),
+     if (current.depth == MOST_CONTEXTS - 1) return CUDA_ERROR_OUT_OF_MEMORY; current.at[++current.depth] = context)
+CALL(cuCtxPopCurrent, (CUcontext *out),
+     if (!current.depth) return CUDA_ERROR_INVALID_CONTEXT; if (out) *out = current.at[current.depth]; current.depth--)
+CALL(cuCtxGetStreamPriorityRange, (int *least, int *greatest), *least = *greatest = 0)
+
+CALL(cuMemGetInfo, (size_t *available, size_t *total), *available = *total = MEMORY_BYTES)
+CALL(cuMemAlloc, (CUdeviceptr *out, size_t size), *out = reserve(size))
+CALL(cuMemAllocManaged, (CUdeviceptr *out, size_t size, unsigned flags), *out = reserve(size))
+CALL(cuMemFree, (CUdeviceptr address))
+CALL(cuMemHostAlloc, (void **out, size_t size, unsigned flags),
+     if (posix_memalign(out, ALIGNMENT, size)) return CUDA_ERROR_OUT_OF_MEMORY)
+CALL(cuMemFreeHost, (void *address), free(address))
+CALL(cuMemHostRegister, (void *address, size_t size, unsigned flags))
+CALL(cuMemHostUnregister, (void *address))
+CALL(cuPointerGetAttribute, (void *out, CUpointer_attribute attribute, CUdeviceptr address),
+     if (attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER) return CUDA_ERROR_NOT_SUPPORTED;
+     *(CUdeviceptr *)out = address)
+
+CALL(cuMemcpyAsync, (CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream))
+CALL(cuMemcpyPeerAsync, (CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t size, CUstream stream))
+CALL(cuMemsetD8Async, (CUdeviceptr dst, unsigned char value, size_t count, CUstream stream))
+CALL(cuMemsetD16Async, (CUdeviceptr dst, unsigned short value, size_t count, CUstream stream))
+CALL(cuMemsetD32Async, (CUdeviceptr dst, unsigned value, size_t count, CUstream stream))
+
+CALL(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), *out = (CUstream)reserve(0))
+CALL(cuStreamDestroy, (CUstream stream))
+CALL(cuStreamQuery, (CUstream stream))
+CALL(cuStreamSynchronize, (CUstream stream))
+CALL(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))
+CALL(cuStreamGetCtx, (CUstream stream, CUcontext *out), *out = THE_CONTEXT)
+
+CALL(cuEventCreate, (CUevent *out, unsigned flags), *out = (CUevent)reserve(0))
+CALL(cuEventDestroy, (CUevent event))
+CALL(cuEventRecord, (CUevent event, CUstream stream))
+CALL(cuEventQuery, (CUevent event))
+CALL(cuEventSynchronize, (CUevent event))
+CALL(cuEventElapsedTime, (float *out, CUevent start, CUevent end), *out = 0)
+
+CALL(cuModuleLoadDataEx, (CUmodule *out, const void *image, unsigned count, CUjit_option *options, void **values),
+     *out = (CUmodule)reserve(0))
+CALL(cuModuleUnload, (CUmodule module))
+CALL(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *name), *out = (CUfunction)reserve(0))
+CALL(cuFuncGetAttribute, (int *out, CUfunction_attribute attribute, CUfunction function), *out = 0)
+CALL(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value))
+CALL(cuLaunchKernel, (CUfunction function, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
+                      unsigned size_y, unsigned size_z, unsigned shared, CUstream stream, void **args, void **extra))
+#if CUDA_VERSION >= 12040
+CALL(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size),
+     return CUDA_ERROR_INVALID_VALUE)
+#endif
+/* clang-format on */
+
+// NOLINTEND(misc-unused-parameters, readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
+
+_Static_assert(__COUNTER__ <= MOST_CALLS, "every call needs a counter");

@@ -1,0 +1,91 @@
+"""Turns the samples into Markdown tables."""
+
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from plan import CONTENDERS, COUNTS, TARGETS, Target, family
+
+# The median of each process, by workload and then by contender.
+Samples = dict[str, dict[str, list[float]]]
+
+NULL_DRIVER_MOST_NS = 15
+POCL_MOST_RATIO = 1.05
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(row) + " |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:], ""])
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def figure(workload: str, value: float) -> str:
+    if workload in COUNTS:
+        return f"{number(value)} a million"
+    return f"{number(value / 1e6)} ms" if value >= 1e5 else f"{number(value)} ns"
+
+
+def verdict(value: float, most: float | None) -> str:
+    return "" if most is None else "met" if value <= most else "**missed**"
+
+
+def best_of(samples: Samples, workload: str, families: Sequence[str]) -> tuple[float, str] | None:
+    found = samples.get(workload, {})
+    return min(((median(values), name) for name, values in found.items() if family(name) in families), default=None)
+
+
+def target_row(samples: Samples, target: Target) -> list[str]:
+    weir = median(samples[target.workload]["weir"])
+    start = [f"`{target.workload}`", figure(target.workload, weir)]
+    if not target.rivals and not target.baseline:
+        return [*start, "", "", "", target.wording, verdict(weir, target.most)]
+    yardstick = best_of(samples, target.baseline or target.workload, target.rivals or ("weir",))
+    if not yardstick:
+        return [*start, "", "", "", target.wording, "no peer ran"]
+    value, name = yardstick
+    ratio = weir / value
+    return [
+        *start,
+        f"Weir's `{target.baseline}`" if target.baseline else name,
+        figure(target.workload, value),
+        f"{1 / ratio:.2f}x faster" if ratio < 1 else f"{ratio:.2f}x slower",
+        target.wording,
+        verdict(ratio, target.most),
+    ]
+
+
+def targets(samples: Samples) -> str:
+    rows = [target_row(samples, target) for target in TARGETS if "weir" in samples.get(target.workload, {})]
+    return table(["Workload", "Weir", "Against", "Its median", "Weir is", "Target", "Result"], rows)
+
+
+def matrix(samples: Samples, rounds: int) -> str:
+    """A row for each workload. The limit's several floors share one cell."""
+
+    def cell(workload: str, column: str) -> str:
+        return ", ".join(
+            f"{name[len(column) + 1 :]} {number(median(values))}{'†' if len(values) < rounds else ''}".strip()
+            for name, values in samples[workload].items()
+            if name == column or family(name) == column == "limit"
+        )
+
+    columns = [each.name for each in CONTENDERS if any(cell(workload, each.name) for workload in samples)]
+    rows = [[f"`{workload}`", *(cell(workload, column) for column in columns)] for workload in samples]
+    return table(["ns, or a count", *columns], rows) + "\n† Not measured in every round.\n"
+
+
+def overhead(backend: str, output: str) -> str:
+    """`output` is weir-overhead's: the device, a heading, and for each operation its name and four numbers."""
+    device, _, *lines = output.splitlines()
+    rows = []
+    for line in lines:
+        name, weir, direct, more, ratio = line.rsplit(maxsplit=4)
+        if backend == "cuda":
+            goal = [f"at most {NULL_DRIVER_MOST_NS} ns more", verdict(float(more), NULL_DRIVER_MOST_NS)]
+        else:
+            goal = ["within 5%", verdict(float(weir) / float(direct), POCL_MOST_RATIO)]
+        rows.append([name, weir, direct, more, ratio, *goal])
+    header = ["Operation", "Weir, ns", "Direct, ns", "More a call, ns", "Ratio", "Target", "Result"]
+    return f"On {device}:\n\n{table(header, rows)}"

@@ -1,0 +1,141 @@
+/* Weir against itself: how its costs grow with the depth of a queue, with streams and with threads. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "weir_workloads.h"
+
+enum { FEW = 10, MANY = 100000, OPERATIONS = 200000 };
+
+static weir_stream streams[MANY];
+static int busy_streams;
+
+static void enqueue(weir_stream stream, int n) {
+  for (int i = 0; i < n; i++) OK(weir_stream_call(stream, run_nop, NULL));
+}
+
+/* Each is used once, since a stream that never ran anything might cost less. */
+static void open_streams(int count) {
+  for (int i = 0; i < count; i++) enqueue(streams[i] = new_stream(), 1);
+  OK(weir_device_sync(device, WEIR_FOREVER));
+}
+
+static weir_event hold(int stream_count) {
+  weir_event event;
+  OK(weir_event_create(0, &event));
+  OK(weir_event_hold(event));
+  for (int i = 0; i < stream_count; i++) OK(weir_stream_wait_event(streams[i], event));
+  return event;
+}
+
+static void drain(weir_event held, int stream_count) {
+  OK(weir_event_signal(held, WEIR_OK));
+  for (int i = 0; i < stream_count; i++) OK(weir_stream_sync(streams[i], WEIR_FOREVER));
+  OK(weir_event_destroy(held));
+}
+
+static double queue_behind_hold(int n) {
+  weir_event held = hold(1);
+  double start = now();
+  enqueue(streams[0], n);
+  double taken = now() - start;
+  drain(held, 1);
+  return taken / n;
+}
+
+static weir_status stamp(void *time) {
+  *(double *)time = now();
+  return WEIR_OK;
+}
+
+/* Timed inside the stream: waking a worker would pad the short queue's figure, and hide growth. */
+static double drain_after_hold(int n) {
+  static double start, end;
+  weir_event held = hold(1);
+  OK(weir_stream_call(streams[0], stamp, &start));
+  enqueue(streams[0], n);
+  OK(weir_stream_call(streams[0], stamp, &end));
+  drain(held, 1);
+  return (end - start) / n;
+}
+
+static double take_turns(int n) {
+  double start = now();
+  for (int turn = 0; turn < n / busy_streams; turn++) {
+    for (int i = 0; i < busy_streams; i++) enqueue(streams[i], 1);
+  }
+  for (int i = 0; i < busy_streams; i++) OK(weir_stream_sync(streams[i], WEIR_FOREVER));
+  return (now() - start) / n;
+}
+
+static double release_all(int n) {
+  open_streams(n);
+  double start = now();
+  OK(weir_registry_release_all(WEIR_FOREVER));
+  return (now() - start) / n;
+}
+
+static struct {
+  int count;
+  bool held; /* no worker then competes for the cores, so any slowing is from what the threads share */
+  atomic_int ready;
+  double start[2], end[2];
+} team;
+
+static void *member(void *arg) {
+  intptr_t index = (intptr_t)arg;
+  team.ready++;
+  while (team.ready != team.count) sched_yield();
+  double start = now();
+  enqueue(streams[index], OPERATIONS);
+  if (!team.held) OK(weir_stream_sync(streams[index], WEIR_FOREVER));
+  team.end[index] = now();
+  team.start[index] = start;
+  return NULL;
+}
+
+/* The time for each operation of one thread, from the first start to the last end. Perfect scaling leaves it level. */
+static double threads(int count) {
+  pthread_t other;
+  weir_event held = hold(team.held ? count : 0);
+  team.count = count;
+  team.ready = 0;
+  if (count == 2) CHECK(!pthread_create(&other, NULL, member, as_arg(1)));
+  member(as_arg(0));
+  if (count == 2) pthread_join(other, NULL);
+  drain(held, count);
+  int first = count == 2 && team.start[1] < team.start[0];
+  int last = count == 2 && team.end[1] > team.end[0];
+  return (team.end[last] - team.start[first]) / OPERATIONS;
+}
+
+bool run_scaling_workload(void) {
+  static const struct {
+    const char *name;
+    double (*run)(int);
+    int n, live, busy;
+    bool held;
+  } all[] = {
+      {"held1k", queue_behind_hold, .n = 1000, .live = 1},
+      {"held200k", queue_behind_hold, .n = OPERATIONS, .live = 1},
+      {"drain1k", drain_after_hold, .n = 1000, .live = 1},
+      {"drain200k", drain_after_hold, .n = OPERATIONS, .live = 1},
+      {"live10", take_turns, .n = OPERATIONS, .live = FEW, .busy = FEW},
+      {"live100k", take_turns, .n = OPERATIONS, .live = MANY, .busy = FEW},
+      {"busy100k", take_turns, .n = OPERATIONS, .live = MANY, .busy = MANY},
+      {"release1k", release_all, .n = 1000},
+      {"release100k", release_all, .n = MANY},
+      {"threads1", threads, .n = 1, .live = 2},
+      {"threads2", threads, .n = 2, .live = 2},
+      {"threads1_held", threads, .n = 1, .live = 2, .held = true},
+      {"threads2_held", threads, .n = 2, .live = 2, .held = true},
+  };
+  for (size_t i = 0; i < sizeof all / sizeof all[0]; i++) {
+    if (!workload_is(all[i].name)) continue;
+    open_streams(all[i].live);
+    busy_streams = all[i].busy;
+    team.held = all[i].held;
+    return measure(all[i].run, all[i].n, all[i].n);
+  }
+  return false;
+}
