@@ -69,7 +69,7 @@ HEADERS := $(addprefix $(BUILD)/,$(wildcard include/weir/*.h))
 $(BUILD)/include/%: include/%
 	@mkdir -p $(@D) && cp $< $@
 
-include tools/kernels/rules.mk tests/rules.mk tools/bench/rules.mk tools/lint/rules.mk
+include tools/kernels/rules.mk tests/rules.mk tools/bench/rules.mk tools/bench/peers/rules.mk tools/lint/rules.mk
 
 all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(HEADERS) $(if $(HAVE_CHECK),$(CONFORM))
 	@$(foreach name,$(LEFT_OUT),echo 'Left out: the $(name) plugin, because $(why_not_$(name)).';)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for each named purpose: test, backends, ci.
+# Installs the Debian packages that are missing for each named purpose: test, backends, bench, ci.
 set -eu
 
 packages=
@@ -7,8 +7,9 @@ for purpose in "$@"; do
   case $purpose in
     test) packages="$packages check libjansson-dev libxml2-utils pkgconf python3" ;;
     backends) packages="$packages ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
+    bench) packages="$packages g++ libtbb-dev libstarpu-dev ocl-icd-opencl-dev pocl-opencl-icd" ;;
     ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch python3-venv shellcheck" ;;
-    *) echo "setup.sh: unknown purpose '$purpose'; use test, backends or ci" >&2 && exit 2 ;;
+    *) echo "setup.sh: unknown purpose '$purpose'; use test, backends, bench or ci" >&2 && exit 2 ;;
   esac
 done
 

@@ -54,3 +54,28 @@ void text_add_quoted(text *out, const char *string) {
 }
 
 void text_add_line(text *out, const char *string) { add_escaped(out, string, ""); }
+
+/* Of a well-formed character beyond ASCII; else 0. */
+static size_t utf8_length(const unsigned char *at) {
+  size_t length = at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
+  unsigned least = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
+  unsigned most = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
+  for (size_t i = 1; i < length; i++, least = 0x80, most = 0xbf) {
+    if (at[i] < least || at[i] > most) return 0;
+  }
+  return length;
+}
+
+void text_add_json(text *out, const char *string) {
+  text_add(out, "\"");
+  for (const unsigned char *at = (const unsigned char *)string; *at;) {
+    size_t plain = 0;
+    for (size_t step = 1; step; plain += step) {
+      step = at[plain] >= 0x80 ? utf8_length(at + plain) : at[plain] >= 0x20 && at[plain] != '"' && at[plain] != '\\';
+    }
+    if (plain) text_add(out, "%.*s", (int)plain, (const char *)at);
+    if (!plain) text_add(out, "\\u%04x", *at < 0x80 ? *at : 0xfffdU);
+    at += MAX(plain, 1);
+  }
+  text_add(out, "\"");
+}

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct tree_node {
-  uint64_t start, end; /* set before insertion; `end` matters to tree_find only */
+  uint64_t start, end; /* set before insertion; `end` matters to searches by position only */
   uint64_t furthest_end;
   struct tree_node *left, *right;
 } tree_node;
@@ -53,6 +53,11 @@ static inline tree_node *tree_at_least(const tree *set, uint64_t start) {
   }
   return found;
 }
+
+/* Visits each node that shares a position with the range from `start` up to `end`. The set must not change meanwhile.
+ */
+void tree_each_overlap(const tree *set, uint64_t start, uint64_t end, void (*visit)(tree_node *node, void *arg),
+                       void *arg);
 
 /* Of the nodes with start <= position < end, one that starts last; or NULL. */
 tree_node *tree_find(const tree *set, uint64_t position);

@@ -15,9 +15,10 @@ weir_status check_memory_kind(weir_memory memory) {
 }
 
 weir_status allocation_init(allocation *self, device *owner, weir_memory memory) {
-  *self = (allocation){.device = owner,
-                       .place = {.memory = memory},
-                       .host_access = memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_HOST_ACCESS)};
+  self->segment.size = 0;
+  self->device = owner;
+  self->place = (weir_place){.memory = memory};
+  self->host_access = memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_HOST_ACCESS);
   return memory == WEIR_MEMORY_UNIFIED ? device_require(owner, WEIR_CAP_UNIFIED_MEMORY, "unified memory") : WEIR_OK;
 }
 
@@ -54,13 +55,38 @@ weir_status allocation_create(device *owner, weir_memory memory, segment planned
   return status;
 }
 
-void allocation_destroy(allocation *self) {
+static void free_memory(allocation *self) {
   if (self->place.device) {
     DRIVER_RELEASE(self->device, free, self->place.memory, self->place.handle, self->segment.size);
   } else {
     free(self->place.address);
   }
+}
+
+void allocation_destroy(allocation *self) {
+  free_memory(self);
   free(self);
+}
+
+static void run_freeing(errand *freeing, worker *runner) {
+  (void)runner;
+  free_memory(CONTAINER_OF(freeing, allocation, freeing));
+}
+
+static void end_freeing(errand *freeing) {
+  allocation *self = CONTAINER_OF(freeing, allocation, freeing);
+  device_release(self->device);
+  free(self);
+}
+
+void allocation_discard(allocation *self) {
+  if (device_frees_at_once(self->device)) {
+    allocation_destroy(self);
+    return;
+  }
+  device_retain(self->device);
+  self->freeing = (errand){.kind = ERRAND_FREE, .run = run_freeing, .done = end_freeing};
+  errand_start(&self->freeing, NULL);
 }
 
 weir_status allocation_wrap(allocation *self, void *address, size_t size) {

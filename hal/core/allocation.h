@@ -9,6 +9,7 @@ typedef struct allocation {
   device *device;
   weir_place place; /* of its first byte; without a device if the plugin does not know this memory */
   bool host_access;
+  errand freeing;
 } allocation;
 
 static inline allocation *allocation_of(const chunk *part) { return CONTAINER_OF(part->segment, allocation, segment); }
@@ -22,11 +23,18 @@ HOT_INLINE weir_place place_plus(weir_place place, size_t offset) {
 /* INVALID_ARGUMENT for a number that is no kind of memory. */
 weir_status check_memory_kind(weir_memory memory);
 
+static inline const char *memory_name(weir_memory memory) {
+  return memory == WEIR_MEMORY_DEVICE ? "device" : memory == WEIR_MEMORY_PINNED ? "pinned" : "unified";
+}
+
 /* An allocation of nothing. UNSUPPORTED if the device lacks that kind of memory. */
 weir_status allocation_init(allocation *self, device *owner, weir_memory memory);
 
 weir_status allocation_create(device *owner, weir_memory memory, segment planned, allocation **out_allocation);
 void allocation_destroy(allocation *self);
+
+/* The same as an errand, unless it is sure to be quick. */
+void allocation_discard(allocation *self);
 
 weir_status allocation_wrap(allocation *self, void *address, size_t size);
 void allocation_unwrap(allocation *self);

@@ -28,6 +28,7 @@ weir_status check_access(weir_access access) {
 static weir_place place_of(const buffer *self) { return place_plus(self->memory->place, self->offset); }
 
 uint64_t buffer_publish(buffer *self) {
+  self->last_id = slot_next_id(&buffer_table, &self->resource.slot);
   self->addresses.start = (uintptr_t)place_of(self).address;
   self->addresses.end = self->addresses.start + self->size;
   if (!self->addresses.start) return slot_publish(&buffer_table, &self->resource.slot);
@@ -110,6 +111,21 @@ static weir_status find(const void *address, weir_buffer *out_buffer, size_t *ou
 
 weir_status weir_buffer_find(const void *address, weir_buffer *out_buffer, size_t *out_offset) {
   return API(find(address, out_buffer, out_offset));
+}
+
+static void note_if_allocated(tree_node *node, void *out_owner) {
+  buffer *each = CONTAINER_OF(node, buffer, addresses);
+  if (!each->wrapped && each->memory->host_access) *(buffer **)out_owner = each;
+}
+
+uint64_t buffer_owning(uint64_t *address) {
+  buffer *owner = NULL;
+  lock_take(&addresses.lock);
+  tree_each_overlap(&addresses.ranges, *address, *address + 1, note_if_allocated, &owner);
+  uint64_t id = owner ? owner->last_id : 0;
+  if (owner) *address -= owner->addresses.start;
+  lock_drop(&addresses.lock);
+  return id;
 }
 
 void buffers_after_fork(void) {

@@ -13,6 +13,7 @@ typedef struct buffer {
   tree_node addresses;
   weir_memory kind;
   bool wrapped, pooled;
+  uint64_t last_id;
   bool sheds; /* its release took the heap over its cap */
 
   /* If it is wrapped or empty. Its slot is then kept until its uses have passed, since commands point here. */
@@ -44,6 +45,9 @@ weir_status check_access(weir_access access);
 /* Gives the buffer its handle, and lets its address be found; and the reverse, once the handle is stale. */
 uint64_t buffer_publish(buffer *self);
 void buffer_withdraw(buffer *self);
+
+/* The live buffer that Weir allocated around `*address`, which then becomes an offset; or 0. */
+uint64_t buffer_owning(uint64_t *address);
 
 void buffers_release_orphans(void);
 void buffers_after_fork(void);

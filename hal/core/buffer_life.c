@@ -4,6 +4,8 @@
 #include "core/buffer.h"
 #include "core/memory.h"
 #include "core/native.h"
+#include "core/observation.h"
+#include "sched/wait.h"
 
 static buffer *buffer_of_errand(errand *disposal) { return CONTAINER_OF(disposal, buffer, resource.disposal); }
 
@@ -14,12 +16,25 @@ static void return_chunk(buffer *self) {
   self->chunk = NULL;
 }
 
+/* Under chaos the heap gets a chunk back only once it is idle, so that it can be poisoned at both ends of its life. */
+static bool poisons(void) { return observing() && observers.chaos; }
+
+static void note_disposal(const buffer *self) {
+  if (poisons() && self->chunk) poison(self, RELEASED_POISON);
+  if (!self->wrapped || !self->size) return;
+  observed_access bytes = access_of(self, self->last_id, 0, self->size, true);
+  observe_returned(&bytes);
+}
+
 static void dispose(errand *disposal, worker *runner) {
   (void)runner;
   buffer *self = buffer_of_errand(disposal);
+  if (observing()) note_disposal(self);
   return_chunk(self);
+  if (observing() && !self->wrapped) note_memory(self->resource.device, self->kind);
   if (self->sheds) memory_shed(heap_of(self));
   if (self->wrapped) allocation_unwrap(&self->own);
+  if (self->wrapped && self->own.place.device) atomic_fetch_sub(&self->resource.device->unwrapping, 1);
   if (self->on_release) self->on_release(WEIR_OK, self->release_arg);
 }
 
@@ -33,8 +48,9 @@ static void give_back(errand *disposal) {
 static void on_stale(resource *released) {
   buffer *self = (buffer *)(void *)released;
   buffer_withdraw(self);
+  if (self->wrapped && self->own.place.device) atomic_fetch_add(&released->device->unwrapping, 1);
   self->sheds = self->pooled && heap_is_over_cap(heap_of(self), self->size);
-  released->calls_driver = self->sheds || self->wrapped;
+  released->calls_driver = self->sheds || self->wrapped || poisons();
 }
 
 /* Over the cap the use is awaited as well, so that the memory goes back to the driver as soon as it can. */
@@ -42,13 +58,16 @@ static bool hand_over(use *ended) {
   buffer *self = buffer_of_use(ended);
   if (!self->pooled) return false;
   stream *by = stream_of_timeline(ended->stream.timeline);
+  /* The first user's counter is left alone, since its worker is probably writing it. */
+  if (ended != &self->resource.first_use && point_passed((point){&by->timeline, load_relaxed(&ended->last_use)}))
+    return true;
   self->pooled = memory_claim(by, self->resource.device, heap_of(self), self->chunk, ended);
-  return self->pooled && !self->sheds;
+  return self->pooled && !self->sheds && !poisons();
 }
 
 static void on_handed_over(resource *released) {
   buffer *self = (buffer *)(void *)released;
-  if (self->pooled) return_chunk(self);
+  if (self->pooled && !poisons()) return_chunk(self);
 }
 
 static const release_steps buffer_release_steps = {on_stale, hand_over, on_handed_over};
@@ -95,6 +114,11 @@ HOT_INLINE void adopt(buffer *self, chunk *taken) {
   self->pooled = true;
 }
 
+static void note_allocation(const buffer *self) {
+  if (poisons()) poison(self, FRESH_POISON);
+  note_memory(self->resource.device, self->kind);
+}
+
 static weir_status check_request(weir_memory memory, weir_buffer *out_buffer) {
   if (!out_buffer) return error_null("out_buffer");
   out_buffer->id = 0;
@@ -113,6 +137,7 @@ static weir_status allocate(weir_device handle, weir_memory memory, size_t size,
   weir_status status = taken || !size ? WEIR_OK : memory_obtain(owner, memory, size, NULL, (weir_stream){0}, &taken);
   if (status != WEIR_OK) return abandon(self, status);
   adopt(self, taken);
+  if (observing()) note_allocation(self);
   out_buffer->id = buffer_publish(self);
   return WEIR_OK;
 }
@@ -126,6 +151,10 @@ static weir_status obtain_unlocked(buffer *self, stream *on, weir_stream handle,
   timeline_retain(&on->timeline);
   lock_drop(&on->slot.lock);
   weir_status status = memory_obtain(self->resource.device, self->kind, self->size, on, handle, out_chunk);
+  if (status == WEIR_OK && poisons()) {
+    adopt(self, *out_chunk);
+    poison(self, FRESH_POISON);
+  }
   stream_release(on);
   TRY(status);
   status = stream_lock(handle, &on);
@@ -133,7 +162,8 @@ static weir_status obtain_unlocked(buffer *self, stream *on, weir_stream handle,
   return status;
 }
 
-static weir_status allocate_on(weir_stream handle, weir_memory memory, size_t size, weir_buffer *out_buffer) {
+static weir_status allocate_on(weir_stream handle, weir_memory memory, size_t size, const void *site,
+                               weir_buffer *out_buffer) {
   stream *on = NULL;
   buffer *self = NULL;
   TRY(check_request(memory, out_buffer));
@@ -143,7 +173,8 @@ static weir_status allocate_on(weir_stream handle, weir_memory memory, size_t si
   device_retain(on->device);
   status = begin(on->device, on->device_id, memory, size, &self);
   if (UNLIKELY(status != WEIR_OK)) return stream_unlock(on, status);
-  chunk *taken = wants_chunk(size) ? heap_take(heap_of(self), size, memory_arena(on, heap_of(self))) : NULL;
+  chunk *taken =
+      wants_chunk(size) && !poisons() ? heap_take(heap_of(self), size, memory_arena(on, heap_of(self))) : NULL;
   if (UNLIKELY(!taken) && size && (status = obtain_unlocked(self, on, handle, &taken)) != WEIR_OK)
     return abandon(self, status);
   adopt(self, taken);
@@ -151,12 +182,19 @@ static weir_status allocate_on(weir_stream handle, weir_memory memory, size_t si
   use *first = use_attach_first(stream_as_user(on), &self->resource, slot_next_id(&buffer_table, &self->resource.slot));
   if (on->native) native_count_foreign_work(on->native, false);
   stream_mark_use(on, first, stream_end(on).count, WEIR_WRITE);
+  if (observing() && size) {
+    observed_access bytes = access_of(self, first->resource_id, 0, size, true);
+    note_operation(
+        on, (observed_operation){
+                .kind = "allocation", .site = site, .has_no_count = true, .accesses = &bytes, .access_count = 1});
+    note_memory(on->device, memory);
+  }
   out_buffer->id = buffer_publish(self);
   return stream_unlock(on, WEIR_OK);
 }
 
 weir_status weir_buffer_alloc_on(weir_stream stream, weir_memory memory, size_t size, weir_buffer *out_buffer) {
-  return API(allocate_on(stream, memory, size, out_buffer));
+  return API(allocate_on(stream, memory, size, CALL_SITE, out_buffer));
 }
 
 static weir_status wrap(weir_device handle, weir_memory memory, void *address, size_t size, weir_callback on_release,
@@ -170,7 +208,13 @@ static weir_status wrap(weir_device handle, weir_memory memory, void *address, s
   }
   TRY(device_acquire(handle, &owner));
   TRY(begin(owner, handle.id, memory, size, &self));
+  bool unwrapping = atomic_load(&owner->unwrapping);
   weir_status status = allocation_wrap(&self->own, address, size);
+  /* What keeps it from being pinned may be an earlier wrap that is on its way out. */
+  if (status == WEIR_OK && size && !self->own.place.device && unwrapping &&
+      wait_once(resources_due(), WEIR_FOREVER) == WEIR_OK) {
+    status = allocation_wrap(&self->own, address, size);
+  }
   if (status != WEIR_OK) return abandon(self, status);
   self->wrapped = true;
   self->on_release = on_release;

@@ -20,6 +20,7 @@ static weir_status run_callback(queue *owner, command *header, worker *runner) {
   callback_command *self = (callback_command *)header;
   point after = {&stream_of_callbacks(owner)->timeline, self->count};
   if (!point_poll(after) && queue_await(owner, after)) return WEIR_NOT_READY;
+  point_seen(after);
   self->callback(failure_report(point_failure(after)), self->arg);
   return WEIR_OK;
 }
@@ -54,6 +55,7 @@ typedef struct notice {
   errand errand;
   waiter waiter;
   point at;
+  bool quiet;
   weir_callback callback;
   void *arg;
 } notice;
@@ -61,7 +63,8 @@ typedef struct notice {
 static void run_notice(errand *started, worker *runner) {
   (void)runner;
   notice *self = CONTAINER_OF(started, notice, errand);
-  self->callback(failure_report(point_failure(self->at)), self->arg);
+  point_seen(self->at);
+  self->callback(self->quiet ? WEIR_OK : failure_report(point_failure(self->at)), self->arg);
 }
 
 static void free_notice(errand *finished) {
@@ -75,7 +78,7 @@ static void start_notice(waiter *fired, worker *waker) {
   errand_start(&CONTAINER_OF(fired, notice, waiter)->errand, waker);
 }
 
-static weir_status notify_event(weir_event handle, weir_callback callback, void *arg) {
+static weir_status notify_event(weir_event handle, weir_callback callback, void *arg, bool quiet) {
   point at;
   if (!callback) return error_null("callback");
   TRY(event_capture(handle, &at));
@@ -90,6 +93,7 @@ static weir_status notify_event(weir_event handle, weir_callback callback, void 
   *made = (notice){.errand = {.kind = ERRAND_CALLBACK, .run = run_notice, .done = free_notice},
                    .waiter = {.fire = start_notice},
                    .at = at,
+                   .quiet = quiet,
                    .callback = callback,
                    .arg = arg};
   if (!timeline_watch(at, &made->waiter)) start_notice(&made->waiter, NULL);
@@ -97,5 +101,9 @@ static weir_status notify_event(weir_event handle, weir_callback callback, void 
 }
 
 weir_status weir_event_notify(weir_event event, weir_callback callback, void *arg) {
-  return API(notify_event(event, callback, arg));
+  return API(notify_event(event, callback, arg, false));
+}
+
+weir_status event_notify_quietly(weir_event handle, weir_callback callback, void *arg) {
+  return notify_event(handle, callback, arg, true);
 }

@@ -8,6 +8,9 @@
  * as `callback_type`; or NULL without memory. */
 queue *callback_write(stream *self, uint64_t count, weir_callback callback, void *arg);
 
+/* weir_event_notify for the library's own use: the callback gets OK, and a failure stays unseen (F5). */
+weir_status event_notify_quietly(weir_event handle, weir_callback callback, void *arg);
+
 extern const command_type callback_type;
 
 #endif

@@ -40,6 +40,7 @@ static weir_status create(backend *owner, uint32_t index, device **out_device) {
   made->backend = owner;
   made->synchronous = false;
   weir_status status = backend_describe(owner, &made->port, &made->info);
+  if (status == WEIR_OK) status = observe_start();
   if (status == WEIR_OK) status = heaps_open(made);
   if (status == WEIR_OK) status = setting_flag("WEIR_SYNC", &made->synchronous);
   if (status != WEIR_OK) {

@@ -30,6 +30,7 @@ typedef struct device {
   watcher watcher;
   struct side_queue *side_queues; /* the idle ones */
   errand loss;
+  _Atomic uint32_t unwrapping; /* released buffers whose memory the plugin still has */
 } device;
 
 extern slot_table device_table;
@@ -50,6 +51,12 @@ static inline void device_release(device *self) { atomic_fetch_sub(&self->users,
 static inline bool device_can(const device *self, uint64_t capability) { return self->info.capabilities & capability; }
 
 static inline bool device_is_queued(const device *self) { return self->driver->queue_create; }
+
+/* Whether a free is sure not to wait for other work: a serial plugin may be in the middle of a long copy, and a
+ * driver with queues may wait for them all. */
+static inline bool device_frees_at_once(const device *self) {
+  return gate_is_direct(&self->backend->gate) && !device_is_queued(self);
+}
 
 /* Puts the device's selector in front of the thread's message. */
 weir_status device_error(const device *self, weir_status status);

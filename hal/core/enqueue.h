@@ -19,7 +19,7 @@ static inline weir_status enqueue_no_memory(stream *self) { return stream_unlock
 /* The count that the command being written will have. */
 HOT_INLINE uint64_t enqueue_count(stream *self) { return load_relaxed(&self->work.tail) + 1; }
 
-/* The command being written may wait for the program, or for another process. */
+/* The command being written may wait for the program. */
 HOT_INLINE void enqueue_unsure(stream *self) { store_relaxed(&self->work.unsure, enqueue_count(self)); }
 
 /* Queues what was written into the room reserved in `target`, one of the stream's queues, and drops the lock. */

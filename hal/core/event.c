@@ -5,6 +5,7 @@
 
 #include "base/sized.h"
 #include "core/enqueue.h"
+#include "core/observation.h"
 #include "core/stamp.h"
 #include "sched/wait.h"
 #include "timeline/hold.h"
@@ -127,6 +128,7 @@ weir_status weir_event_record(weir_event event, weir_stream stream) { return API
 static weir_status begin_hold(weir_event handle) {
   event *self = NULL;
   point held;
+  TRY(observe_start());
   TRY(event_lock(handle, &self));
   weir_status status = hold_create(handle.id, &held);
   if (status != WEIR_OK) {
@@ -159,6 +161,9 @@ static weir_status end_hold(weir_event handle, weir_status given) {
   point at;
   TRY(event_capture(handle, &at));
   failure *cause = signalled_failure(handle, given);
+  if (observing() && timeline_is_hold(at.timeline) && !point_passed(at)) {
+    observe_queued(&(observed_operation){.at = point_observed(at), .origin = note_origin()});
+  }
   weir_status status = timeline_is_hold(at.timeline)
                            ? hold_signal(at.timeline, cause)
                            : error_set(WEIR_INVALID_ARGUMENT, "event 0x%" PRIx64 " is not held", handle.id);
@@ -172,6 +177,7 @@ weir_status weir_event_signal(weir_event event, weir_status status) { return API
 /* Takes over the reference to `at`. */
 static weir_status outcome(weir_event handle, point at, uint64_t timeout) {
   weir_status status = wait_once(at, timeout);
+  if (status == WEIR_OK) point_seen(at);
   if (status == WEIR_OK) status = failure_report(point_failure(at));
   timeline_release(at.timeline);
   return status == WEIR_OK ? WEIR_OK : error_prefix(status, "event 0x%" PRIx64, handle.id);

@@ -7,6 +7,7 @@
 #include "core/driver.h"
 #include "core/enqueue.h"
 #include "core/module.h"
+#include "core/observation.h"
 
 typedef struct queued_arg {
   const allocation *memory; /* NULL for a value, whose offset is from the start of the command */
@@ -122,7 +123,7 @@ static void write_args(launch_command *queued, const weir_arg *args, use *const 
 }
 
 static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const weir_grid *given, const weir_arg *args,
-                          size_t count) {
+                          size_t count, const void *site) {
   weir_grid grid;
   size_t value_room = 0;
   stream *on = NULL;
@@ -149,10 +150,12 @@ static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const w
   write_args(queued, args, uses);
   stream_mark_use(on, module_use, enqueue_count(on), WEIR_READ);
   arguments_mark(on, args, count, uses);
+  if (observing())
+    note_arguments(on, (observed_operation){.kind = "launch", .name = launched->name, .site = site}, args, count, uses);
   return enqueue_commit(on, &launch_type, size);
 }
 
 weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,
                         size_t arg_count) {
-  return API(launch(stream, kernel, grid, args, arg_count));
+  return API(launch(stream, kernel, grid, args, arg_count, CALL_SITE));
 }

@@ -4,6 +4,7 @@
 
 #include "base/sized.h"
 #include "core/native.h"
+#include "core/observation.h"
 #include "core/order.h"
 #include "sched/wait.h"
 
@@ -23,7 +24,7 @@ static arena *open_arena(stream *of, device *owner, heap *in) {
 bool memory_claim(stream *by, device *owner, heap *in, chunk *used, const use *last) {
   arena *own = memory_arena(by, in);
   if (UNLIKELY(!own) && !(own = open_arena(by, owner, in))) return false;
-  return heap_claim(own, used, load_relaxed(&last->last_use), last->unsure, stream_communicates(by));
+  return heap_claim(own, used, load_relaxed(&last->last_use), last->doubts, stream_communicates(by));
 }
 
 void memory_stream_ended(stream *ended) {
@@ -44,23 +45,37 @@ static void refresh(heap *of) {
   heap_sweep(of);
 }
 
-static bool evict_one(heap *of) {
+static bool evict(heap *of, void (*dispose)(allocation *idle)) {
   segment *idle = life_is_exiting() ? NULL : heap_evict(of);
-  if (idle) allocation_destroy(CONTAINER_OF(idle, allocation, segment));
+  if (idle) dispose(CONTAINER_OF(idle, allocation, segment));
   return idle;
 }
+
+static bool evict_one(heap *of) { return evict(of, allocation_discard); }
 
 void memory_shed(heap *of) {
   heap_sweep(of);
   while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
 }
 
-/* The kinds of memory may share what they are made of, so all go. */
-static void empty_caches(device *owner) {
+/* The kinds of memory may share what they are made of, so all go. A host function cannot wait for an errand. */
+static bool empty_caches(device *owner) {
+  bool any = false;
   for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
     refresh(each);
-    while (evict_one(each)) continue;
+    while (evict(each, wait_would_deadlock() ? allocation_destroy : allocation_discard)) any = true;
   }
+  return any;
+}
+
+/* The end of a buffer may start the errand that frees its segment, so there are two rounds. */
+static weir_status await_frees(wait_scope *scope) {
+  for (int round = 0; round < 2; round++) {
+    point due = resources_due();
+    weir_status status = wait_for(scope, due);
+    if (status != WEIR_OK) return wait_error(status, due.timeline);
+  }
+  return WEIR_OK;
 }
 
 typedef struct search {
@@ -108,16 +123,15 @@ static weir_status grow(search *self, segment planned) {
 static weir_status grow_when_short(search *self) {
   for (;;) {
     empty_caches(self->owner);
-    (void)wait_for(&self->scope, resources_due());
+    (void)await_frees(&self->scope);
     weir_status status = grow(self, heap_plan_segment(self->heap, self->size, true));
     if (status != WEIR_OUT_OF_MEMORY) return status;
     thread_error refusal;
     error_copy(&refusal, error_of_thread());
-    /* A claim that passed since the sweep counts as one that is waited for. */
     bool released = await_any_release(self);
     if (find_cached(self)) return WEIR_OK;
     error_copy(error_of_thread(), &refusal);
-    if (!released) return status;
+    if (!released && !empty_caches(self->owner)) return status; /* another thread may have swept a claim */
   }
 }
 
@@ -135,20 +149,19 @@ static weir_status obtain(search *self) {
 
 static taker taker_of(stream *on) {
   bool has_room = stream_pending_work(on) + stream_pending_callbacks(on) < on->max_pending;
-  bool may_wait = has_room && !(on->flags & WEIR_STREAM_NO_REUSE_WAITS) && on->role != WEIR_ROLE_COMMUNICATION;
+  bool may_wait = has_room && !(on->flags & WEIR_STREAM_NO_REUSE_WAITS) && !stream_communicates(on);
   return (taker){&on->timeline, on->device_id, on->role, may_wait};
 }
 
 weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream *on, weir_stream handle,
                           chunk **out_chunk) {
-  static const char *const kind_names[MEMORY_KINDS] = {"device", "pinned", "unified"};
   search self = {.owner = owner, .memory = memory, .heap = &owner->heaps[memory], .size = size};
   if (on) self.who = taker_of(on);
   wait_begin(&self.scope, WEIR_FOREVER);
   weir_status status =
       size > PTRDIFF_MAX ? error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds") : obtain(&self);
   wait_end(&self.scope);
-  if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, kind_names[memory]);
+  if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, memory_name(memory));
 
   point others[MOST_REUSE_WAITS];
   size_t count = heap_foreign_claims(self.heap, self.found, self.who.timeline, others);
@@ -196,8 +209,13 @@ static weir_status trim(weir_device handle) {
   device *owner = NULL;
   TRY(device_borrow(handle, &owner));
   empty_caches(owner);
+  for (weir_memory memory = 0; observing() && memory < MEMORY_KINDS; memory++) note_memory(owner, memory);
   device_release(owner);
-  return wait_once(resources_due(), WEIR_FOREVER);
+  wait_scope scope;
+  wait_begin(&scope, WEIR_FOREVER);
+  weir_status status = await_frees(&scope);
+  wait_end(&scope);
+  return status;
 }
 
 weir_status weir_device_trim(weir_device device) { return API(trim(device)); }

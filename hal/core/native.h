@@ -108,6 +108,10 @@ point native_capture_locked(native_queue *self, bool unless_idle);
 
 void native_poll(timeline *line, uint64_t count);
 void native_await(timeline *line, uint64_t count);
+
+/* With the stream's lock: for a trace, has the end of the last count noticed as soon as may be. */
+void native_watch_each(native_queue *self);
+
 bool native_in_flight(timeline *line);
 sighting native_look(watched *item);
 

@@ -58,6 +58,7 @@ static point poll_markers(native_queue *self) {
     lock_drop(&self->slot.lock);
     if (complete > reached) {
       fail_if_refused(self, complete);
+      if (observing()) observe_finished((observed_point){completion->observer, complete});
       timeline_advance(completion, complete, NULL);
     } else if ((moving = settle(self, oldest, &source))) {
       lock_take(&self->slot.lock);
@@ -134,6 +135,11 @@ void native_await(timeline *line, uint64_t count) {
   self->wanted = MAX(self->wanted, count);
   enlist_if_wanted(self);
   lock_drop(&self->slot.lock);
+}
+
+void native_watch_each(native_queue *self) {
+  native_promise_marker(self);
+  if (!life_is_exiting()) native_await(&self->stream->timeline, stream_end(self->stream).count);
 }
 
 sighting native_look(watched *item) {

@@ -22,10 +22,19 @@ HOT_INLINE bool admit(native_queue *self, const command_type *type) {
   return LIKELY(!timeline_has_failed(&self->submitted)) || type->runs_always;
 }
 
+/* False if the command is held back: chaos delays work in the backlog, where that blocks nobody. */
+COLD static bool note_submission(native_queue *self, worker *runner) {
+  if (observers.chaos && !runner && !load_relaxed(&self->exposed)) return false;
+  observe_started((observed_point){self->stream->timeline.observer, load_relaxed(&self->submitted.reached) + 1}, runner,
+                  true);
+  return !runner || !worker_halted(runner);
+}
+
 /* False if the command is held back. */
 HOT_INLINE bool pass_on(native_queue *self, const command_type *type, command *next, worker *runner) {
   queue *work = &self->stream->work;
   if (LIKELY(admit(self, type))) {
+    if (observing() && !note_submission(self, runner)) return false;
     weir_status status = type->submit ? type->submit(work, next, runner) : native_run_on_host(work, type, next, runner);
     if (status == WEIR_NOT_READY || (runner && worker_halted(runner))) return false;
     if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(work, type->name, status);
@@ -60,6 +69,7 @@ weir_status native_commit(native_queue *self, const command_type *type, size_t s
   /* A stream that is full gets room back only from a marker. */
   bool full = UNLIKELY(owner->room <= 0) && stream_pending_work(owner) >= owner->max_pending;
   if (observed || full) native_promise_marker(self);
+  if (observing() && observers.trace) native_watch_each(self);
   lock_drop(&owner->slot.lock);
   if (UNLIKELY(woken)) pool_submit(woken);
   return WEIR_OK;

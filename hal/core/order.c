@@ -7,6 +7,7 @@
 #include "core/buffer.h"
 #include "core/enqueue.h"
 #include "core/event.h"
+#include "core/observation.h"
 #include "timeline/hold.h"
 
 /* A failed stream still waits, so that its waiters are not told before the work ahead has stopped (F4). */
@@ -48,16 +49,25 @@ static const command_type wait_type = WAIT_TYPE(wait_command, run_wait, submit_w
 /* The worker owns the counter's cache line while it streams, so it is read only where that may save waking one. */
 HOT_INLINE bool needs_no_wait(stream *self, point at) {
   if (!at.timeline || at.timeline == &self->timeline) return true;
-  return !self->work.scheduled && point_passed(at) && !point_failure(at);
+  return !self->work.scheduled && point_passed(at) && !point_failure(at) && !observing();
 }
 
-/* Whether reaching the point may take the program's help, or another process's (M6). It errs towards yes, and so
- * spares a stream of host functions a look at the counter that its worker is writing. */
-HOT_INLINE bool is_unsure(point at) {
-  if (timeline_is_hold(at.timeline)) return !point_passed(at);
+/* It errs towards yes, and so spares a stream of host functions a look at the counter that its worker is writing. */
+HOT_INLINE bool is_in_doubt(point at, uint64_t doubt) {
+  return doubt && (doubt >= at.count || !point_passed((point){at.timeline, doubt}));
+}
+
+/* For the wait being written (M6). */
+HOT_INLINE void inherit_doubts(stream *self, point at) {
+  if (timeline_is_hold(at.timeline)) {
+    if (!point_passed(at)) enqueue_unsure(self);
+    return;
+  }
   stream *source = stream_of_timeline(at.timeline);
-  uint64_t unsure = load_relaxed(&source->work.unsure);
-  return stream_communicates(source) || (unsure && (unsure >= at.count || !point_passed((point){at.timeline, unsure})));
+  if (is_in_doubt(at, load_relaxed(&source->work.unsure))) enqueue_unsure(self);
+  if (UNLIKELY(stream_communicates(source) || is_in_doubt(at, load_relaxed(&source->after_communication)))) {
+    store_relaxed(&self->after_communication, enqueue_count(self));
+  }
 }
 
 /* With the stream's lock and room, while `at` is kept alive. NULL if there is nothing to queue, or on failure. */
@@ -68,13 +78,16 @@ HOT_INLINE wait_command *write_wait(stream *self, point at, weir_status *out_sta
     *out_status = error_no_memory("the queue");
     return NULL;
   }
-  if (is_unsure(at)) enqueue_unsure(self);
+  inherit_doubts(self, at);
+  if (observing())
+    note_operation(
+        self, (observed_operation){.kind = "wait", .waits = (observed_point[]){point_observed(at)}, .wait_count = 1});
   queued->at = at;
   queued->unpinned = queue_pin(&self->work, at.timeline);
   return queued;
 }
 
-static weir_status wait_event(weir_stream stream_handle, weir_event event_handle) {
+static weir_status wait_event(weir_stream stream_handle, weir_event event_handle, const void *site) {
   stream *self = NULL;
   event *awaited = NULL;
   TRY(enqueue_begin(stream_handle, &self));
@@ -83,11 +96,14 @@ static weir_status wait_event(weir_stream stream_handle, weir_event event_handle
   /* Release-all counts on the streams that it claimed not waiting for any younger stream. */
   if (UNLIKELY(load_relaxed(&self->slot.id) != stream_handle.id)) status = slot_error(&stream_table, stream_handle.id);
   wait_command *queued = status == WEIR_OK ? write_wait(self, awaited->at, &status) : NULL;
+  if (observing() && !awaited->at.timeline) observe_unrecorded_wait(self->timeline.observer, event_handle.id, site);
   lock_drop(&awaited->slot.lock);
   return queued ? enqueue_commit(self, &wait_type, sizeof *queued) : stream_unlock(self, status);
 }
 
-weir_status weir_stream_wait_event(weir_stream stream, weir_event event) { return API(wait_event(stream, event)); }
+weir_status weir_stream_wait_event(weir_stream stream, weir_event event) {
+  return API(wait_event(stream, event, CALL_SITE));
+}
 
 static weir_status wait_point(weir_stream handle, point at) {
   stream *self = NULL;
@@ -181,24 +197,36 @@ static void cover(point at) {
   if (native) native_cover(native, at.count);
 }
 
-static bool any_is_unsure(const point_set *points) {
-  for (size_t i = 0; i < points->count; i++) {
-    if (is_unsure(points->others[i])) return true;
+/* A wait for memory to reuse depends on timing, so it is no order that the program may count on. */
+static void note_waits(stream *on, const point_set *points, const observed_access *for_buffer) {
+  if (!for_buffer) {
+    note_operation(on, (observed_operation){.kind = "wait to reuse memory"});
+    return;
   }
-  return false;
+  for (size_t i = 0; i <= points->count; i++) {
+    observed_point source = i < points->count ? point_observed(points->others[i]) : (observed_point){0};
+    bool last = i + 1 >= points->count;
+    note_operation(on, (observed_operation){.kind = "wait",
+                                            .waits = &source,
+                                            .wait_count = 1,
+                                            .awaited = last ? for_buffer : NULL,
+                                            .continues = i > 0});
+    if (last) return;
+  }
 }
 
 /* Takes over `points`. A latest write that has not passed is no later than one of the others. */
-static weir_status wait_points(weir_stream handle, point_set *points, bool unsure) {
+static weir_status wait_points(weir_stream handle, point_set *points, const observed_access *for_buffer) {
   stream *self = NULL;
   weir_status status = WEIR_OK;
   cover(points->latest_write);
   for (size_t i = 0; i < points->count; i++) cover(points->others[i]);
-  if (points->count || points->latest_write.timeline) status = enqueue_begin(handle, &self);
+  if (points->count || points->latest_write.timeline || observing()) status = enqueue_begin(handle, &self);
   if (self && status == WEIR_OK) {
     wait_all_command *queued = queue_reserve(&self->work, sizeof *queued);
     if (queued) {
-      if (unsure) enqueue_unsure(self);
+      for (size_t i = 0; for_buffer && i < points->count; i++) inherit_doubts(self, points->others[i]);
+      if (observing()) note_waits(self, points, for_buffer);
       queued->points = points;
       return enqueue_commit(self, &wait_all_type, sizeof *queued);
     }
@@ -214,7 +242,7 @@ weir_status order_after_reuse(weir_stream handle, const point *points, size_t co
     if (set) set->others[set->count++] = points[i];
     if (!set) timeline_release(points[i].timeline);
   }
-  return set ? wait_points(handle, set, false) : error_no_memory("the list of uses");
+  return set ? wait_points(handle, set, NULL) : error_no_memory("the list of uses");
 }
 
 static weir_status wait_buffer(weir_stream stream_handle, weir_buffer buffer_handle, weir_access access) {
@@ -224,10 +252,12 @@ static weir_status wait_buffer(weir_stream stream_handle, weir_buffer buffer_han
   TRY(stream_acquire(stream_handle, &self));
   weir_status status = buffer_lock(buffer_handle, &used);
   point_set *points = status == WEIR_OK ? collect_uses(&used->resource, &self->timeline, access) : NULL;
+  observed_access bytes = {0};
+  if (status == WEIR_OK && observing()) bytes = access_of(used, buffer_handle.id, 0, used->size, access != WEIR_READ);
   if (status == WEIR_OK) lock_drop(&used->resource.slot.lock);
   stream_release(self);
   TRY(status);
-  return points ? wait_points(stream_handle, points, any_is_unsure(points)) : error_no_memory("the list of uses");
+  return points ? wait_points(stream_handle, points, &bytes) : error_no_memory("the list of uses");
 }
 
 weir_status weir_stream_wait_buffer(weir_stream stream, weir_buffer buffer, weir_access access) {

@@ -3,6 +3,7 @@
 #include "core/event.h"
 #include "core/module.h"
 #include "core/native.h"
+#include "core/observation.h"
 #include "core/roster.h"
 #include "loader/library.h"
 #include "loader/search_path.h"
@@ -31,6 +32,7 @@ static void start_afresh(void) {
   slot_table_after_fork(&event_table);
   slot_table_after_fork(&module_table);
   slot_table_after_fork(&kernel_table);
+  observe_after_fork();
   buffers_after_fork();
   uses_after_fork();
   roster_after_fork();
@@ -50,4 +52,9 @@ __attribute__((constructor(101))) static void on_load(void) {
   backends_init(&host_services);
   errands_init();
   pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, start_afresh);
+}
+
+/* Late, so that the program's own destructors have released what they will. */
+__attribute__((destructor(101))) static void on_unload(void) {
+  if (observing()) note_exit();
 }

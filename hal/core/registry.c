@@ -81,6 +81,8 @@ static weir_status sync_streams(device *owner, const roster_view *view, uint64_t
   wait_end(&scope);
   if (status != WEIR_OK) return wait_error(status, end_of(&view->entries[waited]).timeline);
 
+  for (size_t i = 0; i < view->count; i++) point_seen(end_of(&view->entries[i]));
+  if (observing()) observe_ended_seen();
   digest failures;
   digest_begin(&failures);
   for (size_t i = 0; i < view->count; i++)

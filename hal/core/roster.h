@@ -4,7 +4,9 @@
 
 #include "core/stream.h"
 
-/* Numbers the stream and gives it its handle, unless its device is lost. */
+uint64_t roster_next_number(void);
+
+/* Gives the stream its handle, unless its device is lost. */
 weir_status roster_add(stream *added, weir_stream *out_handle);
 void roster_remove(stream *ended);
 

@@ -61,6 +61,7 @@ void stream_work_ended(timeline *line, worker *runner) {
   stream *self = stream_of_timeline(line);
   uses_detach(stream_as_user(self));
   memory_stream_ended(self);
+  if (observing()) observe_line_ended(line->observer);
   if (timeline_has_failed(line)) {
     lock_take(&self->device->slot.lock);
     unseen_add(&self->device->unseen, line->failure);
@@ -173,15 +174,25 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   self->synchronous = owner->synchronous;
   self->detour = self->synchronous || device_is_queued(owner);
   self->arenas = NULL;
+  store_relaxed(&self->after_communication, 0);
   use_table_init(&self->uses);
   store_relaxed(&self->callbacks, NULL);
   store_relaxed(&self->open_queues, 1);
   self->native = NULL;
   timeline_init(&self->timeline, device_is_queued(owner) ? &native_stream_type : &stream_type, &self->work.stall);
   queue_init(&self->work, &self->slot.lock, &self->timeline);
+  self->work.job.is_stream_work = true;
   self->work.job.urgent = desc->priority == WEIR_PRIORITY_HIGH;
   *out_stream = self;
   return WEIR_OK;
+}
+
+static void observe_stream(stream *self) {
+  char buffer[MESSAGE_SIZE / 2];
+  text description = text_in(buffer, sizeof buffer);
+  stream_describe(&self->timeline, &description);
+  self->timeline.observer = observe_line(self->number, buffer);
+  if (!self->native && (observers.trace || observers.chaos)) queue_observe(&self->work);
 }
 
 static weir_status create(weir_device device_handle, void *const *wrapped, const weir_stream_desc *given,
@@ -201,6 +212,8 @@ static weir_status create(weir_device device_handle, void *const *wrapped, const
     device_release(owner);
     return status;
   }
+  self->number = roster_next_number();
+  if (observing()) observe_stream(self);
   status = roster_add(self, out_stream);
   if (status != WEIR_OK) stream_close(self);
   return status;

@@ -23,8 +23,9 @@ typedef struct stream {
   timeline timeline;
 
   device *device;
-  _Atomic(callback_queue *) callbacks; /* NULL until the first one, and then `callback_storage` */
-  struct arena *arenas;                /* under the lock */
+  _Atomic(callback_queue *) callbacks;  /* NULL until the first one, and then `callback_storage` */
+  _Atomic uint64_t after_communication; /* with `work.unsure`, its doubts */
+  struct arena *arenas;                 /* under the lock */
   refcount open_queues;
   bool synchronous;
   list_link roster_link;
@@ -79,7 +80,7 @@ static inline uint64_t stream_pending_work(stream *self) {
 static inline bool stream_has_work(stream *self) { return stream_pending_work(self) || stream_pending_callbacks(self); }
 
 HOT_INLINE void stream_mark_use(stream *self, use *marked, uint64_t count, weir_access access) {
-  use_mark(marked, count, load_relaxed(&self->work.unsure), access);
+  use_mark(marked, count, (doubts){load_relaxed(&self->work.unsure), load_relaxed(&self->after_communication)}, access);
 }
 
 /* The failure that the stream has reached, or NULL. */

@@ -11,6 +11,7 @@ static weir_status sync_work(weir_stream handle, uint64_t timeout) {
   TRY(stream_acquire(handle, &self));
   point end = stream_capture_for_wait(self, timeout);
   weir_status status = wait_once(end, timeout);
+  if (status == WEIR_OK) point_seen(end);
   if (status == WEIR_OK && point_failure(end)) status = stream_error(self, failure_report(point_failure(end)));
   stream_release(self);
   return status;
@@ -29,6 +30,7 @@ static weir_status flush(weir_stream handle, uint64_t timeout) {
   timeline_retain(&self->timeline);
   lock_drop(&self->slot.lock);
   weir_status status = wait_once(end, timeout);
+  if (status == WEIR_OK) point_seen(end);
   failure *known = point_failure((point){&self->timeline, end.count});
   if (!known) known = point_failure((point){self->work.progress, end.count});
   if (status == WEIR_OK && known) status = stream_error(self, failure_report(known));

@@ -7,6 +7,7 @@
 #include "core/callback.h"
 #include "core/driver.h"
 #include "core/enqueue.h"
+#include "core/observation.h"
 
 typedef struct call_command {
   command header;
@@ -23,6 +24,10 @@ static weir_status run_call(queue *owner, command *header, worker *runner) {
 
 static const command_type call_type = {.name = "host function", .run = run_call, .size = sizeof(call_command)};
 
+COLD static void note_call(stream *on) {
+  if (observers.trace || note_origin().line) note_operation(on, (observed_operation){.kind = call_type.name});
+}
+
 HOT_INLINE weir_status call(weir_stream handle, weir_host_fn fn, void *arg) {
   stream *self = NULL;
   if (UNLIKELY(!fn)) return error_null("fn");
@@ -32,6 +37,7 @@ HOT_INLINE weir_status call(weir_stream handle, weir_host_fn fn, void *arg) {
   queued->fn = fn;
   queued->arg = arg;
   enqueue_unsure(self);
+  if (observing()) note_call(self);
   return enqueue_commit(self, &call_type, sizeof *queued);
 }
 
@@ -101,7 +107,7 @@ static weir_status read_task(const weir_task *given, weir_task *out_task, size_t
   return arguments_check(out_task->buffers, out_task->buffer_count, NULL);
 }
 
-static weir_status submit(weir_stream handle, const weir_task *given) {
+static weir_status submit(weir_stream handle, const weir_task *given, const void *site) {
   weir_task task;
   size_t name_length = 0;
   stream *self = NULL;
@@ -123,6 +129,9 @@ static weir_status submit(weir_stream handle, const weir_task *given) {
   memcpy(queued->name, name_length ? task.name : "", name_length + 1);
   enqueue_unsure(self);
   arguments_mark(self, task.buffers, task.buffer_count, uses);
+  if (observing())
+    note_arguments(self, (observed_operation){.kind = "task", .name = task.name, .site = site}, task.buffers,
+                   task.buffer_count, uses);
 
   job *woken = callbacks ? queue_commit(callbacks, &callback_type, callback_type.size) : NULL;
   self->room -= callbacks != NULL;
@@ -131,4 +140,6 @@ static weir_status submit(weir_stream handle, const weir_task *given) {
   return status;
 }
 
-weir_status weir_stream_submit(weir_stream stream, const weir_task *task) { return API(submit(stream, task)); }
+weir_status weir_stream_submit(weir_stream stream, const weir_task *task) {
+  return API(submit(stream, task, CALL_SITE));
+}

@@ -68,6 +68,8 @@ static weir_status release_streams(teardown *self) {
   size_t ended = 0;
   while (ended < view.count && (status = await_stream(self, view.entries[ended].stream)) == WEIR_OK) ended++;
   if (status != WEIR_OK) name_stuck_streams(self, &view, ended);
+  for (size_t i = 0; i < ended; i++) point_seen(stream_end(view.entries[i].stream));
+  if (observing()) observe_ended_seen();
   roster_view_free(&view);
   return status == WEIR_OK ? await_errands(self) : status;
 }

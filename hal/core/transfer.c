@@ -4,6 +4,7 @@
 #include "core/buffer.h"
 #include "core/driver.h"
 #include "core/enqueue.h"
+#include "core/observation.h"
 #include "core/route.h"
 
 typedef struct copy_command {
@@ -12,10 +13,17 @@ typedef struct copy_command {
   size_t size;
 } copy_command;
 
+HOT_INLINE weir_status copy_outcome(const copy_command *self, weir_status status) {
+  if (LIKELY(status == WEIR_OK)) return WEIR_OK;
+  return error_prefix(status, "%zu bytes from %s 0x%zx to %s 0x%zx", self->size,
+                      self->src.memory ? "offset" : "address", self->src.offset,
+                      self->dst.memory ? "offset" : "address", self->dst.offset);
+}
+
 static weir_status run_copy(queue *owner, command *header, worker *runner) {
   (void)runner;
   copy_command *self = (copy_command *)header;
-  return route_copy(stream_of_queue(owner)->device, self->dst, self->src, self->size);
+  return copy_outcome(self, route_copy(stream_of_queue(owner)->device, self->dst, self->src, self->size));
 }
 
 static weir_status submit_copy(queue *owner, command *header, worker *runner);
@@ -36,7 +44,7 @@ static weir_status submit_copy(queue *owner, command *header, worker *runner) {
     return native_run_on_host(owner, type, header, runner);
   }
   TRY(native_begin_work(native, type->name));
-  return DRIVER(native->device, copy, native->handle, &to, &from, self->size);
+  return copy_outcome(self, DRIVER(native->device, copy, native->handle, &to, &from, self->size));
 }
 
 HOT_INLINE bool within(uintptr_t a, uintptr_t b, size_t size) { return (a > b ? a - b : b - a) < size; }
@@ -84,13 +92,18 @@ HOT_INLINE weir_status resolve(stream *on, given_end given, size_t size, endpoin
   return WEIR_OK;
 }
 
+static observed_access access_at(given_end given, const use *held, size_t size, bool writes) {
+  if (!given.buffer) return access_of(NULL, 0, (uintptr_t)given.address, size, writes);
+  return access_of(buffer_of_use(held), given.buffer->id, given.offset, size, writes);
+}
+
 /* An empty operation is checked like any other, but queues nothing and so needs no room. */
 HOT_INLINE weir_status begin(weir_stream handle, size_t size, stream **out_stream) {
   return LIKELY(size) ? enqueue_begin(handle, out_stream) : stream_lock(handle, out_stream);
 }
 
 HOT_INLINE weir_status queue_copy(const command_type *type, weir_stream handle, given_end given_dst,
-                                  given_end given_src, size_t size) {
+                                  given_end given_src, size_t size, const void *site) {
   stream *on = NULL;
   endpoint dst;
   endpoint src;
@@ -110,23 +123,27 @@ HOT_INLINE weir_status queue_copy(const command_type *type, weir_stream handle, 
   queued->size = size;
   if (given_src.buffer) stream_mark_use(on, read, enqueue_count(on), WEIR_READ);
   if (given_dst.buffer) stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
+  if (observing()) {
+    observed_access accesses[] = {access_at(given_src, read, size, false), access_at(given_dst, written, size, true)};
+    note_operation(on, (observed_operation){.kind = type->name, .site = site, .accesses = accesses, .access_count = 2});
+  }
   return enqueue_commit(on, type, sizeof *queued);
 }
 
 weir_status weir_upload(weir_stream stream, weir_buffer dst, size_t dst_offset, const void *src, size_t size) {
   return API(queue_copy(&upload_type, stream, (given_end){"dst", &dst, dst_offset, NULL},
-                        (given_end){"src", NULL, 0, src}, size));
+                        (given_end){"src", NULL, 0, src}, size, CALL_SITE));
 }
 
 weir_status weir_download(weir_stream stream, void *dst, weir_buffer src, size_t src_offset, size_t size) {
   return API(queue_copy(&download_type, stream, (given_end){"dst", NULL, 0, dst},
-                        (given_end){"src", &src, src_offset, NULL}, size));
+                        (given_end){"src", &src, src_offset, NULL}, size, CALL_SITE));
 }
 
 weir_status weir_copy(weir_stream stream, weir_buffer dst, size_t dst_offset, weir_buffer src, size_t src_offset,
                       size_t size) {
   return API(queue_copy(&copy_type, stream, (given_end){"dst", &dst, dst_offset, NULL},
-                        (given_end){"src", &src, src_offset, NULL}, size));
+                        (given_end){"src", &src, src_offset, NULL}, size, CALL_SITE));
 }
 
 typedef struct fill_command {
@@ -175,7 +192,7 @@ static weir_status read_pattern(const unsigned char *bytes, size_t pattern_size,
 }
 
 static weir_status queue_fill(weir_stream handle, given_end given_dst, size_t size, const void *bytes,
-                              size_t pattern_size) {
+                              size_t pattern_size, const void *site) {
   stream *on = NULL;
   fill_pattern pattern;
   endpoint dst;
@@ -190,10 +207,15 @@ static weir_status queue_fill(weir_stream handle, given_end given_dst, size_t si
   queued->size = size;
   queued->pattern = pattern;
   stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
+  if (observing()) {
+    observed_access bytes_written = access_at(given_dst, written, size, true);
+    note_operation(on,
+                   (observed_operation){.kind = "fill", .site = site, .accesses = &bytes_written, .access_count = 1});
+  }
   return enqueue_commit(on, &fill_type, sizeof *queued);
 }
 
 weir_status weir_fill(weir_stream stream, weir_buffer dst, size_t dst_offset, size_t size, const void *pattern,
                       size_t pattern_size) {
-  return API(queue_fill(stream, (given_end){"dst", &dst, dst_offset, NULL}, size, pattern, pattern_size));
+  return API(queue_fill(stream, (given_end){"dst", &dst, dst_offset, NULL}, size, pattern, pattern_size, CALL_SITE));
 }

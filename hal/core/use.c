@@ -131,16 +131,11 @@ void resource_init(resource *self, device *owner, uint64_t device_id) {
   self->first_use_taken = false;
 }
 
-/* Whether a free is sure not to wait for other work: a serial plugin may be in the middle of a long copy, and a
- * driver with queues may wait for them all. */
-static bool frees_at_once(const device *owner) {
-  return gate_is_direct(&owner->backend->gate) && !device_is_queued(owner);
-}
-
 static void let_go(resource *self, worker *runner, bool may_run_here) {
   if (!ref_drop(&self->keepers) || life_is_exiting()) return;
   timeline_release(self->failed_write.timeline);
-  if (may_run_here && self->disposal.kind == ERRAND_FREE && (!self->calls_driver || frees_at_once(self->device))) {
+  if (may_run_here && self->disposal.kind == ERRAND_FREE &&
+      (!self->calls_driver || device_frees_at_once(self->device))) {
     self->disposal.run(&self->disposal, NULL);
     self->disposal.done(&self->disposal);
   } else {

@@ -30,7 +30,7 @@ struct use {
   use *next_in_bucket;
   resource *resource;
   _Atomic uint64_t last_use, last_write; /* counts on the stream's timeline; last_write is NO_WRITE at first */
-  uint64_t unsure;                       /* the stream's, at the last use; under its lock */
+  doubts doubts;                         /* the stream's, at the last use; under its lock */
   user stream;
   bool in_table;
   list_link link;
@@ -81,8 +81,8 @@ HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, 
 }
 
 /* With the stream's lock, once the command that has `count` is sure to be queued. */
-HOT_INLINE void use_mark(use *marked, uint64_t count, uint64_t unsure, weir_access access) {
-  marked->unsure = unsure;
+HOT_INLINE void use_mark(use *marked, uint64_t count, doubts at_use, weir_access access) {
+  marked->doubts = at_use;
   store_relaxed(&marked->last_use, count);
   if (access == WEIR_READ) return;
   store_relaxed(&marked->last_write, count);

@@ -14,8 +14,9 @@ void chunk_delete(heap *owner, chunk *self) {
   owner->spare_chunks = self;
 }
 
-static void claim_extend(claim *self, uint64_t count, uint64_t unsure) {
-  self->unsure = MAX(self->unsure, unsure);
+static void claim_extend(claim *self, uint64_t count, doubts at_use) {
+  self->doubts.program = MAX(self->doubts.program, at_use.program);
+  self->doubts.communication = MAX(self->doubts.communication, at_use.communication);
   if (count <= self->by_count.start) return;
   tree_remove(&self->arena->claims, &self->by_count);
   self->by_count.start = count;
@@ -28,18 +29,18 @@ static claim *claim_of(const arena *by, const chunk *on) {
   return found;
 }
 
-bool claim_add(arena *by, chunk *on, uint64_t count, uint64_t unsure) {
+bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use) {
   heap *owner = by->heap;
   claim *made = claim_of(by, on);
   by->newest = MAX(by->newest, count);
   if (made) {
-    claim_extend(made, count, unsure);
+    claim_extend(made, count, at_use);
     return true;
   }
   made = owner->spare_claims ? owner->spare_claims : malloc(sizeof *made);
   if (!made) return false;
   if (made == owner->spare_claims) owner->spare_claims = made->next;
-  *made = (claim){.by_count = {.start = count}, .unsure = unsure, .arena = by, .chunk = on, .next = on->claims};
+  *made = (claim){.by_count = {.start = count}, .doubts = at_use, .arena = by, .chunk = on, .next = on->claims};
   on->claims = made;
   if (!by->claims.root) list_append(&owner->arenas, &by->link);
   tree_insert(&by->claims, &made->by_count);
@@ -85,7 +86,7 @@ void chunk_absorb(heap *owner, chunk *self, chunk *next) {
   for (claim *moved = NULL; (moved = next->claims);) {
     claim *same = claim_of(moved->arena, self);
     if (same) {
-      claim_extend(same, moved->by_count.start, moved->unsure);
+      claim_extend(same, moved->by_count.start, moved->doubts);
       claim_drop(moved);
     } else {
       next->claims = moved->next;
@@ -107,7 +108,8 @@ static bool may_join(const chunk *self, const chunk *neighbour) {
   const claim *b = neighbour->claims;
   if (!a || !b) return a == b;
   return !a->next && !b->next && a->arena == b->arena &&
-         (a->unsure == b->unsure || (claim_is_sure(a) && claim_is_sure(b)));
+         ((a->doubts.program == b->doubts.program && a->doubts.communication == b->doubts.communication) ||
+          (claim_is_sure(a) && claim_is_sure(b)));
 }
 
 void chunk_file(heap *owner, chunk *self) {
@@ -129,7 +131,7 @@ static void drop_claims(chunk *self) {
 
 static bool copy_claims(chunk *to, const chunk *from) {
   for (const claim *each = from->claims; each; each = each->next) {
-    if (!claim_add(each->arena, to, each->by_count.start, each->unsure)) return false;
+    if (!claim_add(each->arena, to, each->by_count.start, each->doubts)) return false;
   }
   return true;
 }

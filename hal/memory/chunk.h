@@ -19,11 +19,11 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims);
 /* Makes the unfiled chunk after `self` a part of it, with its claims. */
 void chunk_absorb(heap *owner, chunk *self, chunk *next);
 
-bool claim_add(arena *by, chunk *on, uint64_t count, uint64_t unsure);
+bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use);
 void claim_drop(claim *self);
 
 static inline bool claim_is_sure(const claim *self) {
-  return point_passed((point){self->arena->timeline, self->unsure});
+  return point_passed((point){self->arena->timeline, MAX(self->doubts.program, self->doubts.communication)});
 }
 
 #endif

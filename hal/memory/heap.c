@@ -28,10 +28,13 @@ weir_memory_stats heap_stats(heap *self) {
   return stats;
 }
 
-bool heap_claim(arena *by, chunk *used, uint64_t count, uint64_t unsure, bool communicates) {
+bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool communicates) {
+  enum { MOST_CLAIMS = 64 };
+  int claims = 0;
   lock_take(&by->heap->lock);
   by->communicates = communicates;
-  bool added = claim_add(by, used, count, unsure);
+  for (const claim *each = used->claims; each; each = each->next) claims++;
+  bool added = claims < MOST_CLAIMS && claim_add(by, used, count, at_use);
   lock_drop(&by->heap->lock);
   return added;
 }
@@ -95,7 +98,8 @@ point heap_next_release(heap *self, bool even_communication) {
   for (list_link *link = self->arenas.first; link && !next.timeline; link = link->next) {
     arena *each = CONTAINER_OF(link, arena, link);
     const claim *oldest = oldest_claim(each);
-    if ((even_communication || !each->communicates) && claim_is_sure(oldest)) {
+    if (even_communication ? point_passed((point){each->timeline, oldest->doubts.program})
+                           : !each->communicates && claim_is_sure(oldest)) {
       next = (point){timeline_retain(each->timeline), oldest->by_count.start};
     }
   }

@@ -51,7 +51,7 @@ typedef struct arena {
 
 typedef struct claim {
   tree_node by_count;
-  uint64_t unsure; /* until the stream passes this count, the use may be behind a hold or host code */
+  doubts doubts; /* of its stream, at the use */
   arena *arena;
   chunk *chunk;
   struct claim *next;
@@ -108,8 +108,8 @@ chunk *heap_take_new(heap *self, size_t size, segment *added);
 
 /* ---- Giving back ---- */
 
-/* For a chunk in use. False without memory. */
-bool heap_claim(arena *by, chunk *used, uint64_t count, uint64_t unsure, bool communicates);
+/* For a chunk in use. False without memory, or past the claims that one chunk may have. */
+bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool communicates);
 
 void heap_give_back(heap *self, chunk *used, size_t size);
 

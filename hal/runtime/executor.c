@@ -23,6 +23,13 @@ static weir_status unlock_with(executor *self, weir_status status) {
   return status;
 }
 
+static void clear_stages(executor *self) {
+  for (int which = 0; which < STAGES; which++) {
+    self->stages[which] = (stage){0};
+    store_relaxed(&self->progress[which].finished, 0);
+  }
+}
+
 static weir_status create(const weir_executor_desc *given, weir_executor *out_executor) {
   weir_executor_desc desc = {0};
   bool synchronous = false;
@@ -31,6 +38,7 @@ static weir_status create(const weir_executor_desc *given, weir_executor *out_ex
   out_executor->id = 0;
   if (given) TRY(sized_read("desc", given, &desc, sizeof desc));
   if (!desc.capacity) desc.capacity = DEFAULT_CAPACITY;
+  TRY(observe_start());
   TRY(setting_flag("WEIR_SYNC", &synchronous));
   TRY(slot_take(&executor_table, &taken));
   executor *self = (executor *)(void *)taken;
@@ -39,7 +47,7 @@ static weir_status create(const weir_executor_desc *given, weir_executor *out_ex
   self->synchronous = synchronous;
   self->joined = false;
   self->last_id = 0;
-  self->stages[PREPARE] = self->stages[LAUNCH] = (stage){0};
+  clear_stages(self);
   store_relaxed(&self->dropped_up_to, 0);
   self->live = true;
   out_executor->id = slot_publish(&executor_table, taken);
@@ -52,9 +60,15 @@ weir_status weir_executor_create(const weir_executor_desc *desc, weir_executor *
 
 /* ---- Waiting. Each is called and returns with the lock. ---- */
 
+static weir_status catch_up(executor *self, int which) {
+  stage_catch_up(self, which, true);
+  return self->stages[!which].waiting.count ? stage_start(self, !which) : WEIR_OK;
+}
+
 static weir_status await_stage(executor *self, weir_executor handle, int which, uint64_t ticket, uint64_t deadline) {
   stage *awaited = &self->stages[which];
   while (load_relaxed(&self->slot.id) == handle.id) {
+    if (awaited->done < ticket) TRY(catch_up(self, which));
     if (awaited->done >= ticket) return WEIR_OK;
     TRY(sleepers_wait(
         &awaited->sleepers, &self->slot.lock, ticket, deadline,
@@ -133,11 +147,21 @@ weir_status weir_executor_wait_all(weir_executor executor, uint64_t timeout_ns) 
   return API(wait_all(executor, timeout_ns));
 }
 
+static weir_status wait_for_earlier_launches(weir_executor handle, uint64_t timeout) {
+  executor *self = NULL;
+  TRY(executor_lock(handle, &self));
+  weir_status status = catch_up(self, PREPARE);
+  if (status == WEIR_OK) status = await_stage(self, handle, LAUNCH, self->stages[LAUNCH].added, clock_after(timeout));
+  return unlock_with(self, status == WEIR_OK ? report_failure(self) : status);
+}
+
 static weir_status force(weir_lazy *value, uint64_t timeout) {
   if (!value) return error_null("value");
   weir_executor handle = {__atomic_load_n(&value->executor.id, __ATOMIC_ACQUIRE)};
   const executor *self = handle.id ? (executor *)(void *)slot_peek(&executor_table, handle.id) : NULL;
-  if (!handle.id || (self && executor_stage_of_thread(self) != STAGES)) return WEIR_OK;
+  int inside = self ? executor_stage_of_thread(self) : STAGES;
+  if (!handle.id || inside == LAUNCH) return WEIR_OK;
+  if (inside == PREPARE) return wait_for_earlier_launches(handle, timeout);
   TRY(wait_all(handle, timeout));
   __atomic_store_n(&value->executor.id, 0, __ATOMIC_RELEASE);
   return WEIR_OK;
@@ -208,6 +232,7 @@ static weir_status add(weir_executor handle, int which, const weir_operation *gi
   }
   made->id = ++self->last_id;
   if (out_id) *out_id = made->id;
+  if (observing()) observe_pushed(self->slot.index, made->id, wanted.name);
   batch_add(&self->stages[which].waiting, batch_of(made));
   self->stages[which].added++;
   if (LIKELY(!here)) return unlock_with(self, WEIR_OK);
@@ -231,6 +256,7 @@ static weir_status ask_if_empty(weir_executor handle, uint32_t *out_empty) {
   if (!out_empty) return error_null("out_empty");
   *out_empty = 0;
   TRY(executor_lock(handle, &self));
+  stage_catch_up(self, LAUNCH, false);
   *out_empty = is_empty(self);
   return unlock_with(self, WEIR_OK);
 }
@@ -277,7 +303,7 @@ static void after_fork_in_child(void) {
   lock_drop(&executor_table.lock);
   SLOT_EACH (index, &executor_table) {
     executor *each = (executor *)(void *)slot_at(&executor_table, index);
-    each->stages[PREPARE] = each->stages[LAUNCH] = (stage){0};
+    clear_stages(each);
     each->failures[PREPARE] = each->failures[LAUNCH] = (verdict){0};
     each->spares = (batch){0};
     executor_clear_failures(each);

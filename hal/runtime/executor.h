@@ -6,6 +6,7 @@
 #include <weir/executor.h>
 
 #include "base/slots.h"
+#include "observe/seam.h"
 #include "runtime/sleepers.h"
 
 enum { SHORT_NAME = 24 };
@@ -27,11 +28,18 @@ typedef struct batch {
 } batch;
 
 typedef struct stage {
-  batch waiting;
+  batch waiting, taken;
   uint64_t added, done; /* the difference is what its capacity bounds */
   bool running;
   list sleepers; /* for `done` to reach their tickets */
 } stage;
+
+/* A stage counts each operation here without the lock, and takes that to pass them on only while somebody is hungry for
+ * them. Whoever becomes hungry says so first, and then passes on what is counted. */
+typedef struct progress {
+  _Alignas(CACHE_LINE) _Atomic uint64_t finished;
+  atomic_bool hungry;
+} progress;
 
 typedef struct verdict {
   weir_status status;
@@ -56,6 +64,7 @@ typedef struct executor {
   /* Read between operations, without the lock. */
   _Alignas(CACHE_LINE) _Atomic uint64_t dropped_up_to;
   atomic_bool failed[STAGES];
+  progress progress[STAGES];
 } executor;
 
 extern slot_table executor_table;
@@ -81,6 +90,9 @@ static inline uint64_t stage_load(const stage *self) { return self->added - self
 int executor_stage_of_thread(const executor *self);
 
 /* ---- With the lock ---- */
+
+/* Passes on what the stage has finished. With `hungry`, the stage then does so itself, after its next operation. */
+void stage_catch_up(executor *self, int which, bool hungry);
 
 /* Has a worker drain the stage, unless one does. */
 weir_status stage_start(executor *self, int which);

@@ -6,10 +6,7 @@
 #include "base/life.h"
 #include "runtime/executor.h"
 
-/* A stage takes the lock once for this many, and takes fewer while they are slow, so that the next stage is not kept
- * waiting for a whole batch. */
 enum { LARGEST_BATCH = 256, MOST_SPARES = 8192 };
-#define QUICK_BATCH (10 * MICROSECOND)
 
 typedef struct frame {
   const executor *in;
@@ -121,62 +118,79 @@ static batch take_batch(executor *self, int which, uint64_t most) {
   return taken;
 }
 
-/* False after exit or a fork, when the executor must not be touched again. */
-static bool run_batch(executor *self, int which, batch taken) {
-  uint32_t epoch = load_relaxed(&life.epoch);
-  thread_error *error = error_of_thread();
-  frame here = {self, which, innermost};
-  innermost = &here;
-  for (operation *each = NULL;
-       load_relaxed(&life.epoch) == epoch && !life_is_exiting() && (each = batch_take(&taken));) {
-    if (which == PREPARE) prepare(self, each, error);
-    if (which == LAUNCH) launch(self, each, error, epoch);
-  }
-  innermost = here.outer;
-  return load_relaxed(&life.epoch) == epoch && !life_is_exiting();
-}
-
-static void pass_on(executor *self, int which, batch finished) {
-  stage *own = &self->stages[which];
-  if (which == PREPARE) {
-    batch_add(&self->stages[LAUNCH].waiting, finished);
-    self->stages[LAUNCH].added += finished.count;
-  } else {
-    batch_add(&self->spares, finished);
-    while (self->spares.count > MOST_SPARES) free(batch_take(&self->spares));
-  }
-  own->done += finished.count;
-  sleepers_wake(&own->sleepers, own->done);
-}
-
 static bool has_work(const executor *self, int which) {
   return self->stages[which].waiting.count &&
          (which == LAUNCH || stage_load(&self->stages[LAUNCH]) < self->desc.capacity);
 }
 
-/* Called and returns with the lock, unless it returns false. */
-static bool drain(executor *self, int which, bool helped) {
-  for (uint64_t most = 1; has_work(self, which);) {
-    batch taken = take_batch(self, which, most);
-    lock_drop(&self->slot.lock);
-    uint64_t start = clock_now();
-    if (!run_batch(self, which, taken)) return false;
-    most = clock_now() - start < QUICK_BATCH ? MIN(2 * most, LARGEST_BATCH) : 1;
-    lock_take(&self->slot.lock);
-    pass_on(self, which, taken);
-    /* Without a worker to be had, this thread runs the other stage when it is done with its own. */
-    if (helped && has_work(self, !which)) (void)stage_start(self, !which);
+void stage_catch_up(executor *self, int which, bool hungry) {
+  stage *own = &self->stages[which];
+  if (hungry) atomic_store(&self->progress[which].hungry, true);
+  uint64_t count = atomic_load(&self->progress[which].finished) - own->done;
+  batch *next = which == PREPARE ? &self->stages[LAUNCH].waiting : &self->spares;
+  if (count == own->taken.count) {
+    batch_add(next, own->taken);
+    own->taken.count = 0;
   }
-  return true;
+  for (uint64_t moved = 0; own->taken.count && moved < count; moved++)
+    batch_add(next, batch_of(batch_take(&own->taken)));
+  while (self->spares.count > MOST_SPARES) free(batch_take(&self->spares));
+  if (which == PREPARE) self->stages[LAUNCH].added += count;
+  own->done += count;
+  sleepers_wake(&own->sleepers, own->done);
+}
+
+/* With the lock. Without a worker to be had, this thread runs the other stage when it is done with its own. */
+static void feed_the_hungry(executor *self, int which, bool helped) {
+  stage_catch_up(self, which, false);
+  if (helped && has_work(self, !which)) (void)stage_start(self, !which);
+  const stage *other = &self->stages[!which];
+  bool hungry = self->stages[which].sleepers.first || (!other->running && (which == PREPARE || other->waiting.count));
+  store_relaxed(&self->progress[which].hungry, hungry);
+}
+
+/* False after exit or a fork, when the executor must not be touched again. */
+static bool run_batch(executor *self, int which, batch taken, bool helped) {
+  uint32_t epoch = load_relaxed(&life.epoch);
+  thread_error *error = error_of_thread();
+  progress *own = &self->progress[which];
+  frame here = {self, which, innermost};
+  innermost = &here;
+  bool halted = life_is_exiting();
+  for (operation *each = NULL; !halted && (each = batch_take(&taken));) {
+    if (observing())
+      observe_stage(self->slot.index, which, each->id, each->long_name ? each->long_name : each->name, true);
+    if (which == PREPARE) prepare(self, each, error);
+    if (which == LAUNCH) launch(self, each, error, epoch);
+    if ((halted = load_relaxed(&life.epoch) != epoch)) break;
+    if (observing()) observe_stage(self->slot.index, which, each->id, "", false);
+    atomic_fetch_add(&own->finished, 1);
+    if (LIKELY(!atomic_load(&own->hungry)) || !taken.count) continue;
+    lock_take(&self->slot.lock);
+    feed_the_hungry(self, which, helped);
+    lock_drop(&self->slot.lock);
+  }
+  innermost = here.outer;
+  return !halted;
 }
 
 /* Called with the lock, and `running` set. Returns with the lock unless it returns false. */
 static bool serve(executor *self, int which, bool helped) {
-  for (;; which = !which) {
-    if (!drain(self, which, helped)) return false;
+  for (;;) {
+    if (!has_work(self, which)) stage_catch_up(self, !which, true);
+    if (has_work(self, which)) {
+      batch taken = self->stages[which].taken = take_batch(self, which, LARGEST_BATCH);
+      feed_the_hungry(self, which, helped);
+      lock_drop(&self->slot.lock);
+      if (!run_batch(self, which, taken, helped)) return false;
+      lock_take(&self->slot.lock);
+      stage_catch_up(self, which, false);
+      continue;
+    }
     self->stages[which].running = false;
-    if (self->stages[!which].running || !has_work(self, !which)) return true;
-    self->stages[!which].running = true;
+    which = !which;
+    if (self->stages[which].running || !has_work(self, which)) return true;
+    self->stages[which].running = true;
   }
 }
 

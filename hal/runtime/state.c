@@ -173,6 +173,7 @@ static weir_status sync_all(weir_state handle, uint64_t timeout, bool *out_finis
   TRY(list_streams(handle, &streams, &count));
   for (size_t i = 0; i < count; i++) sync_stream(&run, streams[i]);
   free(streams);
+  sync_stream(&run, worker); /* a callback may have given it more */
   *out_finished = !run.unfinished;
   if (run.first_failure.status) error_copy(error_of_thread(), &run.first_failure);
   return run.first_failure.status;

@@ -2,6 +2,7 @@
 #include <weir/buffer.h>
 #include <weir/transfer.h>
 
+#include "core/callback.h"
 #include "runtime/state.h"
 
 static weir_status acquire_permit(weir_state handle, uint64_t timeout) {
@@ -45,7 +46,7 @@ static weir_status release_permit(weir_state handle, weir_stream stream) {
   lock_drop(&self->slot.lock);
   weir_status status = weir_event_create(0, &reached);
   if (status == WEIR_OK) status = weir_event_record(reached, stream);
-  if (status == WEIR_OK) status = weir_event_notify(reached, permit_returns, id);
+  if (status == WEIR_OK) status = event_notify_quietly(reached, permit_returns, id);
   (void)weir_event_destroy(reached);
   if (status != WEIR_OK) permit_returns(status, id);
   return status;

@@ -99,24 +99,28 @@ void queue_fail_operation(queue *self, const char *name, weir_status status) {
 }
 
 /* False if the worker must leave the queue alone. */
-HOT_INLINE bool step(queue *self, const command_type *type, worker *runner) {
+HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool observed) {
   command *current = self->read;
   timeline *progress = self->progress;
   failure *cancellation = load_acquire(&self->cancellation);
   if (UNLIKELY(cancellation)) queue_fail(self, cancellation);
   if (LIKELY(!timeline_has_failed(progress)) || type->runs_always) {
-    if (runner->carried && !type->returns_soon) worker_hand_off(runner);
+    if (runner->carried && (observed || !type->returns_soon)) worker_hand_off(runner);
+    observed_point at = {observed ? progress->observer : NULL, load_relaxed(&progress->reached) + 1};
+    if (observed) observe_started(at, true, false);
+    if (observed && worker_halted(runner)) return false;
     store_relaxed(&self->running, type);
     error_forget(runner->error);
     weir_status status = type->run(self, current, runner);
     if (status == WEIR_NOT_READY || worker_halted(runner)) return false;
+    if (observed) observe_finished(at);
     if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(self, type->name, status);
     store_relaxed(&self->running, NULL);
   }
   return queue_pop(self, type, runner);
 }
 
-static void run_commands(job *scheduled, worker *runner) {
+HOT_INLINE void run_loop(job *scheduled, worker *runner, bool observed) {
   queue *self = CONTAINER_OF(scheduled, queue, job);
   while (!worker_halted(runner)) {
     const command_type *type = load_acquire(&self->read->type);
@@ -128,11 +132,16 @@ static void run_commands(job *scheduled, worker *runner) {
       if (runner->carried) worker_hand_off(runner);
       queue_finish(self, runner);
       return;
-    } else if (!step(self, type, runner)) {
+    } else if (!step(self, type, runner, observed)) {
       return;
     }
   }
 }
+
+static void run_commands(job *scheduled, worker *runner) { run_loop(scheduled, runner, false); }
+static void run_observed(job *scheduled, worker *runner) { run_loop(scheduled, runner, true); }
+
+void queue_observe(queue *self) { self->job.run = run_observed; }
 
 static void resume(waiter *stall, worker *waker) { pool_continue(&CONTAINER_OF(stall, queue, stall)->job, waker); }
 

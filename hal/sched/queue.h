@@ -39,12 +39,11 @@ struct queue {
   /* The producers', under the lock. */
   _Alignas(CACHE_LINE) char *write;
   char *write_end;
-  _Atomic uint64_t tail; /* commands queued; may be read without the lock */
-  _Atomic uint64_t
-      unsure;             /* the last that may wait for the program or another process, rather than for a device (M6) */
-  timeline *last_awaited; /* see queue_pin */
-  int32_t lock_offset;    /* from the queue, since a pointer would not fit */
-  bool scheduled;         /* it is ready, running or parked, so whoever has it will see a new command */
+  _Atomic uint64_t tail;   /* commands queued; may be read without the lock */
+  _Atomic uint64_t unsure; /* the last that may wait for the program (M6) */
+  timeline *last_awaited;  /* see queue_pin */
+  int32_t lock_offset;     /* from the queue, since a pointer would not fit */
+  bool scheduled;          /* it is ready, running or parked, so whoever has it will see a new command */
   bool closing;
 
   /* The worker touches these once for each block. */
@@ -65,6 +64,9 @@ static inline spinlock *queue_lock(queue *self) { return (spinlock *)(void *)((c
 /* After the last command, the queue calls the `closed` of the type of `progress`. */
 void queue_init(queue *self, spinlock *lock, timeline *progress);
 void queue_destroy(queue *self);
+
+/* Has each command told to the observer of `progress`. */
+void queue_observe(queue *self);
 
 /* ---- For producers, with the lock. A job that is returned must be submitted once the lock is dropped. ---- */
 

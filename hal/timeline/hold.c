@@ -34,6 +34,7 @@ weir_status hold_create(uint64_t event_id, point *out_point) {
   made->event_id = event_id;
   store_relaxed(&made->state, PENDING);
   timeline_init(&made->timeline, &hold_type, NULL);
+  if (observing()) made->timeline.observer = observe_line(0, NULL);
   *out_point = (point){&made->timeline, 1};
   return WEIR_OK;
 }
@@ -42,6 +43,7 @@ weir_status hold_create(uint64_t event_id, point *out_point) {
 static int end(timeline *line, int state, failure *cause) {
   int found = PENDING;
   if (!atomic_compare_exchange_strong(&hold_of(line)->state, &found, state)) return found;
+  if (observing()) observe_line_ended(line->observer);
   if (cause) timeline_fail(line, 1, cause);
   timeline_advance(line, 1, NULL);
   return PENDING;

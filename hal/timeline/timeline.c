@@ -9,11 +9,13 @@ void timeline_init(timeline *line, const timeline_type *type, waiter *stall) {
   line->type = type;
   line->polled = type->poll != NULL;
   line->stall = stall;
+  line->observer = NULL;
   store_release(&line->refs, 1);
 }
 
 void timeline_recycle(timeline *line) {
   failure_release(line->failure);
+  if (UNLIKELY(line->observer)) observe_line_release(line->observer);
   line->type->recycle(line);
 }
 

@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "observe/seam.h"
 #include "timeline/failure.h"
 
 /* The count of a timeline that will never move again. */
@@ -41,6 +42,7 @@ struct timeline {
   _Alignas(CACHE_LINE) refcount refs;
   const timeline_type *type;
   waiter *stall; /* where its owner waits for other timelines, or NULL */
+  observed *observer;
 };
 
 /* With no timeline, a point that has passed. */
@@ -48,6 +50,12 @@ typedef struct point {
   timeline *timeline;
   uint64_t count;
 } point;
+
+/* The last counts at which a stream may wait for something else than a device (M6). */
+typedef struct doubts {
+  uint64_t program;       /* a hold or host code */
+  uint64_t communication; /* another process */
+} doubts;
 
 struct waiter {
   tree_node node;
@@ -94,6 +102,15 @@ static inline bool point_poll(point at) {
   if (LIKELY(!at.timeline->polled)) return false;
   at.timeline->type->poll(at.timeline, at.count);
   return point_passed(at);
+}
+
+static inline observed_point point_observed(point at) {
+  return (observed_point){at.timeline ? at.timeline->observer : NULL, at.count};
+}
+
+/* The program is being told that the point has passed. */
+static inline void point_seen(point at) {
+  if (observing()) observe_seen(point_observed(at));
 }
 
 /* The failure of a point that has passed, or NULL. It lasts as long as the timeline. */

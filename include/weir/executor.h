@@ -62,7 +62,8 @@ typedef struct weir_lazy {
 } weir_lazy;
 
 /* Call this before the value is read. Unless it is ready, this is a wait-all, which makes it ready if it succeeds.
- * In the executor's own functions it does nothing, since they run in order. Several threads may force one value. */
+ * In a `prepare` it waits for the launches before it, and in a `launch` does nothing.
+ * Several threads may force one value. */
 WEIR_API weir_status weir_lazy_force(weir_lazy *value, uint64_t timeout_ns);
 
 /* Returns at once. Clears the failure, and drops all that has not started; its cleanups get CANCELLED. */

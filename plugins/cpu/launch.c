@@ -67,6 +67,7 @@ weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugi
   weir_status status = atomic_load(&run.status);
   /* A kernel cannot speak for the whole device. */
   if (status == WEIR_OK) return WEIR_OK;
-  return host->fail(status == WEIR_DEVICE_LOST ? WEIR_FAILED : status, "the kernel returned the status %d",
-                    (int)status);
+  return host->fail(status == WEIR_DEVICE_LOST ? WEIR_FAILED : status, "the kernel returned the status %d%s",
+                    (int)status,
+                    status == WEIR_INVALID_ARGUMENT ? ", as a WEIR_KERNEL does for a value of the wrong size" : "");
 }

@@ -17,6 +17,7 @@ typedef CUfunction vendor_function;
 typedef CUdeviceptr vendor_address;
 typedef CUdevice_attribute vendor_attribute;
 typedef CUuuid vendor_uuid;
+typedef CUstreamCaptureMode vendor_capture_mode;
 
 #define VENDOR_NOT_READY CUDA_ERROR_NOT_READY
 #define VENDOR_STREAM_NON_BLOCKING CU_STREAM_NON_BLOCKING
@@ -24,6 +25,7 @@ typedef CUuuid vendor_uuid;
 #define VENDOR_EVENT_SLEEPS CU_EVENT_BLOCKING_SYNC
 #define VENDOR_PINNED_FOR_ALL (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)
 #define VENDOR_REGISTER_FOR_ALL (CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)
+#define VENDOR_CAPTURE_RELAXED CU_STREAM_CAPTURE_MODE_RELAXED
 #define VENDOR_ATTACH_GLOBAL CU_MEM_ATTACH_GLOBAL
 
 #define VENDOR_MAX_GROUPS \
@@ -60,9 +62,10 @@ typedef CUuuid vendor_uuid;
 #define VENDOR_RENAMED_CALLS(X) X(event_elapsed, cuEventElapsedTime)
 
 #if CUDA_VERSION >= 12040
-#define VENDOR_OPTIONAL_CALLS(X) X(parameter_info, cuFuncGetParamInfo)
+#define VENDOR_OPTIONAL_CALLS(X) \
+  X(capture_mode, cuThreadExchangeStreamCaptureMode) X(parameter_info, cuFuncGetParamInfo)
 #else
-#define VENDOR_OPTIONAL_CALLS(X)
+#define VENDOR_OPTIONAL_CALLS(X) X(capture_mode, cuThreadExchangeStreamCaptureMode)
 #endif
 
 #include "gpu/vendor_api.h"

@@ -39,6 +39,17 @@ static inline gpu_device *gpu_of(const weir_plugin_device *device) { return devi
     return status_;                                                   \
   } while (0)
 
+/* While another library captures a graph in global mode, the driver refuses queries, waits and allocations on every
+ * thread that has not said that they are no part of it. */
+#define BESIDE_ANY_CAPTURE(work)                                             \
+  __extension__({                                                            \
+    vendor_capture_mode mode_ = VENDOR_CAPTURE_RELAXED;                      \
+    bool relaxed_ = driver.capture_mode && driver.capture_mode(&mode_) == 0; \
+    __auto_type result_ = (work);                                            \
+    if (relaxed_) (void)driver.capture_mode(&mode_);                         \
+    result_;                                                                 \
+  })
+
 bool gpu_enter_to_release(const gpu_device *self, uint64_t *out_previous);
 
 /* With the device current. */
@@ -48,7 +59,7 @@ void gpu_free_stages(gpu_device *self);
 
 /* These make the caller's host memory pinned, and end that. Both need the device current. */
 weir_status gpu_pin(void *address, size_t size, void **out_device_address);
-weir_status gpu_unpin(void *device_address);
+weir_status gpu_unpin(void *handle);
 
 /* INVALID_ARGUMENT for a binary image that is cut short: drivers take no length, and would read past its end. */
 weir_status gpu_check_image(const void *bytes, size_t size);

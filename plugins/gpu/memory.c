@@ -11,7 +11,7 @@ static weir_status allocate(weir_memory memory, size_t size, void **out_address)
 }
 
 static weir_status allocate_on(weir_plugin_device *device, weir_memory memory, size_t size, void **out_address) {
-  RETURN_ON_DEVICE(device, allocate(memory, size, out_address));
+  RETURN_ON_DEVICE(device, BESIDE_ANY_CAPTURE(allocate(memory, size, out_address)));
 }
 
 weir_status gpu_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
@@ -23,17 +23,17 @@ weir_status gpu_alloc(weir_plugin_device *device, weir_memory memory, size_t siz
 
 weir_status gpu_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size) {
   (void)size;
-  RETURN_RELEASE(device,
-                 memory == WEIR_MEMORY_PINNED ? CALL(pinned_free, handle) : CALL(device_free, (vendor_address)handle));
+  RETURN_RELEASE(device, BESIDE_ANY_CAPTURE(memory == WEIR_MEMORY_PINNED ? CALL(pinned_free, handle)
+                                                                         : CALL(device_free, (vendor_address)handle)));
 }
 
 weir_status gpu_wrap(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle) {
   *out_handle = address;
   if (memory != WEIR_MEMORY_PINNED) return WEIR_OK;
-  RETURN_ON_DEVICE(device, gpu_pin(address, size, out_handle));
+  RETURN_ON_DEVICE(device, BESIDE_ANY_CAPTURE(gpu_pin(address, size, out_handle)));
 }
 
 weir_status gpu_unwrap(weir_plugin_device *device, weir_memory memory, void *handle) {
   if (memory != WEIR_MEMORY_PINNED) return WEIR_OK;
-  RETURN_RELEASE(device, gpu_unpin(handle));
+  RETURN_RELEASE(device, BESIDE_ANY_CAPTURE(gpu_unpin(handle)));
 }

@@ -1,69 +1,58 @@
-/* A driver pins a range once for the whole process, while any number of buffers may wrap it. So they share it. */
+/* Pinning the program's memory. A driver pins a page once for the whole process, and pins the page itself, not its
+ * address. So a range is never shared with another wrap: that one's memory may have been unmapped by now. */
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "gpu/gpu.h"
 
 typedef struct span {
-  char *start;
-  size_t size;
+  uintptr_t start, end;
 } span;
 
 typedef struct range {
-  span on_host, on_device; /* the same, except in HIP */
-  size_t users;
-  bool ours; /* else the program had pinned it */
+  span pages, on_device;
+  void *address;
 } range;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *host_spans, *device_spans; /* in each, none overlap */
+static void *by_pages, *by_device_address; /* of those that were pinned here */
 
 static int compare(const void *first, const void *second) {
   const span *a = first;
   const span *b = second;
-  if ((uintptr_t)a->start + a->size <= (uintptr_t)b->start) return -1;
-  return (uintptr_t)b->start + b->size <= (uintptr_t)a->start;
+  return a->end <= b->start ? -1 : b->end <= a->start;
 }
 
-static range *overlapping(void **spans, size_t member, span wanted) {
-  char **found = tfind(&wanted, spans, compare);
-  return found ? (range *)(void *)(*found - member) : NULL;
+static bool add(void **spans, span *added) {
+  span **kept = tsearch(added, spans, compare);
+  return kept && *kept == added;
 }
 
-static weir_status forget(range *unused) {
-  tdelete(&unused->on_host, &host_spans, compare);
-  if (unused->on_device.start) tdelete(&unused->on_device, &device_spans, compare);
-  weir_status status = unused->ours ? CALL(unpin, unused->on_host.start) : WEIR_OK;
-  free(unused);
-  return status;
+/* NULL unless all of it is pinned, in one piece. */
+static char *device_address(char *address, size_t size) {
+  char *first = vendor_pinned_address(address);
+  return first && vendor_pinned_address(address + size - 1) == first + size - 1 ? first : NULL;
 }
 
-static bool pin_new(range *added) {
-  span whole = added->on_host;
-  if (!tsearch(&added->on_host, &host_spans, compare)) return false;
-  added->ours = driver.pin(whole.start, whole.size, VENDOR_REGISTER_FOR_ALL) == 0;
-  char *first = vendor_pinned_address(whole.start);
-  if (!first || vendor_pinned_address(whole.start + whole.size - 1) != first + whole.size - 1) return false;
-  added->on_device = (span){first, whole.size};
-  span **kept = tsearch(&added->on_device, &device_spans, compare);
-  if (!kept || *kept != &added->on_device) added->on_device.start = NULL;
-  return added->on_device.start;
-}
-
-/* NULL if it cannot be pinned. */
 static char *pin(char *address, size_t size) {
-  range *known = overlapping(&host_spans, offsetof(range, on_host), (span){address, size});
-  if (!known) {
-    if (!(known = calloc(1, sizeof *known))) return NULL;
-    known->on_host = (span){address, size};
-    if (!pin_new(known)) {
-      (void)forget(known);
-      return NULL;
-    }
+  uintptr_t in_page = (uintptr_t)sysconf(_SC_PAGESIZE) - 1;
+  range wanted = {.pages = {(uintptr_t)address & ~in_page, ((uintptr_t)address + size + in_page) & ~in_page},
+                  .address = address};
+  if (tfind(&wanted.pages, &by_pages, compare)) return NULL;
+  /* The program may have pinned it itself. */
+  if (driver.pin(address, size, VENDOR_REGISTER_FOR_ALL) != 0) return device_address(address, size);
+  char *on_device = device_address(address, size);
+  range *kept = on_device ? malloc(sizeof *kept) : NULL;
+  wanted.on_device = (span){(uintptr_t)on_device, (uintptr_t)on_device + size};
+  if (kept) *kept = wanted;
+  if (kept && add(&by_pages, &kept->pages)) {
+    if (add(&by_device_address, &kept->on_device)) return on_device;
+    tdelete(&kept->pages, &by_pages, compare);
   }
-  if (address < known->on_host.start || address + size > known->on_host.start + known->on_host.size) return NULL;
-  known->users++;
-  return known->on_device.start + (address - known->on_host.start);
+  free(kept);
+  (void)driver.unpin(address);
+  return NULL;
 }
 
 weir_status gpu_pin(void *address, size_t size, void **out_device_address) {
@@ -73,10 +62,17 @@ weir_status gpu_pin(void *address, size_t size, void **out_device_address) {
   return *out_device_address ? WEIR_OK : host->fail(WEIR_UNSUPPORTED, "the driver cannot pin that memory");
 }
 
-weir_status gpu_unpin(void *device_address) {
+weir_status gpu_unpin(void *handle) {
+  weir_status status = WEIR_OK;
   pthread_mutex_lock(&lock);
-  range *known = overlapping(&device_spans, offsetof(range, on_device), (span){device_address, 1});
-  weir_status status = known && --known->users == 0 ? forget(known) : WEIR_OK;
+  char **found = tfind(&(span){(uintptr_t)handle, (uintptr_t)handle + 1}, &by_device_address, compare);
+  range *ours = found ? (range *)(void *)(*found - offsetof(range, on_device)) : NULL;
+  if (ours) {
+    tdelete(&ours->pages, &by_pages, compare);
+    tdelete(&ours->on_device, &by_device_address, compare);
+    status = CALL(unpin, ours->address);
+    free(ours);
+  }
   pthread_mutex_unlock(&lock);
   return status;
 }

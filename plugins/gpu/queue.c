@@ -33,7 +33,7 @@ static weir_status readiness(int code, const char *call) {
 }
 
 weir_status gpu_queue_query(weir_plugin_device *device, void *queue) {
-  RETURN_ON_DEVICE(device, readiness((int)driver.stream_query(queue), stream_query_symbol));
+  RETURN_ON_DEVICE(device, readiness((int)BESIDE_ANY_CAPTURE(driver.stream_query(queue)), stream_query_symbol));
 }
 
 static weir_status record(vendor_stream stream, uint64_t flags, void **marker) {
@@ -52,14 +52,14 @@ weir_status gpu_marker_record(weir_plugin_device *device, void *queue, uint64_t 
 static weir_status outwait(weir_plugin_device *device, vendor_event event, weir_status failure) {
   uint64_t previous = 0;
   bool entered = gpu_enter_to_release(gpu_of(device), &previous);
-  (void)driver.event_sync(event);
+  (void)BESIDE_ANY_CAPTURE(driver.event_sync(event));
   if (entered) vendor_leave(gpu_of(device)->context, previous);
   return failure;
 }
 
 /* An event knows its context, so asking needs none to be current. */
 weir_status gpu_marker_query(weir_plugin_device *device, void *marker) {
-  weir_status status = readiness((int)driver.event_query(marker), event_query_symbol);
+  weir_status status = readiness((int)BESIDE_ANY_CAPTURE(driver.event_query(marker)), event_query_symbol);
   /* Only a fault stops the device. After any other error the work may go on, and must stop before it is reported. */
   return status == WEIR_OK || status == WEIR_NOT_READY || status == WEIR_DEVICE_LOST ? status
                                                                                      : outwait(device, marker, status);

@@ -17,7 +17,7 @@ static void try_direct_access(gpu_device *self, const weir_plugin_device *peer) 
 
 static weir_status copy(weir_plugin_device *device, vendor_stream stream, const weir_place *dst, const weir_place *src,
                         size_t size) {
-  if (!dst->device || !src->device) return gpu_copy_staged(gpu_of(device), stream, dst, src, size);
+  if (!dst->device || !src->device) return BESIDE_ANY_CAPTURE(gpu_copy_staged(gpu_of(device), stream, dst, src, size));
   if (LIKELY(dst->device == src->device) || dst->memory != WEIR_MEMORY_DEVICE || src->memory != WEIR_MEMORY_DEVICE) {
     return vendor_copy(dst->address, src->address, size, stream);
   }

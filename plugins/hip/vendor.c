@@ -11,7 +11,7 @@ static const driver_library library = {
     .files = (const char *const[]){"libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so.6", "libamdhip64.so.5",
                                    "/opt/rocm/lib/libamdhip64.so.5", NULL},
     .advice = "install ROCm 5 or 6",
-    .symbols = (const driver_symbol[]){VENDOR_CALLS(DRIVER_REQUIRED){0}},
+    .symbols = (const driver_symbol[]){VENDOR_CALLS(DRIVER_REQUIRED) VENDOR_OPTIONAL_CALLS(DRIVER_OPTIONAL){0}},
 };
 
 static weir_status status_of(int code) {

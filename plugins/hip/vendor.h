@@ -18,6 +18,7 @@ typedef hipFunction_t vendor_function;
 typedef hipDeviceptr_t vendor_address;
 typedef hipDeviceAttribute_t vendor_attribute;
 typedef hipUUID vendor_uuid;
+typedef hipStreamCaptureMode vendor_capture_mode;
 
 #define VENDOR_NOT_READY hipErrorNotReady
 #define VENDOR_STREAM_NON_BLOCKING hipStreamNonBlocking
@@ -25,6 +26,7 @@ typedef hipUUID vendor_uuid;
 #define VENDOR_EVENT_SLEEPS hipEventBlockingSync
 #define VENDOR_PINNED_FOR_ALL (hipHostMallocPortable | hipHostMallocMapped)
 #define VENDOR_REGISTER_FOR_ALL (hipHostRegisterPortable | hipHostRegisterMapped)
+#define VENDOR_CAPTURE_RELAXED hipStreamCaptureModeRelaxed
 #define VENDOR_ATTACH_GLOBAL hipMemAttachGlobal
 
 #define VENDOR_MAX_GROUPS \
@@ -57,7 +59,7 @@ typedef hipUUID vendor_uuid;
 /* clang-format on */
 
 #define VENDOR_RENAMED_CALLS(X)
-#define VENDOR_OPTIONAL_CALLS(X)
+#define VENDOR_OPTIONAL_CALLS(X) X(capture_mode, hipThreadExchangeStreamCaptureMode)
 
 #include "gpu/vendor_api.h"
 

@@ -107,8 +107,11 @@ weir_status opencl_device_describe(weir_plugin_device *device, weir_device_info 
                : type & CL_DEVICE_TYPE_ACCELERATOR ? WEIR_DEVICE_ACCELERATOR
                                                    : WEIR_DEVICE_OTHER;
   info->memory_total = memory;
-  if (svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) info->capabilities |= WEIR_CAP_ADDRESSES | WEIR_CAP_SUBALLOCATION;
-  if (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) info->capabilities |= WEIR_CAP_PINNED_MEMORY | WEIR_CAP_UNIFIED_MEMORY;
+  if (svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) info->capabilities |= WEIR_CAP_ADDRESSES;
+  /* Two queues may write one allocation at once only where it need not be moved as a whole. */
+  if (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)
+    info->capabilities |=
+        WEIR_CAP_PINNED_MEMORY | WEIR_CAP_UNIFIED_MEMORY | (info->kind == WEIR_DEVICE_CPU ? WEIR_CAP_SUBALLOCATION : 0);
   return describe_kernels(id, info);
 }
 

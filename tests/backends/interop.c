@@ -103,22 +103,22 @@ TEST(S5_opencl_wraps_a_queue_of_its_context_only) {
   EXPECT_EQUAL(0, stand_in.live_objects());
 }
 
-TEST_ROWS(M1_overlapping_wraps_of_host_memory_share_one_pin, GPU_DRIVERS) {
+TEST_ROWS(M1_each_wrap_pins_afresh_and_an_overlapping_one_still_works, GPU_DRIVERS) {
   static char memory[4096];
-  weir_buffer whole, inside, across;
+  weir_buffer whole, inside;
   stand_in = use_driver(row);
   weir_device device = select_device(stand_in.backend);
   weir_stream stream = new_stream(device);
   weir_buffer source = new_buffer(device, 8);
-  OK(weir_buffer_wrap(device, WEIR_MEMORY_PINNED, memory, 2048, NULL, NULL, &whole));
-  OK(weir_buffer_wrap(device, WEIR_MEMORY_PINNED, memory + 100, 8, NULL, NULL, &inside));
-  OK(weir_buffer_wrap(device, WEIR_MEMORY_PINNED, memory + 2044, 8, NULL, NULL, &across));
-  EXPECT_EQUAL(1, stand_in.calls_of(row < HIP_5 ? "cuMemHostRegister_v2" : "hipHostRegister"));
-  OK(weir_buffer_release(whole));
-  OK(weir_device_trim(device));
   OK(weir_fill(stream, source, 0, 8, "abcdefgh", 8));
+  for (int round = 1; round <= 50; round++) {
+    OK(weir_buffer_wrap(device, WEIR_MEMORY_PINNED, memory, 2048, NULL, NULL, &whole));
+    EXPECT_EQUAL(round, stand_in.calls_of(row < HIP_5 ? "cuMemHostRegister_v2" : "hipHostRegister"));
+    if (round < 50) OK(weir_buffer_release(whole));
+  }
+  OK(weir_buffer_wrap(device, WEIR_MEMORY_PINNED, memory + 2044, 8, NULL, NULL, &inside));
+  OK(weir_copy(stream, whole, 100, source, 0, 8));
   OK(weir_copy(stream, inside, 0, source, 0, 8));
-  OK(weir_copy(stream, across, 0, source, 0, 8));
   OK(weir_shutdown(PATIENCE));
   ck_assert_str_eq(memory + 100, "abcdefgh");
   ck_assert_str_eq(memory + 2044, "abcdefgh");

@@ -25,8 +25,9 @@ TEST(conform_failure_says_what_broke_and_how_to_rerun_it) {
   copy_file(path, fixture_file());
   outcome ran = CONFORM(path, "--device", " 1 ", "--seed", "77", "--filter", COPY_CASE " , " CORE_CASE);
   EXPECT_EXIT_CODE(1, ran);
-  const char *parts[] = {"FAILED " COPY_CASE, "expected", "saw",     "rule: M1, by way of P",
-                         "entries: ",         "1 failed", "1 passed"};
+  const char *parts[] = {
+      "FAILED " COPY_CASE, "expected", "saw", "rule: M1, by way of P", "entries that the case uses: ",
+      "1 failed",          "1 passed"};
   for (size_t i = 0; i < COUNT_OF(parts); i++) EXPECT_CONTAINS(ran.out, parts[i]);
 
   const char *rerun = strstr(ran.out, "rerun: ") + strlen("rerun: ");
@@ -38,7 +39,13 @@ TEST(conform_failure_says_what_broke_and_how_to_rerun_it) {
 }
 
 static const char *const endings[][2] = {
-    {"crashes", "signal 11"}, {"hangs", "not done after 2 s"}, {"exits", "called exit"}};
+    {"crashes", "signal 11"},
+    {"hangs", "not done after 2 s"},
+    {"exits", "called exit"},
+#ifdef __x86_64__
+    {"jumps", "a null pointer was called"},
+#endif
+};
 
 TEST_ROWS(conform_names_the_entry_that_did_not_return_and_goes_on, COUNT_OF(endings)) {
   install(endings[row][0]);

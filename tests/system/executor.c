@@ -278,3 +278,43 @@ TEST(X6_forked_child_starts_empty_with_its_front_end) {
   EXPECT_EQUAL(1, of_front_end.cleanups);
   OK(weir_state_destroy(state, 0));
 }
+
+static weir_status take_permit(void *unused) { return (void)unused, weir_state_acquire_permit(state, PATIENCE); }
+static weir_status give_permit(void *stream) { return weir_state_release_permit(state, *(weir_stream *)stream); }
+
+TEST(X1_prepare_may_wait_for_the_launches_before_it) {
+  weir_stream compute;
+  weir_state_desc desc = {.size = sizeof desc, .max_in_flight = 3};
+  OK(weir_state_create(select_device("cpu"), &desc, &state));
+  OK(weir_state_stream(state, WEIR_STATE_COMPUTE, &compute));
+  start((weir_executor_desc){0});
+  for (int i = 0; i < 2000; i++) run_both(take_permit, give_permit, &compute);
+  OK(weir_executor_wait(executor, PATIENCE));
+}
+
+static weir_status force_and_read(void *producer) {
+  weir_status status = weir_lazy_force(&(weir_lazy){executor}, PATIENCE);
+  return status == WEIR_OK && !((probe *)producer)->launched ? WEIR_FAILED : status;
+}
+
+TEST(X2_prepare_that_forces_a_value_waits_for_its_launch) {
+  probe producer = {.launch_gate = new_gate()};
+  start((weir_executor_desc){0});
+  OK(weir_set_wait_hooks(&(weir_wait_hooks){sizeof(weir_wait_hooks), open_gate_in_hook, NULL, producer.launch_gate}));
+  OK(push(&producer));
+  run_both(force_and_read, NULL, &producer);
+  EXPECT_EVENTUALLY(is_empty(), "the prepare did not wait, so nothing let the launch go on");
+  OK(weir_executor_wait(executor, PATIENCE));
+}
+
+TEST(F5_permit_leaves_a_failure_unseen) {
+  weir_device device = select_device("cpu");
+  weir_stream stream = new_stream(device);
+  OK(weir_state_create(device, &(weir_state_desc){.size = sizeof(weir_state_desc), .max_in_flight = 1}, &state));
+  OK(take_permit(NULL));
+  OK(weir_stream_call(stream, fail_now, NULL));
+  OK(give_permit(&stream));
+  OK(weir_stream_destroy(stream));
+  OK(take_permit(NULL));
+  EXPECT_STATUS(WEIR_NOT_FOUND, weir_device_sync(device, PATIENCE));
+}

@@ -31,28 +31,35 @@ static void stop_in_fill(fixture_entry entry) {
 }
 
 static void *open_gate_before_wait(void *unused) {
-  gate_let_one_pass(&in_driver);
+  for (int fill = 0; fill < 2; fill++) gate_let_one_pass(&in_driver);
   return unused;
 }
 
 /* The stream is held after its use, which must not count. */
-TEST_ROWS(M7_allocation_waits_for_a_release_of_any_stream, 2) {
+TEST_ROWS(M7_allocation_waits_for_a_release_of_any_stream, 3) {
   fixture *plugin = complete_fixture("chip");
   plugin->table.flags = WEIR_PLUGIN_CONCURRENT;
   plugin->inside_entry = stop_in_fill;
   gate_init(&in_driver);
   weir_device device = select_device("chip");
   weir_stream stream;
-  weir_stream_desc desc = {.size = sizeof desc, .role = row ? WEIR_ROLE_COMMUNICATION : WEIR_ROLE_COMPUTE};
+  weir_stream_desc desc = {.size = sizeof desc, .role = row == 1 ? WEIR_ROLE_COMMUNICATION : WEIR_ROLE_COMPUTE};
   OK(weir_stream_create(device, &desc, &stream));
   weir_buffer first = new_buffer(device, MOST);
+  if (row == 2) {
+    weir_stream communication;
+    desc.role = WEIR_ROLE_COMMUNICATION;
+    OK(weir_stream_create(device, &desc, &communication));
+    OK(weir_fill(communication, new_buffer(device, 1), 0, 1, "x", 1));
+    OK(weir_stream_wait_stream(stream, communication));
+  }
   OK(weir_fill(stream, first, 0, 1, "x", 1));
   hold_stream(stream);
   OK(weir_buffer_release(first));
   gate_await_arrival(&in_driver);
   OK(weir_set_wait_hooks(&(weir_wait_hooks){.size = sizeof(weir_wait_hooks), .before = open_gate_before_wait}));
   new_buffer(device, MOST);
-  EXPECT_EQUAL(1, plugin->calls[ENTRY_FILL]);
+  EXPECT_EQUAL(1 + (row == 2), plugin->calls[ENTRY_FILL]);
 }
 
 TEST_ROWS(M7_allocation_does_not_wait_for_a_hold_or_host_function, 2) {

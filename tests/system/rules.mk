@@ -3,7 +3,7 @@
 SYSTEM_OBJECTS := $(call objects,$(wildcard tests/system/*.c tests/system/harness/*.c) tests/support/test.c)
 SYSTEM_PARTS := $(BUILD)/obj/tests/system/fixtures
 SYSTEM_FIXTURES := $(addprefix $(BUILD)/tests/,plugins/weir-opaque.so plugins/weir-queues.so abi-1.0/blocking.so abi-1.0/queued.so) \
-  $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program)
+  $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program racy_program)
 
 # TSan otherwise sleeps for a second in each process that exits with threads running.
 .PHONY: test-system
@@ -37,3 +37,7 @@ $(BUILD)/tests/fixtures/needs_absent_library.so: $(SYSTEM_PARTS)/plugin.o $(SYST
 
 $(BUILD)/tests/fixtures/static_program: $(SYSTEM_PARTS)/static_program.o $(STATIC_LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $^ -pthread -ldl
+
+$(SYSTEM_PARTS)/racy_program.o: INCLUDES := -g
+$(BUILD)/tests/fixtures/racy_program: $(SYSTEM_PARTS)/racy_program.o $(LIBRARY)
+	$(call say,LD) $(LINK) -o $@ $< -L$(BUILD)/lib -lweir -Wl,-rpath,'$$ORIGIN/../../lib'

@@ -14,9 +14,10 @@ allow() {
 
 allow base
 allow loader base
-allow timeline base
+allow observe base
+allow timeline base observe
 allow sched base timeline
 allow memory base timeline
-allow core base loader timeline sched memory
-allow runtime base
+allow core base observe loader timeline sched memory
+allow runtime base observe core
 exit $failed

@@ -2,9 +2,9 @@
 
 SOURCE_FOLDERS := hal include plugins tests tools docs
 PYTHON_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.py')
-C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
+C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 
-TIDY_FLAGS = -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) -DCUDA_LINK_STUB=\"\"
+TIDY_FLAGS = $(BENCH_TIDY_FLAGS) -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) -DCUDA_LINK_STUB=\"\"
 vendor_of = $(if $(findstring opencl,$(1)),opencl,$(if $(findstring /hip/,$(1)),hip,cuda))
 
 lint: lint-format lint-tidy lint-python lint-shell lint-headers lint-exports lint-layers lint-rules
@@ -23,6 +23,7 @@ lint-tidy:
 
 lint-python:
 	@ruff check --quiet --no-cache --line-length 120 $(PYTHON_FILES)
+	@mypy --strict --cache-dir $(BUILD)/mypy --no-error-summary $(filter tools/%,$(PYTHON_FILES))
 	@ruff format --quiet --no-cache --line-length 120 --check $(PYTHON_FILES)
 
 lint-shell:

@@ -20,7 +20,7 @@ static const char usage[] =
     "Builds a file of kernels that includes <weir/kernel.h>, with whichever compilers are there:\n"
     "FILE.so for cpu and FILE.cl for opencl with $CC, FILE.ptx for cuda with $NVCC, FILE.hsaco for hip with $HIPCC.\n"
     "weir_module_load_file(device, \"FILE\", ...) then picks the one for the device.\n\n"
-    "  --output NAME     the name without an extension (default: FILE)\n"
+    "  -o, --output NAME the name without an extension (default: FILE)\n"
     "  --for BACKENDS    only these, separated by commas; a missing compiler is then an error\n"
     "  --flags FLAGS     more for every compiler, such as '-DTILE=16 -Iinclude'\n"
     "  --cpu-flags FLAGS more for the cpu alone, such as -march=native\n"

@@ -26,26 +26,39 @@ static _Noreturn void refuse(const char *command, const char *problem, const cha
   exit(cli_error(EXIT_USAGE, "%s '%s'; see 'weir %s --help'", problem, word, command));
 }
 
-void cli_parse(int argc, char **argv, const char *usage, const cli_option *options, const char **out_operand) {
+static void read_options(int argc, char **argv, const char *usage, const cli_option *options, const char *letters) {
   enum { MOST_OPTIONS = 24, FIRST_OPTION = 256 };
   struct option known[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
   for (int i = 0; i < MOST_OPTIONS && options[i].name; i++) {
     known[i + 1] =
         (struct option){options[i].name, options[i].value ? required_argument : no_argument, NULL, FIRST_OPTION + i};
   }
-  for (int found = 0; (found = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+  for (int found = 0; (found = getopt_long(argc, argv, letters, known, NULL)) != -1;) {
     if (found == 'h') exit(fputs(usage, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILED : EXIT_OK);
     if (found == ':') refuse(argv[0], "a value must follow", argv[optind - 1]);
     if (found == '?')
       refuse(argv[0], "unknown option",
              optopt > 0 && optopt < FIRST_OPTION ? (char[]){'-', (char)optopt, 0} : argv[optind - 1]);
-    const cli_option *option = &options[found - FIRST_OPTION];
+    const cli_option *option = &options[found == 'o' ? 0 : found - FIRST_OPTION];
     if (option->value) {
       *option->value = optarg;
     } else {
       *option->flag = true;
     }
   }
+}
+
+/* The first option has the short form -o if it is `output`. */
+static bool has_output(const cli_option *options) { return options[0].name && !strcmp(options[0].name, "output"); }
+
+char **cli_parse_program(int argc, char **argv, const char *usage, const cli_option *options) {
+  read_options(argc, argv, usage, options, has_output(options) ? "+:ho:" : "+:h");
+  if (optind == argc) exit(cli_error(EXIT_USAGE, "name a program to run; see 'weir %s --help'", argv[0]));
+  return argv + optind;
+}
+
+void cli_parse(int argc, char **argv, const char *usage, const cli_option *options, const char **out_operand) {
+  read_options(argc, argv, usage, options, has_output(options) ? ":ho:" : ":h");
   if (out_operand && optind < argc) *out_operand = argv[optind++];
   if (optind < argc) refuse(argv[0], "unexpected argument", argv[optind]);
 }

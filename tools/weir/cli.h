@@ -16,6 +16,9 @@ typedef struct cli_option {
 /* Reads the options of a subcommand, and with `out_operand` at most one other word. Exits on --help or a mistake. */
 void cli_parse(int argc, char **argv, const char *usage, const cli_option *options, const char **out_operand);
 
+/* The same for options that are followed by a program and its arguments, which are returned. */
+char **cli_parse_program(int argc, char **argv, const char *usage, const cli_option *options);
+
 /* Prints "weir: ..." on standard error, and returns `exit_code`. */
 __attribute__((format(printf, 2, 3))) int cli_error(int exit_code, const char *format, ...);
 

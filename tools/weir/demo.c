@@ -42,8 +42,8 @@ static void queue_chunk(const pipeline *job, size_t chunk) {
   const slot *current = &job->slots[chunk % 2];
   size_t first = chunk * CHUNK_VALUES;
 
-  /* The buffer is free once its last chunk has left. At first the event was never recorded, so it is complete. */
-  check(weir_stream_wait_event(job->upload, current->downloaded));
+  /* The buffer is free once its last chunk has left. */
+  if (chunk >= 2) check(weir_stream_wait_event(job->upload, current->downloaded));
   check(weir_upload(job->upload, current->buffer, 0, job->input + first, CHUNK_BYTES));
   check(weir_event_record(current->uploaded, job->upload));
 

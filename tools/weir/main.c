@@ -12,6 +12,8 @@ static const struct {
 } commands[] = {
     {"devices", "list the backends and their devices, or why one is unusable", command_devices},
     {"demo", "run a pipeline on three streams, and check its results", command_demo},
+    {"check", "run a program, and report its races and leaks", command_check},
+    {"trace", "run a program, and write its timeline for Perfetto", command_trace},
     {"build-kernel", "build a file of kernels for every backend", command_build_kernel},
     {"new-plugin", "write a working plugin to start from", command_new_plugin},
     {"conform", "test a plugin against the contract", command_conform},

@@ -92,7 +92,7 @@ CASE(P1, parts_of_one_allocation_are_buffers_of_their_own, PLUGIN, .entries = "a
 }
 
 /* Whether `taker` got the memory that `busy` was still filling. Either way it must then hold what `taker` wrote. */
-static bool takes_pending_memory(weir_stream busy, weir_stream taker) {
+static bool takes_pending_memory(weir_stream busy, weir_stream taker, bool expected) {
   int taken = 0;
   for (trial t = trial_begin(); trial_next(&t);) {
     OK(weir_device_trim(target.device));
@@ -101,8 +101,11 @@ static bool takes_pending_memory(weir_stream busy, weir_stream taker) {
     trial_occupy(&t, busy);
     OK(weir_copy(busy, used, 0, t.source.buffer, 0, t.source.size));
     OK(weir_buffer_release(used));
+    /* Going to the driver instead may take until the work is done. */
+    if (!expected) trial_confirm(&t);
     OK(weir_buffer_alloc_on(taker, WEIR_MEMORY_PINNED, BLOCK, &next));
-    if (trial_confirm(&t)) taken += buffer_info(next).address == first.address ? 1 : -1;
+    bool pending = expected ? trial_confirm(&t) : weir_stream_query(busy) == WEIR_NOT_READY;
+    taken += pending && buffer_info(next).address == first.address;
     OK(weir_fill(taker, next, 0, BLOCK, "b", 1));
     FINISH(taker);
     FINISH(busy);
@@ -129,8 +132,9 @@ CASE(M6, roles_decide_who_waits_for_whose_memory, CORE) {
   for (size_t i = 0; i < COUNT(rows); i++) {
     SCOPED_STREAM busy = described_stream((weir_stream_desc){.role = rows[i].busy});
     SCOPED_STREAM taker = described_stream((weir_stream_desc){.role = rows[i].taker, .flags = rows[i].flags});
-    EXPECT(takes_pending_memory(busy, taker) == rows[i].takes, "expected role %d %s the memory of role %d",
-           rows[i].taker, rows[i].takes ? "to take" : "not to take", rows[i].busy);
+    EXPECT(takes_pending_memory(busy, taker, rows[i].takes) == rows[i].takes,
+           "expected role %d %s the memory of role %d", rows[i].taker, rows[i].takes ? "to take" : "not to take",
+           rows[i].busy);
   }
 }
 
@@ -185,6 +189,7 @@ CASE(M6, reuse_passes_on_no_failure, CORE) {
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM doomed = new_stream(), taker = new_stream();
     OK(weir_device_trim(target.device));
+    OK(weir_buffer_release(new_buffer(BLOCK))); /* a call to the driver might wait for the work */
     trial_occupy(&t, doomed);
     use_and_release(doomed);
     SCOPED_BUFFER next = buffer_on(taker, BLOCK);
@@ -201,13 +206,16 @@ CASE(M4, cancelled_taker_does_not_free_what_it_was_waiting_for, CORE) {
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM taker = new_stream();
     OK(weir_device_trim(target.device));
+    OK(weir_buffer_release(new_buffer(BLOCK)));
     trial_occupy(&t, busy);
     weir_buffer_info first = use_and_release(busy);
     OK(weir_buffer_release(buffer_on(taker, BLOCK)));
     OK(weir_stream_cancel(taker));
+    trial_confirm(&t);
     (void)weir_stream_sync(taker, A_MOMENT_NS / 10);
     SCOPED_BUFFER next = buffer_on(last, BLOCK);
-    if (trial_confirm(&t)) EXPECT(!same_memory(first, buffer_info(next)), "expected fresh memory, saw some in use");
+    EXPECT(!same_memory(first, buffer_info(next)) || weir_stream_query(busy) == WEIR_OK,
+           "expected fresh memory, saw some in use");
   }
 }
 

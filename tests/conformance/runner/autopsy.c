@@ -92,12 +92,28 @@ static bool is_first_finding(void) {
   return getpid() == examined && !atomic_exchange(&claimed, true);
 }
 
+/* The unwinder cannot start from address 0, so it is shown the caller, and the thread is then put back. */
+static bool note_null_call(void *context) {
+#if defined(__x86_64__)
+  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+  if (registers[REG_RIP]) return false;
+  registers[REG_RIP] = *(greg_t *)registers[REG_RSP] - 1;  // NOLINT(performance-no-int-to-ptr)
+  registers[REG_RSP] += 8;
+  add_line("a null pointer was called as a function");
+  note_this_thread("the thread");
+  registers[REG_RSP] -= 8;
+  registers[REG_RIP] = 0;
+  return true;
+#else
+  return (void)context, false;
+#endif
+}
+
 /* Hands on to the earlier handler, which may be a sanitizer's. */
 static void on_fault(int number, siginfo_t *info, void *context) {
-  (void)context;
   if (is_first_finding()) {
     (void)snprintf(found->cause, sizeof found->cause, "it crashed with signal %d (%s)", number, strsignal(number));
-    note_this_thread("the thread");
+    if (!note_null_call(context)) note_this_thread("the thread");
   }
   sigaction(number, &earlier_handlers[number], NULL);
   if (info->si_code <= 0) (void)raise(number);

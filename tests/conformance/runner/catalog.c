@@ -8,9 +8,15 @@ enum { TERM_SIZE = 256 };
 
 static conformance_case *cases;
 
+/* The first failure should be the plainest, so the rules for plugins come first, and the core's cases last. */
+static bool comes_before(const conformance_case *a, const conformance_case *b) {
+  int ranks[2] = {a->rule[0] == 'P' ? -1 : (int)a->subject, b->rule[0] == 'P' ? -1 : (int)b->subject};
+  return ranks[0] != ranks[1] ? ranks[0] < ranks[1] : strverscmp(a->name, b->name) < 0;
+}
+
 void case_register(conformance_case *added) {
   conformance_case **at = &cases;
-  while (*at && strverscmp((*at)->name, added->name) < 0) at = &(*at)->next;
+  while (*at && comes_before(*at, added)) at = &(*at)->next;
   added->next = *at;
   *at = added;
 }
@@ -41,7 +47,10 @@ static bool cites(const conformance_case *self, const char *rule) {
 }
 
 static bool matches(const conformance_case *self, const char *term) {
-  if (strpbrk(term, ".*?[")) return fnmatch(term, self->name, FNM_CASEFOLD) == 0;
+  for (const conformance_case *each = strchr(term, '.') ? cases : NULL; each; each = each->next) {
+    if (!strcasecmp(each->name, term)) return each == self; /* though it may be a part of other names */
+  }
+  if (strpbrk(term, "*?[")) return fnmatch(term, self->name, FNM_CASEFOLD) == 0;
   if (!term[1]) return isalpha((unsigned char)term[0]) && case_is_in_group(self, (char)toupper((unsigned char)term[0]));
   if (!term[1 + strspn(term + 1, "0123456789")]) return cites(self, term);
   for (subject each = PLUGIN; each <= ARGUMENT; each++) {

@@ -4,7 +4,7 @@
 
 #include "conformance/case.h"
 
-/* In order of name. */
+/* In the order in which they run. */
 const conformance_case *catalog_first(void);
 
 /* Keeps the cases that match a term of the comma-separated filter. Returns a term that matches none, or NULL. */

@@ -4,7 +4,10 @@
 #include "conformance/runner/report.h"
 #include "weir/escape.h"
 
-enum { COLUMN = 22 };
+/* One defect can fail a hundred cases. TAP and JUnit have them all in full. */
+enum { COLUMN = 22, MOST_IN_FULL = 8 };
+
+static size_t failures;
 
 static void clear_progress(void) {
   if (isatty(STDOUT_FILENO)) (void)fputs("\r\033[K", stdout);
@@ -12,6 +15,7 @@ static void clear_progress(void) {
 
 static void begin(const results *run) {
   const candidate *on = run->on;
+  failures = 0;
   print_plain(stdout, on->name);
   if (on->problem[0]) {
     printf(" cannot be tested:\n");
@@ -34,8 +38,8 @@ static void starting(const results *run, const conformance_case *next) {
 static void reached(const verdict *latest) {
   if (latest->outcome != FAILED) return;
   clear_progress();
-  printf("\nFAILED %s\n", latest->of->name);
-  print_lines(stdout, "    ", latest->message);
+  printf("%sFAILED %s\n", ++failures <= MOST_IN_FULL + 1 ? "\n" : "", latest->of->name);
+  if (failures <= MOST_IN_FULL) print_lines(stdout, "    ", latest->message);
 }
 
 static bool is_skip(const verdict *each, const char *reason) {
@@ -67,6 +71,11 @@ static void end(const results *run) {
   clear_progress();
   if (run->totals[FAILED]) printf("\n");
   print_skips(run);
+  for (size_t i = 0; run->totals[FAILED] > 1 && i < run->count; i++) {
+    if (run->verdicts[i].outcome != FAILED) continue;
+    printf("Start with %s, since the others may follow from it.\n", run->verdicts[i].of->name);
+    break;
+  }
   printf("%s: %zu passed (%zu plugin, %zu core, %zu argument), %zu failed, %zu skipped, in %.1f s\n",
          run->totals[FAILED]    ? "Does not conform"
          : !run->totals[PASSED] ? "Nothing was tested"

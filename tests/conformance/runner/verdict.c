@@ -64,7 +64,7 @@ static void print_rerun(FILE *out, const options *given, const verdict *self) {
   const char *command = getenv("WEIR_COMMAND");
   print_shell_word(out, command ? command : "weir");
   (void)fputs(" conform ", out);
-  print_shell_word(out, given->plugin && options_name_a_file(given) ? given->plugin : self->on->name);
+  print_shell_word(out, given->plugin && options_name_a_file(given) ? self->on->path : self->on->name);
   if (self->on->index) (void)fprintf(out, " --device %" PRIu32, self->on->index);
   if (given->module) {
     (void)fputs(" --module ", out);
@@ -81,7 +81,7 @@ static void explain_failure(FILE *out, const options *given, const verdict *self
   if (ended->abnormal && strcmp(of->rule, "P10") != 0) (void)fputs("; and P10, if the plugin is the cause", out);
   (void)fprintf(out, "\nsubject: %s", subject_name(of->subject));
   if (of->subject != PLUGIN) (void)fputs(" (the library provides this; mend the failures of plugin cases first)", out);
-  if (of->entries) (void)fprintf(out, "\nentries: %s", of->entries);
+  if (of->entries) (void)fprintf(out, "\nentries that the case uses: %s", of->entries);
   (void)fputs("\nrerun: ", out);
   print_rerun(out, given, self);
 }

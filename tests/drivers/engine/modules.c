@@ -12,7 +12,7 @@ typedef struct launch {
   char values[MAX_ARGUMENT_BYTES];
 } launch;
 
-static size_t size_of(uint8_t listed) { return listed == POINTER ? sizeof(uintptr_t) : listed; }
+static size_t size_of(uint16_t listed) { return listed == POINTER ? sizeof(uintptr_t) : listed; }
 
 module *module_begin(void) { return allocate_zeroed(sizeof(module)); }
 

@@ -1,0 +1,27 @@
+/* Putting the core's objects in the terms of observe/seam.h. Call these only while observing(). */
+#ifndef CORE_OBSERVATION_H
+#define CORE_OBSERVATION_H
+
+#include <weir/launch.h>
+
+#include "core/buffer.h"
+#include "core/stream.h"
+
+/* A range of a buffer, or with none, of the host's memory at `offset`. */
+observed_access access_of(const buffer *used, uint64_t id, size_t offset, size_t size, bool writes);
+
+/* With the stream's lock, for the command being written. */
+void note_operation(stream *on, observed_operation queued);
+void note_arguments(stream *on, observed_operation queued, const weir_arg *args, size_t count, use *const *uses);
+
+/* The host function that this thread is running, if any. */
+observed_point note_origin(void);
+
+void note_memory(device *owner, weir_memory memory);
+void note_exit(void);
+
+/* For chaos: memory that is idle gets bytes that are wrong as an integer, a pointer or a float. */
+void poison(const buffer *idle, unsigned char with);
+enum { FRESH_POISON = 0xff, RELEASED_POISON = 0xdd };
+
+#endif

@@ -1,0 +1,236 @@
+/* Following the program's operations, each as soon as all that comes before it is known. */
+#include "observe/check.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/lock.h"
+#include "observe/finding.h"
+
+/* A wait, or else an access. */
+typedef struct step {
+  list_link link;
+  tick source;
+  actor by;
+  observed_access bytes;
+} step;
+
+enum { MOST_UNSEEN_ENDED = 4096 };
+
+static spinlock lock;
+static list unseen_ended;
+static uint64_t unseen_ended_count;
+static bool stopped;
+static uint64_t host_time = 1, serial, deferred_count;
+
+void check_give_up(void) {
+  if (!stopped) finding_print("the checker has run out of memory, and has stopped");
+  stopped = true;
+}
+
+line *check_line(const char *description) {
+  line *made = calloc(1, sizeof *made);
+  if (made)
+    *made = (line){
+        .refs = 1, .clock_users = 1, .held = !description, .description = strdup(description ? description : "a hold")};
+  if (made && made->description) return made;
+  free(made);
+  lock_take(&lock);
+  check_give_up();
+  lock_drop(&lock);
+  return NULL;
+}
+
+static step *first_step(const line *of) {
+  return of->deferred.first ? CONTAINER_OF(of->deferred.first, step, link) : NULL;
+}
+
+static bool is_known(tick at) {
+  return !at.line->held && (!first_step(at.line) || first_step(at.line)->by.at.count > at.count);
+}
+
+static void take(const step *next) {
+  if (stopped) return;
+  if (next->source.line) clock_join(next->by.at.line, next->by.at.count, next->source, 0);
+  if (!next->source.line) shadow_access(&next->by, &next->bytes);
+}
+
+static void set_blocked(line *self, list *in) {
+  if (self->blocked_in) list_remove(self->blocked_in, &self->blocked_link);
+  if (in) list_append(in, &self->blocked_link);
+  self->blocked_in = in;
+}
+
+static void add_step(const step *next) {
+  line *on = next->by.at.line;
+  if (!on->deferred.first && (!next->source.line || is_known(next->source))) {
+    take(next);
+    return;
+  }
+  step *kept = malloc(sizeof *kept);
+  if (!kept) {
+    check_give_up();
+    return;
+  }
+  *kept = *next;
+  if (kept->source.line) line_retain(kept->source.line)->clock_users++;
+  if (!on->deferred.first) line_retain(on)->clock_users++;
+  if (!on->deferred.first) set_blocked(on, &kept->source.line->blocked);
+  list_append(&on->deferred, &kept->link);
+  deferred_count++;
+}
+
+static void drop_step(line *of) {
+  step *done = CONTAINER_OF(list_pop(&of->deferred), step, link);
+  if (done->source.line) line_drop_user(done->source.line);
+  free(done);
+  deferred_count--;
+}
+
+/* Goes on with the line, and with those that were waiting for it. */
+static void resume(line *first) {
+  list ready = {0};
+  for (line *each = first; each; each = ready.first ? CONTAINER_OF(ready.first, line, blocked_link) : NULL) {
+    set_blocked(each, NULL);
+    bool moved = each == first;
+    bool kept = each->deferred.first; /* by its deferred steps */
+    for (const step *next = NULL; (next = first_step(each)) && (!next->source.line || is_known(next->source));
+         moved = true) {
+      take(next);
+      drop_step(each);
+    }
+    if (first_step(each)) set_blocked(each, &first_step(each)->source.line->blocked);
+    while (moved && each->blocked.first) set_blocked(CONTAINER_OF(each->blocked.first, line, blocked_link), &ready);
+    if (kept && !each->deferred.first) line_drop_user(each);
+    first = NULL;
+  }
+  if (!deferred_count) shadow_drop_retired();
+}
+
+static tick tick_of(observed_point at) { return (tick){at.line ? at.line->checked : NULL, at.count}; }
+
+static void add_wait(tick source, void *waiter) {
+  const actor *by = waiter;
+  if (source.line && source.line != by->at.line) add_step(&(step){.source = source, .by = *by});
+}
+
+typedef struct sources {
+  tick *all;
+  size_t count, capacity;
+} sources;
+
+static void collect(tick at, void *arg) {
+  sources *self = arg;
+  for (size_t i = 0; i < self->count; i++) {
+    if (self->all[i].line != at.line) continue;
+    self->all[i].count = MAX(self->all[i].count, at.count);
+    return;
+  }
+  tick *grown = self->count < self->capacity ? self->all : realloc(self->all, (self->capacity += 16) * sizeof(tick));
+  if (!grown) check_give_up();
+  if (!grown) self->capacity -= 16;
+  if (grown) (self->all = grown)[self->count++] = at;
+  if (grown) line_retain(at.line)->clock_users++;
+}
+
+/* The core forgets a use that has passed, but a wait for the buffer is still after it. */
+static void wait_for_accesses(const observed_access *bytes, actor *by) {
+  sources found = {0};
+  shadow_each_awaited(bytes, collect, &found);
+  for (size_t i = 0; i < found.count; i++) {
+    add_wait(found.all[i], by);
+    line_drop_user(found.all[i].line);
+  }
+  free(found.all);
+}
+
+void check_queued(const observed_operation *queued) {
+  actor by;
+  by.at = tick_of(queued->at);
+  by.kind = queued->kind;
+  by.site = queued->site;
+  by.name[0] = '\0';
+  if (queued->name) (void)snprintf(by.name, sizeof by.name, "%s", queued->name);
+  lock_take(&lock);
+  by.host_time = host_time;
+  by.serial = ++serial;
+  add_wait(tick_of(queued->origin), &by);
+  for (size_t i = 0; i < queued->wait_count; i++) add_wait(tick_of(queued->waits[i]), &by);
+  if (queued->awaited) wait_for_accesses(queued->awaited, &by);
+  for (size_t i = 0; i < queued->access_count; i++) add_step(&(step){.by = by, .bytes = queued->accesses[i]});
+  lock_drop(&lock);
+}
+
+/* Threads order themselves in ways that Weir cannot see, so what one has seen counts for all. */
+static void see(tick at) {
+  const vector_clock *clock = clock_at(at.line, at.count);
+  host_time++;
+  for (uint32_t i = 0; clock && i < clock->size; i++) shadow_retire(clock->ticks[i], host_time, deferred_count);
+  shadow_retire(at, host_time, deferred_count);
+}
+
+static void see_oldest_ended(void) {
+  line *oldest = CONTAINER_OF(list_pop(&unseen_ended), line, ended_link);
+  unseen_ended_count--;
+  see((tick){oldest, UINT64_MAX});
+  line_drop_user(oldest);
+}
+
+/* What is still deferred when a stream ends was dropped by a cancellation. */
+void check_line_ended(line *ended) {
+  lock_take(&lock);
+  if (ended->held && deferred_count && !stopped) clock_join(ended, 1, (tick){0}, host_time);
+  if (!ended->held && ended->deferred.first) {
+    while (ended->deferred.first) {
+      set_blocked(ended, NULL);
+      drop_step(ended);
+    }
+    line_drop_user(ended);
+  }
+  if (!ended->held) {
+    list_append(&unseen_ended, &line_retain(ended)->ended_link);
+    ended->clock_users++;
+    if (++unseen_ended_count > MOST_UNSEEN_ENDED) see_oldest_ended();
+  }
+  ended->held = false;
+  resume(ended);
+  lock_drop(&lock);
+}
+
+void check_line_release(line *released) {
+  lock_take(&lock);
+  line_drop_user(released);
+  lock_drop(&lock);
+}
+
+void check_seen(observed_point at) {
+  lock_take(&lock);
+  see(tick_of(at));
+  lock_drop(&lock);
+}
+
+void check_ended_seen(void) {
+  lock_take(&lock);
+  while (unseen_ended.first) see_oldest_ended();
+  lock_drop(&lock);
+}
+
+void check_returned(const observed_access *bytes) {
+  lock_take(&lock);
+  shadow_forget(bytes);
+  lock_drop(&lock);
+}
+
+void check_unrecorded_wait(line *on, uint64_t event, const void *site) {
+  char buffer[MESSAGE_SIZE];
+  text where = text_in(buffer, sizeof buffer);
+  lock_take(&lock);
+  bool is_new = finding_is_new(site, NULL);
+  lock_drop(&lock);
+  if (!is_new) return;
+  finding_add_site(&where, site);
+  finding_print("a wait that waits for nothing\n  %s waits for event 0x%" PRIx64 ", which was never recorded\n    %s",
+                on->description, event, buffer);
+}

@@ -1,0 +1,35 @@
+/* What the seam passes on to. */
+#ifndef OBSERVE_OBSERVERS_H
+#define OBSERVE_OBSERVERS_H
+
+#include "observe/seam.h"
+
+struct observed {
+  uint64_t number;
+  struct checked_line *checked;
+  struct track *track;
+  uint64_t delayed_count, rested_at; /* for chaos */
+};
+
+/* ---- The race checker ---- */
+
+struct checked_line *check_line(const char *description);
+void check_line_ended(struct checked_line *line);
+void check_line_release(struct checked_line *line);
+void check_queued(const observed_operation *queued);
+void check_seen(observed_point at);
+void check_ended_seen(void);
+void check_returned(const observed_access *bytes);
+void check_unrecorded_wait(struct checked_line *line, uint64_t event, const void *site);
+
+/* ---- The trace ---- */
+
+weir_status trace_open(const char *path);
+void trace_close(void);
+struct track *track_open(uint64_t number, const char *description);
+void track_close(struct track *self);
+void trace_queued(const observed_operation *queued);
+void trace_started(struct track *on, uint64_t count, bool in_driver);
+void trace_finished(struct track *on, uint64_t count);
+
+#endif

@@ -1,0 +1,240 @@
+/* The trace, in the Trace Event Format's JSON array, which may lack its end. Each event is written as it happens, so a
+ * process that is killed loses nothing, and no more is kept than the work that is pending. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "observe/observers.h"
+
+/* Tracks are numbered as threads are, which stay below 2^22. */
+enum { FIRST_STREAM_TRACK = 1 << 22, FIRST_EXECUTOR_TRACK = 1 << 30, RECENT = 256, MOST_ARROWS = 1 };
+
+typedef struct slice {
+  list_link link;
+  uint64_t count, started_at;
+  bool in_driver;
+  struct {
+    struct track *from;
+    uint64_t count;
+  } arrows[MOST_ARROWS];
+  char name[];
+} slice;
+
+typedef struct moment {
+  uint64_t count, time;
+} moment;
+
+typedef struct track {
+  uint32_t refs, id;
+  list pending;
+  slice *unstarted;
+  uint64_t free_since;
+  moment *recent; /* when its latest slices ended */
+} track;
+
+static spinlock lock;
+static int file = -1;
+static uint64_t origin, arrows;
+
+/* With the lock. `format` gives the fields after the common ones. */
+PRINTF(5) static void emit(char phase, uint32_t on, uint64_t time, const char *name, const char *format, ...) {
+  char buffer[MESSAGE_SIZE];
+  text event = text_in(buffer, sizeof buffer);
+  va_list arguments;
+  va_start(arguments, format);
+  text_add(&event, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 ".%03d,\"name\":", phase,
+           (int)getpid(), on, (time - origin) / 1000, (int)((time - origin) % 1000));
+  text_add_json(&event, name);
+  text_add_list(&event, format, arguments);
+  text_add(&event, "}");
+  va_end(arguments);
+  ssize_t length = (ssize_t)strlen(buffer);
+  if (file >= 0 && write(file, buffer, (size_t)length) != length) file = -1; /* the disk is full */
+}
+
+static void name_track(uint32_t id, const char *name) {
+  char buffer[MESSAGE_SIZE - 256];
+  text quoted = text_in(buffer, sizeof buffer);
+  text_add_json(&quoted, name);
+  emit('M', id, origin, "thread_name", ",\"args\":{\"name\":%s}", buffer);
+}
+
+static void emit_arrow_end(char phase, uint32_t on, uint64_t time, const char *name, uint64_t id) {
+  emit(phase, on, time, name, ",\"cat\":\"order\",\"id\":%" PRIu64 "%s", id, phase == 'f' ? ",\"bp\":\"e\"" : "");
+}
+
+/* Where several processes inherit the variable, the first has the file, and each other adds its number to the name. */
+weir_status trace_open(const char *path) {
+  char own[PATH_MAX + 16];
+  (void)snprintf(own, sizeof own, "%s.%d", path, (int)getpid());
+  int opened = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (opened >= 0 && flock(opened, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(opened);
+    opened = open(own, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  }
+  if (opened < 0 || (ftruncate(opened, 0) != 0 && errno != EINVAL) ||
+      dprintf(opened, "[{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\",\"args\":{\"name\":\"Weir\"}}",
+              (int)getpid()) < 0) {
+    weir_status status =
+        error_set(WEIR_INVALID_ARGUMENT, "WEIR_TRACE names %.1024s: %s", path, errno_describe(errno).words);
+    if (opened >= 0) close(opened);
+    return status;
+  }
+  origin = clock_now();
+  file = opened;
+  return WEIR_OK;
+}
+
+/* A signal handler may have called exit while this thread held the lock, and the end is not needed. */
+void trace_close(void) {
+  if (!lock_try(&lock)) return;
+  if (file >= 0) dprintf(file, "\n]\n");
+  file = -1;
+  lock_drop(&lock);
+}
+
+track *track_open(uint64_t number, const char *description) {
+  track *made = calloc(1, sizeof *made);
+  if (!made) return NULL;
+  *made =
+      (track){.refs = 1, .id = FIRST_STREAM_TRACK + (uint32_t)(number % (FIRST_EXECUTOR_TRACK - FIRST_STREAM_TRACK))};
+  lock_take(&lock);
+  name_track(made->id, description);
+  lock_drop(&lock);
+  return made;
+}
+
+static void track_release(track *self) {
+  if (!self || --self->refs) return;
+  free(self->recent);
+  free(self);
+}
+
+void track_close(track *self) {
+  trace_finished(self, UINT64_MAX);
+  lock_take(&lock);
+  track_release(self);
+  lock_drop(&lock);
+}
+
+void trace_queued(const observed_operation *queued) {
+  const char *name = queued->name && queued->name[0] ? queued->name : queued->kind;
+  size_t length = strnlen(name, WEIR_MAX_NAME);
+  slice *made = calloc(1, sizeof *made + length + 1);
+  if (!made) return;
+  made->count = queued->at.count;
+  memcpy(made->name, name, length);
+  track *on = queued->at.line->track;
+  lock_take(&lock);
+  for (size_t i = 0, used = 0; i < queued->wait_count && used < MOST_ARROWS; i++) {
+    track *from = queued->waits[i].line ? queued->waits[i].line->track : NULL;
+    if (!from) continue;
+    from->refs++;
+    made->arrows[used].from = from;
+    made->arrows[used++].count = queued->waits[i].count;
+  }
+  list_append(&on->pending, &made->link);
+  if (!on->unstarted) on->unstarted = made;
+  lock_drop(&lock);
+}
+
+static slice *after(const slice *self) { return self->link.next ? CONTAINER_OF(self->link.next, slice, link) : NULL; }
+
+/* Work in a driver's queue starts at some later time, so it is written once it has ended. */
+void trace_started(track *on, uint64_t count, bool in_driver) {
+  lock_take(&lock);
+  while (on->unstarted && on->unstarted->count < count) on->unstarted = after(on->unstarted);
+  slice *next = on->unstarted;
+  if (next && next->count == count) {
+    next->started_at = MAX(clock_now(), on->free_since);
+    next->in_driver = in_driver;
+    on->unstarted = after(next);
+    if (!in_driver) emit('B', on->id, next->started_at, next->name, ",\"args\":{\"operation\":%" PRIu64 "}", count);
+  }
+  lock_drop(&lock);
+}
+
+/* From the last slice that the record came after. */
+static void draw_arrow(const track *from, uint64_t count, const track *to, uint64_t time) {
+  for (uint64_t back = 0; from->recent && back < 8 && back < count; back++) {
+    moment ended = from->recent[(count - back) % RECENT];
+    if (ended.count != count - back) continue;
+    emit_arrow_end('s', from->id, ended.time - 1, "record", ++arrows);
+    emit_arrow_end('f', to->id, MAX(time, ended.time) - 1, "record", arrows);
+    return;
+  }
+}
+
+static void end_slice(track *on, const slice *done) {
+  uint64_t start = MAX(done->started_at, on->free_since);
+  uint64_t end = on->free_since = MAX(clock_now(), start + 2);
+  if (done->in_driver) emit('B', on->id, start, done->name, ",\"args\":{\"operation\":%" PRIu64 "}", done->count);
+  for (size_t i = 0; i < MOST_ARROWS && done->arrows[i].from; i++)
+    draw_arrow(done->arrows[i].from, done->arrows[i].count, on, end);
+  emit('E', on->id, end, done->name, "%s", "");
+  if (on->recent || (on->recent = calloc(RECENT, sizeof(moment))))
+    on->recent[done->count % RECENT] = (moment){done->count, end};
+}
+
+void trace_finished(track *on, uint64_t count) {
+  lock_take(&lock);
+  while (on->pending.first && CONTAINER_OF(on->pending.first, slice, link)->count <= count) {
+    slice *done = CONTAINER_OF(on->pending.first, slice, link);
+    if (on->unstarted == done) on->unstarted = after(done);
+    list_pop(&on->pending);
+    if (done->started_at) end_slice(on, done);
+    for (size_t i = 0; i < MOST_ARROWS; i++) track_release(done->arrows[i].from);
+    free(done);
+  }
+  lock_drop(&lock);
+}
+
+void observe_memory(const char *heap, uint64_t in_use, uint64_t reserved) {
+  lock_take(&lock);
+  emit('C', 0, clock_now(), heap, ",\"args\":{\"in use\":%" PRIu64 ",\"reserved\":%" PRIu64 "}", in_use, reserved);
+  lock_drop(&lock);
+}
+
+/* ---- Executors ---- */
+
+static uint32_t stage_track(uint64_t executor, bool launch) {
+  return FIRST_EXECUTOR_TRACK + 2 * (uint32_t)(executor & 0xffffff) + launch;
+}
+
+/* It fits a double, as JSON readers need, and differs from the arrows between streams. */
+static uint64_t push_arrow(uint64_t executor, uint64_t id) {
+  return (UINT64_C(1) << 52) | (executor & 0xffff) << 36 | (id & 0xfffffffff);
+}
+
+void observe_pushed(uint64_t executor, uint64_t id, const char *name) {
+  if (!observers.trace) return;
+  uint32_t thread = (uint32_t)syscall(SYS_gettid);
+  lock_take(&lock);
+  for (int launch = 0; id == 1 && launch < 2; launch++)
+    name_track(stage_track(executor, launch), launch ? "executor: launch" : "executor: prepare");
+  uint64_t now = clock_now();
+  emit('X', thread, now, name && name[0] ? name : "push", ",\"dur\":0.01");
+  emit_arrow_end('s', thread, now, "push", push_arrow(executor, id));
+  lock_drop(&lock);
+}
+
+void observe_stage(uint64_t executor, bool launch, uint64_t id, const char *name, bool begins) {
+  if (!observers.trace) return;
+  lock_take(&lock);
+  uint64_t now = clock_now();
+  emit(begins ? 'B' : 'E', stage_track(executor, launch), now, name[0] ? name : "operation",
+       ",\"args\":{\"id\":%" PRIu64 "}", id);
+  if (begins && launch) emit_arrow_end('f', stage_track(executor, launch), now, "push", push_arrow(executor, id));
+  lock_drop(&lock);
+}
