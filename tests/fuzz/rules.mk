@@ -1,0 +1,23 @@
+# `make test-fuzz` runs each libFuzzer target briefly, from the same seeds each time. FUZZ_RUNS=-1 runs without end.
+
+FUZZ := $(BUILD)/tests/fuzz
+FUZZ_CC ?= clang
+FUZZ_RUNS ?= 100000
+FUZZ_SOURCES := $(addprefix hal/,base/error.c base/file.c base/text.c loader/abi.c)
+
+.PHONY: test-fuzz fuzz-selector fuzz-elf_check
+test-fuzz: fuzz-selector fuzz-elf_check
+
+$(FUZZ)/selector $(FUZZ)/elf_check: $(FUZZ)/%: tests/fuzz/%.c hal/loader/%.c $(FUZZ_SOURCES) \
+  $(wildcard tests/fuzz/*.h hal/base/*.h hal/loader/*.h)
+	$(call say,CC) $(FUZZ_CC) $(LANGUAGE) -Ihal -Itests $(WARNINGS) -O1 -g -fsanitize=fuzzer,address,undefined \
+	  -fno-sanitize-recover=all -o $@ $(filter %.c,$^)
+
+# Each writes its first inputs into the current folder.
+seed_selector = printf 'cuda:1, ROCm : 4294967296 ,cpu' >short && printf '%01020d,cpu' 0 | sed 's/000000000/auto:12 ,/g' >long
+seed_elf_check = $(FUZZ_CC) -shared -nostdlib -s -Wl,-z,noseparate-code,-z,norelro -xc /dev/null -o empty.so
+
+fuzz-selector fuzz-elf_check: fuzz-%: $(FUZZ)/%
+	@rm -rf $<.corpus && mkdir $<.corpus && cd $<.corpus && $(seed_$*)
+	@$< -seed=1 -runs=$(FUZZ_RUNS) -max_len=2048 -artifact_prefix=$<- $<.corpus 2>$<.log \
+	  && echo "$*: $$(tail -n 1 $<.log)" || { tail -n 50 $<.log; exit 1; }

@@ -1,0 +1,12 @@
+# `make test-model` checks the scheduler's models with spin: as they are, and with each NO_ switch that they have.
+# `make model-pool-LARGE` is two cores and three workers together, in 8 million states and about 1 GB.
+
+model_switches = $(sort $(shell grep -oE '\bNO_[A-Z_]+' tests/model/$(1).pml))
+MODEL_RUNS := $(addprefix model-pool-,ONE_CORE TWO_WORKERS $(call model_switches,pool)) \
+  $(addprefix model-queue-,ALL_STEPS $(call model_switches,queue))
+
+.PHONY: test-model model-pool-LARGE $(MODEL_RUNS)
+test-model: $(MODEL_RUNS)
+
+model-pool-LARGE $(MODEL_RUNS): model-%:
+	@CC='$(CC)' tests/model/check.sh $(BUILD)/tests/model/$* tests/model/$(subst -,.pml ,$*)
