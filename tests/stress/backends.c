@@ -15,3 +15,9 @@ const char *backend_prepare(int backend) {
   setenv("POCL_DEVICES", "pthread pthread", 1);
   return names[backend];
 }
+
+void observers_prepare(void) {
+  setenv("WEIR_CHECK", "1", 1);
+  setenv("WEIR_CHECK_FILE", in_scratch("findings.txt"), 1);
+  setenv("WEIR_TRACE", in_scratch("trace.json"), 1);
+}

@@ -7,4 +7,7 @@ enum { CPU, QUEUED, CUDA, HIP, OPENCL, BACKENDS };
 /* Sets up the environment in which the backend has two devices, and returns its name. Does not call Weir. */
 const char *backend_prepare(int backend);
 
+/* Turns on the race checker and the trace, with their output in the scratch folder. */
+void observers_prepare(void);
+
 #endif

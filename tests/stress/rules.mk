@@ -61,7 +61,8 @@ test-exits: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress $(EXITS)/loa
 COVERAGE := $(abspath $(BUILD))/coverage
 COVERAGE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/coverage/%.o,$(wildcard hal/*/*.c))
 # Names of system tests, for code that the storm and the conformance cases do not reach.
-COVERED_SYSTEM_CASES ?=
+COVERED_SYSTEM_CASES := checker_follows_every_kind_of_order checker_knows_memory_under_each_of_its_names \
+  chaos_poisons_fresh_and_released_memory variable_that_makes_no_sense_is_named
 COVERED := LD_LIBRARY_PATH=$(COVERAGE) $(DRIVER_ENVIRONMENT)
 
 $(COVERAGE_OBJECTS): $(BUILD)/obj/coverage/%.o: %.c $(BUILD)/settings
@@ -72,7 +73,7 @@ $(COVERAGE)/$(SONAME): $(COVERAGE_OBJECTS) $(call objects,tests/stress/coverage/
 
 .PHONY: coverage
 coverage: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress $(COVERAGE)/$(SONAME) \
-  $(if $(COVERED_SYSTEM_CASES),$(BUILD)/tests/system $(SYSTEM_FIXTURES))
+  $(BUILD)/tests/system $(SYSTEM_FIXTURES)
 	find $(BUILD)/obj/coverage -name '*.gcda' -delete
 	$(COVERED) CK_RUN_CASE=storm $(BUILD)/tests/stress
 	$(COVERED) WEIR_CPU_DEVICES=2 $(COMMAND) conform cpu --filter core,argument >$(COVERAGE)/log || { cat $(COVERAGE)/log; exit 1; }

@@ -1,4 +1,5 @@
-/* Runs a storm on each backend, on all cores and on one. STRESS_SEED is the first seed, and STRESS_SEEDS how many. */
+/* Runs a storm on each backend, on all cores and on one, and on the first two with the race checker and the trace.
+ * STRESS_SEED is the first seed, and STRESS_SEEDS how many. */
 #include "stress/storm.h"
 
 #include <stdio.h>
@@ -8,7 +9,7 @@
 #include "system/harness/process.h"
 #include "system/harness/work.h"
 
-enum { MOST_ACTIONS = 64, SETUPS = 2 * BACKENDS };
+enum { MOST_ACTIONS = 64, UNOBSERVED = 2 * BACKENDS, SETUPS = UNOBSERVED + 2 };
 
 struct stage stage;
 static actor actors[ACTORS];
@@ -68,8 +69,10 @@ static void expect_each_callback_once(void) {
 
 TEST_ROWS(storm, setting("STRESS_SEEDS") * SETUPS) {
   uint64_t seed = setting("STRESS_SEED") + (unsigned)row / SETUPS;
-  if (row % 2) limit_cores(1);
-  const char *name = backend_prepare(row % SETUPS / 2);
+  int setup = row % SETUPS;
+  if (setup >= UNOBSERVED) observers_prepare();
+  if (setup < UNOBSERVED && setup % 2) limit_cores(1);
+  const char *name = backend_prepare(setup < UNOBSERVED ? setup / 2 : setup - UNOBSERVED);
   stage.selectors[0] = name;
   /* The second lane is on the same backend or on another, by turns. */
   stage.selectors[1] = (seed + (unsigned)row) % 2 ? text("%s:1", name) : "cpu:1";

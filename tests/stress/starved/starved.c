@@ -9,6 +9,8 @@
 #include "system/harness/plugins.h"
 #include "system/harness/process.h"
 
+enum { ON_CPU, ON_QUEUED, ON_MINIMAL, OBSERVED, SETUPS };
+
 /* Where the children leave their results. */
 static struct findings {
   long outstanding;
@@ -31,11 +33,13 @@ static void take_turn(void) {
   found->outstanding = supply_outstanding();
 }
 
-TEST_ROWS(starved, 2 * 3) {
+TEST_ROWS(starved, 2 * SETUPS) {
+  int setup = row / 2;
   bool lasting = row % 2;
   hide_real_backends();
-  backend = backend_prepare(row / 2 == 1 ? QUEUED : CPU);
-  if (row / 2 == 2) { /* with only the required entries, the core stages copies and fills in memory of its own */
+  backend = backend_prepare(setup == ON_QUEUED ? QUEUED : CPU);
+  if (setup == OBSERVED) observers_prepare();
+  if (setup == ON_MINIMAL) { /* with only the required entries, the core stages copies and fills in memory of its own */
     backend = "minimal";
     minimal_fixture(backend);
   }
@@ -53,5 +57,6 @@ TEST_ROWS(starved, 2 * 3) {
            found->outstanding, permanent);
   } while (found->refused);
   EXPECT(first > 1, "the library does not draw on the supply");
-  printf("%s: refused each of %ld requests, %s\n", backend, first - 1, lasting ? "and all after it" : "alone");
+  printf("%s%s: refused each of %ld requests, %s\n", backend, setup == OBSERVED ? ", observed" : "", first - 1,
+         lasting ? "and all after it" : "alone");
 }

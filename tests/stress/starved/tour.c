@@ -110,6 +110,8 @@ static bool reuse(void) {
   for (int i = 0; i < 4; i++) DO(weir_fill(first, at.buffer, 0, MIB / 4, "z", 1));
   DO(weir_buffer_release(at.buffer));
   DO(weir_buffer_alloc_on(second, WEIR_MEMORY_DEVICE, MIB / 4, &at.buffer));
+  DO(weir_fill(second, at.buffer, 0, SIZE, "z", 1));
+  DO(weir_stream_wait_buffer(first, at.buffer, WEIR_READ));
   DO(weir_stream_sync(second, PATIENCE));
   return true;
 }
