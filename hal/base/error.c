@@ -18,6 +18,7 @@ static int is_known(weir_status status) { return status >= 0 && (size_t)status <
 
 static weir_status keep(weir_status status, const text *message) {
   latest.status = status;
+  latest.from_plugin = false;
   memcpy(latest.message, message->data, strlen(message->data) + 1);
   return status;
 }
@@ -29,14 +30,33 @@ static weir_status set_meaning(weir_status status) {
 
 thread_error *error_of_thread(void) { return &latest; }
 
-weir_status error_replace(weir_status status, const char *format, ...) {
+static void replace(weir_status status, const char *format, va_list arguments) {
   char buffer[MESSAGE_SIZE];
   text message = text_in(buffer, sizeof buffer);
+  text_add_list(&message, format, arguments);
+  keep(status, &message);
+}
+
+weir_status error_replace(weir_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  text_add_list(&message, format, arguments);
+  replace(status, format, arguments);
   va_end(arguments);
-  return keep(status, &message);
+  return status;
+}
+
+weir_status error_from_plugin(weir_status status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  replace(status, format, arguments);
+  va_end(arguments);
+  latest.from_plugin = true;
+  return status;
+}
+
+weir_status error_adopt_from_plugin(weir_status status) {
+  if (!latest.from_plugin) error_forget(&latest);
+  return error_adopt(status);
 }
 
 weir_status error_extend(weir_status status, const char *format, ...) {
@@ -58,6 +78,7 @@ weir_status error_adopt(weir_status status) {
 
 void error_copy(thread_error *to, const thread_error *from) {
   to->status = from->status;
+  to->from_plugin = from->from_plugin;
   memcpy(to->message, from->message, strlen(from->message) + 1);
 }
 

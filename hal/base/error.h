@@ -2,12 +2,14 @@
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H
 
+#include <stdbool.h>
 #include <weir/status.h>
 
 #include "base/text.h"
 
 typedef struct thread_error {
   weir_status status;
+  bool from_plugin; /* and not yet taken up */
   char message[MESSAGE_SIZE];
 } thread_error;
 
@@ -27,9 +29,13 @@ static inline weir_status not_ok(weir_status status) { return status != WEIR_OK 
 #define error_set(...) not_ok(error_replace(__VA_ARGS__))
 #define error_prefix(...) not_ok(error_extend(__VA_ARGS__))
 
-/* Takes a failure that host code or a plugin returned after error_forget, and makes sure that it has a message.
+/* Takes a failure that host code returned after error_forget, and makes sure that it has a message.
  * NOT_READY becomes FAILED. */
 COLD weir_status error_adopt(weir_status status);
+
+/* The `fail` that plugins are given, and error_adopt for what they return. They need no error_forget before them. */
+PRINTF(2) COLD weir_status error_from_plugin(weir_status status, const char *format, ...);
+COLD weir_status error_adopt_from_plugin(weir_status status);
 
 /* Around work that may fail on the way to a success, which leaves the latest failure as it was. */
 void error_copy(thread_error *to, const thread_error *from);

@@ -17,7 +17,7 @@ static weir_status check_size(const char *parameter, const void *sized) {
                    parameter);
 }
 
-weir_status sized_read(const char *parameter, const void *given, void *known, size_t known_size) {
+weir_status sized_read_any(const char *parameter, const void *given, void *known, size_t known_size) {
   TRY(check_size(parameter, given));
   size_t size = size_of(given);
   for (size_t at = known_size; at < size; at++) {

@@ -38,7 +38,7 @@ static weir_status allocate(allocation *self) {
   if (self->host_access && !place->address) {
     DRIVER_RELEASE(owner, free, place->memory, place->handle, size);
     return driver_failed(owner, "alloc",
-                         error_set(WEIR_FAILED, "it gave no address for memory that the host must reach"));
+                         error_from_plugin(WEIR_FAILED, "it gave no address for memory that the host must reach"));
   }
   place->device = &owner->port.plugin;
   return WEIR_OK;

@@ -75,7 +75,6 @@ static void release_threads(device *self) {
 static weir_status open_device(device *self) {
   if (load_relaxed(&self->open)) return WEIR_OK;
   TRY(retain_threads(self));
-  error_forget(error_of_thread());
   weir_status status = self->driver->device_open ? self->driver->device_open(&self->port.plugin) : WEIR_OK;
   if (status != WEIR_OK) {
     self->port.plugin.state = NULL;

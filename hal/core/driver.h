@@ -22,8 +22,7 @@ static inline weir_status driver_check(device *owner, const char *entry, weir_st
                                           : DRIVER_EVEN_IF_LOST(owner, entry, __VA_ARGS__))
 
 #define DRIVER_EVEN_IF_LOST(owner, entry, ...) \
-  driver_check(owner, #entry,                  \
-               (error_forget(error_of_thread()), (owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__)))
+  driver_check(owner, #entry, (owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__))
 
 /* For a release, which has nobody to report to: only the loss of the device is kept, and the thread's message stays. */
 #define DRIVER_RELEASE(owner, entry, ...)                 \

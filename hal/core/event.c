@@ -94,6 +94,16 @@ HOT_INLINE bool record_on_known_stream(event *self, weir_stream handle) {
   return true;
 }
 
+/* With the event's lock. An event that was never recorded has nothing to let go of. */
+HOT_INLINE bool record_for_the_first_time(event *self, weir_stream handle) {
+  stream *on = NULL;
+  if (self->at.timeline || self->earlier || stream_acquire(handle, &on) != WEIR_OK) return false;
+  bool recorded = !on->native;
+  if (recorded) self->at = stream_end(on);
+  if (!recorded) stream_release(on);
+  return recorded;
+}
+
 static weir_status record_on_new_stream(weir_event event_handle, weir_stream stream_handle) {
   stream *on = NULL;
   event *self = NULL;
@@ -117,7 +127,8 @@ static weir_status record(weir_event event_handle, weir_stream stream_handle) {
   event *self = NULL;
   TRY(event_lock(event_handle, &self));
   bool timing = load_relaxed(&self->flags) & WEIR_EVENT_TIMING;
-  bool recorded = !timing && record_on_known_stream(self, stream_handle);
+  bool recorded =
+      !timing && (record_on_known_stream(self, stream_handle) || record_for_the_first_time(self, stream_handle));
   lock_drop(&self->slot.lock);
   if (LIKELY(recorded)) return WEIR_OK;
   return timing ? record_timed(event_handle, stream_handle) : record_on_new_stream(event_handle, stream_handle);

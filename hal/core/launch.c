@@ -59,8 +59,11 @@ static const command_type launch_type = {.name = "launch", .run = run_launch, .s
 
 static weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
   TRY(sized_read("grid", given, out_grid, sizeof *out_grid));
-  for (int axis = 0; axis < 3; axis++) out_grid->group_size[axis] = MAX(out_grid->group_size[axis], 1);
-  return check_flags(out_grid->flags, 0);
+  /* Seldom written, since a narrow store would stall the wide copy into the command. */
+  for (int axis = 0; axis < 3; axis++) {
+    if (UNLIKELY(!out_grid->group_size[axis])) out_grid->group_size[axis] = 1;
+  }
+  return UNLIKELY(out_grid->flags) ? check_flags(out_grid->flags, 0) : WEIR_OK;
 }
 
 static weir_status check_limit(const char *what, uint64_t value, uint64_t limit) {
@@ -69,7 +72,7 @@ static weir_status check_limit(const char *what, uint64_t value, uint64_t limit)
                    limit);
 }
 
-static weir_status check_grid(const weir_grid *grid, const weir_device_info *limits) {
+COLD static weir_status explain_grid(const weir_grid *grid, const weir_device_info *limits) {
   static const char *const groups[] = {"groups[0]", "groups[1]", "groups[2]"};
   static const char *const sizes[] = {"group_size[0]", "group_size[1]", "group_size[2]"};
   uint64_t items = 1;
@@ -80,6 +83,15 @@ static weir_status check_grid(const weir_grid *grid, const weir_device_info *lim
   }
   TRY(check_limit("number of items in a group", items, limits->max_group_items));
   return check_limit("shared_bytes", grid->shared_bytes, limits->max_shared_bytes);
+}
+
+HOT_INLINE weir_status check_grid(const weir_grid *grid, const weir_device_info *limits) {
+  uint64_t items = (uint64_t)grid->group_size[0] * grid->group_size[1];
+  bool beyond = __builtin_mul_overflow(items, grid->group_size[2], &items) | (items > limits->max_group_items) |
+                (grid->shared_bytes > limits->max_shared_bytes);
+  for (int axis = 0; axis < 3; axis++)
+    beyond |= (grid->groups[axis] > limits->max_groups[axis]) | (grid->group_size[axis] > limits->max_group_size[axis]);
+  return UNLIKELY(beyond) ? explain_grid(grid, limits) : WEIR_OK;
 }
 
 /* With the stream's lock. The module's use keeps the kernel's slot from being reused, so the second look is final. */
@@ -131,12 +143,12 @@ static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const w
   use *module_use = NULL;
   use *uses[WEIR_MAX_ARGS];
   TRY(read_grid(given, &grid));
-  TRY(arguments_check(args, count, &value_room));
+  if (count) TRY(arguments_check(args, count, &value_room));
   bool empty = !grid.groups[0] || !grid.groups[1] || !grid.groups[2];
   TRY(empty ? stream_lock(handle, &on) : enqueue_begin(handle, &on));
   weir_status status = use_kernel(on, kernel_handle, &launched, &module_use);
   if (status == WEIR_OK) status = check_grid(&grid, &on->device->info);
-  if (status == WEIR_OK) status = arguments_use(on, args, count, uses);
+  if (status == WEIR_OK && count) status = arguments_use(on, args, count, uses);
   if (status == WEIR_OK) status = check_reachable(on, uses, count);
   if (status != WEIR_OK || empty) return stream_unlock(on, status);
 
@@ -149,7 +161,7 @@ static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const w
   queued->arg_count = count;
   write_args(queued, args, uses);
   stream_mark_use(on, module_use, enqueue_count(on), WEIR_READ);
-  arguments_mark(on, args, count, uses);
+  if (count) arguments_mark(on, args, count, uses);
   if (observing())
     note_arguments(on, (observed_operation){.kind = "launch", .name = launched->name, .site = site}, args, count, uses);
   return enqueue_commit(on, &launch_type, size);

@@ -119,7 +119,6 @@ bool marker_record(device *owner, void *queue, uint64_t flags, void **handle, we
 }
 
 weir_status marker_query(device *owner, void *handle) {
-  error_forget(error_of_thread());
   weir_status status = owner->driver->marker_query(&owner->port.plugin, handle);
   return status == WEIR_NOT_READY ? status : driver_check(owner, "marker_query", status);
 }

@@ -115,7 +115,7 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   store_relaxed(&self->exposed, self->wrapped);
   self->marker_owed = self->let_go = false;
   store_relaxed(&self->marker_promised, 0);
-  self->covered = self->wanted = self->crowded_at = 0;
+  self->vouched_up_to = self->covered = self->wanted = self->crowded_at = 0;
   self->spares = (marker_store){.lock = &self->slot.lock, .device = self->device, .timeline = &owner->timeline};
   self->watched.look = native_look;
   self->last_wait.fire = work_complete;

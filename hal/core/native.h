@@ -34,14 +34,14 @@ typedef struct native_queue {
   /* Under this lock. */
   tree placed;
   uint64_t covered, wanted;
-  uint32_t placed_count, crowded_at;
+  uint32_t placed_count, placed_weight, crowded_at; /* the weight counts their waits too */
   bool enlisted;
   marker_store spares;
 
   /* Its holder advances the stream's timeline, perhaps for a stream that waits for `asked_count`. */
   spinlock polling;
   struct native_queue *polled_for;
-  uint64_t asked_count, polled_up_to;
+  uint64_t asked_count, polled_up_to, vouched_up_to;
 
   watched watched;
   waiter last_wait;
@@ -108,6 +108,10 @@ point native_capture_locked(native_queue *self, bool unless_idle);
 
 void native_poll(timeline *line, uint64_t count);
 void native_await(timeline *line, uint64_t count);
+void native_block(timeline *line, uint64_t count);
+
+/* The marker that follows the work up to a marked count, shared; NULL if that work is complete or was never marked. */
+marker *native_share_marker(native_queue *self, uint64_t count);
 
 /* With the stream's lock: for a trace, has the end of the last count noticed as soon as may be. */
 void native_watch_each(native_queue *self);

@@ -2,7 +2,7 @@
  * device's watcher asks for those that are asleep or parked. */
 #include "core/native.h"
 
-/* Markers that nobody asks about are collected once there are this many. */
+/* Markers that nobody asks about are collected once they and their waits are this many. */
 enum { CROWD = 64 };
 
 static marker *oldest_marker(native_queue *self) {
@@ -24,7 +24,7 @@ static void fail_from(native_queue *self, uint64_t count, failure *cause) {
 /* False while the marker is pending, or with `*out_source` a wait before it. The driver has passed that wait, but only
  * the source's own timeline knows how its work ended. */
 static bool settle(native_queue *self, marker *oldest, point *out_source) {
-  if (!oldest->complete && oldest->recorded) {
+  if (!oldest->complete && oldest->recorded && oldest->counts.start > self->vouched_up_to) {
     weir_status status = life_is_exiting() ? WEIR_NOT_READY : marker_query(self->device, marker_handle(oldest));
     if (status == WEIR_NOT_READY) return false;
     if (UNLIKELY(status != WEIR_OK)) marker_fail(oldest, status);
@@ -44,12 +44,25 @@ static bool settle(native_queue *self, marker *oldest, point *out_source) {
   return true;
 }
 
+/* Called and returns with the markers' lock. */
+static void ask_the_newest(native_queue *self) {
+  tree_node *node = tree_find(&self->placed, MIN(self->polled_up_to, self->covered));
+  marker *newest = node ? CONTAINER_OF(node, marker, counts) : NULL;
+  if (!newest || !newest->recorded || newest->counts.start <= self->vouched_up_to || life_is_exiting()) return;
+  lock_drop(&self->slot.lock);
+  weir_status status = marker_query(self->device, marker_handle(newest));
+  if (status == WEIR_OK) self->vouched_up_to = newest->counts.start;
+  if (status != WEIR_OK && status != WEIR_NOT_READY) marker_fail(newest, status);
+  lock_take(&self->slot.lock);
+}
+
 /* Called with `polling`. Keeps it, and returns the point, if another stream must be polled first. Otherwise drops it
  * under the markers' lock, so that whoever marks more either gets it or is seen. */
 static point poll_markers(native_queue *self) {
   timeline *completion = &self->stream->timeline;
   point source = {0};
   lock_take(&self->slot.lock);
+  if (self->placed_count > 2 && (self->device->driver->flags & WEIR_PLUGIN_STICKY_FAILURES)) ask_the_newest(self);
   for (bool moving = true; moving;) {
     marker *oldest = oldest_marker(self);
     uint64_t complete = oldest ? oldest->counts.start - 1 : self->covered;
@@ -64,6 +77,7 @@ static point poll_markers(native_queue *self) {
       lock_take(&self->slot.lock);
       tree_remove(&self->placed, &oldest->counts);
       self->placed_count--;
+      self->placed_weight -= 1 + oldest->wait_count;
       lock_drop(&self->slot.lock);
       marker_release(oldest);
     } else if (source.timeline) {
@@ -71,7 +85,7 @@ static point poll_markers(native_queue *self) {
     }
     lock_take(&self->slot.lock);
   }
-  self->crowded_at = 2 * self->placed_count;
+  self->crowded_at = 2 * self->placed_weight;
   lock_drop(&self->polling);
   lock_drop(&self->slot.lock);
   return source;
@@ -113,6 +127,26 @@ void native_poll(timeline *line, uint64_t count) {
   native_queue *self = native_of_timeline(line);
   lock_take(&self->polling);
   poll_chain(self, count);
+}
+
+marker *native_share_marker(native_queue *self, uint64_t count) {
+  lock_take(&self->slot.lock);
+  tree_node *node = tree_find(&self->placed, count);
+  marker *found = node ? CONTAINER_OF(node, marker, counts) : NULL;
+  found = found && found->recorded ? marker_share(found) : NULL;
+  lock_drop(&self->slot.lock);
+  return found;
+}
+
+void native_block(timeline *line, uint64_t count) {
+  native_queue *self = native_of_timeline(line);
+  const gate *driver = &self->stream->backend->gate;
+  if (!driver->plugin.marker_wait || !gate_is_direct(driver) || !point_passed((point){&self->marked, count})) return;
+  marker *awaited = native_share_marker(self, count);
+  if (!awaited) return;
+  (void)driver->plugin.marker_wait(&self->device->port.plugin, marker_handle(awaited));
+  marker_unshare(awaited);
+  native_poll(line, count);
 }
 
 /* With the lock. */
@@ -164,10 +198,11 @@ void native_note_marker(native_queue *self, marker *placed, uint64_t count) {
   if (placed) {
     tree_insert(&self->placed, &placed->counts);
     self->placed_count++;
+    self->placed_weight += 1 + placed->wait_count;
   }
   self->covered = count;
   enlist_if_wanted(self);
-  bool due = !self->placed_count || self->placed_count >= MAX(self->crowded_at, CROWD);
+  bool due = !self->placed_count || self->placed_weight >= MAX(self->crowded_at, CROWD);
   lock_drop(&self->slot.lock);
   if (due) poll_unless_busy(self, count);
 }

@@ -132,21 +132,11 @@ static bool driver_can_wait(const native_queue *self, const native_queue *source
          ((self->device->driver->flags & WEIR_PLUGIN_PEER_WAIT) && !load_relaxed(&source->device->lost));
 }
 
-/* The marker that follows the work up to a marked count, shared; NULL if that work is complete or was never marked. */
-static marker *share_marker_after(native_queue *source, uint64_t count) {
-  lock_take(&source->slot.lock);
-  tree_node *node = tree_find(&source->placed, count);
-  marker *found = node ? CONTAINER_OF(node, marker, counts) : NULL;
-  found = found && found->recorded ? marker_share(found) : NULL;
-  lock_drop(&source->slot.lock);
-  return found;
-}
-
 /* False if the host must do the waiting. */
 static bool wait_in_driver(native_queue *self, native_queue *source, point at, bool inherit) {
   queue *work = &self->stream->work;
   if (self->open && self->open->wait_count >= MOST_UNMARKED_WAITS) native_mark(self);
-  marker *awaited = share_marker_after(source, at.count);
+  marker *awaited = native_share_marker(source, at.count);
   if (!awaited) return false;
   bool waiting = native_begin_work(self, "wait") == WEIR_OK && marker_reserve_wait(self->open);
   if (waiting) {

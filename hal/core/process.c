@@ -11,13 +11,19 @@
 #include "sched/wait.h"
 #include "timeline/hold.h"
 
+/* A plugin may return its failure as it is. */
+static weir_status open_for_plugin(const char *path, void **out_library) {
+  weir_status status = library_open(path, out_library);
+  return status == WEIR_OK ? WEIR_OK : error_from_plugin(status, "%s", weir_last_error());
+}
+
 static const weir_host host_services = {
     .size = sizeof host_services,
     .abi_major = WEIR_ABI_MAJOR,
     .abi_minor = WEIR_ABI_MINOR,
-    .fail = error_replace,
+    .fail = error_from_plugin,
     .last_error = weir_last_error,
-    .library_open = library_open,
+    .library_open = open_for_plugin,
     .library_close = library_close,
     .parallel_for = parallel_for,
     .cpu_count = pool_cpu_count,

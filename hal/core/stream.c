@@ -80,6 +80,7 @@ static const timeline_type native_stream_type = {.recycle = recycle,
                                                  .describe_work = stream_describe_work,
                                                  .poll = native_poll,
                                                  .await = native_await,
+                                                 .block = native_block,
                                                  .in_flight = native_in_flight};
 
 static stream *stream_of_returned(timeline *line) { return CONTAINER_OF(line, stream, callback_storage.returned); }

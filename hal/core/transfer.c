@@ -34,13 +34,20 @@ static const command_type upload_type = COPY_TYPE("upload");
 static const command_type download_type = COPY_TYPE("download");
 static const command_type copy_type = COPY_TYPE("copy");
 
+HOT_INLINE bool is_own_memory(endpoint end, const device *of) {
+  return end.memory && end.memory->place.device == &of->port.plugin && end.memory->place.memory == WEIR_MEMORY_DEVICE;
+}
+
 static weir_status submit_copy(queue *owner, command *header, worker *runner) {
   copy_command *self = (copy_command *)header;
   native_queue *native = native_of_queue(owner);
   const command_type *type = !self->src.memory ? &upload_type : self->dst.memory ? &copy_type : &download_type;
   weir_place to;
   weir_place from;
-  if (!route_queues_copy(native->device, self->dst, self->src, &to, &from)) {
+  if (LIKELY(is_own_memory(self->dst, native->device) && is_own_memory(self->src, native->device))) {
+    to = place_plus(self->dst.memory->place, self->dst.offset);
+    from = place_plus(self->src.memory->place, self->src.offset);
+  } else if (!route_queues_copy(native->device, self->dst, self->src, &to, &from)) {
     return native_run_on_host(owner, type, header, runner);
   }
   TRY(native_begin_work(native, type->name));

@@ -132,7 +132,8 @@ void resource_init(resource *self, device *owner, uint64_t device_id) {
 }
 
 static void let_go(resource *self, worker *runner, bool may_run_here) {
-  if (!ref_drop(&self->keepers) || life_is_exiting()) return;
+  bool last = load_acquire(&self->keepers) == 1 || ref_drop(&self->keepers);
+  if (!last || life_is_exiting()) return;
   timeline_release(self->failed_write.timeline);
   if (may_run_here && self->disposal.kind == ERRAND_FREE &&
       (!self->calls_driver || device_frees_at_once(self->device))) {

@@ -93,7 +93,7 @@ weir_status backend_load(const char *path, const char *name, abi_version *out_ve
 }
 
 weir_status backend_entry_failed(const char *entry, weir_status status) {
-  return error_prefix(error_adopt(status), "the plugin's %s failed", entry);
+  return error_prefix(error_adopt_from_plugin(status), "the plugin's %s failed", entry);
 }
 
 weir_status backend_count_devices(backend *self, uint32_t *out_count) {
@@ -126,7 +126,6 @@ weir_status backend_describe(backend *self, gate_device *device, weir_device_inf
   const weir_plugin *plugin = &self->gate.entries;
   *out_info = (weir_device_info){.size = sizeof *out_info};
   TRY(life_check());
-  error_forget(error_of_thread());
   weir_status status = plugin->device_describe(&device->plugin, out_info);
   if (status != WEIR_OK) return backend_entry_failed("device_describe", status);
 

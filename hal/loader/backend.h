@@ -42,7 +42,7 @@ weir_status backend_count_devices(backend *self, uint32_t *out_count);
 
 weir_status backend_describe(backend *self, gate_device *device, weir_device_info *out_info);
 
-/* Gives the failure of a plugin's entry a message that names it. The caller used error_forget before the entry. */
+/* Gives the failure of a plugin's entry a message that names it. */
 weir_status backend_entry_failed(const char *entry, weir_status status);
 
 void backends_after_fork(void);

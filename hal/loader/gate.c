@@ -21,7 +21,7 @@ static void serve(void *arg) {
     if (!request) return;
     error_forget(error_of_thread());
     request->status = request->call(&self->plugin, request->arguments);
-    if (request->status != WEIR_OK) error_copy(request->error, error_of_thread());
+    if (request->status != WEIR_OK && request->status != WEIR_NOT_READY) error_copy(request->error, error_of_thread());
     park_set(&self->state, ANSWERED);
   }
 }
@@ -42,6 +42,7 @@ static weir_status call_on_own_thread(gate *self, gate_request *request) {
 static weir_status pass(gate *self, gate_request request) {
   pthread_mutex_lock(&self->turn);
   weir_status status = life_check(); /* the wait for this turn may have lasted into the exit */
+  if (status != WEIR_OK) error_of_thread()->from_plugin = true;
   if (status == WEIR_OK) {
     bool own_thread = self->plugin.flags & WEIR_PLUGIN_ONE_THREAD;
     status = own_thread ? call_on_own_thread(self, &request) : request.call(&self->plugin, request.arguments);
@@ -78,13 +79,14 @@ static weir_status pass(gate *self, gate_request request) {
 #define PARAMETERS_queue_wrap(P) P(void *, native) P(void **, out_queue)
 #define PARAMETERS_queue_unwrap(P) P(void *, queue)
 #define PARAMETERS_queue_native(P) P(void *, queue) P(void **, out_native)
+#define PARAMETERS_marker_wait(P) P(void *, marker)
 #define PARAMETERS_queue_query(P) P(void *, queue)
 
 #define EACH_ENTRY(X) \
   X(device_describe) X(alloc) X(free) X(copy) X(device_open) X(device_close) X(device_push) X(device_pop) X(wrap) \
   X(unwrap) X(fill) X(module_load) X(module_unload) X(module_kernel) X(launch) X(queue_create) X(queue_destroy) \
   X(marker_record) X(marker_query) X(marker_destroy) X(queue_wait) X(marker_elapsed) X(queue_wrap) X(queue_unwrap) \
-  X(queue_native) X(queue_query)
+  X(queue_native) X(queue_query) X(marker_wait)
 
 #define AS_FIELD(type, name) type name;
 #define AS_PARAMETER(type, name) , type name

@@ -101,6 +101,10 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
   if (wait_would_deadlock()) return WEIR_WOULD_DEADLOCK;
   begin_blocking(scope);
   uint64_t deadline = duration ? clock_after(duration) : scope->deadline;
+  if (deadline == NEVER && at.timeline->polled) {
+    at.timeline->type->block(at.timeline, at.count);
+    if (point_passed(at)) return WEIR_OK;
+  }
   if (deadline == NEVER || clock_now() < deadline) {
     if (pace_has_spare_core() && spin_until(at, MIN(timeout, SPIN_TIME))) return WEIR_OK;
     sleep_until(at, deadline);

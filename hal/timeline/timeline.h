@@ -22,9 +22,10 @@ typedef struct timeline_type {
   void (*describe_work)(timeline *line, text *out);      /* optional: what is pending on it */
   void (*closed)(timeline *line, struct worker *runner); /* where a queue advances it: after the last command */
 
-  /* All three or none, for a timeline that moves only when someone asks a driver. */
+  /* All four or none, for a timeline that moves only when someone asks a driver. */
   void (*poll)(timeline *line, uint64_t count);  /* asks now, up to that count */
   void (*await)(timeline *line, uint64_t count); /* sees to it that someone asks; the caller holds no lock */
+  void (*block)(timeline *line, uint64_t count); /* waits in the driver, if that is better than asking */
   bool (*in_flight)(timeline *line);             /* it will move, whatever its owner is waiting for */
 } timeline_type;
 

@@ -14,7 +14,7 @@ static weir_status queue_native(weir_plugin_device *device, void *queue, void **
 
 static const weir_plugin table = {
     WEIR_PLUGIN_HEADER(VENDOR_NAME),
-    .flags = WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_PEER_WAIT,
+    .flags = WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_PEER_WAIT | WEIR_PLUGIN_STICKY_FAILURES,
     .device_count = gpu_device_count,
     .device_describe = gpu_device_describe,
     .alloc = gpu_alloc,

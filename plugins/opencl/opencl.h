@@ -81,6 +81,7 @@ ENTRY(queue_destroy);
 ENTRY(marker_record);
 ENTRY(marker_query);
 ENTRY(marker_destroy);
+ENTRY(marker_wait);
 ENTRY(queue_wait);
 ENTRY(marker_elapsed);
 ENTRY(queue_wrap);

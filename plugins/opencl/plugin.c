@@ -21,6 +21,7 @@ static const weir_plugin table = {
     .marker_record = opencl_marker_record,
     .marker_query = opencl_marker_query,
     .marker_destroy = opencl_marker_destroy,
+    .marker_wait = opencl_marker_wait,
     .queue_wait = opencl_queue_wait,
     .marker_elapsed = opencl_marker_elapsed,
     .queue_wrap = opencl_queue_wrap,

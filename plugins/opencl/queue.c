@@ -68,6 +68,14 @@ weir_status opencl_marker_query(weir_plugin_device *device, void *marker) {
   return host->fail(WEIR_DEVICE_LOST, "a command ended with %s (%d)", opencl_code_name(state), state);
 }
 
+/* Polling would take a core from a driver that runs on the CPU. */
+weir_status opencl_marker_wait(weir_plugin_device *device, void *marker) {
+  (void)device;
+  cl_event event = marker;
+  (void)driver.event_wait(1, &event);
+  return WEIR_OK;
+}
+
 weir_status opencl_marker_destroy(weir_plugin_device *device, void *marker) {
   (void)device;
   return CALL(event_release, marker);

@@ -152,6 +152,7 @@ CASE(D3, permit_comes_back_when_the_stream_gets_there_failed_or_not, CORE) {
     OK(weir_state_acquire_permit(state, 0));
     gate_open(&slow_callback);
     FINISH_CALLBACKS(stream);
+    EXPECT_FAILURE(fails ? BROKEN : WEIR_OK, stream);
   }
 }
 

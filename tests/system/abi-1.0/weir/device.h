@@ -82,7 +82,7 @@ WEIR_API weir_status weir_device_get_memory_stats(weir_device device, weir_memor
 WEIR_API weir_status weir_device_set_memory_cap(weir_device device, weir_memory memory, uint64_t bytes);
 
 /* Blocks until the driver has back each allocation of which no buffer or stream needs any part. It does not wait for
- * streams. */
+ * streams, though some drivers do when they free. */
 WEIR_API weir_status weir_device_trim(weir_device device);
 
 WEIR_END_DECLS

@@ -84,6 +84,8 @@ typedef struct weir_plugin_launch {
 /* For a queued plugin. Without these, the core holds the stream and does the waiting. */
 #define WEIR_PLUGIN_PEER_WAIT 8U           /* queue_wait takes the markers of the plugin's other devices */
 #define WEIR_PLUGIN_QUEUES_HOST_COPIES 16U /* a copy of ordinary host memory neither blocks nor reads it early */
+#define WEIR_PLUGIN_STICKY_FAILURES \
+  32U /* a marker is OK only if all earlier work of its queue was, so one vouches for many */
 
 #define WEIR_MARKER_TIMED 1U /* the marker may be passed to marker_elapsed */
 
@@ -181,6 +183,10 @@ typedef struct weir_plugin {
   /* Does not block. OK if the queue is idle, else NOT_READY with no message. It is asked about a queue that the program
    * submits to as well (S5). If this is missing, the core gives a fresh marker a moment to complete. */
   weir_status (*queue_query)(weir_plugin_device *device, void *queue);
+
+  /* Blocks until marker_query, which other threads may call meanwhile, would not say NOT_READY; its own status is
+   * ignored. Give it only if it beats polling: a sync with no timeout then uses it. It needs WEIR_PLUGIN_CONCURRENT. */
+  weir_status (*marker_wait)(weir_plugin_device *device, void *marker);
 } weir_plugin;
 
 /* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};` */
