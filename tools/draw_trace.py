@@ -28,18 +28,11 @@ def draw(events: list[Event], from_end: float, span: float) -> str:
     for event in events:
         if event["ph"] in "Bs":
             begun[event["ph"], event.get("id", event["tid"])] = event
-        elif (
-            event["ph"] == "E"
-            and (width := x_of(event) - x_of(first := begun["B", event["tid"]])) > 0
-        ):
+        elif event["ph"] == "E" and (width := x_of(event) - x_of(first := begun["B", event["tid"]])) > 0:
             colour = COLOURS.get(event["name"], "#e08a2e")
             box = f'x="{x_of(first):.1f}" y="{rows[event["tid"]]}" width="{width:.1f}" height="26"'
             shapes.append(f'<rect {box} fill="{colour}" stroke="white"/>')
-        elif (
-            event["ph"] == "f"
-            and LEFT < x_of(first := begun["s", event["id"]])
-            and x_of(event) < LEFT + WIDTH
-        ):
+        elif event["ph"] == "f" and LEFT < x_of(first := begun["s", event["id"]]) and x_of(event) < LEFT + WIDTH:
             path = f"M{x_of(first):.1f} {rows[first['tid']] + 13}L{x_of(event):.1f} {rows[event['tid']] + 13}"
             arrows.append(f'<path d="{path}" stroke="#333" marker-end="url(#tip)"/>')
     scale = f"{span / 1000:g} ms. Grey is a wait, and each arrow leads from a record to its wait."
@@ -58,6 +51,4 @@ def draw(events: list[Event], from_end: float, span: float) -> str:
 
 if __name__ == "__main__":
     with open(sys.argv[1], encoding="utf-8") as trace:
-        print(
-            draw(json.load(trace), float(sys.argv[2]) * 1000, float(sys.argv[3]) * 1000)
-        )
+        print(draw(json.load(trace), float(sys.argv[2]) * 1000, float(sys.argv[3]) * 1000))

@@ -8,7 +8,7 @@ for purpose in "$@"; do
     test) packages="$packages check libjansson-dev libxml2-utils pkgconf python3" ;;
     backends) packages="$packages ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
     bench) packages="$packages g++ libtbb-dev libstarpu-dev ocl-icd-opencl-dev pocl-opencl-icd" ;;
-    ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch python3-venv shellcheck" ;;
+    ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch python3-venv shellcheck spin gcovr" ;;
     *) echo "setup.sh: unknown purpose '$purpose'; use test, backends, bench or ci" >&2 && exit 2 ;;
   esac
 done
