@@ -45,7 +45,7 @@ static pid_t examined; /* a case may fork */
 static double allowed_seconds;
 static weir_plugin plugin;
 static Dl_info plugin_file;
-static atomic_bool returned, answered;
+static atomic_bool returned, answered, exit_begun;
 
 __attribute__((format(printf, 1, 2))) static void add_line(const char *format, ...) {
   char line[1024] = "\n";
@@ -121,6 +121,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 }
 
 static void on_exit_call(void) {
+  exit_begun = true;
   if (returned || !is_first_finding()) return;
   (void)snprintf(found->cause, sizeof found->cause, "it called exit in the middle of the case");
   note_this_thread("the thread");
@@ -192,3 +193,7 @@ void autopsy_watch(const weir_plugin *table) {
 void autopsy_hear_exit_first(void) { (void)atexit(on_exit_call); }
 
 void autopsy_body_returned(void) { returned = true; }
+
+void autopsy_give_way_to_exit(void) {
+  while (exit_begun) pause();
+}

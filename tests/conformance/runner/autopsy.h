@@ -22,4 +22,7 @@ void autopsy_hear_exit_first(void);
 /* From here on, an exit is in order. */
 void autopsy_body_returned(void);
 
+/* Never returns if another thread has called exit, whose status a second exit would race with. */
+void autopsy_give_way_to_exit(void);
+
 #endif

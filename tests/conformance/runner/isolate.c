@@ -97,6 +97,7 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
   srunner_set_fork_status(runner, timeout > 0 ? CK_FORK : CK_NOFORK);
   (void)fflush(NULL);
   srunner_run_all(runner, CK_SILENT);
+  autopsy_give_way_to_exit();
   TestResult **results = srunner_results(runner);
   describe(&latest, srunner_ntests_run(runner) ? results[0] : NULL);
   free(results);

@@ -142,6 +142,7 @@ int launch_submit(stream *on, function *kernel, const launch_request *request) {
   char *value = self->values;
   for (size_t i = 0; i < kernel->parameter_count; i++) {
     parameter each = kernel->parameters[i];
+    if (each.size > (size_t)(self->values + MAX_ARGUMENT_BYTES - value)) fatal("%s has too large values", kernel->name);
     memcpy(value, request->arguments ? request->arguments[i] : (const char *)request->packed + each.offset, each.size);
     bool is_pointer = found->sizes[i] == POINTER;
     self->seen.arguments[i] = is_pointer ? reach(&self->base, value, device) : (twin_argument){value, each.size};
