@@ -63,8 +63,7 @@ static void set_blocked(line *self, list *in) {
   self->blocked_in = in;
 }
 
-static void add_step(const step *next) {
-  line *on = next->by.at.line;
+static void add_step(line *on, const step *next) {
   if (!on->deferred.first && (!next->source.line || is_known(next->source))) {
     take(next);
     return;
@@ -113,7 +112,7 @@ static tick tick_of(observed_point at) { return (tick){at.line ? at.line->checke
 
 static void add_wait(tick source, void *waiter) {
   const actor *by = waiter;
-  if (source.line && source.line != by->at.line) add_step(&(step){.source = source, .by = *by});
+  if (source.line && source.line != by->at.line) add_step(by->at.line, &(step){.source = source, .by = *by});
 }
 
 typedef struct sources {
@@ -159,7 +158,8 @@ void check_queued(const observed_operation *queued) {
   add_wait(tick_of(queued->origin), &by);
   for (size_t i = 0; i < queued->wait_count; i++) add_wait(tick_of(queued->waits[i]), &by);
   if (queued->awaited) wait_for_accesses(queued->awaited, &by);
-  for (size_t i = 0; i < queued->access_count; i++) add_step(&(step){.by = by, .bytes = queued->accesses[i]});
+  for (size_t i = 0; i < queued->access_count; i++)
+    add_step(by.at.line, &(step){.by = by, .bytes = queued->accesses[i]});
   lock_drop(&lock);
 }
 

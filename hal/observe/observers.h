@@ -14,13 +14,13 @@ struct observed {
 /* ---- The race checker ---- */
 
 struct checked_line *check_line(const char *description);
-void check_line_ended(struct checked_line *line);
-void check_line_release(struct checked_line *line);
+void check_line_ended(struct checked_line *ended);
+void check_line_release(struct checked_line *released);
 void check_queued(const observed_operation *queued);
 void check_seen(observed_point at);
 void check_ended_seen(void);
 void check_returned(const observed_access *bytes);
-void check_unrecorded_wait(struct checked_line *line, uint64_t event, const void *site);
+void check_unrecorded_wait(struct checked_line *on, uint64_t event, const void *site);
 
 /* ---- The trace ---- */
 

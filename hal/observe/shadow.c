@@ -45,6 +45,7 @@ static void forget(access *old) {
 }
 
 static access *first_of(const list *in_line) {
+  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): forget takes an access off this list, which it finds through the access
   return in_line->first ? CONTAINER_OF(in_line->first, access, in_line) : NULL;
 }
 

@@ -76,7 +76,7 @@ static inline void batch_add(batch *to, batch added) {
   to->count += added.count;
 }
 
-static inline batch batch_of(operation *only) { return (batch){only, only, 1}; }
+static inline batch batch_of(operation *only) { return (batch){only, only, only != NULL}; }
 
 static inline operation *batch_take(batch *from) {
   operation *taken = from->count ? from->first : NULL;

@@ -79,8 +79,8 @@ static void expect_right_results(const tour *self) {
   EXPECT(!memcmp(expected, self->output, BYTES) && !memcmp(expected, self->own, BYTES), "the results are wrong");
 }
 
-/* Calls that give something back, or whose failure has a fallback or a second try. Setting the device comes before and
- * after each. */
+/* Calls that give something back, or whose failure has a fallback or a second try, as memory does (M7). Setting the
+ * device comes before and after each. */
 static bool may_go_unreported(const char *call) {
   static const char *const parts[] = {"Free",
                                       "Destroy",
@@ -100,7 +100,10 @@ static bool may_go_unreported(const char *call) {
                                       "GetParamInfo",
                                       "StreamQuery",
                                       "StreamCreate",
-                                      "CreateCommandQueue"};
+                                      "CreateCommandQueue",
+                                      "Alloc",
+                                      "Malloc",
+                                      "CreateBuffer"};
   for (size_t i = 0; i < COUNT_OF(parts); i++) {
     if (strstr(call, parts[i])) return true;
   }
@@ -133,6 +136,19 @@ static bool fail_one_call(const driver *stand_in, tour *self, uint64_t number) {
     EXPECT_CONTAINS(message, stand_in->failed_error());
   }
   return call;
+}
+
+/* The stand-ins for CUDA and HIP come first, and have a fixed amount of memory. */
+TEST_ROWS(M7_full_device_is_reported_in_the_drivers_words, 4) {
+  driver stand_in = use_driver(row);
+  weir_device device = select_device(stand_in.backend);
+  weir_device_info info = {.size = sizeof info};
+  weir_buffer first, second;
+  OK(weir_device_get_info(device, &info));
+  OK(weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, info.memory_total / 4 * 3, &first));
+  EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, info.memory_total / 2, &second));
+  EXPECT_MESSAGE(row < 2 ? "cuMemAlloc" : "hipMalloc");
+  EXPECT_MESSAGE(row < 2 ? "CUDA_ERROR_OUT_OF_MEMORY" : "hipErrorOutOfMemory");
 }
 
 TEST_ROWS(F1_each_driver_call_fails_in_turn_with_its_name_and_no_leak, DRIVERS) {

@@ -25,9 +25,8 @@ TEST(conform_failure_says_what_broke_and_how_to_rerun_it) {
   copy_file(path, fixture_file());
   outcome ran = CONFORM(path, "--device", " 1 ", "--seed", "77", "--filter", COPY_CASE " , " CORE_CASE);
   EXPECT_EXIT_CODE(1, ran);
-  const char *parts[] = {
-      "FAILED " COPY_CASE, "expected", "saw", "rule: M1, by way of P", "entries that the case uses: ",
-      "1 failed",          "1 passed"};
+  const char *parts[] = {("FAILED " COPY_CASE),          "expected", "saw",     "rule: M1, by way of P",
+                         "entries that the case uses: ", "1 failed", "1 passed"};
   for (size_t i = 0; i < COUNT_OF(parts); i++) EXPECT_CONTAINS(ran.out, parts[i]);
 
   const char *rerun = strstr(ran.out, "rerun: ") + strlen("rerun: ");

@@ -103,7 +103,7 @@ TEST(E3_long_chain_of_native_waits_completes) {
 TEST(S9_driver_is_not_polled_while_nobody_waits) {
   queues *plugin = queues_fixture();
   lane busy = new_lane("queues"), held = new_lane("queues");
-  atomic_int called = 0;
+  static atomic_int called = 0;
   plugin->paused = true;
   lane_fill(&busy, 'a');
   OK(weir_event_record(new_event(), busy.stream));
@@ -154,6 +154,54 @@ TEST_ROWS(S5_query_of_a_wrapped_queue_sees_the_owners_work, 2) {
   EXPECT_EQUAL('a', owner.bytes[0]);
   OK(weir_stream_destroy(wrapper));
   EXPECT_STATUS(WEIR_UNSUPPORTED, weir_stream_wrap(select_device("queues"), NULL, NULL, &wrapper));
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST_ROWS(P6_one_marker_vouches_for_those_before_it_only_if_declared, 2) {
+  enum { EVENTS = 20 };
+  queues *plugin = queues_fixture();
+  plugin->table.flags |= row ? WEIR_PLUGIN_STICKY_FAILURES : 0;
+  lane one = new_lane("queues");
+  weir_event events[EVENTS];
+  plugin->paused = true;
+  for (int i = 0; i < EVENTS; i++) {
+    lane_fill(&one, 'a');
+    OK(weir_event_create(0, &events[i]));
+    OK(weir_event_record(events[i], one.stream));
+  }
+  plugin->paused = false;
+  plugin->calls[QUEUES_QUERY] = 0;
+  OK(weir_event_query(events[EVENTS - 1]));
+  EXPECT_EQUAL(row ? 1 : EVENTS, plugin->calls[QUEUES_QUERY]);
+  for (int i = 0; i < EVENTS; i++) {
+    OK(weir_event_query(events[i]));
+    OK(weir_event_destroy(events[i]));
+  }
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+static queues *waited_in;
+static atomic_int driver_waits;
+
+static weir_status resume_the_driver(weir_plugin_device *device, void *marker) {
+  (void)device, (void)marker;
+  driver_waits++;
+  waited_in->paused = false;
+  return WEIR_FAILED;
+}
+
+TEST(S3_only_a_sync_without_a_timeout_waits_in_the_driver) {
+  queues *plugin = queues_fixture();
+  waited_in = plugin;
+  plugin->table.marker_wait = resume_the_driver;
+  lane one = new_lane("queues");
+  plugin->paused = true;
+  lane_fill(&one, 'a');
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(one.stream, 1000000));
+  EXPECT_EQUAL(0, driver_waits);
+  OK(weir_stream_sync(one.stream, WEIR_FOREVER));
+  EXPECT_EQUAL(1, driver_waits);
+  EXPECT_EQUAL('a', one.bytes[0]);
   expect_queues_returned(plugin, WEIR_OK);
 }
 
@@ -211,7 +259,7 @@ TEST(S6_host_function_follows_the_programs_work_after_a_call_that_queued_nothing
   lane owner = new_lane("queues");
   void *native = NULL;
   weir_stream wrapper;
-  atomic_int called = 0;
+  static atomic_int called = 0;
   OK(weir_stream_native(owner.stream, &native));
   OK(weir_stream_wrap(select_device("queues"), native, NULL, &wrapper));
   OK(weir_stream_wait_event(wrapper, new_event()));

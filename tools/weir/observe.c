@@ -116,7 +116,7 @@ int command_trace(int argc, char **argv) {
       (cli_option[]){{"output", NULL, &output}, {0}});
   /* The whole path, since the program may change its folder. It stays a trace if the program never uses Weir. */
   FILE *empty = fopen(output, "we");
-  if (!empty || (fputs("[]\n", empty) < 0) | (fclose(empty) != 0) || !realpath(output, path)) {
+  if (!empty || (fputs("[]\n", empty) < 0) + (fclose(empty) != 0) || !realpath(output, path)) {
     return cli_error(EXIT_FAILED, "cannot write %s: %s", output, strerror(errno));
   }
   setenv("WEIR_TRACE", path, 1);

@@ -69,7 +69,8 @@ CASE(S3, timed_sync_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, ma
 CASE(S3, device_sync_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
   expect_results_after(await_device);
 }
-CASE(E5, event_sync_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
+CASE(E5, event_sync_means_done, PLUGIN, .checks = "P5, P6, P10",
+     .entries = "copy, marker_record, marker_query, marker_wait") {
   expect_results_after(await_event);
 }
 CASE(E5, event_query_means_done, PLUGIN, .checks = "P5, P6", .entries = "copy, marker_record, marker_query") {
