@@ -2,6 +2,9 @@
 HAVE_CHECK = $(shell pkg-config --exists check 2>/dev/null && echo yes)
 CHECK_LIBS = $(shell pkg-config --libs check)
 
+# The leak checker can misread the thread-local blocks of a library that dlopen loaded, and then crashes.
+export ASAN_OPTIONS := intercept_tls_get_addr=0 $(ASAN_OPTIONS)
+
 .PHONY: test test-unit test-python test-sanitized
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
 

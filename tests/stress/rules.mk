@@ -6,9 +6,7 @@ STRESS_OBJECTS := $(STRESS_HARNESS) $(call objects,$(filter-out %/backends.c,$(w
 STRESS_NEEDS := all $(BUILD)/tests/templates/queued.so
 STRESS_DRIVERS := $(addprefix $(BUILD)/tests/drivers/,cuda13.so hip6.so)
 
-# The leak checker can misread the thread-local blocks of PoCL's libraries, and then crashes.
-run_stress = $(DRIVER_ENVIRONMENT) ASAN_OPTIONS="intercept_tls_get_addr=0 $$ASAN_OPTIONS" \
-  CK_RUN_CASE=$(1) $(BUILD)/tests/stress
+run_stress = $(DRIVER_ENVIRONMENT) CK_RUN_CASE=$(1) $(BUILD)/tests/stress
 
 $(BUILD)/tests/stress: $(STRESS_OBJECTS) $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(STRESS_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl

@@ -47,6 +47,7 @@ static const char *const endings[][2] = {
 };
 
 TEST_ROWS(conform_names_the_entry_that_did_not_return_and_goes_on, COUNT_OF(endings)) {
+  if (row == 1 && UNDER_TSAN) skip_test("ThreadSanitizer keeps the deadline's signal from a sleeping thread");
   install(endings[row][0]);
   outcome ran = CONFORM(endings[row][0], "--timeout", "2", "--filter", COPY_CASE "," CORE_CASE);
   EXPECT_EXIT_CODE(1, ran);

@@ -202,7 +202,7 @@ static void remove_one_wait(void) {
 /* Half of them run on a plugin with native queues. The races are real, so ThreadSanitizer sees only the sound ones. */
 TEST_ROWS(checker_agrees_with_the_oracle_on_1000_programs_and_on_each_with_a_wait_removed, ROWS) {
   const char *findings = in_scratch("findings");
-  int races = 0, programs = UNDER_TSAN || UNDER_ASAN ? 10 : PROGRAMS / ROWS;
+  int races = 0, programs = UNDER_TSAN || UNDER_ASAN ? 25 : PROGRAMS / ROWS;
   setenv("WEIR_CHECK", "1", 1);
   setenv("WEIR_CHECK_FILE", findings, 1);
   copy_file(in_scratch("plugins/weir-example.so"), in_build("tests/abi-1.0/queued.so"));

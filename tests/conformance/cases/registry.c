@@ -168,11 +168,18 @@ CASE(R1, dump_gives_name_device_work_and_failure, CORE) {
   FINISH(idle);
 }
 
+/* A stream is waiting only once a worker has brought it to its wait, and nothing says how soon that is. */
+static void await_standstill(weir_stream stream) {
+  do EXPECT_PENDING(stream);
+  while (!strstr(weir_last_error(), ", waiting for "));
+}
+
 CASE(R1, dump_says_what_a_stream_waits_for, CORE) {
   SCOPED_STREAM ahead = named_stream("upper-pond"), behind = named_stream("lower-pond");
   SCOPED_EVENT hold = hold_stream(ahead);
   OK(weir_stream_wait_stream(behind, ahead));
-  EXPECT_PENDING(behind);
+  await_standstill(ahead);
+  await_standstill(behind);
   dump all;
   take_dump(&all, 2);
   const char *waiting = line_with(&all, "lower-pond");
@@ -216,7 +223,7 @@ CASE(R1, timed_out_sync_says_what_the_dump_would, CORE) {
   EXPECT_MESSAGE("upper-pond");
   EXPECT_MESSAGE(target.info.backend);
   expect_backlog_in(weir_last_error());
-  EXPECT_PENDING(behind);
+  await_standstill(behind);
   EXPECT_MESSAGE("lower-pond");
   EXPECT_MESSAGE("upper-pond");
   EXPECT_STATUS(WEIR_NOT_READY, weir_device_sync(target.device, A_MOMENT_NS));
