@@ -21,9 +21,12 @@ bool scratch_create(void) {
   return mkdtemp(pattern) && realpath(pattern, root) && chmod(root, 0711) == 0;
 }
 
+/* Not named for the process, since a busy machine uses a process ID again within one run. */
 void scratch_enter(void) {
-  scratch = text("%s/%d", root, getpid());
-  make_folder(scratch);
+  static char own[PATH_MAX + 8];
+  (void)snprintf(own, sizeof own, "%s/XXXXXX", root);
+  EXPECT(mkdtemp(own) && chmod(own, 0755) == 0, "cannot make a folder in %s", root);
+  scratch = own;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position) {
