@@ -147,7 +147,7 @@ static void wait_for_accesses(const observed_access *bytes, actor *by) {
 
 void check_queued(const observed_operation *queued) {
   actor by;
-  by.at = tick_of(queued->at);
+  by.at = (tick){queued->at.line->checked, queued->at.count};
   by.kind = queued->kind;
   by.site = queued->site;
   by.name[0] = '\0';
