@@ -14,6 +14,12 @@ typedef struct list {
 
 #define LIST_EACH(link, items) for (list_link * (link) = (items)->first; (link); (link) = (link)->next)
 
+static inline size_t list_length(const list *items) {
+  size_t length = 0;
+  LIST_EACH (link, items) length++;
+  return length;
+}
+
 static inline void list_insert(list *items, list_link *previous, list_link *added, list_link *next) {
   *added = (list_link){previous, next};
   *(previous ? &previous->next : &items->first) = added;

@@ -44,32 +44,73 @@ static weir_status grow(slot_table *table, slot **out_slot) {
   return WEIR_OK;
 }
 
-weir_status slot_take(slot_table *table, slot **out_slot) {
+/* ---- With the table's lock ---- */
+
+static slot *pop_free(slot_table *table) {
+  slot *first = slot_at(table, table->first_free);
+  table->first_free = first->next_free;
+  return first;
+}
+
+static void push_free(slot_table *table, slot *unused) {
+  unused->next_free = table->first_free;
+  table->first_free = unused->index;
+}
+
+static bool is_full(const slot_table *table) {
+  int64_t in_use = table->taken;
+  for (size_t i = 0; table->taken >= table->limit && i < SLOT_CACHES; i++)
+    in_use -= load_relaxed(&table->caches[i].count);
+  return in_use >= table->limit;
+}
+
+static slot_cache *claim_cache(slot_table *table) {
+  uintptr_t self = (uintptr_t)pthread_self();
+  slot_cache *cache = slot_cache_place(table, self);
+  if (!load_relaxed(&cache->owner)) store_relaxed(&cache->owner, self);
+  return slot_cache_of_thread(table);
+}
+
+static void unlock_table(slot_table *table) {
+  bool crowded = table->taken >= table->limit;
+  if (crowded != load_relaxed(&table->crowded)) store_relaxed(&table->crowded, crowded);
+  lock_drop(&table->lock);
+}
+
+/* Slots move in batches, for threads that only make objects or only end them. */
+enum { BATCH = MOST_CACHED_SLOTS / 2 };
+
+weir_status slot_take_from_table(slot_table *table, slot **out_slot) {
   weir_status status = WEIR_OK;
   lock_take(&table->lock);
-  if (UNLIKELY(table->taken >= table->limit)) {
+  if (UNLIKELY(is_full(table))) {
     status = error_set(WEIR_LIMIT_EXCEEDED, "the limit of %" PRIu32 " %ss is reached", table->limit, table->noun);
   } else if (table->first_free) {
-    *out_slot = slot_at(table, table->first_free);
-    table->first_free = (*out_slot)->next_free;
+    *out_slot = pop_free(table);
   } else {
     status = grow(table, out_slot);
   }
   table->taken += status == WEIR_OK;
-  lock_drop(&table->lock);
+  slot_cache *cache = claim_cache(table);
+  for (int moved = 0; cache && moved < BATCH && table->first_free; moved++, table->taken++)
+    slot_cache_push(cache, pop_free(table));
+  unlock_table(table);
   return status;
 }
 
-void slot_give_back(slot_table *table, slot *taken) {
+void slot_give_back_to_table(slot_table *table, slot *taken) {
   lock_take(&table->lock);
+  slot_cache *cache = claim_cache(table);
+  for (slot *cached = NULL; cache && load_relaxed(&cache->count) > BATCH && (cached = slot_cache_pop(table, cache));
+       table->taken--)
+    push_free(table, cached);
   table->taken--;
   /* A slot that has run out of generations retires, or its first handle would come back to life (H2). */
-  if (LIKELY(taken->generation != UINT32_MAX)) {
-    taken->next_free = table->first_free;
-    table->first_free = taken->index;
-  }
-  lock_drop(&table->lock);
+  if (LIKELY(taken->generation != UINT32_MAX)) push_free(table, taken);
+  unlock_table(table);
 }
+
+/* ---- Without it ---- */
 
 uint64_t slot_count_published(slot_table *table) {
   uint64_t count = 0;
@@ -80,5 +121,8 @@ uint64_t slot_count_published(slot_table *table) {
 void slot_table_after_fork(slot_table *table) {
   table->first = load_relaxed(&table->end);
   table->first_free = table->taken = 0;
-  lock_drop(&table->lock);
+  for (size_t i = 0; i < SLOT_CACHES; i++) {
+    if (load_relaxed(&table->caches[i].owner)) table->caches[i] = (slot_cache){0};
+  }
+  unlock_table(table);
 }

@@ -3,6 +3,8 @@
 #ifndef BASE_SLOTS_H
 #define BASE_SLOTS_H
 
+#include <pthread.h>
+
 #include "base/error.h"
 #include "base/lock.h"
 
@@ -27,23 +29,36 @@ typedef enum slot_kind {
   KIND_INTERNAL,
 } slot_kind;
 
+/* Free slots that one thread keeps, so that making and ending objects takes no lock. A thread that ends leaves its
+ * cache to the next with its id; one that finds another's in its place does without. */
+typedef struct slot_cache {
+  _Alignas(CACHE_LINE) _Atomic uintptr_t owner;
+  _Atomic(slot *) first;
+  _Atomic int32_t count;
+} slot_cache;
+
+enum { SLOT_CACHE_BITS = 7, SLOT_CACHES = 1 << SLOT_CACHE_BITS, MOST_CACHED_SLOTS = 16 };
+
 typedef struct slot_table {
   char **chunks;
+  slot_cache *caches;
   size_t slot_size;
   uint32_t first; /* indices below this belong to a parent process */
   _Atomic uint32_t end;
   uint32_t limit;
   slot_kind kind;
+  atomic_bool crowded; /* near its limit, where caches are left alone so that the count is exact */
   const char *noun;
   _Alignas(CACHE_LINE) spinlock lock;
-  uint32_t first_free, taken;
+  uint32_t first_free;
+  uint32_t taken; /* with those in caches */
 } slot_table;
 
 /* Index 0 is left out, so that the zero handle matches no slot. */
-#define SLOT_TABLE(type, table_kind, table_limit)                                                                \
-  {                                                                                                              \
-    .chunks = (char *[SLOT_CHUNKS]){0}, .slot_size = sizeof(type), .first = 1, .end = 1, .limit = (table_limit), \
-    .kind = (table_kind), .noun = #type                                                                          \
+#define SLOT_TABLE(type, table_kind, table_limit)                                                            \
+  {                                                                                                          \
+    .chunks = (char *[SLOT_CHUNKS]){0}, .caches = (slot_cache[SLOT_CACHES]){{0}}, .slot_size = sizeof(type), \
+    .first = 1, .end = 1, .limit = (table_limit), .kind = (table_kind), .noun = #type                        \
   }
 
 static inline slot *slot_at(const slot_table *table, uint32_t index) {
@@ -80,8 +95,40 @@ static inline weir_status slot_error(slot_table *table, uint64_t id) { return no
 /* The same for a release, where zero, stale and inherited handles are OK (H3, R5). */
 weir_status slot_error_in_release(slot_table *table, uint64_t id);
 
+HOT_INLINE slot_cache *slot_cache_place(const slot_table *table, uintptr_t thread_id) {
+  return &table->caches[(uint64_t)thread_id * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_CACHE_BITS)];
+}
+
+/* NULL if this thread has none, or may not use it now. */
+HOT_INLINE slot_cache *slot_cache_of_thread(const slot_table *table) {
+  uintptr_t self = (uintptr_t)pthread_self();
+  slot_cache *cache = slot_cache_place(table, self);
+  return LIKELY(load_relaxed(&cache->owner) == self && !load_relaxed(&table->crowded)) ? cache : NULL;
+}
+
+/* These two acquire and release for the sake of the next thread with the same id. */
+HOT_INLINE slot *slot_cache_pop(const slot_table *table, slot_cache *cache) {
+  slot *first = load_acquire(&cache->first);
+  if (UNLIKELY(!first)) return NULL;
+  store_relaxed(&cache->count, load_relaxed(&cache->count) - 1);
+  store_release(&cache->first, first->next_free ? slot_at(table, first->next_free) : NULL);
+  return first;
+}
+
+HOT_INLINE void slot_cache_push(slot_cache *cache, slot *unused) {
+  const slot *next = load_acquire(&cache->first);
+  unused->next_free = next ? next->index : 0;
+  store_relaxed(&cache->count, load_relaxed(&cache->count) + 1);
+  store_release(&cache->first, unused);
+}
+
+weir_status slot_take_from_table(slot_table *table, slot **out_slot);
+
 /* A free slot with no handle yet. Fails with LIMIT_EXCEEDED or OUT_OF_MEMORY. */
-weir_status slot_take(slot_table *table, slot **out_slot);
+HOT_INLINE weir_status slot_take(slot_table *table, slot **out_slot) {
+  slot_cache *cache = slot_cache_of_thread(table);
+  return LIKELY(cache && (*out_slot = slot_cache_pop(table, cache))) ? WEIR_OK : slot_take_from_table(table, out_slot);
+}
 
 static inline uint64_t slot_next_id(const slot_table *table, const slot *taken) {
   return (uint64_t)(taken->generation + 1) << 32 | (uint64_t)table->kind << SLOT_INDEX_BITS | taken->index;
@@ -95,8 +142,17 @@ static inline uint64_t slot_publish(const slot_table *table, slot *taken) {
   return id;
 }
 
+void slot_give_back_to_table(slot_table *table, slot *taken);
+
 /* The slot's handle is already 0. */
-void slot_give_back(slot_table *table, slot *taken);
+HOT_INLINE void slot_give_back(slot_table *table, slot *taken) {
+  slot_cache *cache = slot_cache_of_thread(table);
+  if (LIKELY(cache && load_relaxed(&cache->count) < MOST_CACHED_SLOTS && taken->generation != UINT32_MAX)) {
+    slot_cache_push(cache, taken);
+  } else {
+    slot_give_back_to_table(table, taken);
+  }
+}
 
 uint64_t slot_count_published(slot_table *table);
 

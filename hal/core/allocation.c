@@ -1,6 +1,5 @@
 #include "core/allocation.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/setting.h"
@@ -8,11 +7,6 @@
 
 /* For memory that the rest of the machine needs too. A GPU's own has no cap, as it has no other use. */
 #define HOST_CAP ((uint64_t)1 << 30)
-
-weir_status check_memory_kind(weir_memory memory) {
-  if (LIKELY(memory >= 0 && memory < MEMORY_KINDS)) return WEIR_OK;
-  return error_set(WEIR_INVALID_ARGUMENT, "%" PRId32 " is not a kind of memory", memory);
-}
 
 weir_status allocation_init(allocation *self, device *owner, weir_memory memory) {
   self->segment.size = 0;

@@ -21,7 +21,10 @@ HOT_INLINE weir_place place_plus(weir_place place, size_t offset) {
 }
 
 /* INVALID_ARGUMENT for a number that is no kind of memory. */
-weir_status check_memory_kind(weir_memory memory);
+static inline weir_status check_memory_kind(weir_memory memory) {
+  if (LIKELY(memory >= 0 && memory < MEMORY_KINDS)) return WEIR_OK;
+  return error_set(WEIR_INVALID_ARGUMENT, "%d is not a kind of memory", (int)memory);
+}
 
 static inline const char *memory_name(weir_memory memory) {
   return memory == WEIR_MEMORY_DEVICE ? "device" : memory == WEIR_MEMORY_PINNED ? "pinned" : "unified";

@@ -13,6 +13,7 @@ typedef struct buffer {
   tree_node addresses;
   weir_memory kind;
   bool wrapped, pooled;
+  bool may_be_stashed;
   uint64_t last_id;
   bool sheds; /* its release took the heap over its cap */
 
@@ -25,6 +26,8 @@ typedef struct buffer {
 extern slot_table buffer_table;
 
 static inline buffer *buffer_of_use(const use *held) { return (buffer *)(void *)held->resource; }
+
+static inline heap *buffer_heap(const buffer *self) { return &self->resource.device->heaps[self->kind]; }
 
 static inline weir_status buffer_lock(weir_buffer handle, buffer **out_buffer) {
   *out_buffer = (buffer *)(void *)slot_lock(&buffer_table, handle.id);

@@ -1,7 +1,7 @@
 /* Making and releasing buffers. */
 #include <weir/buffer.h>
 
-#include "core/buffer.h"
+#include "core/account.h"
 #include "core/memory.h"
 #include "core/native.h"
 #include "core/observation.h"
@@ -9,10 +9,8 @@
 
 static buffer *buffer_of_errand(errand *disposal) { return CONTAINER_OF(disposal, buffer, resource.disposal); }
 
-static heap *heap_of(const buffer *self) { return &self->resource.device->heaps[self->kind]; }
-
 static void return_chunk(buffer *self) {
-  if (self->chunk) heap_give_back(heap_of(self), self->chunk, self->size);
+  if (self->chunk) heap_give_back(buffer_heap(self), self->chunk, self->size);
   self->chunk = NULL;
 }
 
@@ -32,7 +30,7 @@ static void dispose(errand *disposal, worker *runner) {
   if (observing()) note_disposal(self);
   return_chunk(self);
   if (observing() && !self->wrapped) note_memory(self->resource.device, self->kind);
-  if (self->sheds) memory_shed(heap_of(self));
+  if (self->sheds) memory_shed(buffer_heap(self));
   if (self->wrapped) allocation_unwrap(&self->own);
   if (self->wrapped && self->own.place.device) atomic_fetch_sub(&self->resource.device->unwrapping, 1);
   if (self->on_release) self->on_release(WEIR_OK, self->release_arg);
@@ -49,7 +47,7 @@ static void on_stale(resource *released) {
   buffer *self = (buffer *)(void *)released;
   buffer_withdraw(self);
   if (self->wrapped && self->own.place.device) atomic_fetch_add(&released->device->unwrapping, 1);
-  self->sheds = self->pooled && heap_is_over_cap(heap_of(self), self->size);
+  self->sheds = self->pooled && heap_is_over_cap(buffer_heap(self), self->size);
   released->calls_driver = self->sheds || self->wrapped || poisons();
 }
 
@@ -61,7 +59,7 @@ static bool hand_over(use *ended) {
   /* The first user's counter is left alone, since its worker is probably writing it. */
   if (ended != &self->resource.first_use && point_passed((point){&by->timeline, load_relaxed(&ended->last_use)}))
     return true;
-  self->pooled = memory_claim(by, self->resource.device, heap_of(self), self->chunk, ended);
+  self->pooled = account_claim(by, ended);
   return self->pooled && !self->sheds && !poisons();
 }
 
@@ -72,9 +70,29 @@ static void on_handed_over(resource *released) {
 
 static const release_steps buffer_release_steps = {on_stale, hand_over, on_handed_over};
 
-weir_status weir_buffer_release(weir_buffer buffer) {
-  return API(resource_release(&buffer_table, buffer.id, &buffer_release_steps));
+HOT_INLINE bool stash(buffer *self) {
+  const use *only = &self->resource.first_use;
+  stream *by = stream_of_timeline(only->stream.timeline);
+  lock_take(&by->slot.lock);
+  bool stashed = only->in_table && account_stash(by, self);
+  lock_drop(&by->slot.lock);
+  return stashed;
 }
+
+static weir_status release(weir_buffer handle) {
+  buffer *self = (buffer *)(void *)slot_lock(&buffer_table, handle.id);
+  if (!self) return slot_error_in_release(&buffer_table, handle.id);
+  resource *released = &self->resource;
+  bool has_one_user = released->uses.last == &released->first_use.link && !released->failed_write.timeline &&
+                      load_acquire(&released->keepers) == 2;
+  store_relaxed(&released->slot.id, 0);
+  lock_drop(&released->slot.lock);
+  bool stashed = self->may_be_stashed && has_one_user && released->slot.generation != UINT32_MAX && stash(self);
+  if (!stashed) resource_retire(released, &buffer_release_steps);
+  return WEIR_OK;
+}
+
+weir_status weir_buffer_release(weir_buffer buffer) { return API(release(buffer)); }
 
 void buffers_release_orphans(void) { resources_release_orphans(&buffer_table, &buffer_release_steps); }
 
@@ -94,7 +112,7 @@ HOT_INLINE weir_status begin(device *owner, uint64_t device_id, weir_memory memo
   self->kind = memory;
   self->memory = &self->own;
   self->chunk = NULL;
-  self->wrapped = self->pooled = self->sheds = false;
+  self->wrapped = self->pooled = self->sheds = self->may_be_stashed = false;
   self->on_release = NULL;
   status = allocation_init(&self->own, owner, memory);
   if (status != WEIR_OK) give_back(&self->resource.disposal);
@@ -119,7 +137,7 @@ static void note_allocation(const buffer *self) {
   note_memory(self->resource.device, self->kind);
 }
 
-static weir_status check_request(weir_memory memory, weir_buffer *out_buffer) {
+HOT_INLINE weir_status check_request(weir_memory memory, weir_buffer *out_buffer) {
   if (!out_buffer) return error_null("out_buffer");
   out_buffer->id = 0;
   return check_memory_kind(memory);
@@ -133,7 +151,7 @@ static weir_status allocate(weir_device handle, weir_memory memory, size_t size,
   TRY(check_request(memory, out_buffer));
   TRY(device_acquire(handle, &owner));
   TRY(begin(owner, handle.id, memory, size, &self));
-  chunk *taken = wants_chunk(size) ? heap_take(heap_of(self), size, NULL) : NULL;
+  chunk *taken = wants_chunk(size) ? heap_take(buffer_heap(self), size, NULL) : NULL;
   weir_status status = taken || !size ? WEIR_OK : memory_obtain(owner, memory, size, NULL, (weir_stream){0}, &taken);
   if (status != WEIR_OK) return abandon(self, status);
   adopt(self, taken);
@@ -158,30 +176,32 @@ static weir_status obtain_unlocked(buffer *self, stream *on, weir_stream handle,
   stream_release(on);
   TRY(status);
   status = stream_lock(handle, &on);
-  if (status != WEIR_OK) heap_give_back(heap_of(self), *out_chunk, self->size);
+  if (status != WEIR_OK) heap_give_back(buffer_heap(self), *out_chunk, self->size);
   return status;
 }
 
-static weir_status allocate_on(weir_stream handle, weir_memory memory, size_t size, const void *site,
-                               weir_buffer *out_buffer) {
-  stream *on = NULL;
+/* The allocation is a write, which is all that stands for the stream's earlier work on the memory. */
+HOT_INLINE void mark_allocation(stream *on, use *first) {
+  if (on->native) native_count_foreign_work(on->native, false);
+  stream_mark_use(on, first, stream_end(on).count, WEIR_WRITE);
+}
+
+/* Called with the stream's lock, which it drops. `own` may be NULL. */
+static weir_status allocate_from_heap(stream *on, weir_stream handle, account *own, weir_memory memory, size_t size,
+                                      const void *site, weir_buffer *out_buffer) {
   buffer *self = NULL;
-  TRY(check_request(memory, out_buffer));
-  TRY(stream_lock(handle, &on));
-  weir_status status = device_check_usable(on->device);
-  if (UNLIKELY(status != WEIR_OK)) return stream_unlock(on, status);
   device_retain(on->device);
-  status = begin(on->device, on->device_id, memory, size, &self);
+  weir_status status = begin(on->device, on->device_id, memory, size, &self);
   if (UNLIKELY(status != WEIR_OK)) return stream_unlock(on, status);
-  chunk *taken =
-      wants_chunk(size) && !poisons() ? heap_take(heap_of(self), size, memory_arena(on, heap_of(self))) : NULL;
+  chunk *taken = NULL;
+  if (wants_chunk(size) && !poisons())
+    taken = own ? account_take_chunk(on, own, size) : heap_take(buffer_heap(self), size, NULL);
   if (UNLIKELY(!taken) && size && (status = obtain_unlocked(self, on, handle, &taken)) != WEIR_OK)
     return abandon(self, status);
   adopt(self, taken);
-  /* Before the handle exists, since this use is all that stands for the stream's earlier work on the memory. */
+  self->may_be_stashed = taken && size <= LARGEST_STASHED && !observing();
   use *first = use_attach_first(stream_as_user(on), &self->resource, slot_next_id(&buffer_table, &self->resource.slot));
-  if (on->native) native_count_foreign_work(on->native, false);
-  stream_mark_use(on, first, stream_end(on).count, WEIR_WRITE);
+  mark_allocation(on, first);
   if (observing() && size) {
     observed_access bytes = access_of(self, first->resource_id, 0, size, true);
     note_operation(
@@ -190,6 +210,24 @@ static weir_status allocate_on(weir_stream handle, weir_memory memory, size_t si
     note_memory(on->device, memory);
   }
   out_buffer->id = buffer_publish(self);
+  return stream_unlock(on, WEIR_OK);
+}
+
+HOT_INLINE weir_status allocate_on(weir_stream handle, weir_memory memory, size_t size, const void *site,
+                                   weir_buffer *out_buffer) {
+  stream *on = NULL;
+  TRY(check_request(memory, out_buffer));
+  TRY(stream_lock(handle, &on));
+  weir_status status = device_check_usable(on->device);
+  if (UNLIKELY(status != WEIR_OK)) return stream_unlock(on, status);
+  account *own = account_find(on, &on->device->heaps[memory]);
+  buffer *self = own ? account_unstash(own, size) : NULL;
+  if (!self) return allocate_from_heap(on, handle, own, memory, size, site, out_buffer);
+  /* The slot keeps its index, and so the use its place in the stream's table. */
+  use *first = &self->resource.first_use;
+  first->resource_id = slot_next_id(&buffer_table, &self->resource.slot);
+  mark_allocation(on, first);
+  out_buffer->id = slot_publish(&buffer_table, &self->resource.slot);
   return stream_unlock(on, WEIR_OK);
 }
 

@@ -27,7 +27,7 @@ static contents replace(event *self, contents fresh) {
 }
 
 /* With no lock. */
-static void discard(contents old, const char *why, bool knowingly) {
+HOT_INLINE void discard(contents old, const char *why, bool knowingly) {
   if (UNLIKELY(timeline_is_hold(old.at.timeline))) hold_cancel(old.at.timeline, why, knowingly);
   timeline_release(old.at.timeline);
   if (UNLIKELY(old.stamp)) stamp_release(old.stamp);
@@ -46,7 +46,7 @@ static weir_status create(uint64_t flags, weir_event *out_event) {
 
 weir_status weir_event_create(uint64_t flags, weir_event *out_event) { return API(create(flags, out_event)); }
 
-static weir_status destroy(uint64_t id, const char *why, bool knowingly) {
+HOT_INLINE weir_status destroy(uint64_t id, const char *why, bool knowingly) {
   event *self = (event *)(void *)slot_lock(&event_table, id);
   if (!self) return slot_error_in_release(&event_table, id);
   store_relaxed(&self->slot.id, 0);
@@ -104,34 +104,55 @@ HOT_INLINE bool record_for_the_first_time(event *self, weir_stream handle) {
   return recorded;
 }
 
+/* Called with the event's lock, which it drops. Takes over the reference to `end`. */
+static contents move_to(event *self, point end) {
+  if (!timeline_is_hold(self->at.timeline) && self->at.timeline != end.timeline) {
+    timeline *latest = self->at.timeline;
+    self->at.timeline = self->earlier;
+    self->earlier = latest;
+  }
+  return replace(self, (contents){end, NULL});
+}
+
 static weir_status record_on_new_stream(weir_event event_handle, weir_stream stream_handle) {
   stream *on = NULL;
   event *self = NULL;
   TRY(stream_acquire(stream_handle, &on));
   point end = stream_capture(on);
   weir_status status = event_lock(event_handle, &self);
-  if (UNLIKELY(status != WEIR_OK)) {
-    stream_release(on);
-    return status;
+  discard(status == WEIR_OK ? move_to(self, end) : (contents){end, NULL}, RECORDED_AGAIN, false);
+  return status;
+}
+
+/* The marker takes the stream's lock anyway, which then stands in for a reference. */
+static weir_status record_with_marker(weir_event event_handle, weir_stream stream_handle) {
+  stream *on = NULL;
+  event *self = NULL;
+  contents old = {0};
+  TRY(stream_lock(stream_handle, &on));
+  point end = stream_capture_locked(on);
+  weir_status status = event_lock(event_handle, &self);
+  if (status == WEIR_OK && self->at.timeline == end.timeline) {
+    self->at.count = end.count;
+    lock_drop(&self->slot.lock);
+  } else if (status == WEIR_OK) {
+    old = move_to(self, (point){timeline_retain(end.timeline), end.count});
   }
-  if (!timeline_is_hold(self->at.timeline) && self->at.timeline != end.timeline) {
-    timeline *latest = self->at.timeline;
-    self->at.timeline = self->earlier;
-    self->earlier = latest;
-  }
-  discard(replace(self, (contents){end, NULL}), RECORDED_AGAIN, false);
-  return WEIR_OK;
+  lock_drop(&on->slot.lock);
+  discard(old, RECORDED_AGAIN, false);
+  return status;
 }
 
 static weir_status record(weir_event event_handle, weir_stream stream_handle) {
-  event *self = NULL;
+  event *self = (event *)(void *)slot_peek(&event_table, event_handle.id);
+  const stream *on = (stream *)(void *)slot_peek(&stream_table, stream_handle.id);
+  if (UNLIKELY(!self)) return slot_error(&event_table, event_handle.id);
+  if (UNLIKELY(load_relaxed(&self->flags) & WEIR_EVENT_TIMING)) return record_timed(event_handle, stream_handle);
+  if (on && load_relaxed(&on->has_native)) return record_with_marker(event_handle, stream_handle);
   TRY(event_lock(event_handle, &self));
-  bool timing = load_relaxed(&self->flags) & WEIR_EVENT_TIMING;
-  bool recorded =
-      !timing && (record_on_known_stream(self, stream_handle) || record_for_the_first_time(self, stream_handle));
+  bool recorded = record_on_known_stream(self, stream_handle) || record_for_the_first_time(self, stream_handle);
   lock_drop(&self->slot.lock);
-  if (LIKELY(recorded)) return WEIR_OK;
-  return timing ? record_timed(event_handle, stream_handle) : record_on_new_stream(event_handle, stream_handle);
+  return LIKELY(recorded) ? WEIR_OK : record_on_new_stream(event_handle, stream_handle);
 }
 
 weir_status weir_event_record(weir_event event, weir_stream stream) { return API(record(event, stream)); }

@@ -8,6 +8,7 @@
 #include "core/enqueue.h"
 #include "core/module.h"
 #include "core/observation.h"
+#include "core/straight.h"
 
 typedef struct queued_arg {
   const allocation *memory; /* NULL for a value, whose offset is from the start of the command */
@@ -27,32 +28,38 @@ _Static_assert(sizeof(launch_command) + WEIR_MAX_ARGS * (sizeof(queued_arg) + si
                    LARGEST_COMMAND,
                "the largest launch fits in a block");
 
-HOT_INLINE weir_status call_driver(device *owner, void *native, const launch_command *self) {
+HOT_INLINE weir_plugin_arg buffer_arg(const allocation *memory, size_t offset, size_t length) {
+  return (weir_plugin_arg){.length = length,
+                           .place = memory->segment.size ? place_plus(memory->place, offset) : (weir_place){0}};
+}
+
+HOT_INLINE weir_status call_driver(device *owner, void *native, const kernel *launched, const weir_grid *grid,
+                                   const weir_plugin_arg *args, size_t count) {
+  weir_plugin_launch launch = {sizeof launch, launched->native, grid, args, count};
+  weir_status status = DRIVER(owner, launch, native, &launch);
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "kernel %.256s", launched->name);
+}
+
+HOT_INLINE weir_status launch_queued(device *owner, void *native, const launch_command *self) {
   weir_plugin_arg args[WEIR_MAX_ARGS];
   for (size_t i = 0; i < self->arg_count; i++) {
     const queued_arg *arg = &self->args[i];
-    args[i] = (weir_plugin_arg){.length = arg->length};
-    if (!arg->memory) {
-      args[i].value = (const char *)self + arg->offset;
-    } else if (arg->memory->segment.size) {
-      args[i].place = place_plus(arg->memory->place, arg->offset);
-    }
+    args[i] = arg->memory ? buffer_arg(arg->memory, arg->offset, arg->length)
+                          : (weir_plugin_arg){.value = (const char *)self + arg->offset, .length = arg->length};
   }
-  weir_plugin_launch launch = {sizeof launch, self->kernel->native, &self->grid, args, self->arg_count};
-  weir_status status = DRIVER(owner, launch, native, &launch);
-  return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "kernel %.256s", self->kernel->name);
+  return call_driver(owner, native, self->kernel, &self->grid, args, self->arg_count);
 }
 
 static weir_status run_launch(queue *owner, command *header, worker *runner) {
   (void)runner;
-  return call_driver(stream_of_queue(owner)->device, NULL, (launch_command *)header);
+  return launch_queued(stream_of_queue(owner)->device, NULL, (launch_command *)header);
 }
 
 static weir_status submit_launch(queue *owner, command *header, worker *runner) {
   (void)runner;
   native_queue *native = native_of_queue(owner);
   TRY(native_begin_work(native, "launch"));
-  return call_driver(native->device, native->handle, (launch_command *)header);
+  return launch_queued(native->device, native->handle, (launch_command *)header);
 }
 
 static const command_type launch_type = {.name = "launch", .run = run_launch, .submit = submit_launch};
@@ -60,6 +67,7 @@ static const command_type launch_type = {.name = "launch", .run = run_launch, .s
 static weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
   TRY(sized_read("grid", given, out_grid, sizeof *out_grid));
   /* Seldom written, since a narrow store would stall the wide copy into the command. */
+#pragma GCC unroll 3
   for (int axis = 0; axis < 3; axis++) {
     if (UNLIKELY(!out_grid->group_size[axis])) out_grid->group_size[axis] = 1;
   }
@@ -89,6 +97,7 @@ HOT_INLINE weir_status check_grid(const weir_grid *grid, const weir_device_info 
   uint64_t items = (uint64_t)grid->group_size[0] * grid->group_size[1];
   bool beyond = __builtin_mul_overflow(items, grid->group_size[2], &items) | (items > limits->max_group_items) |
                 (grid->shared_bytes > limits->max_shared_bytes);
+#pragma GCC unroll 3
   for (int axis = 0; axis < 3; axis++)
     beyond |= (grid->groups[axis] > limits->max_groups[axis]) | (grid->group_size[axis] > limits->max_group_size[axis]);
   return UNLIKELY(beyond) ? explain_grid(grid, limits) : WEIR_OK;
@@ -134,8 +143,27 @@ static void write_args(launch_command *queued, const weir_arg *args, use *const 
   }
 }
 
-static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const weir_grid *given, const weir_arg *args,
-                          size_t count, const void *site) {
+/* Drops the stream's lock. Values are copied only to align them. */
+HOT_INLINE weir_status launch_straight(stream *on, const kernel *launched, const weir_grid *grid, const weir_arg *args,
+                                       size_t count, use *const *uses) {
+  weir_plugin_arg passed[WEIR_MAX_ARGS];
+  uint64_t aligned[WEIR_MAX_VALUE_BYTES / sizeof(uint64_t) + WEIR_MAX_ARGS];
+  uint64_t *spare = aligned;
+  for (size_t i = 0; i < count; i++) {
+    if (uses[i]) {
+      const buffer *used = buffer_of_use(uses[i]);
+      passed[i] = buffer_arg(used->memory, used->offset + args[i].offset, argument_length(&args[i], used));
+    } else {
+      passed[i] = (weir_plugin_arg){.value = memcpy(spare, args[i].value, args[i].length), .length = args[i].length};
+      spare += round_up(args[i].length, sizeof *spare) / sizeof *spare;
+    }
+  }
+  return stream_went_straight(on, launch_type.name,
+                              call_driver(on->device, on->native->handle, launched, grid, passed, count));
+}
+
+HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, const weir_grid *given,
+                              const weir_arg *args, size_t count, const void *site) {
   weir_grid grid;
   size_t value_room = 0;
   stream *on = NULL;
@@ -153,15 +181,17 @@ static weir_status launch(weir_stream handle, weir_kernel kernel_handle, const w
   if (status != WEIR_OK || empty) return stream_unlock(on, status);
 
   size_t size = sizeof(launch_command) + count * sizeof(queued_arg) + value_room;
-  launch_command *queued = queue_reserve(&on->work, size);
-  if (!queued) return enqueue_no_memory(on);
+  bool straight = stream_goes_straight(on, launch_type.name);
+  launch_command *queued = straight ? NULL : queue_reserve(&on->work, size);
+  if (!straight && !queued) return enqueue_no_memory(on);
+  stream_mark_use(on, module_use, enqueue_count(on), WEIR_READ);
+  if (count) arguments_mark(on, args, count, uses);
+  if (straight) return launch_straight(on, launched, &grid, args, count, uses);
   queued->header.size = size;
   queued->kernel = launched;
   queued->grid = grid;
   queued->arg_count = count;
   write_args(queued, args, uses);
-  stream_mark_use(on, module_use, enqueue_count(on), WEIR_READ);
-  if (count) arguments_mark(on, args, count, uses);
   if (observing())
     note_arguments(on, (observed_operation){.kind = "launch", .name = launched->name, .site = site}, args, count, uses);
   return enqueue_commit(on, &launch_type, size);

@@ -9,65 +9,123 @@
 
 enum { MOST_SPARES = 256, RECORD_ATTEMPTS = 3 };
 
-marker *marker_take(marker_store *store) {
-  lock_take(store->lock);
-  marker *taken = store->first;
-  if (taken) {
-    store->first = taken->next_spare;
-    store->count--;
+/* ---- With the store's lock ---- */
+
+static marker *pop_spare(marker_store *store) {
+  marker *spare = store->first_spare;
+  if (!spare) return NULL;
+  store->first_spare = spare->next_spare;
+  store->spare_count--;
+  return spare;
+}
+
+static bool keep_as_spare(marker *self) {
+  marker_store *store = self->store;
+  if (self->failure || store->closed || store->spare_count >= MOST_SPARES) return false;
+  self->next_spare = store->first_spare;
+  store->first_spare = self;
+  store->spare_count++;
+  return true;
+}
+
+static bool reserve_place(marker_store *store) {
+  if (store->placed_count < store->capacity) return true;
+  uint32_t capacity = MAX(2 * store->capacity, 4);
+  marker **grown = malloc(capacity * sizeof(marker *));
+  if (!grown) return false;
+  for (uint32_t i = 0; i < store->placed_count; i++) grown[i] = marker_placed_at(store, i);
+  free(store->placed);
+  store->placed = grown;
+  store->oldest = 0;
+  store->capacity = capacity;
+  return true;
+}
+
+void marker_place(marker *self) {
+  marker_store *store = self->store;
+  store->placed[(store->oldest + store->placed_count++) & (store->capacity - 1)] = self;
+  if (store->placed_count < store->capacity) store->ready = pop_spare(store);
+}
+
+marker *marker_covering(const marker_store *store, uint64_t count) {
+  uint32_t low = 0;
+  uint32_t high = store->placed_count;
+  /* The first look is at the newest, which is what most waits are for. */
+  for (uint32_t at = high - 1; low < high; at = low + (high - low) / 2) {
+    if (marker_placed_at(store, at)->first_count <= count) {
+      low = at + 1;
+    } else {
+      high = at;
+    }
   }
+  return low ? marker_placed_at(store, low - 1) : NULL;
+}
+
+static void destroy(marker *self);
+
+void marker_retire_oldest(marker_store *store) {
+  marker *oldest = marker_oldest(store);
+  store->oldest++;
+  store->placed_count--;
+  bool last = load_acquire(&oldest->refs) == 1 || ref_drop(&oldest->refs);
+  if (!last || keep_as_spare(oldest)) return;
   lock_drop(store->lock);
-  if (!taken) taken = calloc(1, sizeof *taken);
+  destroy(oldest);
+  lock_take(store->lock);
+}
+
+/* ---- Without it ---- */
+
+static marker *obtain(marker_store *store) {
+  lock_take(store->lock);
+  bool has_place = reserve_place(store);
+  marker *taken = has_place ? pop_spare(store) : NULL;
+  lock_drop(store->lock);
+  if (taken || !has_place || !(taken = calloc(1, sizeof *taken))) return taken;
+  taken->store = store;
+  timeline_retain(store->timeline);
+  device_retain(store->device);
+  return taken;
+}
+
+marker *marker_take(marker_store *store) {
+  marker *taken = store->ready ? store->ready : obtain(store);
+  store->ready = NULL;
   if (!taken) return NULL;
   store_relaxed(&taken->refs, 1);
   taken->timed = taken->recorded = taken->complete = false;
   taken->wait_count = taken->waits_settled = 0;
-  taken->store = store;
   return taken;
 }
 
 static void destroy(marker *self) {
+  marker_store *store = self->store;
   for (size_t i = 0; i < COUNT_OF(self->handles); i++) {
-    if (self->handles[i] && !life_is_exiting()) DRIVER_RELEASE(self->store->device, marker_destroy, self->handles[i]);
+    if (self->handles[i] && !life_is_exiting()) DRIVER_RELEASE(store->device, marker_destroy, self->handles[i]);
   }
   failure_release(self->failure);
   free(self->waits);
   free(self);
-}
-
-void marker_release(marker *self) {
-  if (!ref_drop(&self->refs)) return;
-  marker_store *store = self->store;
-  lock_take(store->lock);
-  bool kept = !self->failure && !store->closed && store->count < MOST_SPARES;
-  if (kept) {
-    self->next_spare = store->first;
-    store->first = self;
-    store->count++;
-  }
-  lock_drop(store->lock);
-  if (!kept) destroy(self);
-}
-
-marker *marker_share(marker *self) {
-  ref_take(&self->refs);
-  timeline_retain(self->store->timeline);
-  device_retain(self->store->device);
-  return self;
-}
-
-void marker_unshare(marker *self) {
-  marker_store *store = self->store;
-  marker_release(self);
   device_release(store->device);
   timeline_release(store->timeline);
 }
 
+void marker_release(marker *self) {
+  if (!ref_drop(&self->refs)) return;
+  spinlock *lock = self->store->lock;
+  lock_take(lock);
+  bool kept = keep_as_spare(self);
+  lock_drop(lock);
+  if (!kept) destroy(self);
+}
+
 void marker_store_close(marker_store *store) {
+  if (store->ready) destroy(store->ready);
   lock_take(store->lock);
-  marker *spare = store->first;
-  store->first = NULL;
+  marker *spare = store->first_spare;
+  store->first_spare = NULL;
   store->closed = true;
+  free(store->placed);
   lock_drop(store->lock);
   while (spare) {
     marker *next = spare->next_spare;
@@ -80,8 +138,8 @@ void marker_fail(marker *self, weir_status status) {
   if (self->failure) return;
   char buffer[MESSAGE_SIZE];
   text where = text_in(buffer, sizeof buffer);
-  text_add(&where, "operation %" PRIu64 " (%s)", self->counts.start, self->first_operation);
-  if (self->last_count > self->counts.start) text_add(&where, ", or one up to %" PRIu64 ",", self->last_count);
+  text_add(&where, "operation %" PRIu64 " (%s)", self->first_count, self->first_operation);
+  if (self->last_count > self->first_count) text_add(&where, ", or one up to %" PRIu64 ",", self->last_count);
   text_add(&where, " of ");
   self->store->timeline->type->describe(self->store->timeline, &where);
   self->failure = failure_format(status, false, "%s: %s", buffer, weir_last_error());

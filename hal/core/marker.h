@@ -15,19 +15,21 @@ typedef struct marker_wait {
   bool inherit;
 } marker_wait;
 
-/* The markers of one stream that are free to be used again. */
+/* The markers of one stream. */
 typedef struct marker_store {
   spinlock *lock;
   device *device;
-  timeline *timeline; /* of the stream, which keeps the store alive */
-  marker *first;
-  uint32_t count;
+  timeline *timeline; /* of the stream; each marker keeps it, and so the store, alive */
+  marker **placed;    /* a ring of those that are not known to be complete, oldest first */
+  uint32_t oldest, placed_count, capacity;
+  marker *first_spare;
+  uint32_t spare_count;
   bool closed;
+  marker *ready; /* the submitter's: a spare that has room in the ring, and so takes no lock */
 } marker_store;
 
 struct marker {
-  tree_node counts; /* starts at the first count whose work it follows, and has no end */
-  uint64_t last_count;
+  uint64_t first_count, last_count; /* of the work that it follows */
   const char *first_operation;
   refcount refs;
   bool timed, recorded, complete;
@@ -39,13 +41,35 @@ struct marker {
   marker *next_spare;
 };
 
-/* NULL without memory. */
+/* For the submitter, who places it before taking another. NULL without memory. */
 marker *marker_take(marker_store *store);
+
+static inline marker *marker_retain(marker *self) {
+  ref_take(&self->refs);
+  return self;
+}
+
 void marker_release(marker *self);
 
-/* For whatever may outlast the marker's stream. */
-marker *marker_share(marker *self);
-void marker_unshare(marker *self);
+/* ---- With the store's lock ---- */
+
+void marker_place(marker *self);
+
+static inline marker *marker_placed_at(const marker_store *store, uint32_t index) {
+  return store->placed[(store->oldest + index) & (store->capacity - 1)];
+}
+
+static inline marker *marker_oldest(const marker_store *store) {
+  return store->placed_count ? marker_placed_at(store, 0) : NULL;
+}
+
+/* The newest placed marker that follows work from `count` or before; or NULL. */
+marker *marker_covering(const marker_store *store, uint64_t count);
+
+/* Takes the oldest out of the ring, and releases it. The lock may be dropped meanwhile. */
+void marker_retire_oldest(marker_store *store);
+
+/* ---- Without it ---- */
 
 /* Destroys the spare markers, and from now on each one that is released. */
 void marker_store_close(marker_store *store);

@@ -1,39 +1,11 @@
 #include "core/memory.h"
 
-#include <stdlib.h>
-
 #include "base/sized.h"
+#include "core/account.h"
 #include "core/native.h"
 #include "core/observation.h"
 #include "core/order.h"
 #include "sched/wait.h"
-
-static arena *open_arena(stream *of, device *owner, heap *in) {
-  arena *made = malloc(sizeof *made);
-  if (!made) return NULL;
-  *made = (arena){.heap = in,
-                  .timeline = &of->timeline,
-                  .next = of->arenas,
-                  .device_id = of->device_id,
-                  .role = of->role,
-                  .owner = owner};
-  device_retain(owner);
-  return of->arenas = made;
-}
-
-bool memory_claim(stream *by, device *owner, heap *in, chunk *used, const use *last) {
-  arena *own = memory_arena(by, in);
-  if (UNLIKELY(!own) && !(own = open_arena(by, owner, in))) return false;
-  return heap_claim(own, used, load_relaxed(&last->last_use), last->doubts, stream_communicates(by));
-}
-
-void memory_stream_ended(stream *ended) {
-  for (arena *each = NULL; (each = ended->arenas); free(each)) {
-    ended->arenas = each->next;
-    arena_close(each);
-    device_release(each->owner);
-  }
-}
 
 static void ask_driver(point newest) {
   native_cover(native_of_timeline(newest.timeline), newest.count);
@@ -41,6 +13,7 @@ static void ask_driver(point newest) {
 }
 
 static void refresh(heap *of) {
+  accounts_recall(of);
   heap_each_polled(of, ask_driver);
   heap_sweep(of);
 }
@@ -54,6 +27,7 @@ static bool evict(heap *of, void (*dispose)(allocation *idle)) {
 static bool evict_one(heap *of) { return evict(of, allocation_discard); }
 
 void memory_shed(heap *of) {
+  accounts_recall(of);
   heap_sweep(of);
   while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
 }

@@ -5,19 +5,6 @@
 #include "core/allocation.h"
 #include "core/stream.h"
 
-/* With the stream's lock: its arena in that heap, or NULL. */
-HOT_INLINE arena *memory_arena(const stream *of, const heap *in) {
-  arena *found = of->arenas;
-  while (found && found->heap != in) found = found->next;
-  return found;
-}
-
-/* With the stream's lock: notes that it has yet to pass a use of the chunk. False without memory. */
-bool memory_claim(stream *by, device *owner, heap *in, chunk *used, const use *last);
-
-/* The stream has passed everything. */
-void memory_stream_ended(stream *ended);
-
 /* For when heap_take has found nothing. With `on`, which `handle` names, the chunk is good for what that stream queues
  * from now on; otherwise for anything. */
 weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream *on, weir_stream handle,

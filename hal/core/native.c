@@ -39,7 +39,7 @@ static void destroy_queue(errand *ending, worker *runner) {
   lock_take(&self->polling);
   lock_drop(&self->polling);
   if (!self->wrapped) DRIVER_RELEASE(self->device, queue_destroy, self->handle);
-  marker_store_close(&self->spares);
+  marker_store_close(&self->markers);
 }
 
 static void end_stream(errand *ending) {
@@ -116,7 +116,7 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   self->marker_owed = self->let_go = false;
   store_relaxed(&self->marker_promised, 0);
   self->vouched_up_to = self->covered = self->wanted = self->crowded_at = 0;
-  self->spares = (marker_store){.lock = &self->slot.lock, .device = self->device, .timeline = &owner->timeline};
+  self->markers = (marker_store){.lock = &self->slot.lock, .device = self->device, .timeline = &owner->timeline};
   self->watched.look = native_look;
   self->last_wait.fire = work_complete;
   self->ending = (errand){.kind = ERRAND_FREE, .run = destroy_queue, .done = end_stream};

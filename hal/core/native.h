@@ -32,11 +32,10 @@ typedef struct native_queue {
   marker *open;
 
   /* Under this lock. */
-  tree placed;
   uint64_t covered, wanted;
-  uint32_t placed_count, placed_weight, crowded_at; /* the weight counts their waits too */
+  uint32_t placed_weight, crowded_at; /* the weight counts the placed markers and their waits */
   bool enlisted;
-  marker_store spares;
+  marker_store markers;
 
   /* Its holder advances the stream's timeline, perhaps for a stream that waits for `asked_count`. */
   spinlock polling;
@@ -80,9 +79,16 @@ weir_status native_run_on_host(queue *owner, const command_type *type, command *
 /* For `submit`: makes later work wait for `at`, and with `inherit` fail with it. */
 weir_status native_wait(queue *owner, point at, bool inherit, worker *runner);
 
+/* With the stream's lock and no backlog. Nothing waits for this timeline, so plain stores will do. */
+HOT_INLINE void native_count_submitted(native_queue *self, queue *work) {
+  uint64_t count = load_relaxed(&work->tail) + 1;
+  store_release(&self->submitted.reached, count);
+  store_release(&work->tail, count);
+}
+
 /* ---- native_mark.c: placing markers ---- */
 
-COLD weir_status native_open_marker(native_queue *self, const char *operation);
+weir_status native_open_marker(native_queue *self, const char *operation);
 
 /* The submitter calls this before the next count gives the driver any work. */
 HOT_INLINE weir_status native_begin_work(native_queue *self, const char *operation) {

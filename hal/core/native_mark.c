@@ -9,10 +9,9 @@
 #define QUERY_GRACE (2 * MILLISECOND)
 
 weir_status native_open_marker(native_queue *self, const char *operation) {
-  self->open = marker_take(&self->spares);
+  self->open = marker_take(&self->markers);
   if (!self->open) return error_no_memory("a marker");
-  self->open->counts.start = load_relaxed(&self->submitted.reached) + 1;
-  self->open->counts.end = UINT64_MAX;
+  self->open->first_count = load_relaxed(&self->submitted.reached) + 1;
   self->open->first_operation = operation;
   return WEIR_OK;
 }
@@ -21,7 +20,7 @@ void native_mark(native_queue *self) {
   uint64_t count = load_relaxed(&self->submitted.reached);
   if (count == load_relaxed(&self->marked.reached)) return;
   /* A command that is held halfway may have opened the marker for itself alone. */
-  marker *placed = self->open && self->open->counts.start <= count ? self->open : NULL;
+  marker *placed = self->open && self->open->first_count <= count ? self->open : NULL;
   if (placed) {
     self->open = NULL;
     placed->last_count = count;

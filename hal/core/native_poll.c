@@ -5,11 +5,6 @@
 /* Markers that nobody asks about are collected once they and their waits are this many. */
 enum { CROWD = 64 };
 
-static marker *oldest_marker(native_queue *self) {
-  tree_node *node = tree_first(&self->placed);
-  return node ? CONTAINER_OF(node, marker, counts) : NULL;
-}
-
 /* Merges the refusal of any operation up to `count`. */
 static void fail_if_refused(native_queue *self, uint64_t count) {
   failure *refusal = point_failure((point){&self->submitted, count});
@@ -24,7 +19,7 @@ static void fail_from(native_queue *self, uint64_t count, failure *cause) {
 /* False while the marker is pending, or with `*out_source` a wait before it. The driver has passed that wait, but only
  * the source's own timeline knows how its work ended. */
 static bool settle(native_queue *self, marker *oldest, point *out_source) {
-  if (!oldest->complete && oldest->recorded && oldest->counts.start > self->vouched_up_to) {
+  if (!oldest->complete && oldest->recorded && oldest->first_count > self->vouched_up_to) {
     weir_status status = life_is_exiting() ? WEIR_NOT_READY : marker_query(self->device, marker_handle(oldest));
     if (status == WEIR_NOT_READY) return false;
     if (UNLIKELY(status != WEIR_OK)) marker_fail(oldest, status);
@@ -37,23 +32,32 @@ static bool settle(native_queue *self, marker *oldest, point *out_source) {
       return false;
     }
     failure *cause = wait->inherit ? point_failure(wait->source) : NULL;
-    if (cause && (!oldest->failure || wait->count == oldest->counts.start)) fail_from(self, wait->count, cause);
-    marker_unshare(wait->marker);
+    if (cause && (!oldest->failure || wait->count == oldest->first_count)) fail_from(self, wait->count, cause);
+    marker_release(wait->marker);
   }
-  if (UNLIKELY(oldest->failure)) fail_from(self, oldest->counts.start, oldest->failure);
+  if (UNLIKELY(oldest->failure)) fail_from(self, oldest->first_count, oldest->failure);
   return true;
 }
 
 /* Called and returns with the markers' lock. */
 static void ask_the_newest(native_queue *self) {
-  tree_node *node = tree_find(&self->placed, MIN(self->polled_up_to, self->covered));
-  marker *newest = node ? CONTAINER_OF(node, marker, counts) : NULL;
-  if (!newest || !newest->recorded || newest->counts.start <= self->vouched_up_to || life_is_exiting()) return;
+  marker *newest = marker_covering(&self->markers, MIN(self->polled_up_to, self->covered));
+  if (!newest || !newest->recorded || newest->first_count <= self->vouched_up_to || life_is_exiting()) return;
   lock_drop(&self->slot.lock);
   weir_status status = marker_query(self->device, marker_handle(newest));
-  if (status == WEIR_OK) self->vouched_up_to = newest->counts.start;
+  if (status == WEIR_OK) self->vouched_up_to = newest->first_count;
   if (status != WEIR_OK && status != WEIR_NOT_READY) marker_fail(newest, status);
   lock_take(&self->slot.lock);
+}
+
+static bool needs_no_settling(const native_queue *self, const marker *oldest) {
+  return oldest->first_count <= self->vouched_up_to && !oldest->wait_count && !oldest->failure;
+}
+
+/* Called and returns with the markers' lock. */
+static void retire_oldest(native_queue *self) {
+  self->placed_weight -= 1 + marker_oldest(&self->markers)->wait_count;
+  marker_retire_oldest(&self->markers);
 }
 
 /* Called with `polling`. Keeps it, and returns the point, if another stream must be polled first. Otherwise drops it
@@ -62,10 +66,12 @@ static point poll_markers(native_queue *self) {
   timeline *completion = &self->stream->timeline;
   point source = {0};
   lock_take(&self->slot.lock);
-  if (self->placed_count > 2 && (self->device->driver->flags & WEIR_PLUGIN_STICKY_FAILURES)) ask_the_newest(self);
+  if (self->markers.placed_count > 2 && (self->device->driver->flags & WEIR_PLUGIN_STICKY_FAILURES))
+    ask_the_newest(self);
   for (bool moving = true; moving;) {
-    marker *oldest = oldest_marker(self);
-    uint64_t complete = oldest ? oldest->counts.start - 1 : self->covered;
+    marker *oldest = NULL;
+    while ((oldest = marker_oldest(&self->markers)) && needs_no_settling(self, oldest)) retire_oldest(self);
+    uint64_t complete = oldest ? oldest->first_count - 1 : self->covered;
     uint64_t reached = load_relaxed(&completion->reached);
     if (complete <= reached && (!oldest || reached >= self->polled_up_to)) break;
     lock_drop(&self->slot.lock);
@@ -73,17 +79,11 @@ static point poll_markers(native_queue *self) {
       fail_if_refused(self, complete);
       if (observing()) observe_finished((observed_point){completion->observer, complete});
       timeline_advance(completion, complete, NULL);
-    } else if ((moving = settle(self, oldest, &source))) {
-      lock_take(&self->slot.lock);
-      tree_remove(&self->placed, &oldest->counts);
-      self->placed_count--;
-      self->placed_weight -= 1 + oldest->wait_count;
-      lock_drop(&self->slot.lock);
-      marker_release(oldest);
-    } else if (source.timeline) {
+    } else if (!(moving = settle(self, oldest, &source)) && source.timeline) {
       return source;
     }
     lock_take(&self->slot.lock);
+    if (moving && complete <= reached) retire_oldest(self);
   }
   self->crowded_at = 2 * self->placed_weight;
   lock_drop(&self->polling);
@@ -131,9 +131,8 @@ void native_poll(timeline *line, uint64_t count) {
 
 marker *native_share_marker(native_queue *self, uint64_t count) {
   lock_take(&self->slot.lock);
-  tree_node *node = tree_find(&self->placed, count);
-  marker *found = node ? CONTAINER_OF(node, marker, counts) : NULL;
-  found = found && found->recorded ? marker_share(found) : NULL;
+  marker *found = marker_covering(&self->markers, count);
+  found = found && found->recorded ? marker_retain(found) : NULL;
   lock_drop(&self->slot.lock);
   return found;
 }
@@ -145,13 +144,13 @@ void native_block(timeline *line, uint64_t count) {
   marker *awaited = native_share_marker(self, count);
   if (!awaited) return;
   (void)driver->plugin.marker_wait(&self->device->port.plugin, marker_handle(awaited));
-  marker_unshare(awaited);
+  marker_release(awaited);
   native_poll(line, count);
 }
 
 /* With the lock. */
 static bool is_wanted(native_queue *self) {
-  return self->placed_count && load_acquire(&self->stream->timeline.reached) < self->wanted;
+  return self->markers.placed_count && load_acquire(&self->stream->timeline.reached) < self->wanted;
 }
 
 /* With the lock. While there is a marker the stream has not ended, so its device and the watcher are there. */
@@ -196,13 +195,12 @@ sighting native_look(watched *item) {
 void native_note_marker(native_queue *self, marker *placed, uint64_t count) {
   lock_take(&self->slot.lock);
   if (placed) {
-    tree_insert(&self->placed, &placed->counts);
-    self->placed_count++;
+    marker_place(placed);
     self->placed_weight += 1 + placed->wait_count;
   }
   self->covered = count;
   enlist_if_wanted(self);
-  bool due = !self->placed_count || self->placed_weight >= MAX(self->crowded_at, CROWD);
+  bool due = !self->markers.placed_count || self->placed_weight >= MAX(self->crowded_at, CROWD);
   lock_drop(&self->slot.lock);
   if (due) poll_unless_busy(self, count);
 }

@@ -51,10 +51,7 @@ HOT_INLINE bool pass_through(native_queue *self, const command_type *type) {
   if (UNLIKELY(queue_pending(work) || life_is_exiting())) return false;
   if (UNLIKELY(self->marker_owed)) native_promise_marker(self);
   if (UNLIKELY(!pass_on(self, type, (command *)(void *)work->write, NULL))) return false;
-  /* Nothing waits for this timeline, so plain stores will do. */
-  uint64_t count = load_relaxed(&work->tail) + 1;
-  store_release(&self->submitted.reached, count);
-  store_release(&work->tail, count);
+  native_count_submitted(self, work);
   return true;
 }
 
@@ -146,7 +143,7 @@ static bool wait_in_driver(native_queue *self, native_queue *source, point at, b
     waiting = status == WEIR_OK;
   }
   if (!waiting) {
-    marker_unshare(awaited);
+    marker_release(awaited);
     return false;
   }
   self->open->waits[self->open->wait_count++] =

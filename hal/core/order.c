@@ -173,9 +173,7 @@ static point retained(timeline *line, uint64_t count) { return (point){timeline_
 
 /* With the buffer's lock. Leaves out the work of `waiting` itself, and what has passed without a failure. */
 static point_set *collect_uses(resource *used, const timeline *waiting, weir_access access) {
-  size_t capacity = 0;
-  LIST_EACH (link, &used->uses) capacity++;
-  point_set *points = calloc(1, sizeof *points + capacity * sizeof(point));
+  point_set *points = calloc(1, sizeof *points + list_length(&used->uses) * sizeof(point));
   if (!points) return NULL;
   const use *writer = load_acquire(&used->writer);
   if (!writer) points->latest_write = retained(used->failed_write.timeline, used->failed_write.count);

@@ -48,7 +48,10 @@ weir_status roster_view_take(const device *only, bool claim, roster_view *out_vi
 }
 
 void roster_view_free(roster_view *view) {
-  for (size_t i = 0; i < view->count; i++) stream_release(view->entries[i].stream);
+  for (size_t i = 0; i < view->count; i++) {
+    roster_view_prefetch(view, i);
+    stream_release(view->entries[i].stream);
+  }
   free(view->entries);
 }
 

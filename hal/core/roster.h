@@ -26,6 +26,12 @@ typedef struct roster_view {
 weir_status roster_view_take(const device *only, bool claim, roster_view *out_view);
 void roster_view_free(roster_view *view);
 
+/* For a loop that is at `index`, and writes to most of each stream: many do not fit in the caches. */
+static inline void roster_view_prefetch(const roster_view *view, size_t index) {
+  const char *ahead = (const char *)view->entries[MIN(index + 8, view->count - 1)].stream;
+  for (size_t at = 0; at < offsetof(stream, callback_storage); at += CACHE_LINE) prefetch_for_write(ahead + at);
+}
+
 void roster_cancel_streams_of(const device *owner, failure *cause);
 void roster_after_fork(void);
 

@@ -28,7 +28,7 @@ static weir_status submit_stamp(queue *owner, command *header, worker *runner) {
   weir_status status = native_begin_work(native, stamp_type.name);
   if (status == WEIR_OK) {
     native->open->timed = true;
-    self->marker = marker_share(native->open);
+    self->marker = marker_retain(native->open);
   }
   stamp_release(self);
   return status;
@@ -56,7 +56,7 @@ void stamp_abandon(stamp *reserved) { free(reserved); }
 
 void stamp_release(stamp *self) {
   if (!ref_drop(&self->refs)) return;
-  if (self->marker) marker_unshare(self->marker);
+  if (self->marker) marker_release(self->marker);
   free(self);
 }
 

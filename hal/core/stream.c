@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/sized.h"
-#include "core/memory.h"
+#include "core/account.h"
 #include "core/native.h"
 #include "core/roster.h"
 
@@ -60,7 +60,7 @@ static void queue_ended(stream *self, timeline *progress, worker *runner) {
 void stream_work_ended(timeline *line, worker *runner) {
   stream *self = stream_of_timeline(line);
   uses_detach(stream_as_user(self));
-  memory_stream_ended(self);
+  accounts_close(self);
   if (observing()) observe_line_ended(line->observer);
   if (timeline_has_failed(line)) {
     lock_take(&self->device->slot.lock);
@@ -124,16 +124,6 @@ void stream_cancel(stream *self, failure *cause) {
   if (woken) pool_submit(woken);
 }
 
-weir_status stream_acquire(weir_stream handle, stream **out_stream) {
-  stream *found = (stream *)(void *)slot_peek(&stream_table, handle.id);
-  if (LIKELY(found && ref_take_if_alive(&found->timeline.refs))) {
-    *out_stream = found;
-    if (LIKELY(load_acquire(&found->slot.id) == handle.id)) return WEIR_OK;
-    stream_release(found);
-  }
-  return slot_error(&stream_table, handle.id);
-}
-
 static weir_status read_desc(const weir_stream_desc *given, weir_stream_desc *out_desc) {
   size_t length = 0;
   *out_desc = (weir_stream_desc){0};
@@ -174,7 +164,8 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   self->room = (int32_t)desc->max_pending;
   self->synchronous = owner->synchronous;
   self->detour = self->synchronous || device_is_queued(owner);
-  self->arenas = NULL;
+  store_relaxed(&self->has_native, device_is_queued(owner));
+  self->accounts = NULL;
   store_relaxed(&self->after_communication, 0);
   use_table_init(&self->uses);
   store_relaxed(&self->callbacks, NULL);

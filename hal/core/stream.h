@@ -14,9 +14,10 @@ typedef struct callback_queue {
 } callback_queue;
 
 typedef struct stream {
-  slot slot;    /* its lock validates the handle, and serialises producers */
-  int32_t room; /* commands that may be queued before the limit needs another look (S8) */
-  bool detour;  /* its commands go to a native queue, or are waited for */
+  slot slot;              /* its lock validates the handle, and serialises producers */
+  int32_t room;           /* commands that may be queued before the limit needs another look (S8) */
+  bool detour;            /* its commands go to a native queue, or are waited for */
+  atomic_bool has_native; /* a hint for those who have neither the lock nor a reference */
   use_table uses;
   struct native_queue *native; /* NULL where the workers do the work */
   queue work;
@@ -25,7 +26,7 @@ typedef struct stream {
   device *device;
   _Atomic(callback_queue *) callbacks;  /* NULL until the first one, and then `callback_storage` */
   _Atomic uint64_t after_communication; /* with `work.unsure`, its doubts */
-  struct arena *arenas;                 /* under the lock */
+  struct account *accounts;             /* under the lock */
   refcount open_queues;
   bool synchronous;
   list_link roster_link;
@@ -47,9 +48,18 @@ static inline stream *stream_of_queue(queue *owner) { return CONTAINER_OF(owner,
 static inline stream *stream_of_callbacks(queue *owner) { return CONTAINER_OF(owner, stream, callback_storage.queue); }
 static inline user stream_as_user(stream *self) { return (user){&self->uses, &self->slot.lock, &self->timeline}; }
 
-/* Retains a live stream, without its lock. */
-weir_status stream_acquire(weir_stream handle, stream **out_stream);
 static inline void stream_release(stream *self) { timeline_release(&self->timeline); }
+
+/* Retains a live stream, without its lock. */
+HOT_INLINE weir_status stream_acquire(weir_stream handle, stream **out_stream) {
+  stream *found = (stream *)(void *)slot_peek(&stream_table, handle.id);
+  if (LIKELY(found && ref_take_if_alive(&found->timeline.refs))) {
+    *out_stream = found;
+    if (LIKELY(load_acquire(&found->slot.id) == handle.id)) return WEIR_OK;
+    stream_release(found);
+  }
+  return slot_error(&stream_table, handle.id);
+}
 
 HOT_INLINE weir_status stream_lock(weir_stream handle, stream **out_stream) {
   *out_stream = (stream *)(void *)slot_lock(&stream_table, handle.id);

@@ -61,6 +61,7 @@ static weir_status release_streams(teardown *self) {
   roster_view view;
   TRY(roster_view_take(NULL, true, &view));
   for (size_t i = 0; i < view.count; i++) {
+    roster_view_prefetch(&view, i);
     queue_cancel_holds(&view.entries[i].stream->work);
     if (view.entries[i].id) stream_close(view.entries[i].stream);
   }
@@ -68,7 +69,7 @@ static weir_status release_streams(teardown *self) {
   size_t ended = 0;
   while (ended < view.count && (status = await_stream(self, view.entries[ended].stream)) == WEIR_OK) ended++;
   if (status != WEIR_OK) name_stuck_streams(self, &view, ended);
-  for (size_t i = 0; i < ended; i++) point_seen(stream_end(view.entries[i].stream));
+  for (size_t i = 0; observing() && i < ended; i++) point_seen(stream_end(view.entries[i].stream));
   if (observing()) observe_ended_seen();
   roster_view_free(&view);
   return status == WEIR_OK ? await_errands(self) : status;

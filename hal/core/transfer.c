@@ -1,4 +1,5 @@
 /* Checking and queueing copies and fills. */
+#include <string.h>
 #include <weir/transfer.h>
 
 #include "core/buffer.h"
@@ -6,6 +7,7 @@
 #include "core/enqueue.h"
 #include "core/observation.h"
 #include "core/route.h"
+#include "core/straight.h"
 
 typedef struct copy_command {
   command header;
@@ -13,11 +15,13 @@ typedef struct copy_command {
   size_t size;
 } copy_command;
 
+COLD static weir_status copy_failed(endpoint dst, endpoint src, size_t size, weir_status status) {
+  return error_prefix(status, "%zu bytes from %s 0x%zx to %s 0x%zx", size, src.memory ? "offset" : "address",
+                      src.offset, dst.memory ? "offset" : "address", dst.offset);
+}
+
 HOT_INLINE weir_status copy_outcome(const copy_command *self, weir_status status) {
-  if (LIKELY(status == WEIR_OK)) return WEIR_OK;
-  return error_prefix(status, "%zu bytes from %s 0x%zx to %s 0x%zx", self->size,
-                      self->src.memory ? "offset" : "address", self->src.offset,
-                      self->dst.memory ? "offset" : "address", self->dst.offset);
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : copy_failed(self->dst, self->src, self->size, status);
 }
 
 static weir_status run_copy(queue *owner, command *header, worker *runner) {
@@ -44,14 +48,20 @@ static weir_status submit_copy(queue *owner, command *header, worker *runner) {
   const command_type *type = !self->src.memory ? &upload_type : self->dst.memory ? &copy_type : &download_type;
   weir_place to;
   weir_place from;
-  if (LIKELY(is_own_memory(self->dst, native->device) && is_own_memory(self->src, native->device))) {
-    to = place_plus(self->dst.memory->place, self->dst.offset);
-    from = place_plus(self->src.memory->place, self->src.offset);
-  } else if (!route_queues_copy(native->device, self->dst, self->src, &to, &from)) {
+  if (!route_queues_copy(native->device, self->dst, self->src, &to, &from)) {
     return native_run_on_host(owner, type, header, runner);
   }
   TRY(native_begin_work(native, type->name));
   return copy_outcome(self, DRIVER(native->device, copy, native->handle, &to, &from, self->size));
+}
+
+/* Between two ranges of the device's own memory. Drops the stream's lock. */
+HOT_INLINE weir_status copy_straight(stream *on, endpoint dst, endpoint src, size_t size) {
+  weir_place to = place_plus(dst.memory->place, dst.offset);
+  weir_place from = place_plus(src.memory->place, src.offset);
+  weir_status status = DRIVER_EVEN_IF_LOST(on->device, copy, on->native->handle, &to, &from, size);
+  return stream_went_straight(on, copy_type.name,
+                              LIKELY(status == WEIR_OK) ? WEIR_OK : copy_failed(dst, src, size, status));
 }
 
 HOT_INLINE bool within(uintptr_t a, uintptr_t b, size_t size) { return (a > b ? a - b : b - a) < size; }
@@ -123,13 +133,16 @@ HOT_INLINE weir_status queue_copy(const command_type *type, weir_stream handle, 
   if (UNLIKELY(overlap(dst, src, size))) {
     return stream_unlock(on, error_set(WEIR_INVALID_ARGUMENT, "the %zu bytes of src and dst overlap", size));
   }
-  copy_command *queued = queue_reserve(&on->work, sizeof *queued);
-  if (UNLIKELY(!queued)) return enqueue_no_memory(on);
+  bool straight = on->native && is_own_memory(dst, on->device) && is_own_memory(src, on->device) &&
+                  stream_goes_straight(on, type->name);
+  copy_command *queued = straight ? NULL : queue_reserve(&on->work, sizeof *queued);
+  if (UNLIKELY(!straight && !queued)) return enqueue_no_memory(on);
+  if (given_src.buffer) stream_mark_use(on, read, enqueue_count(on), WEIR_READ);
+  if (given_dst.buffer) stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
+  if (straight) return copy_straight(on, dst, src, size);
   queued->dst = dst;
   queued->src = src;
   queued->size = size;
-  if (given_src.buffer) stream_mark_use(on, read, enqueue_count(on), WEIR_READ);
-  if (given_dst.buffer) stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
   if (observing()) {
     observed_access accesses[] = {access_at(given_src, read, size, false), access_at(given_dst, written, size, true)};
     note_operation(on, (observed_operation){.kind = type->name, .site = site, .accesses = accesses, .access_count = 2});
@@ -184,8 +197,18 @@ static weir_status submit_fill(queue *owner, command *header, worker *runner) {
 static const command_type fill_type = {
     .name = "fill", .run = run_fill, .submit = submit_fill, .size = sizeof(fill_command)};
 
-static weir_status read_pattern(const unsigned char *bytes, size_t pattern_size, size_t size,
-                                fill_pattern *out_pattern) {
+HOT_INLINE uint64_t repeated(const unsigned char *bytes, size_t size) {
+  uint16_t two = 0;
+  uint32_t four = 0;
+  uint64_t eight = 0;
+  if (size == 1) return *bytes * UINT64_C(0x0101010101010101);
+  if (size == 2) return memcpy(&two, bytes, 2), two * UINT64_C(0x0001000100010001);
+  if (size == 4) return memcpy(&four, bytes, 4), four * UINT64_C(0x0000000100000001);
+  return memcpy(&eight, bytes, 8), eight;
+}
+
+HOT_INLINE weir_status read_pattern(const unsigned char *bytes, size_t pattern_size, size_t size,
+                                    fill_pattern *out_pattern) {
   if (pattern_size != 1 && pattern_size != 2 && pattern_size != 4 && pattern_size != 8) {
     return error_set(WEIR_INVALID_ARGUMENT, "a pattern has 1, 2, 4 or 8 bytes, not %zu", pattern_size);
   }
@@ -193,13 +216,14 @@ static weir_status read_pattern(const unsigned char *bytes, size_t pattern_size,
   if (size & (pattern_size - 1)) {
     return error_set(WEIR_INVALID_ARGUMENT, "the size %zu is not a multiple of the pattern's %zu", size, pattern_size);
   }
-  for (size_t i = 0; i < sizeof out_pattern->bytes; i++) out_pattern->bytes[i] = bytes[i & (pattern_size - 1)];
+  uint64_t word = repeated(bytes, pattern_size);
+  memcpy(out_pattern->bytes, &word, sizeof word);
   out_pattern->size = pattern_size;
   return WEIR_OK;
 }
 
-static weir_status queue_fill(weir_stream handle, given_end given_dst, size_t size, const void *bytes,
-                              size_t pattern_size, const void *site) {
+HOT_INLINE weir_status queue_fill(weir_stream handle, given_end given_dst, size_t size, const void *bytes,
+                                  size_t pattern_size, const void *site) {
   stream *on = NULL;
   fill_pattern pattern;
   endpoint dst;

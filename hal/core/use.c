@@ -39,13 +39,6 @@ static void grow(use_table *table) {
   table->mask = mask;
 }
 
-static void table_remove(use_table *table, use *removed) {
-  use **at = &table->buckets[removed->resource_id & table->mask];
-  while (*at != removed) at = &(*at)->next_in_bucket;
-  *at = removed->next_in_bucket;
-  table->count--;
-}
-
 /* With the resource's lock. */
 HOT_INLINE void join_resource(use *made, user stream, resource *used, uint64_t id) {
   *made = (use){.resource_id = id, .resource = used, .last_write = NO_WRITE, .stream = stream, .in_table = true};
@@ -193,14 +186,19 @@ weir_status resource_release(slot_table *resources, uint64_t id, const release_s
   resource *self = (resource *)(void *)slot_lock(resources, id);
   if (!self) return slot_error_in_release(resources, id);
   store_relaxed(&self->slot.id, 0);
-  list uses = self->uses;
   lock_drop(&self->slot.lock);
+  resource_retire(self, steps);
+  return WEIR_OK;
+}
+
+void resource_retire(resource *self, const release_steps *steps) {
+  list uses = self->uses;
   steps->on_stale(self);
 
   for (list_link *link = NULL; (link = list_pop(&uses));) {
     use *each = CONTAINER_OF(link, use, link);
     lock_take(each->stream.lock);
-    if (each->in_table) table_remove(each->stream.table, each);
+    if (each->in_table) use_leave_table(each);
     bool handed_over = each->in_table && steps->hand_over && steps->hand_over(each);
     lock_drop(each->stream.lock);
     if (handed_over || point_passed(last_point(each))) {
@@ -211,7 +209,6 @@ weir_status resource_release(slot_table *resources, uint64_t id, const release_s
   }
   if (steps->on_handed_over) steps->on_handed_over(self);
   let_go(self, NULL, true);
-  return WEIR_OK;
 }
 
 void resources_release_orphans(slot_table *resources, const release_steps *steps) {

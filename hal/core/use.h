@@ -89,6 +89,15 @@ HOT_INLINE void use_mark(use *marked, uint64_t count, doubts at_use, weir_access
   if (load_relaxed(&marked->resource->writer) != marked) store_release(&marked->resource->writer, marked);
 }
 
+/* With the stream's lock. */
+static inline void use_leave_table(use *leaving) {
+  use_table *table = leaving->stream.table;
+  use **at = &table->buckets[leaving->resource_id & table->mask];
+  while (*at != leaving) at = &(*at)->next_in_bucket;
+  *at = leaving->next_in_bucket;
+  table->count--;
+}
+
 /* The stream has run its last command. */
 void uses_detach(user stream);
 
@@ -97,6 +106,9 @@ void resource_init(resource *self, device *owner, uint64_t device_id);
 
 /* Makes the handle stale, takes the steps, and disposes of the resource once every stream has passed its use. */
 weir_status resource_release(slot_table *resources, uint64_t id, const release_steps *steps);
+
+/* The same once the handle is stale. */
+void resource_retire(resource *self, const release_steps *steps);
 
 /* Releases those that were made with a device handle that is stale by now. */
 void resources_release_orphans(slot_table *resources, const release_steps *steps);

@@ -47,6 +47,42 @@ void heap_give_back(heap *self, chunk *used, size_t size) {
   lock_drop(&self->lock);
 }
 
+bool heap_lend(arena *to, size_t credit) {
+  heap *self = to->heap;
+  lock_take(&self->lock);
+  bool granted = !heap_is_over_cap(self, credit - to->credit);
+  if (granted) {
+    if (!to->credit) list_append(&self->debtors, &to->debt);
+    store_relaxed(&self->lent, load_relaxed(&self->lent) + credit - to->credit);
+    to->credit = credit;
+  }
+  lock_drop(&self->lock);
+  return granted;
+}
+
+void heap_repay(arena *by) {
+  heap *self = by->heap;
+  if (!by->credit) return;
+  lock_take(&self->lock);
+  list_remove(&self->debtors, &by->debt);
+  store_release(&self->lent, load_relaxed(&self->lent) - by->credit);
+  by->credit = 0;
+  lock_drop(&self->lock);
+}
+
+/* Each stays in the list until it has repaid, so that a second caller does not go on before the memory is back. */
+void heap_each_debtor(heap *self, void (*visit)(heap *lender, timeline *debtor)) {
+  lock_take(&self->lock);
+  for (size_t left = list_length(&self->debtors); left && self->debtors.first; left--) {
+    timeline *debtor = timeline_retain(CONTAINER_OF(self->debtors.first, arena, debt)->timeline);
+    lock_drop(&self->lock);
+    visit(self, debtor);
+    timeline_release(debtor);
+    lock_take(&self->lock);
+  }
+  lock_drop(&self->lock);
+}
+
 static claim *oldest_claim(const arena *of) {
   tree_node *node = tree_first(&of->claims);
   return node ? CONTAINER_OF(node, claim, by_count) : NULL;
@@ -109,9 +145,8 @@ point heap_next_release(heap *self, bool even_communication) {
 
 /* The list turns, since it may change while the lock is dropped. */
 void heap_each_polled(heap *self, void (*visit)(point newest)) {
-  size_t left = 0;
   lock_take(&self->lock);
-  LIST_EACH (link, &self->arenas) left++;
+  size_t left = list_length(&self->arenas);
   for (list_link *link = NULL; left-- && (link = list_pop(&self->arenas));) {
     arena *each = CONTAINER_OF(link, arena, link);
     list_append(&self->arenas, link);

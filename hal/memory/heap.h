@@ -37,8 +37,6 @@ typedef struct chunk {
 typedef struct arena {
   struct heap *heap;
   timeline *timeline;
-  struct arena *next; /* these two are the core's to use */
-  struct device *owner;
   uint64_t device_id;
   weir_role role;
 
@@ -47,6 +45,8 @@ typedef struct arena {
   uint64_t newest;
   bool communicates; /* its stream may wait for other processes */
   list_link link;    /* while it has claims */
+  size_t credit;     /* also under the stream's lock; see heap_lend */
+  list_link debt;    /* while it has credit */
 } arena;
 
 typedef struct claim {
@@ -61,9 +61,11 @@ typedef struct heap {
   _Alignas(CACHE_LINE) spinlock lock;
   bool caches, splits;
   _Atomic uint64_t cap, unused; /* the second is cached plus pending bytes */
+  _Atomic uint64_t lent;        /* the credit of all arenas */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
   tree free[SIZE_CLASSES];
   list pending_chunks, idle_chunks, arenas; /* oldest first */
+  list debtors;
   chunk *spare_chunks;
   claim *spare_claims;
 } heap;
@@ -74,7 +76,7 @@ void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
 void heap_destroy(heap *self);
 
 static inline bool heap_is_over_cap(heap *self, size_t more) {
-  return load_relaxed(&self->unused) + more > load_relaxed(&self->cap);
+  return load_relaxed(&self->unused) + load_relaxed(&self->lent) + more > load_relaxed(&self->cap);
 }
 
 weir_memory_stats heap_stats(heap *self);
@@ -112,6 +114,14 @@ chunk *heap_take_new(heap *self, size_t size, segment *added);
 bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool communicates);
 
 void heap_give_back(heap *self, chunk *used, size_t size);
+
+/* Lets a stream keep up to `credit` bytes of released buffers, which stay in use as far as the heap knows. False if
+ * that is past the cap. While any is lent, heap_take refuses to raise the peak, so the loans cost no memory. */
+bool heap_lend(arena *to, size_t credit);
+void heap_repay(arena *by);
+
+/* Visits the timeline of each arena that has credit, with no lock. */
+void heap_each_debtor(heap *self, void (*visit)(heap *lender, timeline *debtor));
 
 /* Drops the claims that have passed. */
 void heap_sweep(heap *self);

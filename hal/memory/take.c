@@ -35,7 +35,8 @@ chunk *heap_take(heap *self, size_t size, arena *own) {
   tree_node *best = own ? tree_at_least(&own->chunks[class_of(wanted)], wanted) : NULL;
   tree_node *free = best && best->start == wanted ? NULL : tree_at_least(&self->free[class_of(wanted)], wanted);
   if (free && (!best || free->start < best->start)) best = free;
-  bool found = best && suits(self, best->start, wanted);
+  bool found =
+      best && suits(self, best->start, wanted) && (!self->debtors.first || self->in_use + size <= self->peak_in_use);
   return hand_out(self, found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_size), wanted, false) : NULL, size);
 }
 

@@ -1,5 +1,7 @@
 #include "sched/pace.h"
 
+#include <sched.h>
+
 #include "sched/pool_state.h"
 
 #define PAUSE (4 * MICROSECOND)
@@ -11,6 +13,31 @@ enum {
 };
 
 bool pace_has_spare_core(void) { return load_relaxed(&pool.cpus) > 1; }
+
+/* The kernel often wakes a thread on its waker's core, and there each would spin while the other cannot run. So a
+ * thread that finds that another spun here last gives way, unless that lately gave the core to a third for a whole
+ * slice. */
+static void give_way_on_shared_core(uint64_t now) {
+  static _Atomic uintptr_t last_spinners[256];
+  static _Atomic uint64_t not_before;
+  _Atomic uintptr_t *last = &last_spinners[(unsigned)sched_getcpu() % COUNT_OF(last_spinners)];
+  uintptr_t self = (uintptr_t)pthread_self();
+  if (load_relaxed(last) == self || now < load_relaxed(&not_before)) return;
+  store_relaxed(last, self);
+  sched_yield();
+  uint64_t back = clock_now();
+  if (back - now > 10 * SPIN_TIME) store_relaxed(&not_before, back + MIN(32 * (back - now), SECOND));
+}
+
+bool spin_look(spin *state, uint64_t duration) {
+  if (!state->deadline) {
+    state->deadline = clock_after(duration);
+    return true;
+  }
+  uint64_t now = clock_now();
+  if (now < state->deadline) give_way_on_shared_core(now);
+  return now < state->deadline;
+}
 
 void pace_hurry(void) {
   if (!load_relaxed(&pool.hurry)) store_relaxed(&pool.hurry, true);

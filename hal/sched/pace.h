@@ -18,12 +18,12 @@ typedef struct spin {
   uint64_t deadline;
 } spin;
 
+bool spin_look(spin *state, uint64_t duration);
+
 static inline bool spin_again(spin *state, uint64_t duration) {
   enum { TURNS_PER_LOOK = 32 };
   cpu_relax();
-  if (++state->turns % TURNS_PER_LOOK) return true;
-  if (!state->deadline) state->deadline = clock_after(duration);
-  return clock_now() < state->deadline;
+  return ++state->turns % TURNS_PER_LOOK || spin_look(state, duration);
 }
 
 /* How long to sleep before asking a driver again, after waiting so long for it: a result is seen an eighth late. */

@@ -6,7 +6,8 @@
 
 WEIR_BEGIN_DECLS
 
-/* Buffers in a process. A wrapped one counts until its uses have passed. */
+/* Buffers in a process. A wrapped one counts until its uses have passed, and so may the last 16 that a stream released.
+ */
 #define WEIR_MAX_BUFFERS 4194304
 
 /* Memory that any stream may use at once, aligned to 256 bytes, with undefined contents. The caller releases it.

@@ -92,8 +92,9 @@ weir_status cpu_copy(weir_plugin_device *device, void *queue, const weir_place *
 weir_status cpu_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size, const void *pattern,
                      size_t pattern_size) {
   (void)device, (void)queue;
-  uint64_t repeated = 0;
-  for (size_t i = 0; i < sizeof repeated; i++) ((char *)&repeated)[i] = ((const char *)pattern)[i & (pattern_size - 1)];
+  uint64_t repeated = *(const unsigned char *)pattern * UINT64_C(0x0101010101010101);
+  for (size_t i = 1; pattern_size > 1 && i < sizeof repeated; i++)
+    ((char *)&repeated)[i] = ((const char *)pattern)[i & (pattern_size - 1)];
   if (size < 2 * SMALLEST_SHARE) {
     fill_bytes(dst->address, size, repeated);
   } else {

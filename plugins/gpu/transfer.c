@@ -18,7 +18,7 @@ static void try_direct_access(gpu_device *self, const weir_plugin_device *peer) 
 static weir_status copy(weir_plugin_device *device, vendor_stream stream, const weir_place *dst, const weir_place *src,
                         size_t size) {
   if (!dst->device || !src->device) return BESIDE_ANY_CAPTURE(gpu_copy_staged(gpu_of(device), stream, dst, src, size));
-  if (LIKELY(dst->device == src->device) || dst->memory != WEIR_MEMORY_DEVICE || src->memory != WEIR_MEMORY_DEVICE) {
+  if (dst->device == src->device || dst->memory != WEIR_MEMORY_DEVICE || src->memory != WEIR_MEMORY_DEVICE) {
     return vendor_copy(dst->address, src->address, size, stream);
   }
   try_direct_access(gpu_of(device), dst->device == device ? src->device : dst->device);
@@ -26,13 +26,21 @@ static weir_status copy(weir_plugin_device *device, vendor_stream stream, const 
                           stream);
 }
 
-weir_status gpu_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
-                     size_t size) {
+/* Out of line, so that the usual copy saves no registers for it. */
+__attribute__((noinline)) static weir_status copy_elsewhere(weir_plugin_device *device, void *queue,
+                                                            const weir_place *dst, const weir_place *src, size_t size) {
   if (is_on_host(dst) && is_on_host(src)) {
     memcpy(dst->address, src->address, size); /* the queue is idle */
     return WEIR_OK;
   }
   RETURN_ON_DEVICE(device, copy(device, queue, dst, src, size));
+}
+
+weir_status gpu_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
+                     size_t size) {
+  if (dst->device != src->device || dst->memory != WEIR_MEMORY_DEVICE)
+    return copy_elsewhere(device, queue, dst, src, size);
+  RETURN_ON_DEVICE(device, vendor_copy(dst->address, src->address, size, queue));
 }
 
 /* No driver fills with 8 bytes. So two words are set, and then what is filled is doubled until it is all. */

@@ -49,6 +49,23 @@ TEST(H2_creation_is_refused_at_the_limit_until_a_slot_is_free) {
   EXPECT(make() != id, "a reused slot has its old handle");
 }
 
+static void *make_and_end_some(void *unused) {
+  uint64_t ids[MOST_CACHED_SLOTS];
+  for (size_t i = 0; i < COUNT_OF(ids); i++) ids[i] = make();
+  for (size_t i = 0; i < COUNT_OF(ids); i++) end(ids[i]);
+  return unused;
+}
+
+TEST(H2_slots_that_threads_keep_do_not_move_the_limit) {
+  pthread_t other;
+  slot *taken = NULL;
+  EXPECT_EQUAL(0, pthread_create(&other, NULL, make_and_end_some, NULL));
+  pthread_join(other, NULL);
+  make_and_end_some(NULL);
+  for (uint32_t i = 0; i < things.limit; i++) make();
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, slot_take(&things, &taken));
+}
+
 TEST(R5_an_inherited_slot_is_recognised_without_its_lock) {
   uint64_t inherited = make();
   end(make());

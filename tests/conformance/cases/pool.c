@@ -266,3 +266,70 @@ CASE(M4, reuse_under_random_traffic_never_shows_another_buffers_data, CORE) {
   for (size_t i = 0; i < 2 * ROUNDS; i++) EXPECT_EQUAL(i / 2, seen[i / 2][i % 2]);
   for (size_t i = 0; i < STREAMS; i++) drop_stream(&streams[i]);
 }
+
+static void expect_gone(weir_buffer released, const void *address) {
+  weir_buffer found;
+  EXPECT_STATUS(WEIR_STALE_HANDLE,
+                weir_buffer_get_info(released, &(weir_buffer_info){.size = sizeof(weir_buffer_info)}));
+  if (address) EXPECT_STATUS(WEIR_NOT_FOUND, weir_buffer_find(address, &found, NULL));
+}
+
+/* Few sizes, so that a stream often gets back what it has just released. */
+CASE(M5, released_memory_counts_as_released_whoever_keeps_it, CORE) {
+  enum { STREAMS = 3, PLACES = 40, ROUNDS = 3000 };
+  weir_stream streams[STREAMS];
+  weir_buffer buffers[PLACES] = {{0}};
+  uint64_t in_use = 0, peak = 0;
+  for (size_t i = 0; i < STREAMS; i++) streams[i] = new_stream();
+  for (int round = 0; round < ROUNDS; round++) {
+    weir_buffer *place = &buffers[random_below(PLACES)];
+    weir_stream *stream = &streams[random_below(STREAMS)];
+    if (place->id) {
+      weir_buffer_info info = buffer_info(*place);
+      OK(weir_buffer_release(*place));
+      expect_gone(*place, info.address);
+      in_use -= info.length;
+      place->id = 0;
+    } else {
+      size_t size = 1000 * (1 + random_below(3));
+      *place = buffer_on(*stream, size);
+      in_use += size;
+      peak = in_use > peak ? in_use : peak;
+    }
+    if (random_below(200) == 0) {
+      drop_stream(stream);
+      *stream = new_stream();
+    }
+    if (random_below(300) == 0) EXPECT_EQUAL(in_use, memory_stats(WEIR_MEMORY_DEVICE).in_use);
+  }
+  EXPECT_EQUAL(peak, memory_stats(WEIR_MEMORY_DEVICE).peak_in_use);
+  for (size_t i = 0; i < PLACES; i++) drop_buffer(&buffers[i]);
+  for (size_t i = 0; i < STREAMS; i++) drop_stream(&streams[i]);
+}
+
+CASE(H2, buffer_in_reused_memory_has_a_handle_of_its_own, CORE) {
+  SCOPED_STREAM stream = new_stream();
+  weir_buffer first = buffer_on(stream, BLOCK), found;
+  OK(weir_buffer_release(first));
+  SCOPED_BUFFER second = buffer_on(stream, BLOCK);
+  EXPECT_STATUS(WEIR_STALE_HANDLE, weir_fill(stream, first, 0, 1, "a", 1));
+  OK(weir_buffer_release(first));
+  OK(weir_fill(stream, second, 0, BLOCK, "b", 1));
+  expect_filled(stream, second, 'b');
+  if (!buffer_info(second).address) return;
+  OK(weir_buffer_find(buffer_info(second).address, &found, NULL));
+  EXPECT_EQUAL(second.id, found.id);
+}
+
+CASE(M7, cap_holds_for_what_idle_streams_released, CORE) {
+  weir_stream streams[4];
+  weir_buffer buffers[COUNT(streams)];
+  OK(weir_device_set_memory_cap(target.device, WEIR_MEMORY_DEVICE, BLOCK));
+  for (size_t i = 0; i < COUNT(streams); i++) buffers[i] = buffer_on(streams[i] = new_stream(), BLOCK);
+  for (size_t i = 0; i < COUNT(streams); i++) OK(weir_buffer_release(buffers[i]));
+  OK(weir_device_sync(target.device, WEIR_FOREVER));
+  weir_memory_stats stats = memory_stats(WEIR_MEMORY_DEVICE);
+  EXPECT(stats.cached + stats.pending <= BLOCK, "expected the cap at most, saw %ju bytes",
+         (uintmax_t)(stats.cached + stats.pending));
+  for (size_t i = 0; i < COUNT(streams); i++) drop_stream(&streams[i]);
+}

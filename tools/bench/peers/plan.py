@@ -51,6 +51,7 @@ TARGETS = [
     *(faster(name, 4) for name in ("enqueue", "fanout64", "pingpong")),
     *(faster(name, 3) for name in ("copy64", "fanout4096", "event_life")),
     faster("alloc", 40),
+    Target("alloc_varied", "", None, baseline="alloc"),
     faster("polled", 1.3),
     Target("stream_life", "level or better", 1, PEERS),
     Target("roundtrip", "at most 1.4 times", 1.4, ("tbb",)),
@@ -73,6 +74,7 @@ TARGETS = [
     Target("threads2", "", None, baseline="threads1"),
     Target("startup", "under 1 ms", 1e6),
     Target("idle", "under 1 ms a second", 1e6),
+    Target("caller_syscalls", "none", 0),
     Target("syscalls", "none", 0),
     Target("mallocs", "none", 0),
 ]
@@ -80,7 +82,7 @@ TARGETS = [
 WORKLOADS = list(dict.fromkeys(name for target in TARGETS for name in (target.baseline, target.workload) if name))
 
 # Figures for a million operations, from the program `steady`. All others are in ns.
-COUNTS = ("syscalls", "mallocs")
+COUNTS = ("caller_syscalls", "syscalls", "mallocs")
 
 # The overhead benchmarks, which alternate with direct calls inside one process.
 NATIVE = ("cuda", "opencl")

@@ -1,4 +1,5 @@
-/* Counts the `mallocs` or the `syscalls` of all threads on Weir's steady path, for each million operations.
+/* Counts the `mallocs` or the `syscalls` of all threads on Weir's steady path, or the `caller_syscalls` of the thread
+ * that queues, for each million operations.
  * The path is a mix of host functions, copies, records, waits and round trips, after a warm-up of the same. */
 #include <errno.h>
 #include <signal.h>
@@ -82,7 +83,7 @@ static int trace(pid_t child, atomic_long *stops) {
     if (cause == SIGSTOP) {
       ptrace(PTRACE_SETOPTIONS, thread, NULL, as_arg(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL));
     }
-    if (cause == (SIGTRAP | 0x80)) ++*stops;
+    if (cause == (SIGTRAP | 0x80) && (thread == child || workload_is("syscalls"))) ++*stops;
     bool from_tracing = cause == SIGSTOP || (cause & 0x7f) == SIGTRAP;
     ptrace(PTRACE_SYSCALL, thread, NULL, as_arg(from_tracing ? 0 : cause));
   }
@@ -103,7 +104,7 @@ static int count_system_calls(void) {
 
 int main(int argc, char **argv) {
   harness_start(argc, argv, "weir");
-  if (workload_is("syscalls")) return count_system_calls();
+  if (workload_is("syscalls") || workload_is("caller_syscalls")) return count_system_calls();
   if (!workload_is("mallocs")) return EXIT_LACKING;
   report_growth(&mallocs, 1);
   return 0;

@@ -75,15 +75,41 @@ static double release_all(int n) {
   return (now() - start) / n;
 }
 
+/* As `alloc`, but no size comes twice, so each goes through the heap. */
+static double allocate_varied(int n) {
+  double start = now();
+  for (int i = 0; i < n; i++) {
+    weir_buffer buffer;
+    OK(weir_buffer_alloc_on(streams[0], WEIR_MEMORY_DEVICE, MIB - 256 * (size_t)i, &buffer));
+    OK(weir_fill(streams[0], buffer, 0, 1, "\1", 1));
+    OK(weir_buffer_release(buffer));
+  }
+  OK(weir_stream_sync(streams[0], WEIR_FOREVER));
+  return (now() - start) / n;
+}
+
 static struct {
   int count;
   bool held; /* no worker then competes for the cores, so any slowing is from what the threads share */
+  cpu_set_t cpus;
   atomic_int ready;
   double start[2], end[2];
 } team;
 
+/* A thread that has just started shares its parent's CPU for longer than the measurement takes. */
+static void move_to_own_cpu(intptr_t index) {
+  cpu_set_t own;
+  CPU_ZERO(&own);
+  for (int cpu = 0; cpu < CPU_SETSIZE && !CPU_COUNT(&own); cpu++) {
+    if (CPU_ISSET(cpu, &team.cpus) && index-- == 0) CPU_SET(cpu, &own);
+  }
+  if (CPU_COUNT(&own)) CHECK(!sched_setaffinity(0, sizeof own, &own));
+  CHECK(!sched_setaffinity(0, sizeof team.cpus, &team.cpus));
+}
+
 static void *member(void *arg) {
   intptr_t index = (intptr_t)arg;
+  move_to_own_cpu(index);
   team.ready++;
   while (team.ready != team.count) sched_yield();
   double start = now();
@@ -98,6 +124,7 @@ static void *member(void *arg) {
 static double threads(int count) {
   pthread_t other;
   weir_event held = hold(team.held ? count : 0);
+  CHECK(!sched_getaffinity(0, sizeof team.cpus, &team.cpus));
   team.count = count;
   team.ready = 0;
   if (count == 2) CHECK(!pthread_create(&other, NULL, member, as_arg(1)));
@@ -125,6 +152,7 @@ bool run_scaling_workload(void) {
       {"busy100k", take_turns, .n = OPERATIONS, .live = MANY, .busy = MANY},
       {"release1k", release_all, .n = 1000},
       {"release100k", release_all, .n = MANY},
+      {"alloc_varied", allocate_varied, .n = 1000, .live = 1},
       {"threads1", threads, .n = 1, .live = 2},
       {"threads2", threads, .n = 2, .live = 2},
       {"threads1_held", threads, .n = 1, .live = 2, .held = true},

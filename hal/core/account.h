@@ -1,0 +1,75 @@
+/* A stream's dealings with one heap: its claims, and its stash.
+ *
+ * The stash holds the small buffers that the stream alone used and that were released last. They stay whole, with their
+ * slot, chunk, address and use, so that the next allocation of the same size touches nothing that other streams share.
+ * Whoever needs the heap's true state recalls them. */
+#ifndef CORE_ACCOUNT_H
+#define CORE_ACCOUNT_H
+
+#include "core/buffer.h"
+#include "core/stream.h"
+
+enum { STASH_BUFFERS = 16, LARGEST_STASHED = 4 << 20 };
+
+/* Under the stream's lock. */
+typedef struct account {
+  arena arena;
+  struct account *next;
+  device *owner;
+  size_t stashed_count, stashed_bytes;
+  buffer *stashed[STASH_BUFFERS]; /* oldest first */
+} account;
+
+/* ---- With the stream's lock ---- */
+
+/* NULL if it has none with that heap. */
+HOT_INLINE account *account_find(const stream *of, const heap *with) {
+  account *found = of->accounts;
+  while (found && found->arena.heap != with) found = found->next;
+  return found;
+}
+
+/* Notes that the stream has yet to pass that use of its buffer's chunk. False without memory. */
+bool account_claim(stream *by, const use *last);
+
+/* heap_take, which gets the stash back if it needs that. */
+chunk *account_take_chunk(stream *of, account *self, size_t size);
+
+/* NULL if the stream has no room for the buffer, which is small. */
+account *account_make_room(stream *of, const buffer *released);
+
+/* Takes a buffer whose handle is stale, and whose only use is by this stream. False if it must go to the heap. */
+HOT_INLINE bool account_stash(stream *of, buffer *released) {
+  account *self = account_find(of, buffer_heap(released));
+  bool has_room =
+      self && self->stashed_count < STASH_BUFFERS && self->stashed_bytes + released->size <= self->arena.credit;
+  if (UNLIKELY(!has_room) && !(self = account_make_room(of, released))) return false;
+  self->stashed[self->stashed_count++] = released;
+  self->stashed_bytes += released->size;
+  return true;
+}
+
+HOT_INLINE buffer *account_unstash_at(account *self, size_t index) {
+  buffer *taken = self->stashed[index];
+  self->stashed_bytes -= taken->size;
+  for (self->stashed_count--; index < self->stashed_count; index++) self->stashed[index] = self->stashed[index + 1];
+  return taken;
+}
+
+/* The newest stashed buffer of exactly that size, or NULL. */
+HOT_INLINE buffer *account_unstash(account *self, size_t size) {
+  for (size_t index = self->stashed_count; index--;) {
+    if (self->stashed[index]->size == size) return account_unstash_at(self, index);
+  }
+  return NULL;
+}
+
+/* ---- With no lock ---- */
+
+/* Gives the heap the stash of every stream. */
+void accounts_recall(heap *lender);
+
+/* The stream has passed everything, and its uses are detached. */
+void accounts_close(stream *ended);
+
+#endif
