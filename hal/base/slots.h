@@ -32,7 +32,7 @@ typedef enum slot_kind {
 /* Free slots that one thread keeps, so that making and ending objects takes no lock. A thread that ends leaves its
  * cache to the next with its id; one that finds another's in its place does without. */
 typedef struct slot_cache {
-  _Alignas(CACHE_LINE) _Atomic uintptr_t owner;
+  _Alignas(2 * CACHE_LINE) _Atomic uintptr_t owner;
   _Atomic(slot *) first;
   _Atomic int32_t count;
 } slot_cache;

@@ -6,17 +6,15 @@ static struct {
   _Alignas(CACHE_LINE) spinlock lock;
   list streams;
   size_t count;
-  _Atomic uint64_t last_number;
+  uint64_t last_number;
 } roster;
 
 static stream *stream_of_link(list_link *link) { return CONTAINER_OF(link, stream, roster_link); }
 
-uint64_t roster_next_number(void) {
-  return atomic_fetch_add_explicit(&roster.last_number, 1, memory_order_relaxed) + 1;
-}
-
-weir_status roster_add(stream *added, weir_stream *out_handle) {
+weir_status roster_add(stream *added, void (*numbered)(stream *added), weir_stream *out_handle) {
   lock_take(&roster.lock);
+  added->number = ++roster.last_number;
+  if (UNLIKELY(numbered)) numbered(added);
   /* Looked at under the lock, so that a device that is being lost either refuses the stream or cancels it. */
   failure *lost = load_acquire(&added->device->lost);
   list_append(&roster.streams, &added->roster_link);

@@ -4,10 +4,9 @@
 
 #include "core/stream.h"
 
-uint64_t roster_next_number(void);
-
-/* Gives the stream its handle, unless its device is lost. */
-weir_status roster_add(stream *added, weir_stream *out_handle);
+/* Gives the stream its number, calls `numbered` if not NULL, and then gives it its handle, unless its device is lost.
+ */
+weir_status roster_add(stream *added, void (*numbered)(stream *added), weir_stream *out_handle);
 void roster_remove(stream *ended);
 
 typedef struct roster_entry {
@@ -28,8 +27,7 @@ void roster_view_free(roster_view *view);
 
 /* For a loop that is at `index`, and writes to most of each stream: many do not fit in the caches. */
 static inline void roster_view_prefetch(const roster_view *view, size_t index) {
-  const char *ahead = (const char *)view->entries[MIN(index + 8, view->count - 1)].stream;
-  for (size_t at = 0; at < offsetof(stream, callback_storage); at += CACHE_LINE) prefetch_for_write(ahead + at);
+  stream_prefetch(view->entries[MIN(index + 8, view->count - 1)].stream);
 }
 
 void roster_cancel_streams_of(const device *owner, failure *cause);

@@ -107,14 +107,19 @@ queue *stream_callback_queue(stream *self) {
   return &callbacks->queue;
 }
 
-void stream_close(stream *self) {
-  lock_take(&self->slot.lock);
+/* Drops the lock. */
+static void close_locked(stream *self) {
   callback_queue *callbacks = load_relaxed(&self->callbacks);
   bool callbacks_idle = callbacks && queue_close(&callbacks->queue);
   bool work_idle = queue_close(&self->work);
   lock_drop(&self->slot.lock);
   if (work_idle) queue_finish(&self->work, NULL);
   if (callbacks_idle) queue_finish(&callbacks->queue, NULL);
+}
+
+void stream_close(stream *self) {
+  lock_take(&self->slot.lock);
+  close_locked(self);
 }
 
 void stream_cancel(stream *self, failure *cause) {
@@ -148,6 +153,7 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   slot *taken = NULL;
   TRY(slot_take(&stream_table, &taken));
   stream *self = (stream *)(void *)taken;
+  stream_prefetch(self); /* a worker probably ended the last one here */
   self->name = desc->name ? strdup(desc->name) : NULL;
   if (desc->name && !self->name) {
     slot_give_back(&stream_table, taken);
@@ -204,9 +210,7 @@ static weir_status create(weir_device device_handle, void *const *wrapped, const
     device_release(owner);
     return status;
   }
-  self->number = roster_next_number();
-  if (observing()) observe_stream(self);
-  status = roster_add(self, out_stream);
+  status = roster_add(self, observing() ? observe_stream : NULL, out_stream);
   if (status != WEIR_OK) stream_close(self);
   return status;
 }
@@ -231,8 +235,8 @@ static weir_status destroy(weir_stream handle) {
   /* Release-all claims handles without the lock. */
   bool claimed = atomic_exchange(&self->slot.id, 0) != 0;
   if (wrapped) native_let_go(self->native);
-  lock_drop(&self->slot.lock);
-  if (claimed) stream_close(self);
+  if (!claimed) return stream_unlock(self, WEIR_OK);
+  close_locked(self);
   return WEIR_OK;
 }
 

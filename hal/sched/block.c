@@ -4,8 +4,8 @@
 
 #include "base/lock.h"
 
-/* Of each size. What a burst needed beyond this goes back to libc. */
-enum { MOST_CACHED_BYTES = 4 << 20 };
+/* What a burst needed beyond this goes back to libc. The large ones are enough for two full streams. */
+static size_t most_cached_bytes(size_t size) { return size == SMALL_BLOCK ? 4 << 20 : 16 << 20; }
 
 typedef struct cache {
   _Alignas(CACHE_LINE) spinlock lock;
@@ -40,7 +40,7 @@ void block_give_back(block *used) {
   if (!used) return;
   cache *to = cache_for(used->size);
   lock_take(&to->lock);
-  bool kept = to->bytes < MOST_CACHED_BYTES;
+  bool kept = to->bytes < most_cached_bytes(used->size);
   if (kept) {
     used->next_free = to->first;
     to->first = used;
