@@ -58,16 +58,28 @@ static void empty_stash(stream *of, account *self) {
   if (!self->stashed_count) heap_repay(&self->arena);
 }
 
-static void recall(heap *lender, timeline *debtor) {
-  stream *of = stream_of_timeline(debtor);
-  lock_take(&of->slot.lock);
+/* Drops the stream's lock. */
+static bool repay(heap *lender, stream *of) {
   account *self = account_find(of, lender);
   if (self) empty_stash(of, self);
+  bool repaid = !self || !self->arena.credit;
   lock_drop(&of->slot.lock);
+  return repaid;
 }
 
-void accounts_recall(heap *lender) {
-  if (load_acquire(&lender->lent)) heap_each_debtor(lender, recall);
+static bool recall(heap *lender, timeline *debtor) {
+  stream *of = stream_of_timeline(debtor);
+  lock_take(&of->slot.lock);
+  return repay(lender, of);
+}
+
+static bool recall_if_free(heap *lender, timeline *debtor) {
+  stream *of = stream_of_timeline(debtor);
+  return lock_try(&of->slot.lock) && repay(lender, of);
+}
+
+void accounts_recall(heap *lender, recall_kind kind) {
+  if (load_acquire(&lender->lent)) heap_each_debtor(lender, kind == RECALL_ALL ? recall : recall_if_free);
 }
 
 void accounts_close(stream *ended) {

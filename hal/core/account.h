@@ -66,8 +66,11 @@ HOT_INLINE buffer *account_unstash(account *self, size_t size) {
 
 /* ---- With no lock ---- */
 
-/* Gives the heap the stash of every stream. */
-void accounts_recall(heap *lender);
+/* A stream's lock may be held for as long as a driver's call takes, and an allocation must not wait for that (M6). */
+typedef enum recall_kind { RECALL_UNLOCKED, RECALL_ALL } recall_kind;
+
+/* Gives the heap the streams' stashes. */
+void accounts_recall(heap *lender, recall_kind kind);
 
 /* The stream has passed everything, and its uses are detached. */
 void accounts_close(stream *ended);

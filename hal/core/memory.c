@@ -12,8 +12,8 @@ static void ask_driver(point newest) {
   (void)point_poll(newest);
 }
 
-static void refresh(heap *of) {
-  accounts_recall(of);
+static void refresh(heap *of, recall_kind recall) {
+  accounts_recall(of, recall);
   heap_each_polled(of, ask_driver);
   heap_sweep(of);
 }
@@ -27,7 +27,7 @@ static bool evict(heap *of, void (*dispose)(allocation *idle)) {
 static bool evict_one(heap *of) { return evict(of, allocation_discard); }
 
 void memory_shed(heap *of) {
-  accounts_recall(of);
+  accounts_recall(of, RECALL_UNLOCKED);
   heap_sweep(of);
   while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
 }
@@ -36,7 +36,7 @@ void memory_shed(heap *of) {
 static bool empty_caches(device *owner) {
   bool any = false;
   for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
-    refresh(each);
+    refresh(each, RECALL_ALL);
     while (evict(each, wait_would_deadlock() ? allocation_destroy : allocation_discard)) any = true;
   }
   return any;
@@ -63,8 +63,8 @@ typedef struct search {
 } search;
 
 static bool find_cached(search *self) {
-  refresh(self->heap);
-  self->found = heap_take(self->heap, self->size, NULL);
+  refresh(self->heap, RECALL_UNLOCKED);
+  self->found = heap_take_recalled(self->heap, self->size);
   if (!self->found && self->who.timeline) self->found = heap_take_claimed(self->heap, self->size, &self->who);
   return self->found;
 }
@@ -152,7 +152,7 @@ static weir_status get_stats(weir_device handle, weir_memory memory, weir_memory
   TRY(sized_clear("out_stats", out_stats));
   TRY(check_memory_kind(memory));
   TRY(device_borrow(handle, &owner));
-  refresh(&owner->heaps[memory]);
+  refresh(&owner->heaps[memory], RECALL_ALL);
   weir_memory_stats stats = heap_stats(&owner->heaps[memory]);
   sized_write(out_stats, &stats, sizeof stats);
   device_release(owner);
@@ -169,7 +169,7 @@ static weir_status set_cap(weir_device handle, weir_memory memory, uint64_t byte
   TRY(device_borrow(handle, &owner));
   heap *capped = &owner->heaps[memory];
   if (capped->caches) store_relaxed(&capped->cap, bytes);
-  refresh(capped);
+  refresh(capped, RECALL_ALL);
   memory_shed(capped);
   device_release(owner);
   return WEIR_OK;

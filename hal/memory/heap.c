@@ -71,12 +71,16 @@ void heap_repay(arena *by) {
 }
 
 /* Each stays in the list until it has repaid, so that a second caller does not go on before the memory is back. */
-void heap_each_debtor(heap *self, void (*visit)(heap *lender, timeline *debtor)) {
+void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor)) {
+  size_t passed_over = 0;
   lock_take(&self->lock);
-  for (size_t left = list_length(&self->debtors); left && self->debtors.first; left--) {
-    timeline *debtor = timeline_retain(CONTAINER_OF(self->debtors.first, arena, debt)->timeline);
+  for (size_t left = list_length(&self->debtors); left; left--) {
+    list_link *next = self->debtors.first;
+    for (size_t step = 0; next && step < passed_over; step++) next = next->next;
+    if (!next) break;
+    timeline *debtor = timeline_retain(CONTAINER_OF(next, arena, debt)->timeline);
     lock_drop(&self->lock);
-    visit(self, debtor);
+    passed_over += !visit(self, debtor);
     timeline_release(debtor);
     lock_take(&self->lock);
   }

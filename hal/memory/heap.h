@@ -86,6 +86,9 @@ weir_memory_stats heap_stats(heap *self);
 /* The best fit that is free, or claimed by `own` alone. The caller's use must take the place of that claim. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
+/* The best fit that is free, after a recall: it may raise the peak, whoever has borrowed since. */
+chunk *heap_take_recalled(heap *self, size_t size);
+
 /* Who may take a chunk that is claimed. */
 typedef struct taker {
   const timeline *timeline;
@@ -120,8 +123,8 @@ void heap_give_back(heap *self, chunk *used, size_t size);
 bool heap_lend(arena *to, size_t credit);
 void heap_repay(arena *by);
 
-/* Visits the timeline of each arena that has credit, with no lock. */
-void heap_each_debtor(heap *self, void (*visit)(heap *lender, timeline *debtor));
+/* Visits the timeline of each arena that has credit, with no lock. `visit` says whether it has repaid. */
+void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor));
 
 /* Drops the claims that have passed. */
 void heap_sweep(heap *self);

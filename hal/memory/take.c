@@ -28,17 +28,21 @@ static chunk *hand_out(heap *self, chunk *taken, size_t size) {
   return taken;
 }
 
-chunk *heap_take(heap *self, size_t size, arena *own) {
+static chunk *take_best(heap *self, size_t size, arena *own, bool recalled) {
   if (!self->caches) return NULL;
   size_t wanted = rounded(self, size);
   lock_take(&self->lock);
   tree_node *best = own ? tree_at_least(&own->chunks[class_of(wanted)], wanted) : NULL;
   tree_node *free = best && best->start == wanted ? NULL : tree_at_least(&self->free[class_of(wanted)], wanted);
   if (free && (!best || free->start < best->start)) best = free;
-  bool found =
-      best && suits(self, best->start, wanted) && (!self->debtors.first || self->in_use + size <= self->peak_in_use);
+  bool needs_recall = !recalled && self->debtors.first && self->in_use + size > self->peak_in_use;
+  bool found = best && suits(self, best->start, wanted) && !needs_recall;
   return hand_out(self, found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_size), wanted, false) : NULL, size);
 }
+
+chunk *heap_take(heap *self, size_t size, arena *own) { return take_best(self, size, own, false); }
+
+chunk *heap_take_recalled(heap *self, size_t size) { return take_best(self, size, NULL, true); }
 
 static bool may_wait_for(const taker *who, const claim *other) {
   const arena *by = other->arena;

@@ -328,7 +328,10 @@ CASE(M7, cap_holds_for_what_idle_streams_released, CORE) {
   for (size_t i = 0; i < COUNT(streams); i++) buffers[i] = buffer_on(streams[i] = new_stream(), BLOCK);
   for (size_t i = 0; i < COUNT(streams); i++) OK(weir_buffer_release(buffers[i]));
   OK(weir_device_sync(target.device, WEIR_FOREVER));
+  /* Another thread gives the memory to the driver, and no call but a trim waits for it. */
   weir_memory_stats stats = memory_stats(WEIR_MEMORY_DEVICE);
+  for (uint64_t until = now_ns() + 5000000000; stats.cached + stats.pending > BLOCK && now_ns() < until; sched_yield())
+    stats = memory_stats(WEIR_MEMORY_DEVICE);
   EXPECT(stats.cached + stats.pending <= BLOCK, "expected the cap at most, saw %ju bytes",
          (uintmax_t)(stats.cached + stats.pending));
   for (size_t i = 0; i < COUNT(streams); i++) drop_stream(&streams[i]);
