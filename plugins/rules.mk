@@ -1,5 +1,6 @@
 # Each plugin is built where its vendor's header is found. None needs the vendor's library to build.
-# CUDA_HOME and ROCM_PATH name the places of the first two. REQUIRE='cuda hip opencl' makes a missing one an error.
+# CUDA_HOME and ROCM_PATH name the places of the first two. REQUIRE='cuda hip opencl' makes a missing one an error, and
+# WITHOUT='cuda hip opencl' leaves one out.
 
 CUDA_HOME ?= $(firstword $(wildcard /usr/local/cuda /opt/cuda) /usr)
 ROCM_PATH ?= $(firstword $(wildcard /opt/rocm) /usr)
@@ -7,10 +8,11 @@ vendor_folders = $(addprefix -isystem ,$(filter-out /usr/include,$(wildcard $(1)
 CUDA_INCLUDE := $(call vendor_folders,$(CUDA_HOME)/include $(CUDA_HOME)/targets/*/include)
 HIP_INCLUDE := -D__HIP_PLATFORM_AMD__ $(call vendor_folders,$(ROCM_PATH)/include)
 
-compiles = $(shell $(CC) $(CPPFLAGS) $(2) -include $(1) -E -xc /dev/null >/dev/null 2>&1 && echo yes)
-HAVE_CUDA := $(call compiles,cuda.h,$(CUDA_INCLUDE))
-HAVE_HIP := $(call compiles,hip/hip_runtime_api.h,$(HIP_INCLUDE))
-HAVE_OPENCL := $(call compiles,CL/cl.h,-DCL_TARGET_OPENCL_VERSION=200)
+$(foreach name,$(filter-out cuda hip opencl,$(WITHOUT)),$(error WITHOUT takes cuda, hip and opencl, not $(name)))
+found = $(if $(filter $(1),$(WITHOUT)),,$(shell $(CC) $(CPPFLAGS) $(3) -include $(2) -E -xc /dev/null >/dev/null 2>&1 && echo yes))
+HAVE_CUDA := $(call found,cuda,cuda.h,$(CUDA_INCLUDE))
+HAVE_HIP := $(call found,hip,hip/hip_runtime_api.h,$(HIP_INCLUDE))
+HAVE_OPENCL := $(call found,opencl,CL/cl.h,-DCL_TARGET_OPENCL_VERSION=200)
 
 BACKENDS := cpu $(if $(HAVE_CUDA),cuda) $(if $(HAVE_HIP),hip) $(if $(HAVE_OPENCL),opencl)
 PLUGINS := $(BACKENDS:%=$(BUILD)/lib/weir/weir-%.so)
@@ -18,7 +20,7 @@ PLUGINS := $(BACKENDS:%=$(BUILD)/lib/weir/weir-%.so)
 why_not_cuda := cuda.h was not found. Install the CUDA Toolkit, or set CUDA_HOME
 why_not_hip := hip/hip_runtime_api.h was not found. Install libamdhip64-dev or ROCm, or set ROCM_PATH
 why_not_opencl := CL/cl.h was not found. Install ocl-icd-opencl-dev
-LEFT_OUT := $(filter-out $(BACKENDS),cuda hip opencl)
+LEFT_OUT := $(filter-out $(BACKENDS) $(WITHOUT),cuda hip opencl)
 $(foreach name,$(filter $(LEFT_OUT),$(REQUIRE)),$(error The $(name) plugin is required, but $(why_not_$(name))))
 
 $(BUILD)/lib/weir/weir-%.so:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for each named purpose: test, backends, bench, ci.
+# Installs the Debian packages that are missing for each named purpose: test, backends, bench, delivery, ci.
 set -eu
 
 packages=
@@ -8,8 +8,12 @@ for purpose in "$@"; do
     test) packages="$packages check libjansson-dev libxml2-utils pkgconf python3" ;;
     backends) packages="$packages ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
     bench) packages="$packages g++ libtbb-dev libstarpu-dev ocl-icd-opencl-dev pocl-opencl-icd" ;;
+    delivery)
+      packages="$packages cmake g++ git man-db mpich libmpich-dev musl-tools qemu-user gcc-aarch64-linux-gnu"
+      packages="$packages libc6-dev-arm64-cross abigail-tools python3-venv"
+      ;;
     ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch python3-venv shellcheck spin gcovr" ;;
-    *) echo "setup.sh: unknown purpose '$purpose'; use test, backends, bench or ci" >&2 && exit 2 ;;
+    *) echo "setup.sh: unknown purpose '$purpose'; use test, backends, bench, delivery or ci" >&2 && exit 2 ;;
   esac
 done
 

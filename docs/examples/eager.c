@@ -93,7 +93,7 @@ static tensor *dense(const tensor *x, const tensor *w, const tensor *b, float le
 static void to_host(tensor *self, float *host) {
   weir_stream download;
   check(weir_lazy_force(&self->pending, WEIR_FOREVER));
-  check(weir_state_stream(state, WEIR_STATE_DOWNLOAD, &download));
+  check(weir_state_stream(state, WEIR_STATE_STREAM_DOWNLOAD, &download));
   check(weir_stream_wait_buffer(download, self->buffer, WEIR_READ));
   check(weir_download(download, host, self->buffer, 0, bytes_of(self)));
   check(weir_stream_sync(download, WEIR_FOREVER));
@@ -115,8 +115,8 @@ static void start_runtime(weir_device device, const char *kernels) {
   weir_module module;
   weir_state_desc desc = {.size = sizeof desc, .max_in_flight = 4, .allocation_model = WEIR_ALLOCATION_ASYNCHRONOUS};
   check(weir_state_create(device, &desc, &state));
-  check(weir_state_stream(state, WEIR_STATE_COMPUTE, &compute));
-  check(weir_state_stream(state, WEIR_STATE_UPLOAD, &upload));
+  check(weir_state_stream(state, WEIR_STATE_STREAM_COMPUTE, &compute));
+  check(weir_state_stream(state, WEIR_STATE_STREAM_UPLOAD, &upload));
   check(weir_executor_create(&(weir_executor_desc){.size = sizeof(weir_executor_desc), .capacity = 16}, &executor));
   check(weir_module_load_file(device, kernels, &module));
   check(weir_module_kernel(module, "dense", &dense_kernel));

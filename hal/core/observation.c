@@ -57,7 +57,7 @@ void note_memory(device *owner, weir_memory memory) {
 void note_exit(void) {
   char buffer[MESSAGE_SIZE];
   text objects = text_in(buffer, sizeof buffer);
-  weir_object_counts alive = {.size = sizeof alive};
+  weir_registry_counts alive = {.size = sizeof alive};
   (void)weir_registry_get_counts(&alive);
   const uint64_t counts[] = {alive.streams, alive.events, alive.buffers, alive.modules};
   static const char *const nouns[] = {"stream", "event", "buffer", "module"};

@@ -53,9 +53,9 @@ weir_status weir_registry_dump(void (*write_line)(const char *line, void *arg), 
   return API(dump(write_line, arg));
 }
 
-static weir_status get_counts(weir_object_counts *out_counts) {
+static weir_status get_counts(weir_registry_counts *out_counts) {
   TRY(sized_clear("out_counts", out_counts));
-  weir_object_counts counts = {
+  weir_registry_counts counts = {
       .devices = slot_count_published(&device_table),
       .streams = slot_count_published(&stream_table),
       .events = slot_count_published(&event_table),
@@ -66,7 +66,7 @@ static weir_status get_counts(weir_object_counts *out_counts) {
   return WEIR_OK;
 }
 
-weir_status weir_registry_get_counts(weir_object_counts *out_counts) { return API(get_counts(out_counts)); }
+weir_status weir_registry_get_counts(weir_registry_counts *out_counts) { return API(get_counts(out_counts)); }
 
 static point end_of(const roster_entry *entry) { return (point){&entry->stream->timeline, entry->tail}; }
 

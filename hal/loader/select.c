@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "loader/catalog.h"
+#include "loader/local_rank.h"
 #include "loader/selector.h"
 
 typedef struct attempt {
@@ -150,12 +151,21 @@ static bool try_item(attempt *self, const selector_item *item) {
   return won;
 }
 
+static bool try_local_item(attempt *self, selector_item *item) {
+  const char *variable = NULL;
+  weir_status status = local_rank_read(&item->index, &variable);
+  text_add(&self->tried, "%s:local", item->name);
+  if (status != WEIR_OK) return lose(self, "", NULL, status);
+  text_add(&self->tried, ", by %s, is ", variable);
+  return try_item(self, item);
+}
+
 static weir_status try_items(const char *selector, device_visitor open, void *arg) {
   TRY(selector_check(selector));
   char buffer[MESSAGE_SIZE - 1024]; /* leaves room for the list of backends */
   attempt self = {.open = open, .arg = arg, .tried = text_in(buffer, sizeof buffer), .status = WEIR_NOT_FOUND};
   for (selector_item item; selector && selector_next(&selector, &item) == WEIR_OK;) {
-    if (try_item(&self, &item)) return WEIR_OK;
+    if (item.is_local ? try_local_item(&self, &item) : try_item(&self, &item)) return WEIR_OK;
   }
   char backends[1024];
   text existing = text_in(backends, sizeof backends);

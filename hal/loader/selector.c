@@ -21,6 +21,24 @@ static weir_status malformed(const char *expected, const char *at) {
 
 bool selector_is_blank(const char *selector) { return !selector || !*skip_spaces(selector); }
 
+const char *selector_read_index(const char *at, uint32_t *out_index) {
+  at = skip_spaces(at);
+  if (!is_digit(*at)) return NULL;
+  for (*out_index = 0; is_digit(*at); at++) {
+    uint64_t index = *out_index * UINT64_C(10) + (uint64_t)(*at - '0');
+    *out_index = (uint32_t)MIN(index, UINT32_MAX);
+  }
+  return skip_spaces(at);
+}
+
+/* NULL unless that word is next. */
+static const char *skip_word(const char *at, const char *word) {
+  for (; *word; at++, word++) {
+    if (lower(*at) != *word) return NULL;
+  }
+  return skip_spaces(at);
+}
+
 weir_status selector_next(const char **rest, selector_item *out_item) {
   *out_item = (selector_item){0};
   const char *at = skip_spaces(*rest);
@@ -34,14 +52,12 @@ weir_status selector_next(const char **rest, selector_item *out_item) {
 
   at = skip_spaces(at + length);
   if (*at == ':') {
-    at = skip_spaces(at + 1);
-    if (!is_digit(*at)) return malformed("an index", at);
+    const char *index = skip_spaces(at + 1);
+    const char *after_local = skip_word(index, "local");
     out_item->has_index = true;
-    for (; is_digit(*at); at++) {
-      uint64_t index = out_item->index * UINT64_C(10) + (uint64_t)(*at - '0');
-      out_item->index = (uint32_t)MIN(index, UINT32_MAX);
-    }
-    at = skip_spaces(at);
+    out_item->is_local = after_local != NULL;
+    at = after_local ? after_local : selector_read_index(index, &out_item->index);
+    if (!at) return malformed("an index or \"local\"", index);
   }
   if (*at && *at != ',') return malformed("a comma", at);
   *rest = *at ? at + 1 : NULL;

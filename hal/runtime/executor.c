@@ -157,6 +157,8 @@ static weir_status wait_for_earlier_launches(weir_executor handle, uint64_t time
 
 static weir_status force(weir_lazy *value, uint64_t timeout) {
   if (!value) return error_null("value");
+  if (value->reserved)
+    return error_set(WEIR_UNSUPPORTED, "the value sets a reserved field, which is newer than this library");
   weir_executor handle = {__atomic_load_n(&value->executor.id, __ATOMIC_ACQUIRE)};
   const executor *self = handle.id ? (executor *)(void *)slot_peek(&executor_table, handle.id) : NULL;
   int inside = self ? executor_stage_of_thread(self) : STAGES;

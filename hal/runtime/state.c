@@ -34,7 +34,7 @@ static weir_status read_desc(const weir_state_desc *given, weir_state_desc *out_
 /* A transfer that waited for the compute stream in order to reuse its memory would not overlap it. */
 static weir_status make_set(weir_device device, int kind, uint32_t count, stream_set *out_set) {
   static const char *const names[STREAM_KINDS] = {"compute", "upload", "download", "peer", "execute"};
-  bool transfers = kind != WEIR_STATE_COMPUTE && kind != EXECUTE_STREAM;
+  bool transfers = kind != WEIR_STATE_STREAM_COMPUTE && kind != EXECUTE_STREAM;
   weir_stream_desc desc = {.size = sizeof desc,
                            .name = names[kind],
                            .role = transfers                ? WEIR_ROLE_TRANSFER
@@ -104,7 +104,7 @@ static weir_status next_stream(weir_state handle, int kind, weir_stream *out_str
 static weir_status get_stream(weir_state handle, weir_state_stream_kind kind, weir_stream *out_stream) {
   if (!out_stream) return error_null("out_stream");
   out_stream->id = 0;
-  if (kind < 0 || kind > WEIR_STATE_PEER)
+  if (kind < 0 || kind > WEIR_STATE_STREAM_PEER)
     return error_set(WEIR_INVALID_ARGUMENT, "%" PRId32 " is not a kind of stream", kind);
   return next_stream(handle, kind, out_stream);
 }

@@ -9,7 +9,7 @@
 #include "base/tree.h"
 #include "runtime/sleepers.h"
 
-enum { EXECUTE_STREAM = WEIR_STATE_PEER + 1, STREAM_KINDS };
+enum { EXECUTE_STREAM = WEIR_STATE_STREAM_PEER + 1, STREAM_KINDS };
 
 typedef struct stream_set {
   weir_stream *streams;

@@ -65,7 +65,7 @@ typedef struct policy {
 static weir_status read_policy(weir_state handle, policy *out_policy) {
   state *self = NULL;
   TRY(state_lock(handle, &self));
-  *out_policy = (policy){self->desc, self->device, self->sets[WEIR_STATE_COMPUTE].streams[0]};
+  *out_policy = (policy){self->desc, self->device, self->sets[WEIR_STATE_STREAM_COMPUTE].streams[0]};
   return state_unlock(self, WEIR_OK);
 }
 

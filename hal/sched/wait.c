@@ -32,7 +32,7 @@ static weir_status set_wait_hooks(const weir_wait_hooks *given) {
   return WEIR_OK;
 }
 
-weir_status weir_set_wait_hooks(const weir_wait_hooks *hooks) { return API(set_wait_hooks(hooks)); }
+weir_status weir_wait_hooks_set(const weir_wait_hooks *hooks) { return API(set_wait_hooks(hooks)); }
 
 static void begin_blocking(wait_scope *scope) {
   if (scope->begun) return;

@@ -6,8 +6,7 @@
 
 WEIR_BEGIN_DECLS
 
-/* Buffers in a process. A wrapped one counts until its uses have passed, and so may the last 16 that a stream released.
- */
+/* Buffers in a process. A released one may count for a while; see the contract's limits. */
 #define WEIR_MAX_BUFFERS 4194304
 
 /* Memory that any stream may use at once, aligned to 256 bytes, with undefined contents. The caller releases it.
@@ -56,6 +55,7 @@ typedef struct weir_buffer_info {
   uint32_t wrapped; /* 1 if the memory is the caller's */
 } weir_buffer_info;
 
+/* Describes a live buffer. */
 WEIR_API weir_status weir_buffer_get_info(weir_buffer buffer, weir_buffer_info *out_info);
 
 WEIR_END_DECLS

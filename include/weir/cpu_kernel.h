@@ -13,9 +13,11 @@
 
 WEIR_BEGIN_DECLS
 
+/* Passed in arrays, so it has spare room in place of a size. */
 typedef struct weir_cpu_arg {
   void *data; /* a buffer's range, or a copy of a value, which is read-only and aligned to 8 bytes */
   size_t length;
+  uint64_t reserved;
 } weir_cpu_arg;
 
 /* One call's share of a grid: a run of groups along x. Other shares run at the same time on other cores. */

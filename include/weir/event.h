@@ -6,7 +6,7 @@
 
 WEIR_BEGIN_DECLS
 
-#define WEIR_EVENT_TIMING 1U /* note the time at which each record is reached (E6) */
+#define WEIR_EVENT_TIMING UINT64_C(0x1) /* note the time at which each record is reached (E6) */
 
 #define WEIR_MAX_EVENTS 4194304
 

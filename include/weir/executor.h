@@ -59,6 +59,7 @@ WEIR_API weir_status weir_executor_wait_all(weir_executor executor, uint64_t tim
 /* A part of any value that operations will produce. Set `executor` when they are pushed; all zero is ready. */
 typedef struct weir_lazy {
   weir_executor executor;
+  uint64_t reserved; /* zero; it is part of the program's own structs, so it has this in place of a size */
 } weir_lazy;
 
 /* Call this before the value is read. Unless it is ready, this is a wait-all, which makes it ready if it succeeds.

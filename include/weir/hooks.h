@@ -15,7 +15,7 @@ typedef struct weir_wait_hooks {
 
 /* Replaces the hooks of the whole process with a copy of `hooks`, or removes them if it is NULL. A wait that has begun
  * ends with the hooks that it began with. They stay through shutdown and fork, and must not wait on Weir. */
-WEIR_API weir_status weir_set_wait_hooks(const weir_wait_hooks *hooks);
+WEIR_API weir_status weir_wait_hooks_set(const weir_wait_hooks *hooks);
 
 WEIR_END_DECLS
 

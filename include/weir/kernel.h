@@ -26,7 +26,9 @@
  *   WEIR_FOR_GROUP(group)              the groups; inside it,
  *   WEIR_FOR_LOCAL(i)                  the items of one, with `i` below WEIR_GROUP_SIZE(0); and between two such loops,
  *   WEIR_BARRIER()                     every item has finished the first, and sees what the others wrote
- *   WEIR_SCRATCH(type)                 a pointer to the group's shared_bytes */
+ *   WEIR_SCRATCH(type)                 a pointer to the group's shared_bytes
+ *
+ * The other macros of this header are its workings, and may change. */
 #ifndef WEIR_KERNEL_H
 #define WEIR_KERNEL_H
 

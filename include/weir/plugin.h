@@ -18,7 +18,8 @@
 
 WEIR_BEGIN_DECLS
 
-/* Within a major version, tables and structs only grow at their ends. */
+/* Within a major version, tables and structs only grow at their ends. A plugin checks `size` before it touches a
+ * field that is newer than 1.0. */
 #define WEIR_ABI_MAJOR 1
 #define WEIR_ABI_MINOR 0
 
@@ -59,13 +60,15 @@ typedef struct weir_place {
   size_t offset;              /* from the start of that allocation */
   void *address;              /* with the offset added; NULL for opaque memory */
   weir_memory memory;
-  uint32_t reserved;
+  uint32_t reserved[3];
 } weir_place;
 
+/* Passed in arrays, so it has spare room in place of a size, as a place has. A plugin ignores that room. */
 typedef struct weir_plugin_arg {
   const void *value; /* aligned to 8 bytes; NULL for a buffer argument */
   size_t length;     /* of the value or the range */
   weir_place place;  /* of a buffer argument; all zero for an empty buffer */
+  uint64_t reserved[2];
 } weir_plugin_arg;
 
 typedef struct weir_plugin_launch {
@@ -73,21 +76,22 @@ typedef struct weir_plugin_launch {
   void *kernel;
   const weir_grid *grid; /* within the device's limits, with no zero dimension */
   const weir_plugin_arg *args;
-  size_t arg_count;
+  size_t arg_count; /* at most WEIR_MAX_ARGS as it is in this header, whatever a later library allows */
 } weir_plugin_launch;
 
 /* With neither of the first two flags, entries are called one at a time, from any thread. */
-#define WEIR_PLUGIN_CONCURRENT 1U /* entries may be called from many threads at once */
-#define WEIR_PLUGIN_ONE_THREAD 2U /* entries are called from one thread, which lasts until weir_shutdown */
-#define WEIR_PLUGIN_FORK_SAFE 4U  /* devices can be opened in a forked child, whatever the parent was doing */
+#define WEIR_PLUGIN_CONCURRENT UINT64_C(0x1) /* entries may be called from many threads at once */
+#define WEIR_PLUGIN_ONE_THREAD UINT64_C(0x2) /* entries are called from one thread, which lasts until weir_shutdown */
+#define WEIR_PLUGIN_FORK_SAFE UINT64_C(0x4)  /* a forked child can open devices, whatever the parent was doing */
 
-/* For a queued plugin. Without these, the core holds the stream and does the waiting. */
-#define WEIR_PLUGIN_PEER_WAIT 8U           /* queue_wait takes the markers of the plugin's other devices */
-#define WEIR_PLUGIN_QUEUES_HOST_COPIES 16U /* a copy of ordinary host memory neither blocks nor reads it early */
-#define WEIR_PLUGIN_STICKY_FAILURES \
-  32U /* a marker is OK only if all earlier work of its queue was, so one vouches for many */
+/* For a queued plugin. Without these, the core holds the stream and does the waiting, or asks about each marker. */
+#define WEIR_PLUGIN_PEER_WAIT UINT64_C(0x8) /* queue_wait takes the markers of the plugin's other devices */
+#define WEIR_PLUGIN_QUEUES_HOST_COPIES                                                                            \
+  UINT64_C(0x10)                                   /* copies of ordinary host memory neither block nor read early \
+                                                    */
+#define WEIR_PLUGIN_STICKY_FAILURES UINT64_C(0x20) /* a marker is OK only if all earlier work of its queue was */
 
-#define WEIR_MARKER_TIMED 1U /* the marker may be passed to marker_elapsed */
+#define WEIR_MARKER_TIMED UINT64_C(0x1) /* the marker may be passed to marker_elapsed */
 
 typedef struct weir_plugin {
   size_t size;

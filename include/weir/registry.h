@@ -15,12 +15,13 @@ WEIR_API weir_status weir_registry_streams(weir_stream *out_streams, size_t capa
 WEIR_API weir_status weir_registry_dump(void (*write_line)(const char *line, void *arg), void *arg);
 
 /* Handles that are valid now. */
-typedef struct weir_object_counts {
+typedef struct weir_registry_counts {
   size_t size;
   uint64_t devices, streams, events, buffers, modules;
-} weir_object_counts;
+} weir_registry_counts;
 
-WEIR_API weir_status weir_registry_get_counts(weir_object_counts *out_counts);
+/* Takes time in proportion to the most objects that there have been. */
+WEIR_API weir_status weir_registry_get_counts(weir_registry_counts *out_counts);
 
 /* Destroys every stream in the process, cancels the holds that block them, and blocks until their work and callbacks
  * are done (R2). It is for the application to call, never a library. Returns OK, a failure that nobody had seen (F5),

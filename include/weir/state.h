@@ -25,7 +25,7 @@ enum {
   WEIR_ALLOCATION_ASYNCHRONOUS = 2,    /* by each stream's own uses, with no regard to the compute stream */
 };
 
-#define WEIR_STATE_FRESH_EVENTS 1U /* an event that is given back is destroyed, not lent again */
+#define WEIR_STATE_FRESH_EVENTS UINT64_C(0x1) /* an event that is given back is destroyed, not lent again */
 
 /* As weir_copy. */
 typedef weir_status (*weir_copy_fn)(weir_stream stream, weir_buffer dst, size_t dst_offset, weir_buffer src,
@@ -46,7 +46,12 @@ typedef struct weir_state_desc {
 WEIR_API weir_status weir_state_create(weir_device device, const weir_state_desc *desc, weir_state *out_state);
 
 typedef int32_t weir_state_stream_kind;
-enum { WEIR_STATE_COMPUTE = 0, WEIR_STATE_UPLOAD = 1, WEIR_STATE_DOWNLOAD = 2, WEIR_STATE_PEER = 3 };
+enum {
+  WEIR_STATE_STREAM_COMPUTE = 0,
+  WEIR_STATE_STREAM_UPLOAD = 1,
+  WEIR_STATE_STREAM_DOWNLOAD = 2,
+  WEIR_STATE_STREAM_PEER = 3
+};
 
 /* The compute or upload stream, or the next download or peer stream in turn. */
 WEIR_API weir_status weir_state_stream(weir_state state, weir_state_stream_kind kind, weir_stream *out_stream);

@@ -23,8 +23,8 @@ enum {
   WEIR_ROLE_CONTROL = 3, /* barriers, critical sections, job launchers */
 };
 
-#define WEIR_STREAM_FAIL_WHEN_FULL 1U /* never wait for room (S8) */
-#define WEIR_STREAM_NO_REUSE_WAITS 2U /* never wait for another stream in order to reuse its memory (M6) */
+#define WEIR_STREAM_FAIL_WHEN_FULL UINT64_C(0x1) /* never wait for room (S8) */
+#define WEIR_STREAM_NO_REUSE_WAITS UINT64_C(0x2) /* never wait for another stream in order to reuse its memory (M6) */
 
 /* Streams in a process. A destroyed one counts until its work is done and no event or wait refers to it. An event
  * refers to the last two streams that it was recorded on. */
@@ -88,6 +88,7 @@ typedef struct weir_stream_info {
   uint32_t wrapped;   /* 1 if the native queue is the caller's */
 } weir_stream_info;
 
+/* Describes a live stream as it is now. Seeing its failure here does not count as a report (F5). */
 WEIR_API weir_status weir_stream_get_info(weir_stream stream, weir_stream_info *out_info);
 
 WEIR_END_DECLS

@@ -9,10 +9,13 @@
 
 WEIR_BEGIN_DECLS
 
+/* From host memory to a buffer. */
 WEIR_API weir_status weir_upload(weir_stream stream, weir_buffer dst, size_t dst_offset, const void *src, size_t size);
 
+/* From a buffer to host memory. */
 WEIR_API weir_status weir_download(weir_stream stream, void *dst, weir_buffer src, size_t src_offset, size_t size);
 
+/* From a buffer to another, or within one. */
 WEIR_API weir_status weir_copy(weir_stream stream, weir_buffer dst, size_t dst_offset, weir_buffer src,
                                size_t src_offset, size_t size);
 

@@ -14,7 +14,7 @@ $(FUZZ)/selector $(FUZZ)/elf_check: $(FUZZ)/%: tests/fuzz/%.c hal/loader/%.c $(F
 	  -fno-sanitize-recover=all -o $@ $(filter %.c,$^)
 
 # Each writes its first inputs into the current folder.
-seed_selector = printf 'cuda:1, ROCm : 4294967296 ,cpu' >short && printf '%01020d,cpu' 0 | sed 's/000000000/auto:12 ,/g' >long
+seed_selector = printf 'cuda:1, ROCm : 4294967296 ,gpu: Local ,cpu' >short && printf '%01020d,cpu' 0 | sed 's/000000000/auto:12 ,/g' >long
 seed_elf_check = $(FUZZ_CC) -shared -nostdlib -s -Wl,-z,noseparate-code,-z,norelro -xc /dev/null -o empty.so
 
 fuzz-selector fuzz-elf_check: fuzz-%: $(FUZZ)/%

@@ -8,7 +8,7 @@
 #include "fuzz/fuzz.h"
 
 #define SPACES "[ \t\n\v\f\r]*"
-#define ITEM SPACES "([A-Za-z0-9_-]+)" SPACES "(:" SPACES "([0-9]+)" SPACES ")?"
+#define ITEM SPACES "([A-Za-z0-9_-]+)" SPACES "(:" SPACES "([0-9]+|[Ll][Oo][Cc][Aa][Ll])" SPACES ")?"
 enum { WHOLE, NAME, SUFFIX, INDEX, END, GROUPS };
 
 static bool match_item(const char *at, regmatch_t *groups) {
@@ -23,6 +23,7 @@ static void require_item(const selector_item *item, const char *at, const regmat
   REQUIRE(strcasecmp(item->name, strcasecmp(name, "rocm") ? name : "hip") == 0);
   REQUIRE(abi_is_name(item->name));
   REQUIRE(item->has_index == (groups[INDEX].rm_so >= 0));
+  REQUIRE(item->is_local == (item->has_index && at[groups[INDEX].rm_so] > '9'));
   unsigned long long index = item->has_index ? strtoull(at + groups[INDEX].rm_so, NULL, 10) : 0;
   REQUIRE(item->index == (index < UINT32_MAX ? index : UINT32_MAX));
 }

@@ -32,7 +32,7 @@ class Waits(unittest.TestCase):
     def setUp(self):
         sys.setswitchinterval(1000)  # the interpreter itself never hands the GIL over
         hooks = struct(c.pythonapi.PyEval_SaveThread, c.pythonapi.PyEval_RestoreThread, 0)
-        self.assertEqual(weir.weir_set_wait_hooks(hooks), OK)
+        self.assertEqual(weir.weir_wait_hooks_set(hooks), OK)
         self.threads = []
         self.work = HostFn(lambda _: self.threads.append(threading.get_ident()) or OK)
         self.notice = Callback(lambda *_: self.threads.append(threading.get_ident()))
@@ -44,10 +44,10 @@ class Waits(unittest.TestCase):
 
     def test_without_the_hooks_a_wait_gets_nowhere(self):
         executor = make(weir.weir_executor_create, None)
-        self.assertEqual(weir.weir_set_wait_hooks(None), OK)
+        self.assertEqual(weir.weir_wait_hooks_set(None), OK)
         self.assertEqual(weir.weir_executor_push(executor, struct(0, self.work, 0, 0, 0), None), OK)
         self.assertEqual(weir.weir_executor_wait(executor, c.c_uint64(50_000_000)), NOT_READY)
-        weir.weir_set_wait_hooks(struct(c.pythonapi.PyEval_SaveThread, c.pythonapi.PyEval_RestoreThread, 0))
+        weir.weir_wait_hooks_set(struct(c.pythonapi.PyEval_SaveThread, c.pythonapi.PyEval_RestoreThread, 0))
         self.assertEqual(weir.weir_executor_wait(executor, PATIENCE), OK)
 
     def test_executor_with_a_full_queue(self):

@@ -201,7 +201,7 @@ static bool use_state(actor *self) {
   weir_state state = PEEK(weir_state, stage.state);
   weir_stream compute, substream;
   weir_buffer buffer;
-  if (!went(weir_state_stream(state, WEIR_STATE_COMPUTE, &compute))) return false;
+  if (!went(weir_state_stream(state, WEIR_STATE_STREAM_COMPUTE, &compute))) return false;
   if (went(weir_state_acquire_permit(state, PATIENCE))) went(weir_state_release_permit(state, ANY(stream)));
   if (went(weir_state_alloc(state, compute, WEIR_MEMORY_DEVICE, 256, &buffer))) {
     went(weir_fill(compute, buffer, 0, 256, "x", 1));

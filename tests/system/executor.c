@@ -114,7 +114,7 @@ static void *open_gate_in_hook(void *door) {
 TEST(X2_full_stage_makes_the_caller_wait_through_the_hooks) {
   probe probes[3] = {{.prepare_gate = new_gate()}};
   start((weir_executor_desc){.capacity = 2});
-  OK(weir_set_wait_hooks(&(weir_wait_hooks){sizeof(weir_wait_hooks), open_gate_in_hook, NULL, probes[0].prepare_gate}));
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), open_gate_in_hook, NULL, probes[0].prepare_gate}));
   for (int i = 0; i < 2; i++) OK(push(&probes[i]));
   EXPECT_EQUAL(0, waits);
   OK(push(&probes[2]));
@@ -123,7 +123,7 @@ TEST(X2_full_stage_makes_the_caller_wait_through_the_hooks) {
 }
 
 static weir_status wait_and_overfill(void *spare) {
-  weir_lazy value = {executor};
+  weir_lazy value = {.executor = executor};
   bool refused = weir_executor_wait(executor, PATIENCE) == WEIR_WOULD_DEADLOCK &&
                  weir_lazy_force(&value, PATIENCE) == WEIR_OK && dispatch(spare) == WEIR_LIMIT_EXCEEDED;
   return refused ? WEIR_OK : WEIR_FAILED;
@@ -201,9 +201,10 @@ TEST(X4_join_stops_it_and_destroy_lets_it_finish) {
 TEST(X2_lazy_value_flushes_the_front_end_once) {
   probe held_back = {0};
   start((weir_executor_desc){.flush_front_end = push, .arg = &held_back});
-  weir_lazy value = {executor};
+  weir_lazy value = {.executor = executor};
   OK(weir_executor_wait(executor, PATIENCE));
   EXPECT_EQUAL(0, held_back.cleanups);
+  EXPECT_STATUS(WEIR_UNSUPPORTED, weir_lazy_force(&(weir_lazy){executor, 1}, PATIENCE));
   for (int i = 0; i < 2; i++) OK(weir_lazy_force(&value, PATIENCE));
   EXPECT_EQUAL(1, held_back.cleanups);
   held_back.launch_status = WEIR_NOT_FOUND;
@@ -286,21 +287,21 @@ TEST(X1_prepare_may_wait_for_the_launches_before_it) {
   weir_stream compute;
   weir_state_desc desc = {.size = sizeof desc, .max_in_flight = 3};
   OK(weir_state_create(select_device("cpu"), &desc, &state));
-  OK(weir_state_stream(state, WEIR_STATE_COMPUTE, &compute));
+  OK(weir_state_stream(state, WEIR_STATE_STREAM_COMPUTE, &compute));
   start((weir_executor_desc){0});
   for (int i = 0; i < 2000; i++) run_both(take_permit, give_permit, &compute);
   OK(weir_executor_wait(executor, PATIENCE));
 }
 
 static weir_status force_and_read(void *producer) {
-  weir_status status = weir_lazy_force(&(weir_lazy){executor}, PATIENCE);
+  weir_status status = weir_lazy_force(&(weir_lazy){.executor = executor}, PATIENCE);
   return status == WEIR_OK && !((probe *)producer)->launched ? WEIR_FAILED : status;
 }
 
 TEST(X2_prepare_that_forces_a_value_waits_for_its_launch) {
   probe producer = {.launch_gate = new_gate()};
   start((weir_executor_desc){0});
-  OK(weir_set_wait_hooks(&(weir_wait_hooks){sizeof(weir_wait_hooks), open_gate_in_hook, NULL, producer.launch_gate}));
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), open_gate_in_hook, NULL, producer.launch_gate}));
   OK(push(&producer));
   run_both(force_and_read, NULL, &producer);
   EXPECT_EVENTUALLY(is_empty(), "the prepare did not wait, so nothing let the launch go on");

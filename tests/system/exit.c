@@ -228,7 +228,7 @@ static void exit_while_a_thread_waits(void) {
   hold_stream(stream);
   gate_init(&stuck);
   weir_wait_hooks hooks = {.size = sizeof hooks, .before = announce_wait, .after = end_wait, .arg = &stuck.arrived};
-  OK(weir_set_wait_hooks(&hooks));
+  OK(weir_wait_hooks_set(&hooks));
   waiter = start_thread(wait_for_stream, NULL);
   gate_await_arrival(&stuck);
   exit(EXIT_MARK);

@@ -152,7 +152,7 @@ TEST(R5_host_function_may_fork) {
 static const char *inherited_memory;
 
 static void use_cpu_afresh(void) {
-  weir_object_counts counts = {.size = sizeof counts};
+  weir_registry_counts counts = {.size = sizeof counts};
   OK(weir_registry_get_counts(&counts));
   EXPECT_EQUAL(0, counts.devices + counts.streams + counts.events + counts.buffers + counts.modules);
   weir_device cpu = select_device("cpu");

@@ -1,9 +1,10 @@
 /* The pool when memory runs out, and on a training-like trace. */
+#include <pthread.h>
 #include <stdio.h>
 
 #include "harness/plugins.h"
 #include "harness/process.h"
-#include "harness/work.h"
+#include "harness/queued.h"
 #include "support/random.h"
 
 /* The fixture has 16 GiB, and touches none of it here. */
@@ -57,7 +58,7 @@ TEST_ROWS(M7_allocation_waits_for_a_release_of_any_stream, 3) {
   hold_stream(stream);
   OK(weir_buffer_release(first));
   gate_await_arrival(&in_driver);
-  OK(weir_set_wait_hooks(&(weir_wait_hooks){.size = sizeof(weir_wait_hooks), .before = open_gate_before_wait}));
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){.size = sizeof(weir_wait_hooks), .before = open_gate_before_wait}));
   new_buffer(device, MOST);
   EXPECT_EQUAL(1 + (row == 2), plugin->calls[ENTRY_FILL]);
 }
@@ -78,6 +79,33 @@ TEST_ROWS(M7_allocation_does_not_wait_for_a_hold_or_host_function, 2) {
   OK(weir_buffer_alloc_on(stream, WEIR_MEMORY_DEVICE, MOST, &second));
   if (row) gate_let_one_pass(&stuck);
   OK(weir_shutdown(PATIENCE));
+}
+
+static void stop_in_driver(void) { stop_at_gate(&in_driver); }
+
+static void *fill_lane(void *which) {
+  lane_fill(which, 'x');
+  return NULL;
+}
+
+/* The stuck stream keeps a released buffer, which the heap would like back before it passes its peak. */
+TEST(M6_stream_that_is_stuck_in_the_driver_neither_stalls_nor_bloats_the_pool) {
+  pthread_t filler;
+  weir_buffer made;
+  queues *plugin = queues_fixture();
+  plugin->capabilities = WEIR_CAP_SUBALLOCATION;
+  lane stuck = new_lane("queues");
+  weir_stream other = new_stream(select_device("queues"));
+  OK(weir_buffer_alloc_on(stuck.stream, WEIR_MEMORY_DEVICE, 256, &made));
+  OK(weir_buffer_release(made));
+  gate_init(&in_driver);
+  plugin->before_fill = stop_in_driver;
+  EXPECT_EQUAL(0, pthread_create(&filler, NULL, fill_lane, &stuck));
+  gate_await_arrival(&in_driver);
+  for (int count = 0; count < 100; count++) OK(weir_buffer_alloc_on(other, WEIR_MEMORY_DEVICE, 256, &made));
+  gate_let_one_pass(&in_driver);
+  pthread_join(filler, NULL);
+  EXPECT_EQUAL(1, stats_of(select_device("queues")).driver_allocs);
 }
 
 TEST(M7_default_cap_on_the_cpu_is_1_gib) {

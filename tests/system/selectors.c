@@ -198,3 +198,51 @@ TEST(B2_failed_list_says_why_each_item_failed) {
   const char *parts[] = {"nodriver", FIXTURE_ADVICE, "chip:1", FIXTURE_ERROR, "missing", "untried", "cpu"};
   for (size_t i = 0; i < COUNT_OF(parts); i++) EXPECT_MESSAGE(parts[i]);
 }
+
+/* In the order in which they count. */
+static const char *const rank_variables[] = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                                             "SLURM_LOCALID"};
+
+static void leave_any_launcher(void) {
+  for (size_t i = 0; i < COUNT_OF(rank_variables); i++) unsetenv(rank_variables[i]);
+}
+
+TEST_ROWS(B6_local_is_the_rank_of_the_innermost_launcher, COUNT_OF(rank_variables)) {
+  hide_real_backends();
+  backend_of_kind("chip", WEIR_DEVICE_GPU);
+  for (int i = 0; i < (int)COUNT_OF(rank_variables); i++)
+    setenv(rank_variables[i], i < row ? " " : i == row ? " 1\r\n" : "0", 1);
+  const char *spellings[] = {"chip:local", " Chip : LOCAL ,cpu", "gpu:local", "auto:local"};
+  for (size_t i = 0; i < COUNT_OF(spellings); i++) expect_selects(spellings[i], "chip:1");
+}
+
+TEST(B6_without_a_launcher_there_is_no_local_device) {
+  leave_any_launcher();
+  expect_not_selected("cpu:local", WEIR_NOT_FOUND);
+  EXPECT_MESSAGE("cpu:local: there is no local rank");
+  for (size_t i = 0; i < COUNT_OF(rank_variables); i++) EXPECT_MESSAGE(rank_variables[i]);
+  expect_selects("cpu:local,cpu", "cpu:0");
+}
+
+TEST(B6_ranks_do_not_wrap_around_too_few_devices) {
+  leave_any_launcher();
+  hide_real_backends();
+  backend_of_kind("chip", WEIR_DEVICE_GPU);
+  setenv("SLURM_LOCALID", "2", 1);
+  expect_not_selected("chip:local", WEIR_NOT_FOUND);
+  EXPECT_MESSAGE("chip:local, by SLURM_LOCALID, is chip:2: no such device; it has 2");
+  expect_not_selected("gpu:local", WEIR_NOT_FOUND);
+  EXPECT_MESSAGE("gpu:2: found 2 GPUs");
+  setenv("SLURM_LOCALID", "4294967296", 1);
+  expect_not_selected("chip:local", WEIR_NOT_FOUND);
+}
+
+TEST(B6_rank_that_is_no_number_is_named) {
+  const char *values[] = {"-1", "0x", "0 1", "local"};
+  for (size_t i = 0; i < COUNT_OF(values); i++) {
+    setenv("LOCAL_RANK", values[i], 1);
+    expect_not_selected("cpu:local", WEIR_INVALID_ARGUMENT);
+    EXPECT_MESSAGE(text("LOCAL_RANK is \"%s\"", values[i]));
+  }
+  expect_not_selected("cpu:locale", WEIR_INVALID_ARGUMENT);
+}

@@ -32,7 +32,7 @@ lint-shell:
 lint-headers:
 	@set -e; for header in include/weir/*.h; do for compiler in 'gcc -xc -std=c11' 'clang -xc -std=c11' \
 	  'g++ -xc++ -std=c++17' 'clang++ -xc++ -std=c++17'; do \
-	  echo "#include <$${header#include/}>" | $$compiler -pedantic -Wall -Wextra -Wconversion -Werror -Iinclude -fsyntax-only -; \
+	  echo "#include <$${header#include/}>" | $$compiler -pedantic -Wall -Wextra -Wconversion -Wpadded -Werror -Iinclude -fsyntax-only -; \
 	done; done
 
 lint-exports: all

@@ -171,12 +171,12 @@ CASE(H4, structs_too_small_for_their_size_are_refused, ARGUMENT) {
   for (size_t size = 0; size < sizeof(size_t); size += sizeof(size_t) - 1) {
     INVALID(weir_stream_create(target.device, &(weir_stream_desc){.size = size}, &none));
     INVALID(weir_stream_submit(stream, &(weir_task){.size = size, .host_fn = do_nothing}));
-    INVALID(weir_set_wait_hooks(&(weir_wait_hooks){.size = size}));
+    INVALID(weir_wait_hooks_set(&(weir_wait_hooks){.size = size}));
     INVALID(weir_device_get_info(target.device, &(weir_device_info){.size = size}));
     INVALID(weir_device_get_memory_stats(target.device, WEIR_MEMORY_DEVICE, &(weir_memory_stats){.size = size}));
     INVALID(weir_stream_get_info(stream, &(weir_stream_info){.size = size}));
     INVALID(weir_buffer_get_info(buffer, &(weir_buffer_info){.size = size}));
-    INVALID(weir_registry_get_counts(&(weir_object_counts){.size = size}));
+    INVALID(weir_registry_get_counts(&(weir_registry_counts){.size = size}));
   }
 }
 
@@ -209,7 +209,7 @@ CASE(H4, newer_inputs_work_until_they_use_a_new_field, CORE) {
     desc.tail[i] = task.tail[i] = hooks.tail[i] = 1;
     UNSUPPORTED(weir_stream_create(target.device, &desc.known, &none));
     UNSUPPORTED(weir_stream_submit(stream, &task.known));
-    UNSUPPORTED(weir_set_wait_hooks(&hooks.known));
+    UNSUPPORTED(weir_wait_hooks_set(&hooks.known));
     desc.tail[i] = task.tail[i] = 0;
   }
   FINISH(stream);
@@ -223,13 +223,13 @@ typedef union any_output {
   weir_memory_stats stats;
   weir_stream_info stream;
   weir_buffer_info buffer;
-  weir_object_counts counts;
+  weir_registry_counts counts;
   uint8_t bytes[1024];
 } any_output;
 
 static const size_t output_sizes[OUTPUTS] = {sizeof(weir_device_info), sizeof(weir_memory_stats),
                                              sizeof(weir_stream_info), sizeof(weir_buffer_info),
-                                             sizeof(weir_object_counts)};
+                                             sizeof(weir_registry_counts)};
 
 /* Asks for an output of `size` bytes, and checks that it keeps its size and that nothing past it is written. */
 static any_output get_output(int kind, size_t size, weir_stream stream, weir_buffer buffer) {

@@ -369,3 +369,12 @@ CASE(M4, launch_keeps_its_buffers, CORE, .needs = WEIR_CAP_KERNELS) {
   LET_GO(hold);
   mirror_check(stream, &out);
 }
+
+CASE(K2, grid_for_too_many_items_is_refused_and_not_cut_short, CORE, .needs = WEIR_CAP_KERNELS) {
+  SCOPED_MODULE module = test_module();
+  SCOPED_STREAM stream = new_stream();
+  weir_grid grid = weir_grid_1d(((uint64_t)1 << 33) + 1, 256);
+  EXPECT_EQUAL((1 << 25) + 1, grid.groups[0]);
+  grid = weir_grid_1d(((uint64_t)1 << 32) + 1, 1);
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_launch(stream, kernel_of(module, "nothing"), &grid, NULL, 0));
+}

@@ -43,7 +43,7 @@ CASE(R1, counts_follow_the_handles, CORE) {
   SCOPED_EVENT hold = hold_stream(stream), event = recorded_event(stream);
   SCOPED_BUFFER used = new_buffer(8), empty = new_buffer(0), third = new_buffer(8);
   OK(weir_copy(stream, used, 0, third, 0, 8));
-  weir_object_counts counts = object_counts();
+  weir_registry_counts counts = object_counts();
   EXPECT(counts.devices >= 1, "expected the selected device to be counted");
   EXPECT_EQUAL(1, counts.streams);
   EXPECT_EQUAL(2, counts.events);

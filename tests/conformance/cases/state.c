@@ -36,13 +36,13 @@ static weir_stream substream(weir_state state, weir_stream parent) {
 CASE(D1, sets_take_turns_and_single_streams_stay, CORE) {
   SCOPED_STATE state = described_state((weir_state_desc){.download_streams = 3, .peer_streams = 2});
   static const size_t sizes[] = {1, 1, 3, 2};
-  for (weir_state_stream_kind kind = 0; kind <= WEIR_STATE_PEER; kind++) {
+  for (weir_state_stream_kind kind = 0; kind <= WEIR_STATE_STREAM_PEER; kind++) {
     weir_stream seen[6];
     for (size_t i = 0; i < COUNT(seen); i++) {
       seen[i] = stream_of(state, kind);
       for (size_t j = 0; j < i; j++) EXPECT_EQUAL((i - j) % sizes[kind] == 0, seen[i].id == seen[j].id);
     }
-    EXPECT_EQUAL(kind == WEIR_STATE_COMPUTE ? WEIR_ROLE_COMPUTE : WEIR_ROLE_TRANSFER, stream_info(seen[0]).role);
+    EXPECT_EQUAL(kind == WEIR_STATE_STREAM_COMPUTE ? WEIR_ROLE_COMPUTE : WEIR_ROLE_TRANSFER, stream_info(seen[0]).role);
   }
 }
 
@@ -56,7 +56,7 @@ CASE(D1, loans_are_exclusive_and_the_pool_grows_and_shrinks, CORE) {
   }
   for (size_t i = 0; i < COUNT(loans); i++) OK(weir_state_return_stream(state, loans[i]));
   EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_state_return_stream(state, loans[49]));
-  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_state_return_stream(state, stream_of(state, WEIR_STATE_COMPUTE)));
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_state_return_stream(state, stream_of(state, WEIR_STATE_STREAM_COMPUTE)));
   uint64_t kept = object_counts().streams;
   EXPECT(kept > own && kept < own + COUNT(loans), "expected some idle streams to be kept, saw %d", (int)(kept - own));
   borrowed(state);
@@ -101,7 +101,7 @@ CASE(D1, events_come_back_complete_or_fresh, CORE) {
 
 CASE(D2, substream_begins_after_its_parent_and_joins_on_request, CORE) {
   SCOPED_STATE state = new_state();
-  weir_stream parent = stream_of(state, WEIR_STATE_COMPUTE);
+  weir_stream parent = stream_of(state, WEIR_STATE_STREAM_COMPUTE);
   SCOPED_EVENT before = hold_stream(parent);
   weir_stream child = substream(state, parent);
   EXPECT_PENDING(child);
@@ -121,7 +121,7 @@ CASE(D2, substream_begins_after_its_parent_and_joins_on_request, CORE) {
 
 CASE(D2, join_passes_on_the_substreams_failure, CORE) {
   weir_state state = new_state();
-  weir_stream parent = stream_of(state, WEIR_STATE_COMPUTE), child = substream(state, parent);
+  weir_stream parent = stream_of(state, WEIR_STATE_STREAM_COMPUTE), child = substream(state, parent);
   break_stream(child);
   OK(weir_state_join_substream(state, child));
   EXPECT_FAILURE(BROKEN, parent);
@@ -163,7 +163,7 @@ CASE(D4, allocation_model_decides_who_reuses_a_release, CORE) {
                                     [WEIR_ALLOCATION_ASYNCHRONOUS] = {true, true}};
   for (int row = 0; row < 6; row++) {
     SCOPED_STATE state = described_state((weir_state_desc){.allocation_model = row / 2});
-    weir_stream compute = stream_of(state, WEIR_STATE_COMPUTE);
+    weir_stream compute = stream_of(state, WEIR_STATE_STREAM_COMPUTE);
     OK(weir_device_trim(target.device));
     weir_buffer first = new_buffer(2 * MIB);
     SCOPED_EVENT hold = hold_stream(compute);
@@ -179,8 +179,8 @@ CASE(D4, allocation_model_decides_who_reuses_a_release, CORE) {
 
 CASE(D4, compute_ordered_buffer_orders_the_stream_that_asks_for_it, CORE) {
   SCOPED_STATE state = new_state();
-  weir_stream upload = stream_of(state, WEIR_STATE_UPLOAD);
-  SCOPED_EVENT hold = hold_stream(stream_of(state, WEIR_STATE_COMPUTE));
+  weir_stream upload = stream_of(state, WEIR_STATE_STREAM_UPLOAD);
+  SCOPED_EVENT hold = hold_stream(stream_of(state, WEIR_STATE_STREAM_COMPUTE));
   SCOPED_BUFFER buffer = {0};
   OK(weir_state_alloc(state, upload, WEIR_MEMORY_DEVICE, 8, &buffer));
   EXPECT_PENDING(upload);
@@ -190,11 +190,11 @@ CASE(D4, compute_ordered_buffer_orders_the_stream_that_asks_for_it, CORE) {
 CASE(D5, sync_covers_the_worker_every_stream_and_their_callbacks, CORE) {
   SCOPED_STATE state = new_state();
   weir_stream returned = borrowed(state);
-  const weir_stream streams[] = {stream_of(state, WEIR_STATE_COMPUTE),
-                                 stream_of(state, WEIR_STATE_UPLOAD),
-                                 stream_of(state, WEIR_STATE_DOWNLOAD),
-                                 stream_of(state, WEIR_STATE_DOWNLOAD),
-                                 stream_of(state, WEIR_STATE_PEER),
+  const weir_stream streams[] = {stream_of(state, WEIR_STATE_STREAM_COMPUTE),
+                                 stream_of(state, WEIR_STATE_STREAM_UPLOAD),
+                                 stream_of(state, WEIR_STATE_STREAM_DOWNLOAD),
+                                 stream_of(state, WEIR_STATE_STREAM_DOWNLOAD),
+                                 stream_of(state, WEIR_STATE_STREAM_PEER),
                                  borrowed(state),
                                  returned};
   OK(weir_state_return_stream(state, returned));
@@ -236,7 +236,7 @@ CASE(D5, copy_can_be_replaced, CORE) {
   SCOPED_STATE plain = new_state(),
                replaced = described_state((weir_state_desc){.copy = copy_one_byte, .copy_arg = &seen});
   SCOPED_BUFFER buffer = new_buffer(8);
-  weir_stream stream = stream_of(plain, WEIR_STATE_PEER);
+  weir_stream stream = stream_of(plain, WEIR_STATE_STREAM_PEER);
   OK(weir_upload(stream, buffer, 0, "ab......", 8));
   OK(weir_state_copy(plain, stream, buffer, 2, buffer, 0, 2));
   OK(weir_state_copy(replaced, stream, buffer, 5, buffer, 1, 3));

@@ -216,7 +216,7 @@ static void install_hooks(hook_log *log) {
   *log = (hook_log){0};
   sem_init(&log->began, 0, 0);
   weir_wait_hooks hooks = {sizeof hooks, log_before, log_after, log};
-  OK(weir_set_wait_hooks(&hooks));
+  OK(weir_wait_hooks_set(&hooks));
   explicit_bzero(&hooks, sizeof hooks);
 }
 
@@ -226,7 +226,7 @@ CASE(S3, hooks_surround_every_blocking_wait, CORE) {
     hook_log log;
     install_hooks(&log);
     weir_status status = wait_by(kind, &still, A_MOMENT_NS);
-    OK(weir_set_wait_hooks(NULL));
+    OK(weir_wait_hooks_set(NULL));
     EXPECT_STATUS(WEIR_NOT_READY, status);
     EXPECT(log.befores == 1 && log.afters == 1 && !log.strays && pthread_equal(log.waiter, pthread_self()),
            "expected one pair of hooks on the thread of %s, saw %d before, %d after and %d astray", wait_names[kind],
@@ -244,7 +244,7 @@ CASE(S3, hooks_are_not_called_without_a_wait, CORE) {
   for (size_t kind = 0; kind < COUNT(wait_names); kind++) EXPECT_STATUS(WEIR_NOT_READY, wait_by(kind, &still, 0));
   FINISH(idle);
   OK(weir_stream_call(still.stream, do_nothing, NULL));
-  OK(weir_set_wait_hooks(NULL));
+  OK(weir_wait_hooks_set(NULL));
   EXPECT_PENDING(still.stream);
   EXPECT_EQUAL(0, log.befores + log.afters);
   LET_GO(still.hold);
@@ -261,7 +261,7 @@ CASE(S3, wait_ends_with_the_hooks_it_began_with, CORE) {
   install_hooks(&fresh);
   LET_GO(hold);
   OK(errand_join(&waiter));
-  OK(weir_set_wait_hooks(NULL));
+  OK(weir_wait_hooks_set(NULL));
   EXPECT_EQUAL(1, old.afters);
   EXPECT_EQUAL(0, old.strays);
   EXPECT_EQUAL(0, fresh.befores + fresh.afters);
@@ -275,7 +275,7 @@ CASE(R3, hooks_stay_through_shutdown, CORE) {
   SCOPED_EVENT hold = held_event();
   int before = log.befores;
   EXPECT_STATUS(WEIR_NOT_READY, weir_event_sync(hold, A_MOMENT_NS));
-  OK(weir_set_wait_hooks(NULL));
+  OK(weir_wait_hooks_set(NULL));
   EXPECT_EQUAL(before + 1, log.befores);
   EXPECT_EQUAL(log.befores, log.afters);
 }

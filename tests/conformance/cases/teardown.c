@@ -176,7 +176,7 @@ CASE(R3, shutdown_releases_everything_for_good, CORE) {
   weir_buffer buffer = new_buffer(64);
   OK(weir_fill(stream, buffer, 0, 64, "x", 1));
   OK(weir_shutdown(WEIR_FOREVER));
-  weir_object_counts counts = object_counts();
+  weir_registry_counts counts = object_counts();
   EXPECT_EQUAL(0, counts.devices + counts.streams + counts.events + counts.buffers + counts.modules);
   OK(weir_shutdown(0));
 

@@ -36,10 +36,10 @@ static void note_nothing(void *token, void *unused) {
 }
 
 bool errand_start_and_block(errand *self, weir_host_fn fn, void *arg) {
-  OK(weir_set_wait_hooks(&(weir_wait_hooks){sizeof(weir_wait_hooks), note_blocked, note_nothing, NULL}));
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), note_blocked, note_nothing, NULL}));
   errand_start(self, fn, arg);
   semaphore_wait(&self->blocked_or_done);
-  OK(weir_set_wait_hooks(NULL));
+  OK(weir_wait_hooks_set(NULL));
   return self->blocked;
 }
 

@@ -123,8 +123,8 @@ weir_buffer_info buffer_info(weir_buffer buffer) {
   return info;
 }
 
-weir_object_counts object_counts(void) {
-  weir_object_counts counts = {.size = sizeof counts};
+weir_registry_counts object_counts(void) {
+  weir_registry_counts counts = {.size = sizeof counts};
   OK(weir_registry_get_counts(&counts));
   return counts;
 }

@@ -84,7 +84,7 @@ void *address_of(weir_buffer buffer);
 
 weir_stream_info stream_info(weir_stream stream);
 weir_buffer_info buffer_info(weir_buffer buffer);
-weir_object_counts object_counts(void);
+weir_registry_counts object_counts(void);
 weir_memory_stats memory_stats(weir_memory memory);
 
 uint64_t now_ns(void);

@@ -25,6 +25,9 @@ size_t open_file_count(void) { return count_entries("/proc/self/fd"); }
 size_t __sanitizer_get_current_allocated_bytes(void);
 
 size_t heap_in_use(void) { return __sanitizer_get_current_allocated_bytes(); }
+#elif !defined(__GLIBC__)
+/* Other C libraries keep no count, but map their heap in small pieces. */
+size_t heap_in_use(void) { return address_space_in_use(); }
 #else
 /* Blocks in this thread's cache count as in use, so it is filled to the brim before each look. */
 static void fill_thread_cache(void) {

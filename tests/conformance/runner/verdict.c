@@ -36,7 +36,7 @@ static void run_case(void) {
   candidate_enter(running->on, running->of->needs_peer);
   if (!setjmp(leave_case)) {
     running->of->body();
-    weir_object_counts left = {.size = sizeof left};
+    weir_registry_counts left = {.size = sizeof left};
     OK(weir_registry_get_counts(&left));
     EXPECT_EQUAL(0, left.streams + left.events + left.buffers + left.modules);
   }

@@ -185,7 +185,7 @@ static bool state(void) {
   weir_state_desc desc = {
       .size = sizeof desc, .download_streams = 1, .peer_streams = 1, .allocation_model = WEIR_ALLOCATION_SYNCHRONOUS};
   DO(weir_state_create(at.device, &desc, &at.state));
-  DO(weir_state_stream(at.state, WEIR_STATE_COMPUTE, &compute));
+  DO(weir_state_stream(at.state, WEIR_STATE_STREAM_COMPUTE, &compute));
   DO(weir_state_borrow_stream(at.state, &lent));
   DO(weir_state_return_stream(at.state, lent));
   DO(weir_state_begin_substream(at.state, compute, &lent));

@@ -6,26 +6,27 @@
 
 WEIR_BEGIN_DECLS
 
+typedef uint32_t weir_device_kind;
 enum { WEIR_DEVICE_OTHER = 0, WEIR_DEVICE_CPU = 1, WEIR_DEVICE_GPU = 2, WEIR_DEVICE_ACCELERATOR = 3 };
 
-#define WEIR_CAP_KERNELS 0x01U        /* loads modules and launches kernels */
-#define WEIR_CAP_NATIVE_QUEUES 0x02U  /* each stream is a queue of the driver (S5, S6) */
-#define WEIR_CAP_PINNED_MEMORY 0x04U  /* pinned memory comes from the driver, and kernels can use it */
-#define WEIR_CAP_UNIFIED_MEMORY 0x08U /* has WEIR_MEMORY_UNIFIED */
-#define WEIR_CAP_ADDRESSES 0x10U      /* device memory has addresses, rather than opaque handles only */
-#define WEIR_CAP_HOST_ACCESS 0x20U    /* the host can read and write device memory at those addresses */
-#define WEIR_CAP_PEER_COPY 0x40U      /* copies to and from the backend's other devices directly */
-#define WEIR_CAP_WRAP_MEMORY 0x80U    /* can wrap device and unified memory that Weir did not allocate */
-#define WEIR_CAP_FORK 0x100U          /* can be selected afresh in a forked child (R5) */
-#define WEIR_CAP_SUBALLOCATION 0x200U /* one allocation of the driver may hold several buffers */
+#define WEIR_CAP_KERNELS UINT64_C(0x1)         /* loads modules and launches kernels */
+#define WEIR_CAP_NATIVE_QUEUES UINT64_C(0x2)   /* each stream is a queue of the driver (S5, S6) */
+#define WEIR_CAP_PINNED_MEMORY UINT64_C(0x4)   /* pinned memory comes from the driver, and kernels can use it */
+#define WEIR_CAP_UNIFIED_MEMORY UINT64_C(0x8)  /* has WEIR_MEMORY_UNIFIED */
+#define WEIR_CAP_ADDRESSES UINT64_C(0x10)      /* device memory has addresses, rather than opaque handles only */
+#define WEIR_CAP_HOST_ACCESS UINT64_C(0x20)    /* the host can read and write device memory at those addresses */
+#define WEIR_CAP_PEER_COPY UINT64_C(0x40)      /* copies to and from the backend's other devices directly */
+#define WEIR_CAP_WRAP_MEMORY UINT64_C(0x80)    /* can wrap device and unified memory that Weir did not allocate */
+#define WEIR_CAP_FORK UINT64_C(0x100)          /* can be selected afresh in a forked child (R5) */
+#define WEIR_CAP_SUBALLOCATION UINT64_C(0x200) /* one allocation of the driver may hold several buffers */
 
 typedef struct weir_device_info {
   size_t size;
   char backend[32];
   char name[128];
   uint32_t index; /* within its backend */
-  uint32_t kind;  /* WEIR_DEVICE_* */
-  uint64_t capabilities;
+  weir_device_kind kind;
+  uint64_t capabilities;              /* WEIR_CAP_* */
   uint64_t memory_total, memory_free; /* bytes; zero if unknown */
   uint8_t uuid[16];                   /* zero if unknown */
   char driver_version[64];
@@ -38,8 +39,8 @@ typedef struct weir_device_info {
 /* The longest selector, in bytes. */
 #define WEIR_MAX_SELECTOR 1024
 
-/* Opens the first usable device that `selector` names, such as "cuda:1, cpu" (B1). NULL or empty means $WEIR_DEVICE,
- * and then "auto". One device always gives the same handle. Blocks while a driver starts.
+/* Opens the first usable device that `selector` names, such as "cuda:1, cpu" or "gpu:local" (B1, B6). NULL or empty
+ * means $WEIR_DEVICE, and then "auto". One device always gives the same handle. Blocks while a driver starts.
  * Fails with INVALID_ARGUMENT (malformed), NOT_FOUND (unknown name or index), or the status of the backend (B2). */
 WEIR_API weir_status weir_device_select(const char *selector, weir_device *out_device);
 
@@ -75,6 +76,7 @@ typedef struct weir_memory_stats {
   uint64_t cap;                         /* on cached + pending */
 } weir_memory_stats;
 
+/* Asks the driver which releases have passed, and waits for none. */
 WEIR_API weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory, weir_memory_stats *out_stats);
 
 /* Sets the cap on cached plus pending bytes (M7), until weir_shutdown. UINT64_MAX is none, which is the default for the

@@ -32,22 +32,28 @@ typedef struct weir_arg {
 WEIR_API weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,
                                  size_t arg_count);
 
-/* Enough groups of `group_size` to cover `items`. The last group may reach past them. */
-static inline weir_grid weir_grid_1d(uint32_t items, uint32_t group_size) {
+/* Enough groups of `group_size` to cover `items`; the last may reach past them. If that takes 2^32 groups or more, the
+ * grid is one that every device refuses. */
+static inline weir_grid weir_grid_1d(uint64_t items, uint32_t group_size) {
   uint32_t each = group_size ? group_size : 1;
-  weir_grid grid = {sizeof(weir_grid), {items / each + (items % each != 0), 1, 1}, {each, 1, 1}, 0, 0};
+  uint64_t groups = items / each + (items % each != 0);
+  weir_grid grid = {sizeof(weir_grid), {(uint32_t)groups, 1, 1}, {each, 1, 1}, 0, 0};
+  if (groups > UINT32_MAX) grid.groups[0] = grid.group_size[0] = grid.group_size[1] = grid.group_size[2] = UINT32_MAX;
   return grid;
 }
 
+/* `length` bytes of a buffer from `offset`; with 0, all the rest. */
 static inline weir_arg weir_arg_range(weir_buffer buffer, size_t offset, size_t length, weir_access access) {
   weir_arg arg = {buffer, NULL, offset, length, access, {0, 0, 0}};
   return arg;
 }
 
+/* The whole of a buffer. */
 static inline weir_arg weir_arg_buffer(weir_buffer buffer, weir_access access) {
   return weir_arg_range(buffer, 0, 0, access);
 }
 
+/* The bytes at `value`, as they are when the launch is queued. */
 static inline weir_arg weir_arg_value(const void *value, size_t length) {
   weir_arg arg = {{0}, value, 0, length, 0, {0, 0, 0}};
   return arg;
