@@ -1,13 +1,14 @@
 # make            builds the library, every plugin that this machine can build, and the weir command
 # make run        also lists the devices and runs the demo
 # make setup test installs what the tests need, and runs them
+# make install    installs under PREFIX (/usr/local), staged in DESTDIR; also `make uninstall` and `make dist`
 # make lint       checks format, lint, headers and exports
 #
 # BUILD=folder puts the results elsewhere. SANITIZE=address,undefined or SANITIZE=thread instruments them.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-OBJCOPY ?= objcopy
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 
@@ -69,7 +70,8 @@ HEADERS := $(addprefix $(BUILD)/,$(wildcard include/weir/*.h))
 $(BUILD)/include/%: include/%
 	@mkdir -p $(@D) && cp $< $@
 
-include tools/kernels/rules.mk tests/rules.mk tools/bench/rules.mk tools/bench/peers/rules.mk tools/lint/rules.mk
+include tools/kernels/rules.mk tools/bridges/paddle/rules.mk tests/rules.mk tools/bench/rules.mk tools/bench/peers/rules.mk tools/lint/rules.mk
+include tools/package/rules.mk
 
 all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(HEADERS) $(if $(HAVE_CHECK),$(CONFORM))
 	@$(foreach name,$(LEFT_OUT),echo 'Left out: the $(name) plugin, because $(why_not_$(name)).';)

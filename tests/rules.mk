@@ -1,12 +1,15 @@
 # Expanded only when used, so that `make setup test` sees the packages that it has just installed.
-HAVE_CHECK = $(shell pkg-config --exists check 2>/dev/null && echo yes)
-CHECK_LIBS = $(shell pkg-config --libs check)
+PKG_CONFIG ?= pkg-config
+HAVE_CHECK = $(shell $(PKG_CONFIG) --exists check 2>/dev/null && echo yes)
+CHECK_LIBS = $(shell $(PKG_CONFIG) --libs check)
+CHECK_INCLUDE = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I check))
 
 # The leak checker can misread the thread-local blocks of a library that dlopen loaded, and then crashes.
 export ASAN_OPTIONS := intercept_tls_get_addr=0 $(ASAN_OPTIONS)
 
 .PHONY: test test-unit test-python test-sanitized
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
+$(BUILD)/obj/tests/%.o: override CPPFLAGS += $(CHECK_INCLUDE)
 
 # In a make of its own, so that it comes after `setup` even with -j.
 test: $(filter setup,$(MAKECMDGOALS))
@@ -36,3 +39,4 @@ test-unit: $(BUILD)/tests/unit
 include tests/conformance/rules.mk tests/system/rules.mk tests/faulty/rules.mk
 include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk docs/examples/rules.mk
 include tests/stress/rules.mk tests/model/rules.mk tests/fuzz/rules.mk
+include tests/paddle/rules.mk tests/abi/rules.mk tests/delivery/rules.mk

@@ -5,18 +5,19 @@ TEST_KERNELS := $(call kernel_images,conformance)
 CONFORM := $(RUNNER) $(TEST_KERNELS)
 
 RUNNER_OBJECTS := $(call objects,$(wildcard $(addprefix tests/conformance/,runner/*.c kit/*.c cases/*.c)) \
-  tools/weir/cli.c tools/weir/escape.c)
+  tools/weir/cli.c tools/weir/escape.c $(RUNNER_SHIMS))
 $(BUILD)/obj/tests/conformance/runner/%.o: INCLUDES := -Itests -Itools
 $(RUNNER): $(RUNNER_OBJECTS) $(LIBRARY)
-	$(call say,LD) $(LINK) -o $@ $(RUNNER_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl
+	$(call say,LD) $(LINK) -o $@ $(RUNNER_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl -lm
 
 $(eval $(call kernel_rules,tests/conformance/kernels/conformance.c))
 
 $(BUILD)/tests/templates/%.so: $(BUILD)/obj/tools/templates/%.o
 	$(call say,LD) $(LINK) -shared -o $@ $<
 
-# Each run has a log, so that several can go on at once. ARGS passes options.
-conform = @mkdir -p $(BUILD)/tests && $(1) $(COMMAND) conform $(2) $(ARGS) >$(BUILD)/tests/$@.log 2>&1 \
+# Each run has a log, so that several can go on at once. ARGS passes options. An EMULATOR cannot follow the command's exec.
+start_conform = $(if $(EMULATOR),$(EMULATOR) $(RUNNER),$(COMMAND) conform)
+conform = @mkdir -p $(BUILD)/tests && $(1) $(start_conform) $(2) $(ARGS) >$(BUILD)/tests/$@.log 2>&1 \
   && echo "$(@:conform-%=%): $$(tail -n 1 $(BUILD)/tests/$@.log)" || { cat $(BUILD)/tests/$@.log; exit 1; }
 
 conform-cpu: all

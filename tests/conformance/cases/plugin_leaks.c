@@ -214,11 +214,24 @@ static void launch_kernel(void *arg) {
 }
 
 static void cycle_modules(rig *on) {
+  holding module = {.on = on};
+  SCOPED_BYTES *image = read_test_module(&module.size);
+  module.image = image;
+  expect_no_leak((cycle){"a module", 4, load_module, unload_module, &module});
+}
+
+CASE(P9, modules_keep_nothing, PLUGIN, .entries = "module_load, module_unload", .needs = WEIR_CAP_KERNELS) {
+#ifndef __GLIBC__
+  if (strcmp(target.info.module_format, "so") == 0) case_skip("a C library whose dlclose unloads, as musl's does not");
+#endif
+  on_target_device(cycle_modules);
+}
+
+static void cycle_launches(rig *on) {
   sheet dst = new_sheet(on, WEIR_MEMORY_DEVICE);
   holding module = {.on = on}, kernel = {.on = on, .dst = &dst};
   SCOPED_BYTES *image = read_test_module(&module.size);
   module.image = image;
-  expect_no_leak((cycle){"a module", 4, load_module, unload_module, &module});
   load_module(&module);
   OK(ENTRY(module_kernel, &on->device, module.handle, "iota", &kernel.handle));
   expect_no_leak((cycle){"what a launch took", 256, launch_kernel, NULL, &kernel});
@@ -226,9 +239,8 @@ static void cycle_modules(rig *on) {
   drop_sheet(&dst);
 }
 
-CASE(P9, modules_and_launches_keep_nothing, PLUGIN, .entries = "module_load, module_kernel, launch, module_unload",
-     .needs = WEIR_CAP_KERNELS) {
-  on_target_device(cycle_modules);
+CASE(P9, launches_keep_nothing, PLUGIN, .entries = "module_kernel, launch", .needs = WEIR_CAP_KERNELS) {
+  on_target_device(cycle_launches);
 }
 
 static void open_and_use(void *arg) {

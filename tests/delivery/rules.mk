@@ -1,0 +1,29 @@
+# Weir away from its own tree and toolchain. `tools/setup.sh delivery` installs what these need.
+
+.PHONY: test-mpi
+on_two_ranks = tests/delivery/mpi.sh $(BUILD)/examples/allreduce $(BUILD)/lib/weir/kernels/allreduce_kernels
+test-mpi: all $(ALLREDUCE)
+	WEIR_CPU_DEVICES=2 $(on_two_ranks) cpu
+	$(if_opencl_works) $(DRIVER_ENVIRONMENT) $(TWO_DEVICES) $(on_two_ranks) opencl
+
+# ---- Another C library, and another processor: the core and cpu, through the whole conformance suite ----
+
+CHECK_SOURCE := $(BUILD)/check-source
+$(CHECK_SOURCE)/CMakeLists.txt:
+	$(call say,GET) tests/delivery/check_source.sh $(@D)
+
+compiler_for_musl := musl-gcc
+compiler_for_aarch64 := aarch64-linux-gnu-gcc
+$(BUILD)/%/check/lib/pkgconfig/check.pc: $(CHECK_SOURCE)/CMakeLists.txt
+	$(call say,CMAKE) place=$(abspath $(BUILD))/$*/check && { cmake -S $(CHECK_SOURCE) -B $$place/build -DBUILD_TESTING=OFF \
+	  -DCMAKE_C_COMPILER=$(compiler_for_$*) -DCMAKE_INSTALL_PREFIX=$$place -DCMAKE_INSTALL_LIBDIR=lib \
+	  -DCMAKE_IGNORE_PREFIX_PATH='/;/usr' && cmake --build $$place/build --target install && rm $$place/lib/libcheck.so*; \
+	  } >$$place/log 2>&1 || { cat $$place/log; exit 1; }
+
+settings_for_musl := RUNNER_SHIMS=tests/delivery/musl_unwinder.c
+# The other build of QEMU 7.2 aborts when a forked child starts a thread.
+settings_for_aarch64 := EMULATOR='qemu-aarch64-static -L /usr/aarch64-linux-gnu'
+.PHONY: test-musl test-aarch64
+test-musl test-aarch64: test-%: $(BUILD)/%/check/lib/pkgconfig/check.pc
+	PKG_CONFIG_LIBDIR=$(abspath $(<D)) $(MAKE) BUILD=$(BUILD)/$* CC=$(compiler_for_$*) WITHOUT='cuda hip opencl' REQUIRE= \
+	  $(settings_for_$*) conform-cpu

@@ -1,0 +1,214 @@
+"""Usage: test_paddle.py BUILD. Real Paddle on the bridge, with the backend that WEIR_DEVICE names.
+
+Paddle has no operator of its own for the device, so the tests queue Weir's work on its streams, as an operator would.
+"""
+
+import ctypes as c
+import os
+import subprocess
+import sys
+import unittest
+
+import numpy as np
+import paddle
+
+BUILD = sys.argv.pop(1)
+weir = c.CDLL(f"{BUILD}/lib/libweir.so")
+weir.weir_last_error.restype = c.c_char_p
+bridge = c.CDLL(f"{os.environ['CUSTOM_DEVICE_ROOT']}/libweir-paddle.so")
+PLACE = paddle.CustomPlace("weir", 0)
+
+
+def ok(status):
+    assert status == 0, weir.weir_last_error()
+
+
+def handle_of(stream):
+    return c.c_uint64(stream.stream_base.raw_stream)
+
+
+def buffer_of(tensor):
+    buffer, offset = c.c_uint64(), c.c_size_t()
+    ok(bridge.weir_paddle_buffer(c.c_void_p(tensor.data_ptr()), c.byref(buffer), c.byref(offset)))
+    return buffer, offset
+
+
+def fill(stream, tensor, byte):
+    ok(weir.weir_fill(handle_of(stream), *buffer_of(tensor), c.c_size_t(tensor.size), bytes([byte]), c.c_size_t(1)))
+
+
+def hold(handle):
+    """Stops the stream until the function that this returns is called."""
+    event = c.c_uint64()
+    ok(weir.weir_event_create(c.c_uint64(0), c.byref(event)))
+    ok(weir.weir_event_hold(event))
+    ok(weir.weir_stream_wait_event(handle, event))
+    return lambda: (ok(weir.weir_event_signal(event, 0)), ok(weir.weir_event_destroy(event)))
+
+
+def make_slow(handle):
+    """A sync that did not wait would find the stream still in this."""
+    ok(weir.weir_stream_call(handle, c.CDLL(None).usleep, c.c_void_p(100_000)))
+
+
+def zeros(size=4096):
+    tensor = paddle.to_tensor(np.zeros(size, "uint8"), place=PLACE)
+    paddle.device.synchronize()
+    return tensor
+
+
+def run_python(program, **environment):
+    command = [sys.executable, "-c", f"import numpy, paddle\n{program}"]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=60)
+
+
+def setUpModule():
+    paddle.set_device("weir:0")
+
+
+class Tensors(unittest.TestCase):
+    def test_go_to_the_device_and_come_back_equal(self):
+        random = np.random.default_rng(1)
+        for dtype in "bool", "uint8", "int16", "int64", "float16", "float32", "float64", "complex64":
+            for shape in (), (0,), (1,), (3, 5, 7), (1 << 20,):
+                with self.subTest(dtype=dtype, shape=shape):
+                    sent = random.integers(0, 100, shape).astype(dtype)
+                    tensor = paddle.to_tensor(sent, place=PLACE)
+                    self.assertTrue(tensor.place.is_custom_place())
+                    np.testing.assert_array_equal(tensor.numpy(), sent, strict=True)
+                    np.testing.assert_array_equal(tensor.cpu().numpy(), sent, strict=True)
+
+    def test_a_large_one_comes_back_equal(self):
+        sent = np.arange(20 << 20, dtype="int32")
+        np.testing.assert_array_equal(paddle.to_tensor(sent, place="cpu").to(PLACE, blocking=False).numpy(), sent)
+
+    def test_live_in_buffers_of_the_selected_backend(self):
+        selected, info = c.c_uint64(), (c.c_uint64 * 2)(16)  # a weir_stream_info as far as its device
+        stream = paddle.device.current_stream()
+        ok(weir.weir_device_select(None, c.byref(selected)))
+        ok(weir.weir_stream_get_info(handle_of(stream), info))
+        self.assertEqual(info[1], selected.value)
+        before, tensor, after = zeros(), zeros(), zeros()
+        fill(stream, tensor, 7)
+        self.assertEqual([set(each.numpy()) for each in (before, tensor, after)], [{0}, {7}, {0}])
+
+    def test_host_memory_is_no_buffer(self):
+        with self.assertRaisesRegex(AssertionError, "not into memory of the Paddle device"):
+            buffer_of(paddle.to_tensor([1], place="cpu"))
+
+    def test_copy_within_and_between_devices(self):
+        sent = np.arange(5000, dtype="float32")
+        for number in range(paddle.device.device_count("weir")):
+            copy = paddle.to_tensor(sent, place=PLACE)._copy_to(paddle.CustomPlace("weir", number), True)
+            self.assertEqual(copy.place.custom_device_id(), number)
+            np.testing.assert_array_equal(copy.numpy(), sent)
+
+    def test_queued_upload_is_done_with_its_source_at_once(self):
+        source = paddle.to_tensor(np.full(4096, 3, "uint8"), place="cpu")
+        release = hold(handle_of(paddle.device.current_stream()))
+        copy = source._copy_to(PLACE, False)
+        c.memset(source.data_ptr(), 9, source.size)
+        release()
+        self.assertEqual(set(copy.numpy()), {3})
+
+    def test_operators_fall_back_to_paddles_own(self):
+        tensor = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]], place=PLACE)
+        self.assertEqual((tensor @ tensor + 1).numpy().tolist(), [[8, 11], [16, 23]])
+
+    def test_too_much_memory_is_an_error_and_no_more(self):
+        tensor = paddle.base.core.DenseTensor()
+        tensor._set_dims([1 << 50])
+        with self.assertRaises(OSError):
+            tensor._alloc_float(PLACE)
+        self.assertEqual(set(zeros().numpy()), {0})
+
+
+class Streams(unittest.TestCase):
+    def setUp(self):
+        self.first, self.second, self.event = paddle.device.Stream(), paddle.device.Stream(), paddle.device.Event()
+
+    def test_query_shows_pending_work_of_that_stream_alone(self):
+        self.assertTrue(self.event.query())
+        release = hold(handle_of(self.first))
+        self.event.record(self.first)
+        self.second.synchronize()
+        self.assertEqual((self.first.query(), self.event.query(), self.second.query()), (False, False, True))
+        release()
+        self.first.synchronize()
+        self.assertEqual((self.first.query(), self.event.query()), (True, True))
+
+    def test_wait_event_orders_two_streams(self):
+        tensor = zeros()
+        release = hold(handle_of(self.first))
+        fill(self.first, tensor, 1)
+        self.event.record(self.first)
+        self.second.wait_event(self.event)
+        fill(self.second, tensor, 2)
+        pending = not self.second.query()
+        release()
+        paddle.device.synchronize()
+        self.assertEqual((pending, set(tensor.numpy())), (True, {2}))
+
+    # Paddle syncs the event that it makes for this, so a hold would never end.
+    def test_wait_stream_orders_two_streams(self):
+        tensor = zeros()
+        make_slow(handle_of(self.first))
+        fill(self.first, tensor, 1)
+        self.second.wait_stream(self.first)
+        fill(self.second, tensor, 2)
+        paddle.device.synchronize()
+        self.assertEqual(set(tensor.numpy()), {2})
+
+    def test_each_sync_waits(self):
+        for sync in self.first.synchronize, self.event.synchronize, paddle.device.synchronize:
+            make_slow(handle_of(self.first))
+            self.event.record(self.first)
+            sync()
+            self.assertTrue(self.event.query())
+
+    def test_stream_guard_moves_the_copies(self):
+        source = paddle.to_tensor(np.full(4096, 5, "uint8"), place="cpu")
+        release = hold(handle_of(paddle.device.current_stream()))
+        with paddle.device.stream_guard(self.first):
+            self.assertEqual(set(source._copy_to(PLACE, False).numpy()), {5})
+        release()
+
+    def test_failure_is_raised_by_the_sync(self):
+        ok(weir.weir_stream_call(handle_of(self.first), c.CDLL(None).abs, c.c_void_p(2)))
+        with self.assertRaises(OSError):
+            self.first.synchronize()
+
+    def test_callbacks_run_in_order_after_earlier_work(self):
+        helper = c.CDLL(f"{BUILD}/tests/paddle/callbacks.so")
+        helper.open_stream.restype = c.c_uint64
+        release = hold(c.c_uint64(helper.open_stream()))
+        for digit in 1, 2, 3:
+            helper.add_callback(digit)
+        self.second.synchronize()
+        self.assertEqual(helper.digits_so_far(), 0)
+        release()
+        helper.close_stream()
+        self.assertEqual(helper.digits_so_far(), 123)
+
+
+class Interpreter(unittest.TestCase):
+    def test_exits_cleanly_with_everything_still_alive(self):
+        ended = run_python(
+            "paddle.set_device('weir')\n"
+            "stream, event = paddle.device.Stream(), paddle.device.Event()\n"
+            "with paddle.device.stream_guard(stream):\n"
+            "    kept = paddle.to_tensor(numpy.ones(1 << 22), place='cpu')._copy_to(paddle.CustomPlace('weir', 0), False)\n"
+            "event.record(stream)\n"
+            "print('the end')"
+        )
+        self.assertEqual((ended.returncode, ended.stdout), (0, "the end\n"), ended.stderr)
+        self.assertNotRegex(ended.stderr, r"(?m)^weir:|Error|Fatal")
+
+    def test_unknown_backend_is_named_and_leaves_paddle_usable(self):
+        ended = run_python("print(paddle.ones([2]).sum().item(), paddle.get_device())", WEIR_DEVICE="nonesuch")
+        self.assertEqual((ended.returncode, ended.stdout), (0, "2.0 cpu\n"), ended.stderr)
+        self.assertRegex(ended.stderr, "weir: .*nonesuch")
+
+
+if __name__ == "__main__":
+    unittest.main()

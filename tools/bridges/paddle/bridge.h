@@ -1,0 +1,31 @@
+// A Paddle CustomDevice on Weir. A C_Stream or C_Event is the id of Weir's handle.
+#ifndef PADDLE_BRIDGE_H
+#define PADDLE_BRIDGE_H
+
+#include <paddle/phi/backends/device_ext.h>
+#include <weir/weir.h>
+
+#define TRY(expression)                   \
+  do {                                    \
+    weir_status tried_ = (expression);    \
+    if (tried_ != WEIR_OK) return tried_; \
+  } while (0)
+
+// A C_Status has no message, so this prints Weir's.
+C_Status outcome(weir_status status);
+
+weir_device device_of(C_Device device);
+
+// For the copies and fills that Paddle gives no stream.
+weir_status own_stream_of(C_Device device, weir_stream *out_stream);
+
+// Each sets its own entries of the table.
+void add_devices(C_DeviceInterface *table);
+void add_streams(C_DeviceInterface *table);
+void add_memory(C_DeviceInterface *table);
+void add_copies(C_DeviceInterface *table);
+
+// Selects the devices, and returns the name of their backend. If there are none, it says why.
+const char *open_devices();
+
+#endif
