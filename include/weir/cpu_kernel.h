@@ -1,9 +1,9 @@
 /* Kernels for the `cpu` backend. A module is a shared object: `cc -O2 -shared -fPIC kernels.c -o kernels.so`.
  *
- *   WEIR_CPU_KERNEL(twice, 2) {
- *     float *x = work->args[0].data;
- *     uint32_t count = *(const uint32_t *)work->args[1].data;
- *     for (uint64_t i = weir_cpu_first_item(work), end = weir_cpu_end_item(work, count); i < end; i++) x[i] *= 2;
+ *   WEIR_CPU_KERNEL(saxpy, 4) {
+ *     float *y = work->args[0].data, *x = work->args[1].data, *a = work->args[2].data;
+ *     uint64_t end = weir_cpu_end_item(work, *(uint32_t *)work->args[3].data);
+ *     for (uint64_t i = weir_cpu_first_item(work); i < end; i++) y[i] += *a * x[i];
  *     return WEIR_OK;
  *   } */
 #ifndef WEIR_CPU_KERNEL_H
@@ -48,7 +48,6 @@ typedef struct weir_cpu_kernel {
 static inline uint64_t weir_cpu_first_item(const weir_cpu_work *work) {
   return (uint64_t)work->first_x * work->group_size[0];
 }
-
 static inline uint64_t weir_cpu_end_item(const weir_cpu_work *work, uint64_t count) {
   uint64_t end = (uint64_t)work->end_x * work->group_size[0];
   return end < count ? end : count;

@@ -2,7 +2,7 @@
  *
  *   WEIR_KERNEL(saxpy, WEIR_BUFFER(float, y), WEIR_BUFFER(const float, x), WEIR_VALUE(float, a),
  *               WEIR_VALUE(uint32_t, count)) {
- *     WEIR_FOR_X(i, count) y[i] += a * x[i];
+ *     WEIR_FOR_X (i, count) y[i] += a * x[i];
  *   }
  *
  * A WEIR_FOR_ loop visits the items that are this call's to do: one on a GPU, and a run of them on the CPU, where the

@@ -1,6 +1,14 @@
 # Weir away from its own tree and toolchain. `tools/setup.sh delivery` installs what these need.
 
-.PHONY: test-mpi
+.PHONY: test-install test-install-clone test-install-tarball test-mpi
+test-install: test-install-clone test-install-tarball
+
+test-install-clone:
+	tests/delivery/install.sh clone
+
+test-install-tarball: dist
+	tests/delivery/install.sh tarball $(TARBALL)
+
 on_two_ranks = tests/delivery/mpi.sh $(BUILD)/examples/allreduce $(BUILD)/lib/weir/kernels/allreduce_kernels
 test-mpi: all $(ALLREDUCE)
 	WEIR_CPU_DEVICES=2 $(on_two_ranks) cpu

@@ -1,0 +1,27 @@
+# `make test-manual` checks the manual's facts, and follows its pages on an install. Two need more: `make test-mpi` and
+# `make test-paddle` follow those. `make reference` rewrites the API reference.
+
+.PHONY: test-manual test-manual-facts manual-install reference
+MANUAL_HOME := $(abspath $(BUILD))/tests/manual
+follow = HOME=$(MANUAL_HOME) PATH=$(1)$(MANUAL_HOME)/weir/bin:$$PATH PKG_CONFIG_PATH=$(MANUAL_HOME)/weir/lib/pkgconfig \
+  MAKEFLAGS= python3 -B tests/manual/follow.py $(wildcard docs/$*.md $*.md) $(MANUAL_HOME)/$*
+
+manual-install: all
+	@INSTALL_PREFIX=$(MANUAL_HOME)/weir INSTALL_DESTDIR= tools/package/install.sh $(INSTALLED) >/dev/null
+
+test-manual: test-manual-facts $(addprefix follow-,README getting-started kernels plugins)
+test-mpi: follow-mpi
+test-paddle: follow-paddle
+
+test-manual-facts: all
+	python3 -B tests/manual/test_manual.py $(BUILD) --quiet
+
+follow-%: manual-install
+	@$(call follow)
+
+# Paddle's page stands in a checkout, where it finds the build folder.
+follow-paddle: follow-%: paddle
+	@$(call follow,$(abspath $(BUILD))/bin:$$(dirname "$$(command -v $(PYTHON))"):)
+
+reference:
+	python3 tools/api_reference.py include >docs/api.md
