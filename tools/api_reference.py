@@ -9,7 +9,9 @@ ORDER = (
     "weir types status version device backend stream event buffer transfer task module launch registry hooks state "
     "executor kernel cpu_kernel plugin"
 ).split()
-SCAFFOLDING = re.compile(r"^(#(ifndef|define) WEIR_\w+_H|#include .*|WEIR_(BEGIN|END)_DECLS|/\* clang-format .*)\n", re.M)
+SCAFFOLDING = re.compile(
+    r"^(#(ifndef|define) WEIR_\w+_H|#include .*|WEIR_(BEGIN|END)_DECLS|/\* clang-format .*)\n", re.M
+)
 COMMENT = re.compile(r"/\*(.*?)\*/\n?", re.S)
 DEFINED_NAME = re.compile(r"^(?:WEIR_API|static inline) [^(]*?(\w+)\(|^\} (weir_\w+);", re.M)
 

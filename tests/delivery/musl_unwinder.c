@@ -8,7 +8,7 @@ typedef struct found_object {
   uint64_t flags, map_start, map_end, link_map, frame_table;
 } found_object;
 
-int _dl_find_object(void *address, found_object *out_found);
+int find_object(void *address, found_object *out_found) __asm__("_dl_find_object");
 
 static int find_frame_table(struct dl_phdr_info *object, size_t size, void *address_then_table) {
   (void)size;
@@ -24,7 +24,7 @@ static int find_frame_table(struct dl_phdr_info *object, size_t size, void *addr
   return inside;
 }
 
-int _dl_find_object(void *address, found_object *out_found) {
+int find_object(void *address, found_object *out_found) {
   uintptr_t slot = (uintptr_t)address;
   if (!dl_iterate_phdr(find_frame_table, &slot)) return -1;
   *out_found = (found_object){.frame_table = slot};

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-BLOCK = re.compile(r"(?:^<!-- (?!prints)([^\n]*) -->\n)?^```(\w*)\n(.*?)^```\n(?:<!-- prints: ([^\n]*) -->)?", re.M | re.S)
+BLOCK = re.compile(
+    r"(?:^<!-- (?!prints)([^\n]*) -->\n)?^```(\w*)\n(.*?)^```\n(?:<!-- prints: ([^\n]*) -->)?", re.M | re.S
+)
 IN_CI, IN_SOURCE = ".ci/run runs these", "in the source"
 
 

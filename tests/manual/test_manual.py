@@ -46,7 +46,9 @@ class Samples(unittest.TestCase):
 
     def test_those_of_the_headers_are_in_a_page_that_is_run(self):
         for header in "kernel.h", "cpu_kernel.h":
-            found = re.search(r"^ \*   WEIR_\w*KERNEL\(saxpy.*?^ \*   \}", text_of(f"include/weir/{header}"), re.M | re.S)
+            found = re.search(
+                r"^ \*   WEIR_\w*KERNEL\(saxpy.*?^ \*   \}", text_of(f"include/weir/{header}"), re.M | re.S
+            )
             self.assertIn(textwrap.dedent(re.sub(r"(?m)^ \*", "", found.group())), text_of("docs/kernels.md"))
 
 
@@ -66,7 +68,9 @@ class Facts(unittest.TestCase):
         self.assertEqual(listed, read - {"WEIR_UNKNOWN_STATUS", "WEIR_COMMAND"})  # the last is the command's own
 
     def test_each_name_exists(self):
-        known = set(re.findall(r"\w+", text_of("include/weir/*.h", "tools/bridges/paddle/paddle.h", "tools/package/*.in")))
+        known = set(
+            re.findall(r"\w+", text_of("include/weir/*.h", "tools/bridges/paddle/paddle.h", "tools/package/*.in"))
+        )
         known |= {f"WEIR_{name}" for name in known}
         known |= set(re.findall(r'"(WEIR_\w+)"', text_of("hal/*/*.c", "plugins/*/*.[ch]")))
         for page in PAGES:
@@ -83,7 +87,10 @@ class Facts(unittest.TestCase):
         sections = {each.split()[0]: each for each in manual.split(".SH EXIT")[0].split("\n.SS ")[1:]}
         self.assertEqual(list(sections), re.findall(r"(?m)^  (\S+)  ", output_of(BUILD / "bin/weir", "--help")))
         for command, section in sections.items():
-            options = (set(re.findall(r"--\w[\w-]*", text)) for text in (section, output_of(BUILD / "bin/weir", command, "--help")))
+            options = (
+                set(re.findall(r"--\w[\w-]*", text))
+                for text in (section, output_of(BUILD / "bin/weir", command, "--help"))
+            )
             self.assertEqual(*options, command)
 
 

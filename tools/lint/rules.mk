@@ -1,16 +1,17 @@
-.PHONY: lint lint-python lint-format lint-tidy lint-shell lint-headers lint-exports lint-layers lint-rules format
+.PHONY: lint lint-python lint-format lint-tidy lint-tidy-c++ lint-shell lint-headers lint-exports lint-layers lint-rules format
 
 SOURCE_FOLDERS := hal include plugins tests tools docs
 PYTHON_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.py')
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 
-TIDY_FLAGS = $(BENCH_TIDY_FLAGS) -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) -DCUDA_LINK_STUB=\"\"
+TIDY_FLAGS = $(BENCH_TIDY_FLAGS) -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) $(MPI_INCLUDE) -DCUDA_LINK_STUB=\"\"
 vendor_of = $(if $(findstring opencl,$(1)),opencl,$(if $(findstring /hip/,$(1)),hip,cuda))
 
-lint: lint-format lint-tidy lint-python lint-shell lint-headers lint-exports lint-layers lint-rules
+lint: lint-format lint-tidy lint-tidy-c++ lint-python lint-shell lint-headers lint-exports lint-layers lint-rules
 
 format:
 	@clang-format -i $(C_FILES)
+	@ruff format --quiet --no-cache --line-length 120 $(PYTHON_FILES)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -21,13 +22,16 @@ lint-tidy:
 	  xargs -P "$$(nproc)" -L 1 sh -c 'out=$$(clang-tidy --quiet "$$1" -- "$$2" $(LANGUAGE) $(TIDY_FLAGS) 2>&1) || \
 	  { echo "$$out"; exit 1; }' tidy
 
+lint-tidy-c++:
+	@out=$$(clang-tidy --quiet $(filter %.cpp,$(C_FILES)) -- $(PADDLE_FLAGS) -Itests -Itools 2>&1) || { echo "$$out"; exit 1; }
+
 lint-python:
 	@ruff check --quiet --no-cache --line-length 120 $(PYTHON_FILES)
 	@mypy --strict --cache-dir $(BUILD)/mypy --no-error-summary $(filter tools/%,$(PYTHON_FILES))
 	@ruff format --quiet --no-cache --line-length 120 --check $(PYTHON_FILES)
 
 lint-shell:
-	@shellcheck .ci/run $$(find $(SOURCE_FOLDERS) -name '*.sh')
+	@shellcheck --external-sources .ci/run $$(find $(SOURCE_FOLDERS) -name '*.sh')
 
 lint-headers:
 	@set -e; for header in include/weir/*.h; do for compiler in 'gcc -xc -std=c11' 'clang -xc -std=c11' \

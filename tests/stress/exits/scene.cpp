@@ -8,7 +8,7 @@ namespace {
 
 void must(weir_status status) {
   if (status == WEIR_OK) return;
-  fprintf(stderr, "%s\n", weir_last_error());
+  (void)fprintf(stderr, "%s\n", weir_last_error());
   _exit(1);
 }
 
