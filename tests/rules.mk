@@ -9,7 +9,7 @@ export ASAN_OPTIONS := intercept_tls_get_addr=0 $(ASAN_OPTIONS)
 
 .PHONY: test test-unit test-python test-sanitized
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
-$(BUILD)/obj/tests/%.o: override CPPFLAGS += $(CHECK_INCLUDE)
+$(BUILD)/obj/tests/%.o: private override CPPFLAGS += $(CHECK_INCLUDE)
 
 # In a make of its own, so that it comes after `setup` even with -j.
 test: $(filter setup,$(MAKECMDGOALS))

@@ -9,7 +9,7 @@ for purpose in "$@"; do
     backends) packages="$packages ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
     bench) packages="$packages g++ libtbb-dev libstarpu-dev ocl-icd-opencl-dev pocl-opencl-icd" ;;
     delivery)
-      packages="$packages cmake g++ git man-db mpich libmpich-dev musl-tools qemu-user-static gcc-aarch64-linux-gnu"
+      packages="$packages cmake g++ git man-db mpich libmpich-dev musl-tools qemu-user gcc-aarch64-linux-gnu"
       packages="$packages libc6-dev-arm64-cross abigail-tools python3-venv"
       ;;
     ci) packages="$packages gcc g++ make binutils clang clang-format clang-tidy libclang-rt-dev patch python3-venv shellcheck spin gcovr" ;;
