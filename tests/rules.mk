@@ -19,8 +19,10 @@ test: $(filter setup,$(MAKECMDGOALS))
 	@$(MAKE) --no-print-directory --output-sync=none test-examples test-python
 	@$(MAKE) --no-print-directory --output-sync=none test-conformance
 
-# What is worth its time under a sanitizer: the core's own tests, and a plugin of each kind.
-test-sanitized: test-unit test-system test-examples conform-cpu conform-queued conform-cuda-13
+# What is worth its time under a sanitizer: the core's own tests, and a plugin of each tier. ThreadSanitizer is slow on
+# the cases that move much data on one thread, so of those for plugins it gets the ones about threads, markers and waits.
+test-sanitized: test-system conform-cuda-13 conform-cpu test-unit test-examples
+test-sanitized: ARGS ?= $(if $(filter thread,$(SANITIZE)),--filter 'core,argument,P6,P7,P10')
 
 if_opencl_works = $(if $(filter opencl,$(REQUIRE)),,! $(DRIVER_ENVIRONMENT) $(COMMAND) devices | grep -q '^  opencl:0' ||)
 

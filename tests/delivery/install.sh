@@ -24,7 +24,7 @@ write_a_plugin() {
 
 from_clone() {
   git clone -q "$checkout" "$work/source"
-  getting_started "$work/source"
+  (export CFLAGS=-O0 && getting_started "$work/source") # only because it is the quickest to build
   rm -rf "$work/source"
   write_a_plugin "$HOME/weir"
 }

@@ -33,4 +33,4 @@ settings_for_aarch64 := CPPFLAGS=-DUNDER_QEMU EMULATOR='qemu-aarch64 -L /usr/aar
 .PHONY: test-musl test-aarch64
 test-musl test-aarch64: test-%: $(BUILD)/%/check/lib/pkgconfig/check.pc
 	PKG_CONFIG_LIBDIR=$(abspath $(<D)) $(MAKE) BUILD=$(BUILD)/$* CC=$(compiler_for_$*) WITHOUT='cuda hip opencl' REQUIRE= \
-	  $(settings_for_$*) conform-cpu
+	  CFLAGS=-O2 $(settings_for_$*) conform-cpu

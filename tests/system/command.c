@@ -44,6 +44,8 @@ static const char *const bad_usages[][3] = {
     {"demo", "--json"},
     {"demo", "--device"},
     {"demo", "cpu"},
+    {"demo", "--chunks=0"},
+    {"demo", "--chunks=1001"},
 };
 
 TEST_ROWS(command_bad_usage_exits_2, COUNT_OF(bad_usages)) {
@@ -165,7 +167,7 @@ static void expect_demo_report(outcome ran, const char *device) {
   EXPECT_EXIT_CODE(0, ran);
   EXPECT_CONTAINS(ran.out, device);
   expect_matches(ran.out, "[0-9] ?m?s[^a-z].*[0-9] ?m?s[^a-z]");
-  expect_matches(ran.out, "all [1-9][0-9,]* values are correct");
+  EXPECT_CONTAINS(ran.out, "20 MiB in 5 chunks: all 5242880 values are correct");
   expect_matches(ran.out, "released.*upload.*compute.*download");
   ck_assert_str_eq(ran.err, "");
 }
@@ -173,20 +175,20 @@ static void expect_demo_report(outcome ran, const char *device) {
 TEST(command_demo_runs_on_the_device_that_the_variable_names) {
   setenv("WEIR_CPU_DEVICES", "2", 1);
   setenv("WEIR_DEVICE", "cpu:1", 1);
-  expect_demo_report(WEIR("demo"), "cpu:1");
+  expect_demo_report(WEIR("demo", "--chunks", "5"), "cpu:1");
 }
 
 TEST(command_demo_without_kernels_runs_its_copies_and_says_so) {
   copy_file(plugin_path("chip"), fixture_file());
   setenv("WEIR_DEVICE", "cpu", 1);
-  outcome ran = WEIR("demo", "--device", "chip:1");
+  outcome ran = WEIR("demo", "--chunks", "5", "--device", "chip:1");
   expect_demo_report(ran, "chip:1");
   expect_matches(ran.out, "(no|not|without)[^\n]* kernel");
 }
 
 TEST(command_demo_exits_1_on_wrong_data) {
   copy_file(plugin_path("corrupt"), fixture_file());
-  outcome ran = WEIR("demo", "--device", "corrupt");
+  outcome ran = WEIR("demo", "--chunks", "5", "--device", "corrupt");
   EXPECT_EXIT_CODE(1, ran);
   EXPECT_CONTAINS(ran.out, "corrupt:0");
   EXPECT(*ran.err && !strstr(ran.out, "values are correct"), "the wrong data is not reported: %.1000s", ran.out);

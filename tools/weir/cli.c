@@ -1,6 +1,8 @@
 #include "cli.h"
 
+#include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,6 +18,16 @@ int cli_error(int exit_code, const char *format, ...) {
   (void)fputc('\n', stderr);
   va_end(arguments);
   return exit_code;
+}
+
+uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most) {
+  char *end = NULL;
+  errno = 0;
+  uint64_t value = strtoull(text, &end, strcasestr(text, "0x") ? 16 : 10);
+  if (!errno && end != text && !end[strspn(end, " \t\r\n")] && !strchr(text, '-') && value >= least && value <= most)
+    return value;
+  exit(cli_error(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option, least, most,
+                 text));
 }
 
 int cli_finish(int exit_code) {

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
@@ -18,6 +19,9 @@ void cli_parse(int argc, char **argv, const char *usage, const cli_option *optio
 
 /* The same for options that are followed by a program and its arguments, which are returned. */
 char **cli_parse_program(int argc, char **argv, const char *usage, const cli_option *options);
+
+/* The value of an option that takes a whole number. Exits on anything else. */
+uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
 /* Prints "weir: ..." on standard error, and returns `exit_code`. */
 __attribute__((format(printf, 2, 3))) int cli_error(int exit_code, const char *format, ...);

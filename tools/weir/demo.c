@@ -1,7 +1,8 @@
 /* weir demo: a pipeline, and a first example of Weir.
  *
- * 256 MiB go through a device in chunks. Each chunk is uploaded, changed by a kernel, and downloaded, and each of those
- * stages has a stream. With two buffers on the device, one chunk can be uploaded while the one before is computed. */
+ * The data go through a device in chunks. Each chunk is uploaded, changed by a kernel, and downloaded, and each of
+ * those stages has a stream. With two buffers on the device, one chunk can be uploaded while the one before is
+ * computed. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,12 +13,7 @@
 #include "cli.h"
 #include "commands.h"
 
-enum {
-  TOTAL_BYTES = 256 << 20,
-  CHUNK_BYTES = 4 << 20,
-  VALUES = TOTAL_BYTES / sizeof(uint32_t),
-  CHUNK_VALUES = CHUNK_BYTES / sizeof(uint32_t),
-};
+enum { CHUNK_BYTES = 4 << 20, CHUNK_VALUES = CHUNK_BYTES / sizeof(uint32_t), MOST_CHUNKS = 1000 };
 
 /* Every call returns a status, and leaves a sentence about any failure in weir_last_error(). */
 static void check(weir_status status) {
@@ -34,6 +30,7 @@ typedef struct pipeline {
   weir_stream upload, compute, download;
   weir_kernel kernel; /* zero on a device without kernels */
   slot slots[2];
+  size_t chunks;
   uint32_t *input, *output;
 } pipeline;
 
@@ -70,14 +67,14 @@ static double milliseconds(void) {
 
 /* Runs the whole job, checks every value, and returns the time that it took. */
 static double run(const pipeline *job) {
-  memset(job->output, 0, TOTAL_BYTES);
+  memset(job->output, 0, job->chunks * CHUNK_BYTES);
   double start = milliseconds();
-  for (size_t chunk = 0; chunk < TOTAL_BYTES / CHUNK_BYTES; chunk++) queue_chunk(job, chunk);
+  for (size_t chunk = 0; chunk < job->chunks; chunk++) queue_chunk(job, chunk);
   /* One wait is enough: a failure on any stream follows the events to this one. */
   check(weir_stream_sync(job->download, WEIR_FOREVER));
   double elapsed = milliseconds() - start;
 
-  for (size_t i = 0; i < VALUES; i++) {
+  for (size_t i = 0; i < job->chunks * CHUNK_VALUES; i++) {
     uint32_t expected = job->kernel.id ? 3 * job->input[i] + 1 : job->input[i];
     if (job->output[i] == expected) continue;
     exit(cli_error(EXIT_FAILED, "value %zu is wrong: expected %" PRIu32 ", saw %" PRIu32, i, expected, job->output[i]));
@@ -93,10 +90,10 @@ static weir_stream make_stream(weir_device device, const char *name, weir_role r
 }
 
 /* Pinned memory is host memory that a device can copy from and to while other work goes on. */
-static uint32_t *make_host_array(weir_device device) {
+static uint32_t *make_host_array(weir_device device, size_t chunks) {
   weir_buffer buffer;
   void *address = NULL;
-  check(weir_buffer_alloc(device, WEIR_MEMORY_PINNED, TOTAL_BYTES, &buffer));
+  check(weir_buffer_alloc(device, WEIR_MEMORY_PINNED, chunks * CHUNK_BYTES, &buffer));
   check(weir_buffer_address(buffer, &address));
   return address;
 }
@@ -115,8 +112,8 @@ static weir_kernel load_kernel(weir_device device) {
   return kernel;
 }
 
-static pipeline make_pipeline(weir_device device) {
-  pipeline job = {.kernel = load_kernel(device)};
+static pipeline make_pipeline(weir_device device, size_t chunks) {
+  pipeline job = {.kernel = load_kernel(device), .chunks = chunks};
   job.upload = make_stream(device, "upload", WEIR_ROLE_TRANSFER);
   job.compute = make_stream(device, "compute", WEIR_ROLE_COMPUTE);
   job.download = make_stream(device, "download", WEIR_ROLE_TRANSFER);
@@ -126,9 +123,9 @@ static pipeline make_pipeline(weir_device device) {
     check(weir_event_create(0, &each->computed));
     check(weir_event_create(0, &each->downloaded));
   }
-  job.input = make_host_array(device);
-  job.output = make_host_array(device);
-  for (uint32_t i = 0; i < VALUES; i++) job.input[i] = (i + 1) * 2654435761U;
+  job.input = make_host_array(device, chunks);
+  job.output = make_host_array(device, chunks);
+  for (uint32_t i = 0; i < chunks * CHUNK_VALUES; i++) job.input[i] = (i + 1) * 2654435761U;
   return job;
 }
 
@@ -152,11 +149,14 @@ static void release_streams(void) {
 
 int command_demo(int argc, char **argv) {
   const char *selector = NULL;
+  const char *chunks_text = "64";
   cli_parse(argc, argv,
-            "Usage: weir demo [--device SELECTOR]\n\n"
-            "Puts 256 MiB through upload, kernel and download on three streams, and checks every value.\n"
+            "Usage: weir demo [--device SELECTOR] [--chunks N]\n\n"
+            "Puts N chunks of 4 MiB through upload, kernel and download on three streams, and checks every value.\n"
+            "N is 64 by default, which takes 512 MiB of host memory.\n"
             "SELECTOR is name[:index], such as cpu or gpu:1. The default is $WEIR_DEVICE, and then auto.\n",
-            (cli_option[]){{"device", .value = &selector}, {0}}, NULL);
+            (cli_option[]){{"device", .value = &selector}, {"chunks", .value = &chunks_text}, {0}}, NULL);
+  size_t chunks = cli_number("chunks", chunks_text, 1, MOST_CHUNKS);
 
   weir_device device;
   weir_device_info info = {.size = sizeof info};
@@ -164,14 +164,15 @@ int command_demo(int argc, char **argv) {
   check(weir_device_get_info(device, &info));
   printf("Device: %s:%" PRIu32 ", %s\n", info.backend, info.index, info.name);
 
-  pipeline overlapped = make_pipeline(device);
+  pipeline overlapped = make_pipeline(device, chunks);
   pipeline serial = overlapped;
   serial.upload = serial.download = serial.compute;
 
   run(&serial); /* warms up the device and its memory */
   double one = run(&serial);
   double three = run(&overlapped);
-  printf("%d MiB in %d chunks: all %d values are correct\n", TOTAL_BYTES >> 20, TOTAL_BYTES / CHUNK_BYTES, VALUES);
+  printf("%zu MiB in %zu chunks: all %zu values are correct\n", chunks * CHUNK_BYTES >> 20, chunks,
+         chunks * CHUNK_VALUES);
   printf("  one stream:    %6.1f ms\n  three streams: %6.1f ms (%.2f times the speed)\n", one, three, one / three);
 
   release_streams();

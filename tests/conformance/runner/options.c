@@ -1,7 +1,5 @@
 #include "conformance/runner/options.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,15 +27,6 @@ static const char usage[] =
     "Exit codes: 0 it conforms; 1 a case failed, none could run, or the plugin has no usable device; 2 bad usage.\n";
 
 static bool is_blank(const char *text) { return !text[strspn(text, " \t\r\n")]; }
-
-static uint64_t whole_number(const char *option, const char *text, uint64_t least, uint64_t most) {
-  char *end = NULL;
-  errno = 0;
-  uint64_t value = strtoull(text, &end, strcasestr(text, "0x") ? 16 : 10);
-  if (!errno && end != text && is_blank(end) && !strchr(text, '-') && value >= least && value <= most) return value;
-  exit(cli_error(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option, least, most,
-                 text));
-}
 
 static double seconds(const char *text) {
   char *end = NULL;
@@ -83,9 +72,9 @@ options options_parse(int argc, char **argv) {
   };
   cli_parse(argc, argv, usage, known, &self.plugin);
   self.has_device = device != NULL;
-  self.device = device ? whole_number("device", device, 0, LAST_DEVICE) : 0;
-  self.repeat = whole_number("repeat", repeat, 1, MOST_REPEATS);
-  self.seed = whole_number("seed", seed, 0, UINT64_MAX);
+  self.device = device ? cli_number("device", device, 0, LAST_DEVICE) : 0;
+  self.repeat = cli_number("repeat", repeat, 1, MOST_REPEATS);
+  self.seed = cli_number("seed", seed, 0, UINT64_MAX);
   self.has_timeout = timeout != NULL;
   self.timeout = timeout ? seconds(timeout) : DEFAULT_TIMEOUT;
   self.fail_fast |= self.no_fork;
