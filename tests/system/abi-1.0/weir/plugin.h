@@ -85,11 +85,9 @@ typedef struct weir_plugin_launch {
 #define WEIR_PLUGIN_FORK_SAFE UINT64_C(0x4)  /* a forked child can open devices, whatever the parent was doing */
 
 /* For a queued plugin. Without these, the core holds the stream and does the waiting, or asks about each marker. */
-#define WEIR_PLUGIN_PEER_WAIT UINT64_C(0x8) /* queue_wait takes the markers of the plugin's other devices */
-#define WEIR_PLUGIN_QUEUES_HOST_COPIES                                                                            \
-  UINT64_C(0x10)                                   /* copies of ordinary host memory neither block nor read early \
-                                                    */
-#define WEIR_PLUGIN_STICKY_FAILURES UINT64_C(0x20) /* a marker is OK only if all earlier work of its queue was */
+#define WEIR_PLUGIN_PEER_WAIT UINT64_C(0x8)           /* queue_wait takes the markers of the plugin's other devices */
+#define WEIR_PLUGIN_QUEUES_HOST_COPIES UINT64_C(0x10) /* copies of ordinary memory neither block nor read early */
+#define WEIR_PLUGIN_STICKY_FAILURES UINT64_C(0x20)    /* a marker is OK only if all earlier work of its queue was */
 
 #define WEIR_MARKER_TIMED UINT64_C(0x1) /* the marker may be passed to marker_elapsed */
 
@@ -158,9 +156,9 @@ typedef struct weir_plugin {
   weir_status (*queue_create)(weir_plugin_device *device, weir_priority priority, void **out_queue);
   weir_status (*queue_destroy)(weir_plugin_device *device, void *queue);
 
-  /* Adds a marker to the queue (P6). `*marker` is NULL, to be set
-   * to a new one; or one from an earlier call on this device with the same flags, which is complete and which no queue
-   * waits for any more, to be used again or replaced. After a failure it is still either NULL or valid. */
+  /* Adds a marker to the queue (P6). `*marker` is NULL, to be set to a new one; or one from an earlier call on this
+   * device with the same flags, which is complete and which no queue waits for any more, to be used again or replaced.
+   * After a failure it is still either NULL or valid. */
   weir_status (*marker_record)(weir_plugin_device *device, void *queue, uint64_t flags, void **marker);
 
   /* Does not block. NOT_READY, with no message, until the work before the marker has stopped. Then OK, or the failure
