@@ -22,7 +22,8 @@ test: $(filter setup,$(MAKECMDGOALS))
 # What is worth its time under a sanitizer: the core's own tests, and a plugin of each tier. ThreadSanitizer is slow on
 # the cases that move much data on one thread, so of those for plugins it gets the ones about threads, markers and waits.
 test-sanitized: test-system conform-cuda-13 conform-cpu test-unit test-examples
-test-sanitized: ARGS ?= $(if $(filter thread,$(SANITIZE)),--filter 'core,argument,P6,P7,P10')
+THREAD_CASES := --filter core,argument,P6,P7,P10
+test-sanitized: ARGS ?= $(if $(filter thread,$(SANITIZE)),$(THREAD_CASES))
 
 if_opencl_works = $(if $(filter opencl,$(REQUIRE)),,! $(DRIVER_ENVIRONMENT) $(COMMAND) devices | grep -q '^  opencl:0' ||)
 
