@@ -25,6 +25,12 @@ def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def cpu_ticks() -> tuple[int, int]:
+    """The time that the hypervisor has kept from this machine's CPUs, and all their time. See proc_stat(5)."""
+    ticks = [int(field) for field in Path("/proc/stat").read_text().split()[1:9]]
+    return ticks[-1], sum(ticks)
+
+
 class Bench:
     def __init__(self, build: Path) -> None:
         self.build = build
@@ -147,9 +153,12 @@ def compare(bench: Bench, workloads: list[str], contenders: list[Contender], ask
     ]
     if not entries:
         return
+    stolen_before, total_before = cpu_ticks()
     rounds = bench.run_rounds(entries, asked_rounds)
+    stolen, total = cpu_ticks()
     cpus = len(os.sched_getaffinity(0))
-    print(f"\nMedians. Rounds: {rounds}. CPUs: {cpus}. Latency between cores: {median(bench.latencies):.0f} ns.\n")
+    print(f"\nMedians. Rounds: {rounds}. CPUs: {cpus}. Latency between cores: {median(bench.latencies):.0f} ns.")
+    print(f"Stolen by the hypervisor: {(stolen - stolen_before) / max(total - total_before, 1):.1%} of CPU time.\n")
     print(report.targets(bench.samples))
     print(report.matrix(bench.samples, rounds))
 
