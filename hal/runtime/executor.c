@@ -24,6 +24,7 @@ static weir_status unlock_with(executor *self, weir_status status) {
 }
 
 static void clear_stages(executor *self) {
+  self->pusher_serves = false;
   for (int which = 0; which < STAGES; which++) {
     self->stages[which] = (stage){0};
     store_relaxed(&self->progress[which].finished, 0);
@@ -62,7 +63,8 @@ weir_status weir_executor_create(const weir_executor_desc *desc, weir_executor *
 
 static weir_status catch_up(executor *self, int which) {
   stage_catch_up(self, which, true);
-  return self->stages[!which].waiting.count ? stage_start(self, !which) : WEIR_OK;
+  bool left_to_pusher = self->pusher_serves && self->synchronous && executor_stage_of_thread(self) == STAGES;
+  return self->stages[!which].waiting.count && !left_to_pusher ? stage_start(self, !which) : WEIR_OK;
 }
 
 static weir_status await_stage(executor *self, weir_executor handle, int which, uint64_t ticket, uint64_t deadline) {
@@ -99,6 +101,16 @@ static weir_status await_empty(executor *self, weir_executor handle, uint64_t de
   do TRY(await_both(self, handle, deadline));
   while (!is_empty(self));
   return WEIR_OK;
+}
+
+/* A stage is empty a moment before its thread leaves it, and that thread would take the next operation. */
+static weir_status await_vacant(executor *self, weir_executor handle) {
+  for (;;) {
+    TRY(await_empty(self, handle, NEVER));
+    stage *occupied = &self->stages[self->stages[PREPARE].running ? PREPARE : LAUNCH];
+    if (!occupied->running) return WEIR_OK;
+    TRY(sleepers_wait(&occupied->sleepers, &self->slot.lock, occupied->done, NEVER, "the executor is running"));
+  }
 }
 
 /* It waits for half the room, so that a producer which is faster than the stage does not sleep for each operation. */
@@ -200,7 +212,7 @@ static weir_status make_operation(executor *self, const weir_operation *given, s
 /* With the lock. True in `*out_here` if this thread is to run the operation. */
 static weir_status admit(executor *self, weir_executor handle, int which, bool *out_here) {
   if (UNLIKELY(self->synchronous) && executor_stage_of_thread(self) == STAGES) {
-    weir_status status = await_empty(self, handle, NEVER);
+    weir_status status = await_vacant(self, handle);
     if (status != WEIR_WOULD_DEADLOCK) TRY(status); /* a host function leaves its operation to the workers */
     *out_here = status == WEIR_OK;
   }

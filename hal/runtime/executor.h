@@ -53,6 +53,7 @@ typedef struct executor {
   slot slot; /* its lock guards all below, and is never held while the program's code runs */
   bool live; /* from creation until it is destroyed and empty */
   bool synchronous, joined;
+  bool pusher_serves; /* a thread is in stages_run_here */
   uint64_t last_id;
   weir_executor_desc desc;
   stage stages[STAGES];
@@ -97,7 +98,7 @@ void stage_catch_up(executor *self, int which, bool hungry);
 /* Has a worker drain the stage, unless one does. */
 weir_status stage_start(executor *self, int which);
 
-/* Drains both stages on this thread, unless a worker is on its way to them. The lock is dropped meanwhile. */
+/* Drains both stages on this thread; neither may be running. The lock is dropped meanwhile. */
 void stages_run_here(executor *self);
 
 /* Drops the lock, and frees an executor that is destroyed and empty. */

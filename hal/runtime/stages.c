@@ -188,6 +188,7 @@ static bool serve(executor *self, int which, bool helped) {
       continue;
     }
     self->stages[which].running = false;
+    sleepers_wake(&self->stages[which].sleepers, self->stages[which].done);
     which = !which;
     if (self->stages[which].running || !has_work(self, which)) return true;
     self->stages[which].running = true;
@@ -216,7 +217,7 @@ weir_status stage_start(executor *self, int which) {
 
 void stages_run_here(executor *self) {
   int which = has_work(self, PREPARE) ? PREPARE : LAUNCH;
-  if (self->stages[which].running) return;
-  self->stages[which].running = true;
+  self->stages[which].running = self->pusher_serves = true;
   if (!serve(self, which, false)) lock_take(&self->slot.lock);
+  self->pusher_serves = false;
 }

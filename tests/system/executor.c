@@ -1,4 +1,6 @@
 /* The executor, and WEIR_SYNC. */
+#include <sched.h>
+
 #include "harness/process.h"
 #include "harness/work.h"
 
@@ -225,6 +227,41 @@ TEST_ROWS(X5_synchronous_mode_drains_and_then_fails_at_the_call, 2) {
   EXPECT_EQUAL(1, nested.cleanups);
   EXPECT_STATUS(WEIR_NOT_FOUND, push(&bad));
   EXPECT_MESSAGE("no such kernel");
+}
+
+enum { NARROW_WINDOW_ROUNDS = 5000 };
+
+static void push_and_run_here(void) {
+  probe own = {0};
+  OK(push(&own));
+  EXPECT(own.cleanups == 1 && pthread_equal(own.thread, pthread_self()), "it did not run at once, here");
+}
+
+/* An executor is empty a moment before its worker has left it. */
+TEST(X5_operation_runs_on_its_pusher_though_a_worker_has_just_finished) {
+  start((weir_executor_desc){0});
+  for (int round = 0; round < NARROW_WINDOW_ROUNDS; round++) {
+    probe earlier = {0};
+    OK(weir_executor_set_synchronous(executor, 0));
+    OK(push(&earlier));
+    OK(weir_executor_set_synchronous(executor, 1));
+    while (!earlier.cleanups) sched_yield();
+    push_and_run_here();
+  }
+}
+
+static void *push_many_here(void *unused) {
+  for (int round = 0; round < 10 * NARROW_WINDOW_ROUNDS; round++) push_and_run_here();
+  return unused;
+}
+
+TEST(X5_operation_runs_on_its_pusher_though_another_waits) {
+  pthread_t other;
+  start((weir_executor_desc){0});
+  OK(weir_executor_set_synchronous(executor, 1));
+  EXPECT_EQUAL(0, pthread_create(&other, NULL, push_many_here, NULL));
+  push_many_here(NULL);
+  pthread_join(other, NULL);
 }
 
 static weir_status fail_now(void *unused) {
