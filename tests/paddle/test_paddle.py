@@ -115,6 +115,22 @@ class Tensors(unittest.TestCase):
         tensor = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]], place=PLACE)
         self.assertEqual((tensor @ tensor + 1).numpy().tolist(), [[8, 11], [16, 23]])
 
+    def test_training_gives_the_losses_of_paddles_cpu(self):
+        def losses(device):
+            paddle.set_device(device)
+            layer = paddle.nn.Linear(2, 1, weight_attr=paddle.nn.initializer.Constant(0.5))
+            optimizer = paddle.optimizer.SGD(0.05, parameters=layer.parameters())
+            for _ in range(3):
+                loss = layer(paddle.to_tensor([[1.0, 2.0]])).square().sum()
+                loss.backward()
+                optimizer.step()
+                optimizer.clear_grad(set_to_zero=False)  # docs/paddle.md says why
+                yield loss.item()
+
+        expected = list(losses("cpu"))
+        self.assertGreater(expected[0], expected[2])
+        self.assertEqual(list(losses("weir:0")), expected)
+
     def test_too_much_memory_is_an_error_and_no_more(self):
         tensor = paddle.base.core.DenseTensor()
         tensor._set_dims([1 << 50])
