@@ -37,6 +37,14 @@ TEST(conform_failure_says_what_broke_and_how_to_rerun_it) {
   EXPECT_CONTAINS(again.out, "0 passed");
 }
 
+TEST_ROWS(conform_says_when_programs_would_not_find_the_file, 2) {
+  const char *path = in_scratch(row ? "libweir-example.so" : "weir-example.so");
+  copy_file(path, in_build("tests/abi-1.0/blocking.so"));
+  outcome ran = CONFORM(path, "--filter", CORE_CASE);
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_EQUAL(row, occurrences(ran.out, "until it is called weir-example.so"));
+}
+
 static const char *const endings[][2] = {
     {"crashes", "signal 11"},
     {"hangs", "not done after 2 s"},

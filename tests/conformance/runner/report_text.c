@@ -27,6 +27,11 @@ static void begin(const results *run) {
   printf(", from ");
   print_plain(stdout, on->path);
   printf("\n");
+  char findable[sizeof on->name + 16];
+  (void)snprintf(findable, sizeof findable, "weir-%s.so", on->name);
+  const char *slash = strrchr(on->path, '/');
+  if (strcmp(slash ? slash + 1 : on->path, findable) != 0)
+    printf("Programs will not find this file by the plugin's name until it is called %s.\n", findable);
 }
 
 static void starting(const results *run, const conformance_case *next) {
