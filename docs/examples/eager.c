@@ -43,7 +43,7 @@ static size_t bytes_of(const tensor *self) { return sizeof(float) * self->rows *
 
 static weir_status allocate(void *arg) {
   tensor *self = arg;
-  return weir_state_alloc(state, self->producer, WEIR_MEMORY_DEVICE, bytes_of(self), &self->buffer);
+  return weir_state_alloc_buffer(state, self->producer, WEIR_MEMORY_DEVICE, bytes_of(self), &self->buffer);
 }
 
 static tensor *make(tensor shape, const char *name, weir_host_fn launch) {
@@ -102,7 +102,7 @@ static void to_host(tensor *self, float *host) {
 /* A cleanup runs even after a failure. The pool keeps the memory until every stream is done with it. */
 static void release(weir_status status, void *arg) {
   (void)status;
-  (void)weir_state_release(state, ((tensor *)arg)->buffer);
+  (void)weir_state_release_buffer(state, ((tensor *)arg)->buffer);
   free(arg);
 }
 

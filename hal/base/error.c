@@ -71,6 +71,8 @@ weir_status error_extend(weir_status status, const char *format, ...) {
 }
 
 weir_status error_adopt(weir_status status) {
+  if (latest.status != status && status == WEIR_NOT_READY)
+    error_replace(status, "it returned 1 (WEIR_NOT_READY), which counts as a failure here");
   if (latest.status != status) set_meaning(status);
   if (status == WEIR_NOT_READY) latest.status = WEIR_FAILED;
   return latest.status;

@@ -69,7 +69,11 @@ static weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
   /* Seldom written, since a narrow store would stall the wide copy into the command. */
 #pragma GCC unroll 3
   for (int axis = 0; axis < 3; axis++) {
-    if (UNLIKELY(!out_grid->group_size[axis])) out_grid->group_size[axis] = 1;
+    if (LIKELY(out_grid->group_size[axis])) continue;
+    /* An initialiser that stops short would otherwise run nothing, and say nothing. */
+    if (axis == 2 && !out_grid->groups[2] && out_grid->groups[0])
+      return error_set(WEIR_INVALID_ARGUMENT, "the grid leaves z unset; give each unused dimension 1 in `groups`");
+    out_grid->group_size[axis] = 1;
   }
   return UNLIKELY(out_grid->flags) ? check_flags(out_grid->flags, 0) : WEIR_OK;
 }

@@ -106,6 +106,12 @@ weir_status abi_read_table(const weir_plugin *offered, weir_plugin *out_table) {
   }
   /* Entries past those known here are optional by definition. What the library must understand is a flag. */
   memcpy(out_table, offered, MIN(offered->size & ~(sizeof(void *) - 1), sizeof *out_table));
+  if (out_table->flags & UINT32_MAX) {
+    return error_set(WEIR_ABI_MISMATCH,
+                     "it sets the flags 0x%" PRIx32
+                     ", which are no WEIR_PLUGIN_*; a WEIR_CAP_* goes in the device's info",
+                     (uint32_t)out_table->flags);
+  }
   if (out_table->flags & ~(uint64_t)KNOWN_FLAGS) {
     return error_set(WEIR_ABI_MISMATCH,
                      "it sets the flags 0x%" PRIx64 ", which are too new for this library's plugin ABI %d.%d",

@@ -88,8 +88,8 @@ static weir_status allocate(weir_state handle, weir_stream stream, weir_memory m
   return status;
 }
 
-weir_status weir_state_alloc(weir_state state, weir_stream stream, weir_memory memory, size_t size,
-                             weir_buffer *out_buffer) {
+weir_status weir_state_alloc_buffer(weir_state state, weir_stream stream, weir_memory memory, size_t size,
+                                    weir_buffer *out_buffer) {
   return API(allocate(state, stream, memory, size, out_buffer));
 }
 
@@ -104,7 +104,7 @@ static weir_status release(weir_state handle, weir_buffer buffer) {
   return status == WEIR_OUT_OF_MEMORY ? status : weir_buffer_release(buffer);
 }
 
-weir_status weir_state_release(weir_state state, weir_buffer buffer) { return API(release(state, buffer)); }
+weir_status weir_state_release_buffer(weir_state state, weir_buffer buffer) { return API(release(state, buffer)); }
 
 weir_status weir_state_copy(weir_state state, weir_stream stream, weir_buffer dst, size_t dst_offset, weir_buffer src,
                             size_t src_offset, size_t size) {

@@ -17,7 +17,8 @@ WEIR_BEGIN_DECLS
 typedef struct weir_cpu_arg {
   void *data; /* a buffer's range, or a copy of a value, which is read-only and aligned to 8 bytes */
   size_t length;
-  uint64_t reserved;
+  uint32_t is_value; /* 1 for a value, 0 for a buffer */
+  uint32_t reserved;
 } weir_cpu_arg;
 
 /* One call's share of a grid: a run of groups along x. Other shares run at the same time on other cores. */
@@ -36,13 +37,13 @@ typedef struct weir_cpu_kernel {
 } weir_cpu_kernel;
 
 /* Begins the definition of the kernel `name`, whose body sees `work`. */
-#define WEIR_CPU_KERNEL(name, arg_count)                                                              \
-  static weir_status weir_run_##name(const weir_cpu_work *work);                                      \
-  WEIR_BEGIN_DECLS                                                                                    \
-  extern WEIR_API const weir_cpu_kernel weir_kernel_##name;                                           \
-  WEIR_END_DECLS                                                                                      \
-  const weir_cpu_kernel weir_kernel_##name = {sizeof(weir_cpu_kernel), (arg_count), weir_run_##name}; \
-  static weir_status weir_run_##name(const weir_cpu_work *work)
+#define WEIR_CPU_KERNEL(name, arg_count)                                                                      \
+  static weir_status weir_cpu_run_##name(const weir_cpu_work *work);                                          \
+  WEIR_BEGIN_DECLS                                                                                            \
+  extern WEIR_API const weir_cpu_kernel weir_cpu_export_##name;                                               \
+  WEIR_END_DECLS                                                                                              \
+  const weir_cpu_kernel weir_cpu_export_##name = {sizeof(weir_cpu_kernel), (arg_count), weir_cpu_run_##name}; \
+  static weir_status weir_cpu_run_##name(const weir_cpu_work *work)
 
 /* The share's items along x are first to end - 1, where end is at most `count`. */
 static inline uint64_t weir_cpu_first_item(const weir_cpu_work *work) {

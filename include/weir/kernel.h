@@ -132,17 +132,17 @@ static inline uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b
 #define WEIR_PASS_BUFFER(type, arg) (type *)arg.data
 #define WEIR_PASS_VALUE(type, arg) *(type *)arg.data
 #define WEIR_FITS(left, kind, type, name) && WEIR_FITS_##kind(type, weir_past_args[-left])
-#define WEIR_FITS_BUFFER(type, arg) 1
-#define WEIR_FITS_VALUE(type, arg) arg.length == sizeof(type)
+#define WEIR_FITS_BUFFER(type, arg) !arg.is_value
+#define WEIR_FITS_VALUE(type, arg) arg.is_value && arg.length == sizeof(type)
 #define WEIR_BODY(name, count, ...) \
-  static inline void weir_body_##name( \
+  static inline void weir_cpu_body_##name( \
       __attribute__((unused)) const weir_cpu_work weir_work WEIR_EACH_##count(WEIR_PARAMETER, __VA_ARGS__))
 #define WEIR_DEFINE(name, count, ...) \
   WEIR_BODY(name, count, __VA_ARGS__); \
   WEIR_CPU_KERNEL(name, count) { \
     __attribute__((unused)) const weir_cpu_arg *weir_past_args = work->args + count; \
     if (!(1 WEIR_EACH_##count(WEIR_FITS, __VA_ARGS__))) return WEIR_INVALID_ARGUMENT; \
-    weir_body_##name(*work WEIR_EACH_##count(WEIR_PASS, __VA_ARGS__)); \
+    weir_cpu_body_##name(*work WEIR_EACH_##count(WEIR_PASS, __VA_ARGS__)); \
     return WEIR_OK; \
   } \
   WEIR_BODY(name, count, __VA_ARGS__)

@@ -27,7 +27,8 @@ typedef struct weir_arg {
   uint32_t reserved[3];
 } weir_arg;
 
-/* Queues `kernel` over `grid`. The kernel and the buffers are of the stream's device, else INVALID_ARGUMENT.
+/* Queues `kernel` over `grid`. The kernel and the buffers are of the stream's device, else INVALID_ARGUMENT; so is a
+ * grid with groups along x whose groups[2] and group_size[2] are both left zero.
  * A grid past the device's limits (K2), or too many arguments or bytes of values, is LIMIT_EXCEEDED. */
 WEIR_API weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,
                                  size_t arg_count);

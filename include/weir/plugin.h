@@ -3,7 +3,7 @@
  *
  * An entry that fails returns `host->fail(status, ...)`, with the code and name that the driver gave. DEVICE_LOST ends
  * all use of the device except releases and markers. Every entry leaves the current device of the thread as it found
- * it. Ids such as P3 name rules of the contract.
+ * it, and lets no C++ exception out. Ids such as P3 name rules of the contract.
  *
  * A blocking plugin does each copy, fill and launch before it returns, and its `queue` is always NULL. A queued plugin
  * also has the entries from queue_create on. It is always given a queue, adds the work to it, and returns.
@@ -79,15 +79,19 @@ typedef struct weir_plugin_launch {
   size_t arg_count; /* at most WEIR_MAX_ARGS as it is in this header, whatever a later library allows */
 } weir_plugin_launch;
 
-/* With neither of the first two flags, entries are called one at a time, from any thread. */
-#define WEIR_PLUGIN_CONCURRENT UINT64_C(0x1) /* entries may be called from many threads at once */
-#define WEIR_PLUGIN_ONE_THREAD UINT64_C(0x2) /* entries are called from one thread, which lasts until weir_shutdown */
-#define WEIR_PLUGIN_FORK_SAFE UINT64_C(0x4)  /* a forked child can open devices, whatever the parent was doing */
+/* A table's flags. They start at bit 32, so that a WEIR_CAP_* that is put among them is refused. */
+
+/* With neither of the first two, entries are called one at a time, from any thread. */
+#define WEIR_PLUGIN_CONCURRENT (UINT64_C(1) << 32) /* entries may be called from many threads at once */
+#define WEIR_PLUGIN_ONE_THREAD (UINT64_C(1) << 33) /* entries are called from one thread, which lasts until shutdown \
+                                                    */
+#define WEIR_PLUGIN_FORK_SAFE (UINT64_C(1) << 34)  /* a forked child can open devices, whatever the parent was doing */
 
 /* For a queued plugin. Without these, the core holds the stream and does the waiting, or asks about each marker. */
-#define WEIR_PLUGIN_PEER_WAIT UINT64_C(0x8)           /* queue_wait takes the markers of the plugin's other devices */
-#define WEIR_PLUGIN_QUEUES_HOST_COPIES UINT64_C(0x10) /* copies of ordinary memory neither block nor read early */
-#define WEIR_PLUGIN_STICKY_FAILURES UINT64_C(0x20)    /* a marker is OK only if all earlier work of its queue was */
+#define WEIR_PLUGIN_PEER_WAIT (UINT64_C(1) << 35)          /* queue_wait takes markers of the plugin's other devices */
+#define WEIR_PLUGIN_QUEUES_HOST_COPIES (UINT64_C(1) << 36) /* copies of ordinary memory neither block nor read early \
+                                                            */
+#define WEIR_PLUGIN_STICKY_FAILURES (UINT64_C(1) << 37)    /* a marker is OK only if all before it in its queue was */
 
 #define WEIR_MARKER_TIMED UINT64_C(0x1) /* the marker may be passed to marker_elapsed */
 
@@ -162,7 +166,7 @@ typedef struct weir_plugin {
   weir_status (*marker_record)(weir_plugin_device *device, void *queue, uint64_t flags, void **marker);
 
   /* Does not block. NOT_READY, with no message, until the work before the marker has stopped. Then OK, or the failure
-   * of any work since the marker before it. Several threads may ask about different markers at once. */
+   * of any work since the marker before it. With WEIR_PLUGIN_CONCURRENT, threads may ask about several at once. */
   weir_status (*marker_query)(weir_plugin_device *device, void *marker);
 
   /* The marker is complete, and no queue waits for it any more. */
@@ -191,7 +195,8 @@ typedef struct weir_plugin {
   weir_status (*marker_wait)(weir_plugin_device *device, void *marker);
 } weir_plugin;
 
-/* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};` */
+/* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};`
+ * In C++, that needs C++20, and the entries in the order of the struct. */
 #define WEIR_PLUGIN_HEADER(plugin_name) \
   .size = sizeof(weir_plugin), .abi_major = WEIR_ABI_MAJOR, .abi_minor = WEIR_ABI_MINOR, .name = (plugin_name)
 

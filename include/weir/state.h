@@ -17,7 +17,7 @@ typedef struct weir_state { uint64_t id; } weir_state;
 #define WEIR_MAX_STATES 65536
 #define WEIR_MAX_STATE_STREAMS 64 /* in each set */
 
-/* When the memory of weir_state_release may be used again (D4). */
+/* When the memory of weir_state_release_buffer may be used again (D4). */
 typedef int32_t weir_allocation_model;
 enum {
   WEIR_ALLOCATION_COMPUTE_ORDERED = 0, /* at once, by later work of the compute stream */
@@ -77,11 +77,12 @@ WEIR_API weir_status weir_state_acquire_permit(weir_state state, uint64_t timeou
 WEIR_API weir_status weir_state_release_permit(weir_state state, weir_stream stream);
 
 /* By the allocation model: a buffer that later work of `stream` may use, and its release. */
-WEIR_API weir_status weir_state_alloc(weir_state state, weir_stream stream, weir_memory memory, size_t size,
-                                      weir_buffer *out_buffer);
-WEIR_API weir_status weir_state_release(weir_state state, weir_buffer buffer);
+WEIR_API weir_status weir_state_alloc_buffer(weir_state state, weir_stream stream, weir_memory memory, size_t size,
+                                             weir_buffer *out_buffer);
+WEIR_API weir_status weir_state_release_buffer(weir_state state, weir_buffer buffer);
 
-/* Runs `callback` on the execute worker, which takes one at a time, in order, and holds up no stream. */
+/* Runs `callback` on the execute worker, which takes one at a time, in order, and holds up no stream. Its status is OK
+ * unless a release-all or shutdown comes first. */
 WEIR_API weir_status weir_state_execute(weir_state state, weir_callback callback, void *arg);
 
 /* A copy between devices: the desc's `copy`, or else weir_copy. */

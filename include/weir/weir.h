@@ -2,10 +2,11 @@
  *
  * Conventions:
  * - Every call is safe from any thread, and none waits for queued work unless its comment says so.
- * - Outputs come last, start with out_, and are cleared first. A refused call has no other effect.
+ * - Outputs follow the inputs, start with out_, and are cleared first; an array's capacity follows the array. A refused
+ *   call has no other effect.
  * - Any call may fail with INVALID_ARGUMENT or OUT_OF_MEMORY; one that takes a handle, with STALE_HANDLE or FORKED.
- * - A struct starts with its size, which the caller sets, in outputs too. Zero is every field's default. An unknown
- *   flag, or a non-zero field past the size that the library knows, is UNSUPPORTED.
+ * - A struct starts with its own size, which the caller sets, in outputs too. Zero is every optional field's default.
+ *   An unknown flag, or a non-zero field past the size that the library knows, is UNSUPPORTED.
  * - Later versions may add statuses, capabilities and kinds of device, and raise limits. The words of a message are for
  *   people, and may change. */
 #ifndef WEIR_WEIR_H

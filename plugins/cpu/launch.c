@@ -50,7 +50,7 @@ weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugi
   weir_cpu_arg args[WEIR_MAX_ARGS];
   for (size_t i = 0; i < launch->arg_count; i++) {
     const weir_plugin_arg *arg = &launch->args[i];
-    args[i] = (weir_cpu_arg){arg->value ? (void *)arg->value : arg->place.address, arg->length, 0};
+    args[i] = (weir_cpu_arg){arg->value ? (void *)arg->value : arg->place.address, arg->length, !!arg->value, 0};
   }
   grid_run run = {.kernel = kernel, .work = {.size = sizeof run.work, .args = args}, .groups = 1};
   for (int axis = 0; axis < 3; axis++) {
@@ -67,7 +67,7 @@ weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugi
   weir_status status = atomic_load(&run.status);
   /* A kernel cannot speak for the whole device. */
   if (status == WEIR_OK) return WEIR_OK;
-  return host->fail(status == WEIR_DEVICE_LOST ? WEIR_FAILED : status, "the kernel returned the status %d%s",
-                    (int)status,
-                    status == WEIR_INVALID_ARGUMENT ? ", as a WEIR_KERNEL does for a value of the wrong size" : "");
+  return host->fail(
+      status == WEIR_DEVICE_LOST ? WEIR_FAILED : status, "the kernel returned the status %d%s", (int)status,
+      status == WEIR_INVALID_ARGUMENT ? ", as a WEIR_KERNEL does for an argument of the wrong kind or size" : "");
 }

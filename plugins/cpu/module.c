@@ -70,7 +70,7 @@ weir_status cpu_module_unload(weir_plugin_device *device, void *module) {
 weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel) {
   (void)device;
   char *symbol = NULL;
-  if (asprintf(&symbol, "weir_kernel_%s", name) < 0) return host->fail(WEIR_OUT_OF_MEMORY, "no memory for a name");
+  if (asprintf(&symbol, "weir_cpu_export_%s", name) < 0) return host->fail(WEIR_OUT_OF_MEMORY, "no memory for a name");
   const weir_cpu_kernel *found = dlsym(((cpu_module *)module)->library, symbol);
   free(symbol);
   if (!found) return host->fail(WEIR_NOT_FOUND, "the module does not define it with WEIR_CPU_KERNEL");

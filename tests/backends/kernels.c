@@ -35,9 +35,19 @@ static void expect_lengths(const char *selector, const char *name) {
   for (int y = 0; y <= HEIGHT; y++) {
     for (int x = 0; x < WIDTH; x++) ck_assert_double_eq_tol(seen[y][x], y < HEIGHT ? 2 * hypot(x, y) + 1 : 0, 1e-4);
   }
-  args[1].length = 2;
-  OK(weir_launch(stream, kernel_of(module, "lengths"), &grid, args, 3));
-  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_stream_sync(stream, PATIENCE));
+
+  const struct {
+    size_t at;
+    weir_arg arg;
+  } misfits[] = {
+      {1, weir_arg_value(&width, 2)}, {1, weir_arg_range(out, 0, 4, WEIR_READ)}, {0, weir_arg_value(&out, 8)}};
+  for (size_t i = 0; i < COUNT_OF(misfits); i++) {
+    weir_arg wrong[] = {args[0], args[1], args[2]};
+    wrong[misfits[i].at] = misfits[i].arg;
+    stream = new_stream(device);
+    OK(weir_launch(stream, kernel_of(module, "lengths"), &grid, wrong, 3));
+    EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_stream_sync(stream, PATIENCE));
+  }
 }
 
 TEST(build_kernel_makes_an_image_for_each_backend_from_one_file) {
@@ -56,8 +66,8 @@ TEST(build_kernel_makes_an_image_for_each_backend_from_one_file) {
   OK(weir_shutdown(PATIENCE));
 }
 
-TEST(build_kernel_failure_shows_the_compilers_error_and_keeps_the_old_image) {
-  write_text("k.c", "#include <weir/kernel.h>\nWEIR_KERNEL(k) { undeclared = 1; }\n");
+TEST_ROWS(build_kernel_failure_shows_the_compilers_error_and_keeps_the_old_image, 2) {
+  write_text("k.c", text("#include <weir/kernel.h>\nWEIR_KERNEL(k) { undeclared%s; }\n", row ? "()" : " = 1"));
   write_text("k.so", "old");
   outcome ran = BUILD_KERNEL(in_scratch("k.c"));
   EXPECT_EXIT_CODE(1, ran);

@@ -203,9 +203,9 @@ static bool use_state(actor *self) {
   weir_buffer buffer;
   if (!went(weir_state_stream(state, WEIR_STATE_STREAM_COMPUTE, &compute))) return false;
   if (went(weir_state_acquire_permit(state, PATIENCE))) went(weir_state_release_permit(state, ANY(stream)));
-  if (went(weir_state_alloc(state, compute, WEIR_MEMORY_DEVICE, 256, &buffer))) {
+  if (went(weir_state_alloc_buffer(state, compute, WEIR_MEMORY_DEVICE, 256, &buffer))) {
     went(weir_fill(compute, buffer, 0, 256, "x", 1));
-    went(weir_state_release(state, buffer));
+    went(weir_state_release_buffer(state, buffer));
   }
   if (went(weir_state_begin_substream(state, compute, &substream))) went(weir_state_join_substream(state, substream));
   return promise(self, weir_state_execute(state, callback, self->ticket));

@@ -164,8 +164,8 @@ TEST_ROWS(B4_other_major_abi_is_refused, 2) {
 
 TEST_ROWS(B4_unknown_flag_is_refused, 2) {
   fixture *plugin = minimal_fixture("bad");
-  plugin->table.flags = UINT64_C(1) << (row ? 63 : 30);
-  expect_table_refused(plugin, "flag");
+  plugin->table.flags = row ? UINT64_C(1) << 63 : WEIR_CAP_PINNED_MEMORY;
+  expect_table_refused(plugin, row ? "flags 0x8000000000000000, which are too new" : "WEIR_CAP_");
 }
 
 static const char *const bad_names[] = {NULL, "", "Bad", "b d", "../bad", "name_that_has_thirty_two_letters"};

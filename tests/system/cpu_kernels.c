@@ -108,7 +108,7 @@ TEST(K1_missing_file_is_not_found) {
 TEST(K1_symbol_that_is_no_kernel_of_the_module_is_not_found) {
   load_module(select_device("cpu"), "kernels");
   weir_module module = load_module(select_device("cpu"), "other_kernels");
-  const char *names[] = {"malloc", "forward", "weir_kernel_answer", "answe", "Answer"};
+  const char *names[] = {"malloc", "forward", "weir_cpu_export_answer", "answe", "Answer"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     weir_kernel kernel;
     EXPECT_STATUS(WEIR_NOT_FOUND, weir_module_kernel(module, names[i], &kernel));

@@ -36,6 +36,7 @@ typedef struct request {
 
 static void add_cpu(command_line *line, const request *asked) {
   LINE_ADD(line, "-std=gnu11", "-O3", "-fno-math-errno", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden", "-x", "c");
+  LINE_ADD(line, "-Werror=implicit-function-declaration"); /* or the module would fail only when it is loaded */
   line_add_list(line, "", asked->cpu_flags, BLANKS);
 }
 

@@ -111,6 +111,15 @@ CASE(F3, not_ready_from_host_code_counts_as_failed, CORE) {
   EXPECT_FAILURE(WEIR_FAILED, stream);
 }
 
+static weir_status return_one(void *unused) { return (void)unused, 1; }
+
+CASE(F3, host_code_that_returns_1_is_not_said_to_be_pending, CORE) {
+  SCOPED_STREAM stream = new_stream();
+  OK(weir_stream_call(stream, return_one, NULL));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(stream, WEIR_FOREVER));
+  EXPECT_MESSAGE("returned 1");
+}
+
 CASE(F3, work_behind_a_failure_is_accepted_and_skipped, CORE) {
   SCOPED_STREAM stream = new_stream(), reader = new_stream();
   SCOPED_MIRROR data = new_mirror(KIB);

@@ -323,6 +323,19 @@ CASE(K2, grid_with_no_groups_does_nothing, CORE, .needs = WEIR_CAP_KERNELS) {
   mirror_check(stream, &out);
 }
 
+CASE(K2, grid_that_leaves_z_unset_is_refused, ARGUMENT, .needs = WEIR_CAP_KERNELS) {
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_MODULE module = test_module();
+  SCOPED_MIRROR out = words(64);
+  weir_arg arg = weir_arg_buffer(out.buffer, WEIR_READ_WRITE);
+  for (uint32_t rows = 0; rows < 2; rows++) {
+    weir_grid grid = {.size = sizeof grid, .groups = {4, rows}, .group_size = {1, rows}};
+    EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_launch(stream, kernel_of(module, "positions"), &grid, &arg, 1));
+  }
+  OK(weir_launch(stream, kernel_of(module, "positions"), &(weir_grid){.size = sizeof(weir_grid)}, &arg, 1));
+  mirror_check(stream, &out);
+}
+
 CASE(K2, grid_past_a_limit_is_refused_at_the_call, CORE, .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();

@@ -167,10 +167,10 @@ CASE(D4, allocation_model_decides_who_reuses_a_release, CORE) {
     OK(weir_device_trim(target.device));
     weir_buffer first = new_buffer(2 * MIB);
     SCOPED_EVENT hold = hold_stream(compute);
-    OK(weir_state_release(state, first));
+    OK(weir_state_release_buffer(state, first));
     uint64_t before = memory_stats(WEIR_MEMORY_DEVICE).driver_allocs;
     SCOPED_BUFFER next = row % 2 ? new_buffer(2 * MIB) : (weir_buffer){0};
-    if (row % 2 == 0) OK(weir_state_alloc(state, compute, WEIR_MEMORY_DEVICE, 2 * MIB, &next));
+    if (row % 2 == 0) OK(weir_state_alloc_buffer(state, compute, WEIR_MEMORY_DEVICE, 2 * MIB, &next));
     EXPECT(reuses[row / 2][row % 2] == (memory_stats(WEIR_MEMORY_DEVICE).driver_allocs == before), "row %d differs",
            row);
     LET_GO(hold);
@@ -182,7 +182,7 @@ CASE(D4, compute_ordered_buffer_orders_the_stream_that_asks_for_it, CORE) {
   weir_stream upload = stream_of(state, WEIR_STATE_STREAM_UPLOAD);
   SCOPED_EVENT hold = hold_stream(stream_of(state, WEIR_STATE_STREAM_COMPUTE));
   SCOPED_BUFFER buffer = {0};
-  OK(weir_state_alloc(state, upload, WEIR_MEMORY_DEVICE, 8, &buffer));
+  OK(weir_state_alloc_buffer(state, upload, WEIR_MEMORY_DEVICE, 8, &buffer));
   EXPECT_PENDING(upload);
   LET_GO(hold);
 }

@@ -189,10 +189,10 @@ static bool state(void) {
   DO(weir_state_borrow_stream(at.state, &lent));
   DO(weir_state_return_stream(at.state, lent));
   DO(weir_state_begin_substream(at.state, compute, &lent));
-  DO(weir_state_alloc(at.state, lent, WEIR_MEMORY_DEVICE, SIZE, &buffer));
+  DO(weir_state_alloc_buffer(at.state, lent, WEIR_MEMORY_DEVICE, SIZE, &buffer));
   DO(weir_state_copy(at.state, lent, buffer, 0, at.buffer, 0, SIZE));
   DO(weir_state_join_substream(at.state, lent));
-  DO(weir_state_release(at.state, buffer));
+  DO(weir_state_release_buffer(at.state, buffer));
   DO(weir_state_borrow_event(at.state, &event));
   DO(weir_state_return_event(at.state, event));
   DO(weir_state_acquire_permit(at.state, PATIENCE));
