@@ -83,15 +83,13 @@ typedef struct weir_plugin_launch {
 
 /* With neither of the first two, entries are called one at a time, from any thread. */
 #define WEIR_PLUGIN_CONCURRENT (UINT64_C(1) << 32) /* entries may be called from many threads at once */
-#define WEIR_PLUGIN_ONE_THREAD (UINT64_C(1) << 33) /* entries are called from one thread, which lasts until shutdown \
-                                                    */
+#define WEIR_PLUGIN_ONE_THREAD (UINT64_C(1) << 33) /* entries are called from one thread, which lasts to shutdown */
 #define WEIR_PLUGIN_FORK_SAFE (UINT64_C(1) << 34)  /* a forked child can open devices, whatever the parent was doing */
 
 /* For a queued plugin. Without these, the core holds the stream and does the waiting, or asks about each marker. */
 #define WEIR_PLUGIN_PEER_WAIT (UINT64_C(1) << 35)          /* queue_wait takes markers of the plugin's other devices */
-#define WEIR_PLUGIN_QUEUES_HOST_COPIES (UINT64_C(1) << 36) /* copies of ordinary memory neither block nor read early \
-                                                            */
-#define WEIR_PLUGIN_STICKY_FAILURES (UINT64_C(1) << 37)    /* a marker is OK only if all before it in its queue was */
+#define WEIR_PLUGIN_QUEUES_HOST_COPIES (UINT64_C(1) << 36) /* host memory copies neither block nor read early */
+#define WEIR_PLUGIN_STICKY_FAILURES (UINT64_C(1) << 37)    /* a marker is OK only if its queue's earlier work was */
 
 #define WEIR_MARKER_TIMED UINT64_C(0x1) /* the marker may be passed to marker_elapsed */
 
