@@ -4,7 +4,7 @@
 
 #include "sched/pool_state.h"
 
-#define PAUSE (4 * MICROSECOND)
+#define PAUSE (12 * MICROSECOND)
 
 enum {
   STREAMING_BATCH = 2,  /* commands at one look; a thread that waits for each result never queues more than one */

@@ -52,6 +52,7 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
 static void follow_jump(queue *self) {
   block *finished = self->read_block;
   self->read_block = ((jump *)(void *)self->read)->target;
+  block_claim_lines(finished, self->read);
   self->read = first_command(self->read_block);
   block_give_back(finished->size == LARGE_BLOCK ? atomic_exchange(&self->spare, finished) : finished);
 }
@@ -69,12 +70,14 @@ bool queue_go_idle(queue *self) {
     return false;
   }
   block *current = self->read_block;
+  const command *end = self->read;
   block *spare = load_relaxed(&self->spare);
   store_relaxed(&self->spare, NULL);
   self->read_block = NULL;
   self->write = self->write_end = NULL;
   self->scheduled = false;
   lock_drop(lock);
+  block_claim_lines(current, end);
   release_blocks(current, spare);
   return true;
 }

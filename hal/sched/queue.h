@@ -82,8 +82,8 @@ HOT_INLINE void *queue_reserve(queue *self, size_t size) {
 HOT_INLINE job *queue_commit(queue *self, const void *type, size_t size) {
   command *written = (command *)(void *)self->write;
   self->write += size;
-  /* The worker read these lines last, and the next lock would have to wait for each store to them. */
-  prefetch_for_write(self->write + MIN(4 * CACHE_LINE, self->write_end - self->write));
+  /* The worker had these lines last, and the next lock would have to wait for each store to them. */
+  prefetch_for_write(self->write + MIN(10 * CACHE_LINE, self->write_end - self->write));
   store_relaxed(&((command *)(void *)self->write)->type, NULL);
   /* Counted first: whoever sees the command's effect and then syncs must wait for it. */
   store_release(&self->tail, load_relaxed(&self->tail) + 1);
