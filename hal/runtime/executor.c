@@ -199,12 +199,19 @@ static weir_status make_operation(executor *self, const weir_operation *given, s
                                   operation **out_operation) {
   operation *made = batch_take(&self->spares);
   if (!made && !(made = malloc(sizeof *made))) return error_no_memory("the operation");
-  *made = (operation){.prepare = given->prepare, .launch = given->launch, .cleanup = given->cleanup, .arg = given->arg};
+  /* Field by field, since gcc clears the whole with a slow string instruction. */
+  made->prepare = given->prepare;
+  made->launch = given->launch;
+  made->cleanup = given->cleanup;
+  made->arg = given->arg;
+  made->status = WEIR_OK;
+  made->long_name = NULL;
+  made->name[0] = '\0';
   if (name_length >= SHORT_NAME && !(made->long_name = strdup(given->name))) {
     free(made);
     return error_no_memory("the name");
   }
-  if (name_length && name_length < SHORT_NAME) memcpy(made->name, given->name, name_length);
+  if (name_length && name_length < SHORT_NAME) memcpy(made->name, given->name, name_length + 1);
   *out_operation = made;
   return WEIR_OK;
 }
