@@ -32,7 +32,7 @@ static bool evict(stream *of, account *self) {
   buffer *oldest = account_unstash_at(self, 0);
   if (last->in_table) use_leave_table(last);
   buffer_withdraw(oldest);
-  heap_give_back(self->arena.heap, oldest->chunk, oldest->size);
+  heap_give_back_kept(&self->arena, oldest->chunk, oldest->size);
   slot_give_back(&buffer_table, &oldest->resource.slot);
   stream_release(of);
   device_release(self->owner);
@@ -42,20 +42,21 @@ static bool evict(stream *of, account *self) {
 account *account_make_room(stream *of, const buffer *released) {
   account *self = find_or_open(of, released);
   if (!self || (self->stashed_count == STASH_BUFFERS && !evict(of, self))) return NULL;
-  size_t needed = self->stashed_bytes + released->size;
+  size_t needed = load_relaxed(&self->arena.kept) + released->size;
   return needed <= self->arena.credit || heap_lend(&self->arena, needed) ? self : NULL;
-}
-
-chunk *account_take_chunk(stream *of, account *self, size_t size) {
-  chunk *taken = heap_take(self->arena.heap, size, &self->arena);
-  if (taken || !self->stashed_count) return taken;
-  while (self->stashed_count && evict(of, self)) continue;
-  return heap_take(self->arena.heap, size, &self->arena);
 }
 
 static void empty_stash(stream *of, account *self) {
   while (self->stashed_count && evict(of, self)) continue;
   if (!self->stashed_count) heap_repay(&self->arena);
+}
+
+chunk *account_take_chunk(stream *of, account *self, size_t size) {
+  if (UNLIKELY(load_relaxed(&self->arena.overdue))) empty_stash(of, self);
+  chunk *taken = heap_take(self->arena.heap, size, &self->arena);
+  if (taken || !self->stashed_count) return taken;
+  while (self->stashed_count && evict(of, self)) continue;
+  return heap_take(self->arena.heap, size, &self->arena);
 }
 
 /* Drops the stream's lock. */

@@ -16,7 +16,7 @@ typedef struct account {
   arena arena;
   struct account *next;
   device *owner;
-  size_t stashed_count, stashed_bytes;
+  size_t stashed_count;
   buffer *stashed[STASH_BUFFERS]; /* oldest first */
 } account;
 
@@ -41,25 +41,27 @@ account *account_make_room(stream *of, const buffer *released);
 /* Takes a buffer whose handle is stale, and whose only use is by this stream. False if it must go to the heap. */
 HOT_INLINE bool account_stash(stream *of, buffer *released) {
   account *self = account_find(of, buffer_heap(released));
-  bool has_room =
-      self && self->stashed_count < STASH_BUFFERS && self->stashed_bytes + released->size <= self->arena.credit;
+  bool has_room = self && self->stashed_count < STASH_BUFFERS &&
+                  load_relaxed(&self->arena.kept) + released->size <= self->arena.credit;
   if (UNLIKELY(!has_room) && !(self = account_make_room(of, released))) return false;
   self->stashed[self->stashed_count++] = released;
-  self->stashed_bytes += released->size;
+  store_relaxed(&self->arena.kept, load_relaxed(&self->arena.kept) + released->size);
   return true;
 }
 
 HOT_INLINE buffer *account_unstash_at(account *self, size_t index) {
   buffer *taken = self->stashed[index];
-  self->stashed_bytes -= taken->size;
   for (self->stashed_count--; index < self->stashed_count; index++) self->stashed[index] = self->stashed[index + 1];
   return taken;
 }
 
 /* The newest stashed buffer of exactly that size, or NULL. */
 HOT_INLINE buffer *account_unstash(account *self, size_t size) {
+  if (UNLIKELY(load_relaxed(&self->arena.overdue))) return NULL;
   for (size_t index = self->stashed_count; index--;) {
-    if (self->stashed[index]->size == size) return account_unstash_at(self, index);
+    if (self->stashed[index]->size != size) continue;
+    store_relaxed(&self->arena.kept, load_relaxed(&self->arena.kept) - size);
+    return account_unstash_at(self, index);
   }
   return NULL;
 }

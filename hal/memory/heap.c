@@ -18,7 +18,7 @@ weir_memory_stats heap_stats(heap *self) {
       .in_use = self->in_use,
       .pending = self->pending,
       .cached = load_relaxed(&self->unused) - self->pending,
-      .peak_in_use = self->peak_in_use,
+      .peak_in_use = MAX(self->peak_in_use, self->in_use), /* another thread may have raced with raise_peak */
       .peak_reserved = self->peak_reserved,
       .driver_allocs = self->driver_allocs,
       .driver_frees = self->driver_frees,
@@ -39,12 +39,23 @@ bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool comm
   return added;
 }
 
-void heap_give_back(heap *self, chunk *used, size_t size) {
-  lock_take(&self->lock);
+static void take_back(heap *self, chunk *used, size_t size) {
   self->in_use -= size;
   store_relaxed(&self->unused, load_relaxed(&self->unused) + size);
   chunk_file(self, used);
+}
+
+void heap_give_back(heap *self, chunk *used, size_t size) {
+  lock_take(&self->lock);
+  take_back(self, used, size);
   lock_drop(&self->lock);
+}
+
+void heap_give_back_kept(arena *by, chunk *used, size_t size) {
+  lock_take(&by->heap->lock);
+  store_relaxed(&by->kept, load_relaxed(&by->kept) - size);
+  take_back(by->heap, used, size);
+  lock_drop(&by->heap->lock);
 }
 
 bool heap_lend(arena *to, size_t credit) {
@@ -67,6 +78,7 @@ void heap_repay(arena *by) {
   list_remove(&self->debtors, &by->debt);
   store_release(&self->lent, load_relaxed(&self->lent) - by->credit);
   by->credit = 0;
+  store_relaxed(&by->overdue, false);
   lock_drop(&self->lock);
 }
 

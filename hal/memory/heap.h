@@ -47,6 +47,9 @@ typedef struct arena {
   list_link link;    /* while it has claims */
   size_t credit;     /* also under the stream's lock; see heap_lend */
   list_link debt;    /* while it has credit */
+
+  _Atomic size_t kept; /* the part of its credit that it uses; written under the stream's lock */
+  atomic_bool overdue; /* the peak has left out what it keeps, so it must repay before it uses any of that */
 } arena;
 
 typedef struct claim {
@@ -122,6 +125,9 @@ void heap_give_back(heap *self, chunk *used, size_t size);
  * that is past the cap. While any is lent, heap_take refuses to raise the peak, so the loans cost no memory. */
 bool heap_lend(arena *to, size_t credit);
 void heap_repay(arena *by);
+
+/* heap_give_back, for a chunk that the arena has kept. */
+void heap_give_back_kept(arena *by, chunk *used, size_t size);
 
 /* Visits the timeline of each arena that has credit, with no lock. `visit` says whether it has repaid. */
 void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor));

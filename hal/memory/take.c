@@ -17,11 +17,22 @@ static bool suits(const heap *self, size_t available, size_t wanted) {
   return available >= wanted && (self->splits || available - wanted <= wanted / 8);
 }
 
+/* A recall passes over a stream whose lock is taken, but the program has released what that stream keeps. */
+static void raise_peak(heap *self) {
+  uint64_t used = self->in_use;
+  LIST_EACH (link, &self->debtors) {
+    arena *debtor = CONTAINER_OF(link, arena, debt);
+    store_relaxed(&debtor->overdue, true);
+    used -= load_relaxed(&debtor->kept);
+  }
+  self->peak_in_use = MAX(self->peak_in_use, used);
+}
+
 /* Drops the lock. */
 static chunk *hand_out(heap *self, chunk *taken, size_t size) {
   if (taken) {
     self->in_use += size;
-    self->peak_in_use = MAX(self->peak_in_use, self->in_use);
+    if (self->in_use > self->peak_in_use) raise_peak(self);
     store_relaxed(&self->unused, load_relaxed(&self->unused) - size);
   }
   lock_drop(&self->lock);

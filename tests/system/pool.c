@@ -89,7 +89,7 @@ static void *fill_lane(void *which) {
 }
 
 /* The stuck stream keeps a released buffer, which the heap would like back before it passes its peak. */
-TEST(M6_stream_that_is_stuck_in_the_driver_neither_stalls_nor_bloats_the_pool) {
+static weir_stream allocate_beside_a_stuck_stream(void) {
   pthread_t filler;
   weir_buffer made;
   queues *plugin = queues_fixture();
@@ -105,7 +105,21 @@ TEST(M6_stream_that_is_stuck_in_the_driver_neither_stalls_nor_bloats_the_pool) {
   for (int count = 0; count < 100; count++) OK(weir_buffer_alloc_on(other, WEIR_MEMORY_DEVICE, 256, &made));
   gate_let_one_pass(&in_driver);
   pthread_join(filler, NULL);
+  return stuck.stream;
+}
+
+TEST(M6_stream_that_is_stuck_in_the_driver_neither_stalls_nor_bloats_the_pool) {
+  allocate_beside_a_stuck_stream();
   EXPECT_EQUAL(1, stats_of(select_device("queues")).driver_allocs);
+}
+
+TEST_ROWS(M5_peak_counts_what_a_stuck_stream_kept_only_if_it_is_used_again, 2) {
+  weir_buffer again = {0};
+  weir_stream was_stuck = allocate_beside_a_stuck_stream();
+  if (row) OK(weir_buffer_alloc_on(was_stuck, WEIR_MEMORY_DEVICE, 256, &again));
+  OK(weir_buffer_release(again));
+  weir_memory_stats stats = stats_of(select_device("queues"));
+  EXPECT_EQUAL(stats.in_use + (row ? 256 : 0), stats.peak_in_use);
 }
 
 TEST(M7_default_cap_on_the_cpu_is_1_gib) {
