@@ -16,6 +16,8 @@ BUILD = sys.argv.pop(1)
 weir = c.CDLL(f"{BUILD}/lib/libweir.so")
 weir.weir_last_error.restype = c.c_char_p
 bridge = c.CDLL(f"{os.environ['CUSTOM_DEVICE_ROOT']}/libweir-paddle.so")
+helper = c.CDLL(f"{BUILD}/tests/paddle/helper.so")
+helper.open_stream.restype = helper.allocate.restype = helper.allocate_pinned.restype = c.c_uint64
 PLACE = paddle.CustomPlace("weir", 0)
 
 
@@ -195,8 +197,6 @@ class Streams(unittest.TestCase):
             self.first.synchronize()
 
     def test_callbacks_run_in_order_after_earlier_work(self):
-        helper = c.CDLL(f"{BUILD}/tests/paddle/callbacks.so")
-        helper.open_stream.restype = c.c_uint64
         release = hold(c.c_uint64(helper.open_stream()))
         for digit in 1, 2, 3:
             helper.add_callback(digit)
@@ -205,6 +205,62 @@ class Streams(unittest.TestCase):
         release()
         helper.close_stream()
         self.assertEqual(helper.digits_so_far(), 123)
+
+
+class RawMemory(unittest.TestCase):
+    """The entries that operators use, and that Paddle's fallback to the host does not."""
+
+    SIZE = c.c_size_t(4096)
+
+    def setUp(self):
+        self.stream = paddle.device.Stream()
+        self.handle = handle_of(self.stream)
+
+    def on_device(self, number=0):
+        start = c.c_void_p(helper.allocate(number, self.SIZE))
+        self.addCleanup(helper.deallocate, number, start, self.SIZE)
+        return start
+
+    def pinned(self, byte):
+        start = c.c_void_p(helper.allocate_pinned(self.SIZE))
+        self.addCleanup(helper.deallocate_pinned, start, self.SIZE)
+        c.memset(start, byte, self.SIZE)
+        return start
+
+    def test_download_to_ordinary_memory_waits_and_sees_a_fill(self):
+        start, seen = self.on_device(), c.create_string_buffer(self.SIZE.value)
+        helper.set_bytes(start, 1, self.SIZE)
+        helper.set_bytes(c.c_void_p(start.value + 96), 2, c.c_size_t(4000))
+        make_slow(self.handle)
+        helper.queue_download(self.handle, seen, start, self.SIZE)
+        self.assertEqual(seen.raw, bytes([1] * 96 + [2] * 4000))
+
+    def test_copies_of_pinned_and_device_memory_are_queued(self):
+        for other in range(paddle.device.device_count("weir")):
+            sent, received, near, far = self.pinned(0), self.pinned(0), self.on_device(), self.on_device(other)
+            back = self.on_device()
+            release = hold(self.handle)
+            helper.queue_upload(self.handle, near, sent, self.SIZE)
+            helper.queue_copy(self.handle, 0, other, far, near, self.SIZE)
+            helper.queue_copy(self.handle, other, 0, back, far, self.SIZE)
+            helper.queue_download(self.handle, received, back, self.SIZE)
+            c.memset(sent, 7 + other, self.SIZE)
+            release()
+            self.stream.synchronize()
+            self.assertEqual(set(c.string_at(received, self.SIZE.value)), {7 + other})
+
+    def test_freed_memory_is_no_buffer_any_more(self):
+        start, buffer, offset = c.c_void_p(helper.allocate(0, self.SIZE)), c.c_uint64(), c.c_size_t()
+        ok(bridge.weir_paddle_buffer(start, c.byref(buffer), c.byref(offset)))
+        helper.deallocate(0, start, self.SIZE)
+        with self.assertRaisesRegex(AssertionError, "released"):
+            ok(weir.weir_buffer_address(buffer, c.byref(c.c_void_p())))
+        self.assertNotEqual(bridge.weir_paddle_buffer(start, c.byref(buffer), c.byref(offset)), 0)
+
+    def test_statistics_show_some_memory_free(self):
+        total, free = c.c_size_t(), c.c_size_t()
+        helper.memory_stats(c.byref(total), c.byref(free))
+        self.assertTrue(0 < free.value <= total.value, (free, total))
 
 
 class Interpreter(unittest.TestCase):
