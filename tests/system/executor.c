@@ -162,6 +162,18 @@ TEST_ROWS(X3_first_failure_is_named_and_skips_what_follows_until_a_reset, 2) {
   EXPECT(later.launched, "nothing runs after a reset");
 }
 
+TEST(X3_name_keeps_nothing_of_an_earlier_operation) {
+  static const char *const names[][2] = {{"convolution", "1 \"convolution\":"}, {"add", "2 \"add\":"}, {NULL, "3:"}};
+  start((weir_executor_desc){0});
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    probe bad = {.launch_status = WEIR_NOT_FOUND};
+    OK(push_named(&bad, names[i][0]));
+    EXPECT_STATUS(WEIR_NOT_FOUND, weir_executor_wait(executor, PATIENCE));
+    EXPECT_MESSAGE(names[i][1]);
+    OK(weir_executor_reset(executor));
+  }
+}
+
 TEST(X4_reset_drops_what_has_not_started_and_cleans_it_once) {
   probe running = {.launch_gate = new_gate(), .launch_status = WEIR_FAILED}, prepared = {0};
   probe preparing = {.prepare_gate = new_gate()}, waiting = {0};
