@@ -13,7 +13,7 @@ $(BUILD)/obj/tests/%.o: private override CPPFLAGS += $(CHECK_INCLUDE)
 
 # In a make of its own, so that it comes after `setup` even with -j.
 test: $(filter setup,$(MAKECMDGOALS))
-	@pkg-config --exists check jansson || { echo 'The tests need Check and Jansson. `make setup` installs them.'; exit 1; }
+	@$(PKG_CONFIG) --exists check jansson || { echo 'The tests need Check and Jansson. `make setup` installs them.'; exit 1; }
 	@$(MAKE) --no-print-directory --output-sync=none test-unit
 	@$(MAKE) --no-print-directory --output-sync=none test-system
 	@$(MAKE) --no-print-directory --output-sync=none test-examples test-python

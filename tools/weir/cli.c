@@ -20,12 +20,13 @@ int cli_error(int exit_code, const char *format, ...) {
   return exit_code;
 }
 
+bool cli_is_blank(const char *text) { return !text[strspn(text, " \t\r\n")]; }
+
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most) {
   char *end = NULL;
   errno = 0;
   uint64_t value = strtoull(text, &end, strcasestr(text, "0x") ? 16 : 10);
-  if (!errno && end != text && !end[strspn(end, " \t\r\n")] && !strchr(text, '-') && value >= least && value <= most)
-    return value;
+  if (!errno && end != text && cli_is_blank(end) && !strchr(text, '-') && value >= least && value <= most) return value;
   exit(cli_error(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option, least, most,
                  text));
 }

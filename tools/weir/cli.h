@@ -20,6 +20,8 @@ void cli_parse(int argc, char **argv, const char *usage, const cli_option *optio
 /* The same for options that are followed by a program and its arguments, which are returned. */
 char **cli_parse_program(int argc, char **argv, const char *usage, const cli_option *options);
 
+bool cli_is_blank(const char *text);
+
 /* The value of an option that takes a whole number. Exits on anything else. */
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
 

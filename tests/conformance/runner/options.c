@@ -26,12 +26,10 @@ static const char usage[] =
     "  --all            test every backend, and print a matrix of rule groups\n\n"
     "Exit codes: 0 it conforms; 1 a case failed, none could run, or the plugin has no usable device; 2 bad usage.\n";
 
-static bool is_blank(const char *text) { return !text[strspn(text, " \t\r\n")]; }
-
 static double seconds(const char *text) {
   char *end = NULL;
   double value = strtod(text, &end);
-  if (end != text && is_blank(end + (*end == 's')) && value >= 0.001 && value <= LONGEST_TIMEOUT) return value;
+  if (end != text && cli_is_blank(end + (*end == 's')) && value >= 0.001 && value <= LONGEST_TIMEOUT) return value;
   exit(cli_error(EXIT_USAGE, "--timeout takes seconds from 0.001 to %d, not '%s'", LONGEST_TIMEOUT, text));
 }
 
@@ -45,7 +43,7 @@ static const char *conflict(const options *self) {
   if (self->all && (self->has_device || self->module || self->no_fork)) {
     return "--device, --module and --no-fork are for one plugin, not for --all";
   }
-  if (!self->all && !self->list && (!self->plugin || is_blank(self->plugin))) return "name a plugin, or give --all";
+  if (!self->all && !self->list && (!self->plugin || cli_is_blank(self->plugin))) return "name a plugin, or give --all";
   if (self->has_device && self->plugin && !options_name_a_file(self) && strpbrk(self->plugin, ":,")) {
     return "with --device, give the plugin's name alone";
   }
