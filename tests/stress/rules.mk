@@ -62,6 +62,9 @@ COVERAGE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/coverage/%.o,$(wildcard hal/*/*.
 COVERED_SYSTEM_CASES := checker_follows_every_kind_of_order checker_knows_memory_under_each_of_its_names \
   chaos_poisons_fresh_and_released_memory variable_that_makes_no_sense_is_named
 COVERED := LD_LIBRARY_PATH=$(COVERAGE) $(DRIVER_ENVIRONMENT)
+GCOVR ?= gcovr
+# gcov works out most counts from the others, so a thread that is inside a function at exit can make one negative.
+GCOVR_FLAGS := --root . --filter hal/ --merge-lines --gcov-ignore-parse-errors=negative_hits.warn_once_per_file
 
 $(COVERAGE_OBJECTS): $(BUILD)/obj/coverage/%.o: %.c $(BUILD)/settings
 	$(call say,CC) $(COMPILE) -Ihal -O0 --coverage -fprofile-update=atomic -MMD -MP -c -o $@ $<
@@ -78,4 +81,4 @@ coverage: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress $(COVERAGE)/$(
 	$(COVERED) $(COMMAND) conform $(BUILD)/tests/templates/queued.so --filter S5,S6,C5,E6 >$(COVERAGE)/log || \
 	  { cat $(COVERAGE)/log; exit 1; }
 	set -e; for case in $(COVERED_SYSTEM_CASES); do $(COVERED) CK_RUN_CASE=$$case $(BUILD)/tests/system; done
-	gcovr --root . --filter hal/ --fail-under-line 90 --output $(COVERAGE)/files.txt --print-summary $(BUILD)/obj/coverage
+	$(GCOVR) $(GCOVR_FLAGS) --fail-under-line 90 --output $(COVERAGE)/files.txt --print-summary $(BUILD)/obj/coverage
