@@ -46,16 +46,21 @@ account *account_make_room(stream *of, const buffer *released) {
   return needed <= self->arena.credit || heap_lend(&self->arena, needed) ? self : NULL;
 }
 
-static void empty_stash(stream *of, account *self) {
+static void evict_all(stream *of, account *self) {
   while (self->stashed_count && evict(of, self)) continue;
+}
+
+static void empty_stash(stream *of, account *self) {
+  evict_all(of, self);
   if (!self->stashed_count) heap_repay(&self->arena);
 }
 
 chunk *account_take_chunk(stream *of, account *self, size_t size) {
+  /* Otherwise the stash would go unused until the next recall. */
   if (UNLIKELY(load_relaxed(&self->arena.overdue))) empty_stash(of, self);
   chunk *taken = heap_take(self->arena.heap, size, &self->arena);
   if (taken || !self->stashed_count) return taken;
-  while (self->stashed_count && evict(of, self)) continue;
+  evict_all(of, self);
   return heap_take(self->arena.heap, size, &self->arena);
 }
 

@@ -72,7 +72,7 @@ enum { TARGETS = sizeof targets / sizeof targets[0] };
 
 static const char *compiler_of(const target *of) {
   const char *named = getenv(of->variable);
-  return named && named[strspn(named, BLANKS)] ? named : of->compiler;
+  return named && !cli_is_blank(named) ? named : of->compiler;
 }
 
 /* Writes `version` over the digits after ".version ", which are as many, and gives back the old ones. */

@@ -13,8 +13,8 @@ BENCH_CPU_FLAGS ?= -march=native
 # What `weir build-kernel` gives the compiler, for the OpenMP loops.
 BUILD_KERNEL_FLAGS := -std=gnu11 -O3 -fno-math-errno -fPIC -fvisibility=hidden
 
-STARPU_PACKAGE = $(firstword $(foreach name,starpu-1.4 starpu-1.3,$(shell pkg-config --exists $(name) 2>/dev/null && echo $(name))))
-starpu_flags = $(if $(STARPU_PACKAGE),$(shell pkg-config $(1) $(STARPU_PACKAGE)))
+STARPU_PACKAGE = $(firstword $(foreach name,starpu-1.4 starpu-1.3,$(shell $(PKG_CONFIG) --exists $(name) 2>/dev/null && echo $(name))))
+starpu_flags = $(if $(STARPU_PACKAGE),$(shell $(PKG_CONFIG) $(1) $(STARPU_PACKAGE)))
 STARPU_INCLUDE = $(patsubst -I%,-isystem %,$(call starpu_flags,--cflags-only-I))
 BENCH_TIDY_FLAGS = -fopenmp $(STARPU_INCLUDE)
 
