@@ -1,14 +1,18 @@
-/* Assertions on top of Check that say what was expected and what was seen. They cost nothing when they hold. */
+/* Assertions that say what was expected and what was seen. They cost nothing when they hold. */
 #ifndef SUPPORT_EXPECT_H
 #define SUPPORT_EXPECT_H
 
-#include <check.h>
 #include <string.h>
 #include <weir/weir.h>
 
-#define EXPECT(condition, ...)                   \
-  do {                                           \
-    if (!(condition)) ck_abort_msg(__VA_ARGS__); \
+/* Ends the running test. test.c defines it for test programs, and the conformance runner has its own. */
+__attribute__((format(printf, 3, 4))) _Noreturn void test_fail(const char *file, int line, const char *format, ...);
+
+#define FAIL(...) test_fail(__FILE__, __LINE__, __VA_ARGS__)
+
+#define EXPECT(condition, ...)           \
+  do {                                   \
+    if (!(condition)) FAIL(__VA_ARGS__); \
   } while (0)
 
 #define EXPECT_STATUS(expected, call)                                                                   \

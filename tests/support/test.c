@@ -1,9 +1,11 @@
 #include "support/test.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-enum { DEADLINE_SECONDS = 60 };
+enum { DEADLINE_SECONDS = 60, MESSAGE_SIZE = 4000 /* Check refuses more than 4 KiB */ };
 
 static Suite *suite;
 
@@ -14,6 +16,15 @@ void test_register(const TTest *test, int rows) {
   tcase_set_timeout(group, DEADLINE_SECONDS);
   tcase_add_loop_test(group, test, 0, rows);
   suite_add_tcase(suite, group);
+}
+
+void test_fail(const char *file, int line, const char *format, ...) {
+  char message[MESSAGE_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  _ck_assert_failed(file, line, "Failed", "%s", message);
 }
 
 int tests_run(void) {

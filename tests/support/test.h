@@ -2,6 +2,8 @@
 #ifndef SUPPORT_TEST_H
 #define SUPPORT_TEST_H
 
+#include <check.h>
+
 #include "support/expect.h"
 
 void test_register(const TTest *test, int rows);

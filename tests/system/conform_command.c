@@ -65,6 +65,15 @@ TEST_ROWS(conform_names_the_entry_that_did_not_return_and_goes_on, COUNT_OF(endi
   EXPECT_CONTAINS(ran.out, "1 passed");
 }
 
+/* An exit or a crash on another thread can cut a write short as well, but only by chance. */
+TEST(conform_reports_a_failure_whole_from_a_case_whose_writes_are_cut_short) {
+  outcome ran = CONFORM(install("nospace"), "--filter", COPY_CASE "," CORE_CASE);
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, FIXTURE_ERROR);
+  EXPECT_CONTAINS(ran.out, "at tests/conformance/");
+  EXPECT_CONTAINS(ran.out, "1 passed");
+}
+
 static const char *const unusable[][2] = {
     {"nodriver", FIXTURE_ADVICE}, {"absent", "absent"}, {"./absent.so", "absent.so"}, {"chip:7", "chip:7"}};
 
@@ -136,6 +145,10 @@ TEST(conform_runs_in_one_process_for_a_debugger) {
   EXPECT_EXIT_CODE(0, ran);
   ran = CONFORM(install("exits"), "--no-fork", "--filter", COPY_CASE);
   EXPECT_EXIT_CODE(FIXTURE_EXIT_CODE, ran);
+  ran = CONFORM(install("corrupt"), "--no-fork", "--filter", COPY_CASE);
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, "at tests/conformance/");
+  EXPECT_CONTAINS(ran.out, "1 failed");
 }
 
 TEST(conform_lists_enough_behavioural_cases) {

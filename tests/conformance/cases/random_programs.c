@@ -10,8 +10,8 @@ static void expect_programs_match(program_world world, size_t count, size_t leng
     char cause[600], text[2600];
     program_shrink(&tried, cause, sizeof cause);
     program_print(&tried, text, sizeof text);
-    ck_abort_msg("seed %ju, program %zu: %s\nshrunk from %zu operations to %zu:\n%s", (uintmax_t)target.seed, i, cause,
-                 length, tried.count, text);
+    FAIL("seed %ju, program %zu: %s\nshrunk from %zu operations to %zu:\n%s", (uintmax_t)target.seed, i, cause, length,
+         tried.count, text);
   }
 }
 

@@ -148,7 +148,7 @@ static const char *line_with(const dump *self, const char *name) {
   for (size_t i = 0; i < self->count; i++) {
     if (strstr(self->lines[i], name)) return self->lines[i];
   }
-  ck_abort_msg("expected a line of the dump to name \"%s\"", name);
+  FAIL("expected a line of the dump to name \"%s\"", name);
 }
 
 CASE(R1, dump_gives_name_device_work_and_failure, CORE) {

@@ -50,8 +50,8 @@ void expect_bytes(const void *expected, const void *seen, size_t size, const cha
   size_t first = 0, last = size - 1;
   while (first < last && want[first] == got[first]) first++;
   while (last > first && want[last] == got[last]) last--;
-  ck_abort_msg("%s: bytes %zu to %zu of %zu differ; expected 0x%02x at the first, saw 0x%02x", what, first, last, size,
-               want[first], got[first]);
+  FAIL("%s: bytes %zu to %zu of %zu differ; expected 0x%02x at the first, saw 0x%02x", what, first, last, size,
+       want[first], got[first]);
 }
 
 void expect_all_bytes(uint8_t expected, const void *seen, size_t size, const char *what) {

@@ -1,9 +1,14 @@
+/* A body's process reports through shared memory, and never writes to Check's message file: a crash or an exit on
+ * another thread can tear a write, and Check ends the whole run when it reads a torn message. */
 #include "conformance/runner/isolate.h"
 
 #include <check.h>
 #include <errno.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +17,7 @@
 #include <unistd.h>
 
 #include "conformance/runner/autopsy.h"
+#include "support/expect.h"
 #include "weir/cli.h"
 
 /* After the deadline, the process has this long to say where it is stuck before Check kills it. */
@@ -19,11 +25,14 @@ enum { AUTOPSY_SECONDS = 3 };
 
 static struct {
   bool returned;
+  char failure[REPORT_SIZE]; /* of an expectation */
   findings found;
 } * shared;
 
 static void (*running)(void);
 static double deadline;
+static atomic_bool failing;
+static _Thread_local jmp_buf *leave_body; /* on the thread that runs it */
 
 void *shared_memory(size_t size) {
   void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -37,35 +46,60 @@ static void take_back_signals(void) {
   (void)signal(SIGTERM, SIG_DFL);
 }
 
-static void run_test(int row) {
-  (void)row;
+void test_fail(const char *file, int line, const char *format, ...) {
+  while (atomic_exchange(&failing, true)) pause(); /* the first failure stands */
+  char message[REPORT_SIZE / 2];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  (void)snprintf(shared->failure, sizeof shared->failure, "%s\nat %s:%d", message, file, line);
+  if (leave_body) longjmp(*leave_body, 1);
+  if (deadline <= 0) (void)cli_error(EXIT_FAILED, "%s", shared->failure);
+  _exit(EXIT_FAILED);
+}
+
+static void run_body(void) {
   take_back_signals();
-  if (deadline > 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(STDERR_FILENO, STDOUT_FILENO); /* whatever a driver prints must not pass for a result */
-    autopsy_prepare(&shared->found, deadline);
-  }
   running();
   shared->returned = true;
   autopsy_body_returned();
 }
 
+static void run_in_child(int row) {
+  (void)row;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(STDERR_FILENO, STDOUT_FILENO); /* whatever a driver prints must not pass for a result */
+  autopsy_prepare(&shared->found, deadline);
+  run_body();
+  autopsy_give_way_to_exit();
+  exit(EXIT_OK); /* Check would write once more */
+}
+
+static void run_here(int row) {
+  (void)row;
+  static jmp_buf start;
+  leave_body = &start;
+  if (!setjmp(start)) run_body();
+  leave_body = NULL;
+  failing = false;
+  autopsy_give_way_to_exit();
+}
+
 static void describe(ending *out, TestResult *result) {
   const findings *found = &shared->found;
-  out->returned = shared->returned && result && tr_rtype(result) == CK_PASS;
-  out->abnormal = !out->returned && (found->cause[0] || !result || tr_rtype(result) == CK_ERROR);
-  const char *message = result ? tr_msg(result) : "Check gave no result";
-  if (out->returned) {
-    out->report[0] = '\0';
-  } else if (out->abnormal) {
-    (void)snprintf(out->report, sizeof out->report, "%s%s%s", found->cause[0] ? found->cause : message,
-                   shared->returned ? ", after the case itself had passed" : "", found->details);
-  } else if (tr_rtype(result) == CK_PASS) {
-    out->abnormal = true;
-    (void)snprintf(out->report, sizeof out->report, "the process exited in the middle of the case");
-  } else {
-    (void)snprintf(out->report, sizeof out->report, "%s\nat %s:%d", message, tr_lfile(result), tr_lno(result));
+  bool ended_well = result && tr_rtype(result) == CK_PASS;
+  out->returned = shared->returned && ended_well && !shared->failure[0];
+  out->abnormal = !out->returned && (found->cause[0] || !shared->failure[0]);
+  if (!out->abnormal) {
+    (void)snprintf(out->report, sizeof out->report, "%s", shared->failure);
+    return;
   }
+  const char *cause = result ? tr_msg(result) : "Check gave no result";
+  if (ended_well) cause = "the process exited in the middle of the case";
+  if (found->cause[0]) cause = found->cause;
+  (void)snprintf(out->report, sizeof out->report, "%s%s%s", cause,
+                 shared->returned ? ", after the case itself had passed" : "", found->details);
 }
 
 /* These would change what runs, for how long, or where it is logged. */
@@ -82,12 +116,11 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
     shared = shared_memory(sizeof *shared);
     ignore_checks_variables();
     pthread_atfork(NULL, take_back_signals, NULL);
-    check_set_max_msg_size(REPORT_SIZE);
   }
   memset(shared, 0, sizeof *shared);
   running = body;
   deadline = timeout;
-  const TTest test = {name, run_test, __FILE__, __LINE__};
+  const TTest test = {name, timeout > 0 ? run_in_child : run_here, __FILE__, __LINE__};
   TCase *group = tcase_create(name);
   tcase_set_timeout(group, timeout + AUTOPSY_SECONDS);
   tcase_add_test(group, &test);
@@ -97,7 +130,6 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
   srunner_set_fork_status(runner, timeout > 0 ? CK_FORK : CK_NOFORK);
   (void)fflush(NULL);
   srunner_run_all(runner, CK_SILENT);
-  autopsy_give_way_to_exit();
   TestResult **results = srunner_results(runner);
   describe(&latest, srunner_ntests_run(runner) ? results[0] : NULL);
   free(results);

@@ -103,7 +103,7 @@ void expect_holds(weir_stream stream, weir_buffer buffer, const void *expected, 
     const unsigned char *wanted = expected;
     size_t at = 0;
     while (seen[at] == wanted[at]) at++;
-    ck_abort_msg("expected byte %zu of %zu to be %u, saw %u", at, size, wanted[at], seen[at]);
+    FAIL("expected byte %zu of %zu to be %u, saw %u", at, size, wanted[at], seen[at]);
   }
   free(seen);
 }
