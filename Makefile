@@ -25,6 +25,8 @@ COMMAND := $(BUILD)/bin/weir
 # Recipes print one short line each, unless V=1 or -s.
 say = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+# Keeps a text in the target. It writes nothing unless the text has changed, so two makes can share a finished build.
+stamp = @mkdir -p $(@D) && text='$(subst ','\'',$(1))' && { printf '%s\n' "$$text" | cmp -s - $@ || printf '%s\n' "$$text" >$@; }
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
@@ -34,7 +36,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # Everything is rebuilt when the compiler or its flags change.
 SETTINGS := $(CC) $(CPPFLAGS) $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 $(BUILD)/settings: FORCE
-	@mkdir -p $(@D) && echo '$(subst ','\'',$(SETTINGS))' >$@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
+	$(call stamp,$(SETTINGS))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/settings
 	$(call say,CC) $(COMPILE) -MMD -MP -c -o $@ $<

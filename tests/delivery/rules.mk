@@ -1,7 +1,10 @@
 # Weir away from its own tree and toolchain. `tools/setup.sh delivery` installs what these need.
 
-.PHONY: test-install test-install-clone test-install-tarball test-mpi
-test-install: test-install-clone test-install-tarball
+.PHONY: test-install test-install-clone test-install-tarball test-settings test-mpi
+test-install: test-install-clone test-install-tarball test-settings
+
+test-settings:
+	tests/delivery/settings.sh
 
 test-install-clone:
 	tests/delivery/install.sh clone

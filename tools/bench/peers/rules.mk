@@ -60,7 +60,7 @@ $(BENCH)/tbb: $(addprefix $(PEERS)/,tbb.cpp streams.h harness.h) $(call peer_obj
 # ---- The kernels ----
 
 $(BENCH)/cpu-flags: FORCE
-	@mkdir -p $(@D) && { echo '$(BENCH_CPU_FLAGS)' | cmp -s - $@ || echo '$(BENCH_CPU_FLAGS)' >$@; }
+	$(call stamp,$(BENCH_CPU_FLAGS))
 
 $(call peer_objects,openmp_kernels): $(PEERS)/openmp_kernels.c $(BUILD)/settings $(BENCH)/cpu-flags
 	$(call say,CC) $(CC) $(BUILD_KERNEL_FLAGS) $(BENCH_CPU_FLAGS) -g -fopenmp $(WARNINGS) -MMD -MP -c -o $@ $<

@@ -15,7 +15,7 @@ COMPILE_CXX = $(CXX) $(CPPFLAGS) -Wall -Wextra $(if $(WERROR),-Werror) -fPIC -fv
 
 # Paddle's table of functions differs between its releases.
 $(BUILD)/obj/device_ext.sum: FORCE
-	@mkdir -p $(@D) && cksum <'$(PADDLE_HOME)/include/paddle/phi/backends/device_ext.h' >$@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
+	$(call stamp,$(shell cksum <'$(PADDLE_HOME)/include/paddle/phi/backends/device_ext.h'))
 
 # Never unloaded, since Paddle closes it while callbacks may be queued.
 $(PADDLE_BRIDGE): $(PADDLE_SOURCES) $(wildcard tools/bridges/paddle/*.h) $(BUILD)/obj/device_ext.sum $(LIBRARY)
