@@ -54,7 +54,10 @@ void test_fail(const char *file, int line, const char *format, ...) {
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
   (void)snprintf(shared->failure, sizeof shared->failure, "%s\nat %s:%d", message, file, line);
-  if (leave_body) longjmp(*leave_body, 1);
+  if (leave_body) {
+    autopsy_give_way_to_exit(); /* first, or a leak checker would miss what the body's frames hold */
+    longjmp(*leave_body, 1);
+  }
   if (deadline <= 0) (void)cli_error(EXIT_FAILED, "%s", shared->failure);
   _exit(EXIT_FAILED);
 }
