@@ -11,12 +11,16 @@ static int32_t room_left(stream *self) {
   return (int32_t)self->max_pending - (int32_t)(stream_pending_work(self) + stream_pending_callbacks(self));
 }
 
-static bool gives_no_room(point end) { return point_passed(end) || timeline_is_behind_hold(end.timeline); }
+/* Counts only commands that were pending both before and after the look at the hold, since others come and go. */
+static uint64_t held_up_to(point end) {
+  if (!timeline_is_behind_hold(end.timeline)) return 0;
+  uint64_t reached = load_acquire(&end.timeline->reached);
+  return end.count > reached ? end.count - reached : 0;
+}
 
 static bool room_depends_on_hold(stream *self) {
   callback_queue *callbacks = load_acquire(&self->callbacks);
-  return gives_no_room(stream_end(self)) && (!callbacks || gives_no_room(queue_end(&callbacks->queue))) &&
-         room_left(self) <= 0;
+  return held_up_to(stream_end(self)) + (callbacks ? held_up_to(queue_end(&callbacks->queue)) : 0) >= self->max_pending;
 }
 
 /* The next command to finish. Callbacks come first while they can run, since the work may be stuck. */
