@@ -173,6 +173,39 @@ CASE(S8, callbacks_count_towards_the_limit, CORE) {
   EXPECT_EQUAL(work.accepted, work.ran);
 }
 
+CASE(S8, work_and_callbacks_behind_a_hold_fill_it_together, CORE) {
+  SCOPED_STREAM stream = small_stream(0);
+  SCOPED_EVENT hold = hold_stream(stream);
+  atomic_int notified = 0;
+  for (int i = 0; i < LIMIT / 2; i++) OK(weir_stream_notify(stream, count_callback, &notified));
+  producer work = {.stream = stream, .wanted = LIMIT};
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, produce(&work));
+  expect_filled_to(LIMIT / 2, &work);
+  LET_GO(hold);
+  expect_accepted_work_runs(&work);
+  FINISH_CALLBACKS(stream);
+  EXPECT_EQUAL(LIMIT / 2, notified);
+}
+
+CASE(S8, producer_waits_for_callbacks_that_are_ahead_of_a_hold, CORE) {
+  SCOPED_STREAM stream = small_stream(0);
+  gate stuck;
+  errand thread;
+  gate_callbacks(&stuck, stream);
+  atomic_int notified = 0;
+  for (int i = 0; i < LIMIT / 2; i++) OK(weir_stream_notify(stream, count_callback, &notified));
+  SCOPED_EVENT hold = hold_stream(stream);
+  await_standstill(stream);
+  producer work = {.stream = stream, .wanted = LIMIT - 1};
+  EXPECT_BLOCKS(&thread, produce, &work);
+  gate_open(&stuck);
+  OK(errand_join(&thread));
+  LET_GO(hold);
+  expect_accepted_work_runs(&work);
+  FINISH_CALLBACKS(stream);
+  EXPECT_EQUAL(LIMIT / 2, notified);
+}
+
 CASE(S8, every_kind_of_operation_needs_room, CORE) {
   SCOPED_STREAM stream = small_stream(0);
   SCOPED_MIRROR data = new_mirror(64);

@@ -168,12 +168,6 @@ CASE(R1, dump_gives_name_device_work_and_failure, CORE) {
   FINISH(idle);
 }
 
-/* A stream is waiting only once a worker has brought it to its wait, and nothing says how soon that is. */
-static void await_standstill(weir_stream stream) {
-  do EXPECT_PENDING(stream);
-  while (!strstr(weir_last_error(), ", waiting for "));
-}
-
 CASE(R1, dump_says_what_a_stream_waits_for, CORE) {
   SCOPED_STREAM ahead = named_stream("upper-pond"), behind = named_stream("lower-pond");
   SCOPED_EVENT hold = hold_stream(ahead);

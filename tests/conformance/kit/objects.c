@@ -90,6 +90,11 @@ weir_event hold_stream(weir_stream stream) {
   return hold;
 }
 
+void await_standstill(weir_stream stream) {
+  do EXPECT_PENDING(stream);
+  while (!strstr(weir_last_error(), ", waiting for "));
+}
+
 weir_buffer new_buffer(size_t size) { return buffer_of(target.device, WEIR_MEMORY_DEVICE, size); }
 
 weir_buffer buffer_of(weir_device device, weir_memory memory, size_t size) {

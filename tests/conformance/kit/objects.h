@@ -77,6 +77,9 @@ weir_event recorded_event(weir_stream stream);
 /* Makes later work on `stream` wait for the hold that this returns. */
 weir_event hold_stream(weir_stream stream);
 
+/* A stream is waiting only once a worker has brought it to its wait, and nothing says how soon that is. */
+void await_standstill(weir_stream stream);
+
 weir_buffer new_buffer(size_t size);
 weir_buffer buffer_of(weir_device device, weir_memory memory, size_t size);
 weir_buffer buffer_on(weir_stream stream, size_t size);
