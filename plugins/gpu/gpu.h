@@ -8,11 +8,18 @@
 
 #include "vendor.h"
 
+/* Bytes of one device's memory. */
+typedef struct gpu_budget {
+  size_t device, unified; /* that Weir has allocated */
+  size_t others;          /* that the driver, other libraries and other processes are taken to use */
+} gpu_budget;
+
 typedef struct gpu_device {
   vendor_context context;
   int ordinal;
   int least_priority, greatest_priority;
   _Atomic uint64_t peers_tried; /* a bit for each device, the first 64 only */
+  gpu_budget budget;
   pthread_mutex_t lock;
   struct gpu_stage *stages; /* the idle ones */
 } gpu_device;
@@ -51,6 +58,10 @@ static inline gpu_device *gpu_of(const weir_plugin_device *device) { return devi
   })
 
 bool gpu_enter_to_release(const gpu_device *self, uint64_t *out_previous);
+
+/* Counts memory as allocated, or fails with OUT_OF_MEMORY; it never refuses device memory. With the device current. */
+weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size);
+void gpu_budget_give_back(gpu_budget *budget, weir_memory memory, size_t size);
 
 /* With the device current. */
 weir_status gpu_copy_staged(gpu_device *self, vendor_stream stream, const weir_place *dst, const weir_place *src,

@@ -1,7 +1,7 @@
 /* The handle of any memory is its address as kernels see it. */
 #include "gpu/gpu.h"
 
-static weir_status allocate(weir_memory memory, size_t size, void **out_address) {
+static weir_status ask_driver(weir_memory memory, size_t size, void **out_address) {
   vendor_address address = 0;
   if (memory == WEIR_MEMORY_PINNED) return CALL(pinned_alloc, out_address, size, VENDOR_PINNED_FOR_ALL);
   TRY(memory == WEIR_MEMORY_DEVICE ? CALL(device_alloc, &address, size)
@@ -10,8 +10,20 @@ static weir_status allocate(weir_memory memory, size_t size, void **out_address)
   return WEIR_OK;
 }
 
+static weir_status allocate(gpu_budget *budget, weir_memory memory, size_t size, void **out_address) {
+  /* The driver itself refuses device memory, and an absurd request must not count against others meanwhile. */
+  if (memory == WEIR_MEMORY_DEVICE) {
+    TRY(ask_driver(memory, size, out_address));
+    return gpu_budget_take(budget, memory, size);
+  }
+  TRY(gpu_budget_take(budget, memory, size));
+  weir_status status = ask_driver(memory, size, out_address);
+  if (status != WEIR_OK) gpu_budget_give_back(budget, memory, size);
+  return status;
+}
+
 static weir_status allocate_on(weir_plugin_device *device, weir_memory memory, size_t size, void **out_address) {
-  RETURN_ON_DEVICE(device, BESIDE_ANY_CAPTURE(allocate(memory, size, out_address)));
+  RETURN_ON_DEVICE(device, BESIDE_ANY_CAPTURE(allocate(&gpu_of(device)->budget, memory, size, out_address)));
 }
 
 weir_status gpu_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
@@ -21,10 +33,15 @@ weir_status gpu_alloc(weir_plugin_device *device, weir_memory memory, size_t siz
   return WEIR_OK;
 }
 
+static weir_status release(gpu_budget *budget, weir_memory memory, void *handle, size_t size) {
+  weir_status status =
+      memory == WEIR_MEMORY_PINNED ? CALL(pinned_free, handle) : CALL(device_free, (vendor_address)handle);
+  gpu_budget_give_back(budget, memory, size);
+  return status;
+}
+
 weir_status gpu_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size) {
-  (void)size;
-  RETURN_RELEASE(device, BESIDE_ANY_CAPTURE(memory == WEIR_MEMORY_PINNED ? CALL(pinned_free, handle)
-                                                                         : CALL(device_free, (vendor_address)handle)));
+  RETURN_RELEASE(device, BESIDE_ANY_CAPTURE(release(&gpu_of(device)->budget, memory, handle, size)));
 }
 
 weir_status gpu_wrap(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle) {
