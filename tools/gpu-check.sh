@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: run [BACKEND:INDEX...]
-# Runs conformance, the demo and the overhead benchmark, by default on the first GPU of each backend, and writes the
-# report to $REPORT or gpu-report.txt. `make gpu-check-folder` puts this script in a folder with all that it needs.
+# Runs the demo, the overhead benchmark and conformance, by default on the first GPU of each backend, and writes the
+# report to $REPORT or gpu-report.txt as it goes. $JOBS cases run at once, since each spends long making its context.
+# `make gpu-check-folder` puts this script in a folder with all that it needs.
 set -u
 here=$(cd "$(dirname "$0")" && pwd)
 weir=$here/bin/weir
@@ -31,16 +32,18 @@ run_all() {
   describe_machine
   [ -n "$devices" ] || failures='no GPU was found'
   for device in $devices; do
-    case $device in *:*) ;; *) device=$device:0 ;; esac
-    check "conformance on $device" "$weir" conform "$device" --timeout 120
     check "the demo on $device" "$weir" demo --device "$device"
     check "the overhead on $device" "$here/libexec/weir-overhead-${device%:*}" "${device#*:}"
   done
-  section Result
+  for device in $devices; do
+    check "conformance on $device" "$weir" conform "$device" --timeout 120 --jobs "${JOBS:-4}"
+  done
+  section "Result, after $(($(date +%s) - began)) s"
   echo "${failures:+FAILED: }${failures:-PASSED}"
 }
 
-devices=$(echo "$*" | tr 'A-Z,' 'a-z ')
+began=$(date +%s)
+devices=$(echo "$*" | tr 'A-Z, ' 'a-z\n\n' | sed '/:/!s/..*/&:0/')
 [ $# -gt 0 ] || devices=$("$weir" devices | awk '/^  [a-z]+:[0-9]+ .*\(gpu,/ { split($1, part, ":"); if (!seen[part[1]]++) print $1 }')
 : >"$report" || exit 1
 run_all 2>&1 | tee "$report"

@@ -24,6 +24,7 @@ typedef struct conformance_case {
   uint64_t lacks;      /* capabilities with which it is skipped */
   bool pooled;         /* a PLUGIN case that runs with the memory pool, as all others do */
   bool needs_peer;     /* a second device of the same backend */
+  bool alone;          /* it takes much of the memory, so no other case runs beside it */
   struct conformance_case *next;
 } conformance_case;
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 int cli_error(int exit_code, const char *format, ...) {
   va_list arguments;
@@ -29,6 +30,17 @@ uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64
   if (!errno && end != text && cli_is_blank(end) && !strchr(text, '-') && value >= least && value <= most) return value;
   exit(cli_error(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option, least, most,
                  text));
+}
+
+void *cli_allocated(void *memory) {
+  if (!memory) exit(cli_error(EXIT_FAILED, "no memory"));
+  return memory;
+}
+
+double cli_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 int cli_finish(int exit_code) {

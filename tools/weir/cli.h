@@ -28,6 +28,12 @@ uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64
 /* Prints "weir: ..." on standard error, and returns `exit_code`. */
 __attribute__((format(printf, 2, 3))) int cli_error(int exit_code, const char *format, ...);
 
+/* Returns what was just allocated, or exits if that is NULL. */
+__attribute__((returns_nonnull)) void *cli_allocated(void *memory);
+
+/* The monotonic clock. */
+double cli_seconds(void);
+
 /* Returns `exit_code`, unless the standard output could not be written. */
 int cli_finish(int exit_code);
 

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <weir/weir.h>
 
 #include "cli.h"
@@ -59,20 +58,14 @@ static void queue_chunk(const pipeline *job, size_t chunk) {
   check(weir_event_record(current->downloaded, job->download));
 }
 
-static double milliseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 /* Runs the whole job, checks every value, and returns the time that it took. */
 static double run(const pipeline *job) {
   memset(job->output, 0, job->chunks * CHUNK_BYTES);
-  double start = milliseconds();
+  double start = cli_seconds();
   for (size_t chunk = 0; chunk < job->chunks; chunk++) queue_chunk(job, chunk);
   /* One wait is enough: a failure on any stream follows the events to this one. */
   check(weir_stream_sync(job->download, WEIR_FOREVER));
-  double elapsed = milliseconds() - start;
+  double elapsed = (cli_seconds() - start) * 1e3;
 
   for (size_t i = 0; i < job->chunks * CHUNK_VALUES; i++) {
     uint32_t expected = job->kernel.id ? 3 * job->input[i] + 1 : job->input[i];

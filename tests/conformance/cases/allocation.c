@@ -170,7 +170,8 @@ CASE(F2, work_goes_on_after_out_of_memory, PLUGIN, .checks = "P2, P8", .entries 
   EXPECT(memory_stats(WEIR_MEMORY_DEVICE).peak_in_use < GIB, "expected refused allocations not to be counted");
 }
 
-CASE(M4, freed_memory_goes_back_to_the_driver, PLUGIN, .checks = "P1, P9", .entries = "alloc, free, device_describe") {
+CASE(M4, freed_memory_goes_back_to_the_driver, PLUGIN, .checks = "P1, P9", .entries = "alloc, free, device_describe",
+     .alone = true) {
   /* A leak exhausts a device's own memory. The host overcommits, so there it shows as a process that keeps growing. */
   enum { ROUNDS = 20 };
   uint64_t room = target.info.memory_free ? target.info.memory_free : target.info.memory_total;

@@ -59,15 +59,16 @@ static void use_high_offsets(weir_device low_device, weir_device high_device) {
   }
 }
 
-CASE(M1, offsets_past_4_gib, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill") {
+CASE(M1, offsets_past_4_gib, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill", .alone = true) {
   use_high_offsets(target.device, target.device);
 }
 
-CASE(M3, peer_offsets_past_4_gib, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill", .needs_peer = true) {
+CASE(M3, peer_offsets_past_4_gib, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill", .needs_peer = true,
+     .alone = true) {
   use_high_offsets(target.device, target.peer);
 }
 
-CASE(P11, kernel_takes_a_range_past_4_gib, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+CASE(P11, kernel_takes_a_range_past_4_gib, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS, .alone = true) {
   need_room(target.device, 1);
   SCOPED_BUFFER huge = huge_buffer(target.device, SIZE);
   SCOPED_STREAM stream = new_stream();
@@ -130,7 +131,7 @@ static void allocate_now(weir_stream stream, weir_buffer buffer) {
   FINISH(stream);
 }
 
-CASE(M1, sizes_past_4_gib, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill") {
+CASE(M1, sizes_past_4_gib, PLUGIN, .checks = "P2, P3, P4", .entries = "alloc, copy, fill", .alone = true) {
   static span_list before, folded;
   if (UNDER_TSAN) case_skip("a build without ThreadSanitizer, which cannot shadow 4 GiB");
   need_room(target.device, 2);

@@ -122,7 +122,7 @@ static void exhaust_twice(rig *on) {
   expect_all_is_well(on);
 }
 
-CASE(P8, full_device_says_so_and_recovers, PLUGIN, .checks = "P9", .entries = "alloc, free") {
+CASE(P8, full_device_says_so_and_recovers, PLUGIN, .checks = "P9", .entries = "alloc, free", .alone = true) {
   /* A large device may be serving others, or be the host itself. */
   uint64_t total = target.info.memory_total;
   if (total < MIB || total > 2 * GIB) case_skip("a device of at most 2 GiB, which it fills");

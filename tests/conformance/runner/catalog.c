@@ -79,3 +79,14 @@ const char *catalog_keep(const char *filter) {
   }
   return NULL;
 }
+
+void catalog_keep_shard(uint64_t number, uint64_t count) {
+  uint64_t position = 0;
+  for (conformance_case **at = &cases; *at; position++) {
+    if (position % count + 1 == number) {
+      at = &(*at)->next;
+    } else {
+      *at = (*at)->next;
+    }
+  }
+}

@@ -115,12 +115,13 @@ static void ignore_checks_variables(void) {
 
 const ending *isolate(const char *name, void (*body)(void), double timeout) {
   static ending latest;
-  if (!shared) {
-    shared = shared_memory(sizeof *shared);
+  static bool prepared;
+  if (!prepared) {
+    prepared = true;
     ignore_checks_variables();
     pthread_atfork(NULL, take_back_signals, NULL);
   }
-  memset(shared, 0, sizeof *shared);
+  shared = shared_memory(sizeof *shared); /* afresh, since jobs that run at once must not inherit the same */
   running = body;
   deadline = timeout;
   const TTest test = {name, timeout > 0 ? run_in_child : run_here, __FILE__, __LINE__};
@@ -137,5 +138,6 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
   describe(&latest, srunner_ntests_run(runner) ? results[0] : NULL);
   free(results);
   srunner_free(runner);
+  munmap(shared, sizeof *shared);
   return &latest;
 }

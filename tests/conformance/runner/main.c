@@ -1,38 +1,16 @@
 /* `weir conform`. It is a program of its own, so that `weir` itself builds and runs without Check. */
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "conformance/runner/catalog.h"
-#include "conformance/runner/report.h"
+#include "conformance/runner/jobs.h"
 #include "weir/cli.h"
 
 static void list_cases(void) {
   for (const conformance_case *each = catalog_first(); each; each = each->next) {
     printf("%s\t%s\t%s\t%s\n", each->name, subject_name(each->subject), each->checks ? each->checks : "-",
            each->entries ? each->entries : "-");
-  }
-}
-
-static void *allocated(size_t count, size_t size) {
-  void *memory = calloc(count + 1, size);
-  if (!memory) exit(cli_error(EXIT_FAILED, "no memory for the results"));
-  return memory;
-}
-
-static void run_cases(results *run, const options *given, const reporter *report) {
-  for (const conformance_case *each = catalog_first(); each; each = each->next) run->planned += given->repeat;
-  run->verdicts = allocated(run->planned, sizeof *run->verdicts);
-  for (uint64_t round = 0; round < given->repeat; round++) {
-    for (const conformance_case *each = catalog_first(); each; each = each->next) {
-      report->starting(run, each);
-      verdict *latest = &run->verdicts[run->count];
-      *latest = verdict_reach(given, run->on, each, given->seed + round);
-      run->count++;
-      run->totals[latest->outcome]++;
-      run->seconds += latest->seconds;
-      report->reached(latest);
-      if (given->fail_fast && latest->outcome == FAILED) return;
-    }
   }
 }
 
@@ -48,20 +26,20 @@ static bool test_candidates(const options *given, FILE *junit) {
   const reporter *report = given->tap ? &tap_reporter : &text_reporter;
   size_t count = 0;
   const candidate *candidates = candidates_find(given, &count);
-  results *runs = allocated(count, sizeof *runs);
+  results *runs = cli_allocated(calloc(count + 1, sizeof *runs));
   bool bad = false;
   bool tested = false;
   for (size_t i = 0; i < count; i++) {
-    runs[i].on = &candidates[i];
+    runs[i] = (results){.given = given, .on = &candidates[i]};
     report->begin(&runs[i]);
-    if (!candidates[i].problem[0]) run_cases(&runs[i], given, report);
+    if (!candidates[i].problem[0]) jobs_run(&runs[i], report);
     report->end(&runs[i]);
-    bad |= results_are_bad(&runs[i], given);
+    bad |= results_are_bad(&runs[i]);
     tested |= runs[i].totals[PASSED] > 0;
     if (bad && given->fail_fast) count = i + 1;
   }
   report->end_all(runs, count, given);
-  if (junit) report_junit(junit, runs, count, given);
+  if (junit) report_junit(junit, runs, count);
   free_results(runs, count);
   return tested && !bad;
 }
@@ -70,6 +48,9 @@ int main(int argc, char **argv) {
   options given = options_parse(argc, argv);
   const char *unmatched = given.filter ? catalog_keep(given.filter) : NULL;
   if (unmatched) return cli_error(EXIT_USAGE, "no case matches '%s'; see 'weir conform --list'", unmatched);
+  if (given.shards) catalog_keep_shard(given.shard, given.shards);
+  if (!catalog_first()) return cli_error(EXIT_USAGE, "there are too few cases for this shard to have one");
+  (void)signal(SIGCHLD, SIG_DFL); /* if it was ignored, no case's process could be waited for */
   if (given.list) {
     list_cases();
     return cli_finish(EXIT_OK);

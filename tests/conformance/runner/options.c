@@ -5,7 +5,7 @@
 
 #include "weir/cli.h"
 
-enum { DEFAULT_TIMEOUT = 30, LONGEST_TIMEOUT = 86400, MOST_REPEATS = 10000, LAST_DEVICE = 1023 };
+enum { DEFAULT_TIMEOUT = 30, LONGEST_TIMEOUT = 86400, MOST_REPEATS = 10000, LAST_DEVICE = 1023, MOST_JOBS = 256 };
 
 static const char usage[] =
     "Usage: weir conform [OPTIONS] NAME | PATH.so\n"
@@ -16,6 +16,8 @@ static const char usage[] =
     "  --filter TERMS   only the cases that match one of these, separated by commas: a rule (P7), a group (M),\n"
     "                   plugin, core, argument, a part of a name, or a whole name with * for any text\n"
     "  --list           list the cases with their subjects, rules and entries, and run nothing\n"
+    "  --jobs N         run N cases at once (default: 1)\n"
+    "  --shard I/N      only the Ith of N equal parts of the cases, counted from 1\n"
     "  --repeat N       run each case N times, with the next seed each time\n"
     "  --seed N         the seed of the random data and programs (default: 1)\n"
     "  --timeout S      seconds that one case may take (default: 30)\n"
@@ -33,6 +35,15 @@ static double seconds(const char *text) {
   exit(cli_error(EXIT_USAGE, "--timeout takes seconds from 0.001 to %d, not '%s'", LONGEST_TIMEOUT, text));
 }
 
+static void read_shard(const char *text, options *self) {
+  const char *slash = strchr(text, '/');
+  if (!slash) exit(cli_error(EXIT_USAGE, "--shard takes I/N, such as 1/4, not '%s'", text));
+  char *number = cli_allocated(strndup(text, (size_t)(slash - text)));
+  self->shards = cli_number("shard's N", slash + 1, 1, UINT32_MAX);
+  self->shard = cli_number("shard's I", number, 1, self->shards);
+  free(number);
+}
+
 bool options_name_a_file(const options *self) {
   size_t length = strlen(self->plugin);
   return strchr(self->plugin, '/') || (length > 3 && !strcmp(self->plugin + length - 3, ".so"));
@@ -43,6 +54,7 @@ static const char *conflict(const options *self) {
   if (self->all && (self->has_device || self->module || self->no_fork)) {
     return "--device, --module and --no-fork are for one plugin, not for --all";
   }
+  if (self->no_fork && self->jobs > 1) return "--no-fork runs one case at a time, so it takes no --jobs";
   if (!self->all && !self->list && (!self->plugin || cli_is_blank(self->plugin))) return "name a plugin, or give --all";
   if (self->has_device && self->plugin && !options_name_a_file(self) && strpbrk(self->plugin, ":,")) {
     return "with --device, give the plugin's name alone";
@@ -52,12 +64,14 @@ static const char *conflict(const options *self) {
 
 options options_parse(int argc, char **argv) {
   options self = {0};
-  const char *device = NULL, *repeat = "1", *seed = "1", *timeout = NULL;
+  const char *device = NULL, *repeat = "1", *seed = "1", *timeout = NULL, *jobs = "1", *shard = NULL;
   const cli_option known[] = {
       {"device", NULL, &device},
       {"module", NULL, &self.module},
       {"filter", NULL, &self.filter},
       {"list", &self.list, NULL},
+      {"jobs", NULL, &jobs},
+      {"shard", NULL, &shard},
       {"repeat", NULL, &repeat},
       {"seed", NULL, &seed},
       {"timeout", NULL, &timeout},
@@ -72,6 +86,8 @@ options options_parse(int argc, char **argv) {
   self.has_device = device != NULL;
   self.device = device ? cli_number("device", device, 0, LAST_DEVICE) : 0;
   self.repeat = cli_number("repeat", repeat, 1, MOST_REPEATS);
+  self.jobs = cli_number("jobs", jobs, 1, MOST_JOBS);
+  if (shard) read_shard(shard, &self);
   self.seed = cli_number("seed", seed, 0, UINT64_MAX);
   self.has_timeout = timeout != NULL;
   self.timeout = timeout ? seconds(timeout) : DEFAULT_TIMEOUT;

@@ -9,8 +9,9 @@ typedef struct options {
   const char *plugin; /* a selector, or with a slash or ".so" a file */
   const char *filter, *junit, *module;
   bool list, no_fork, tap, all, fail_fast, has_device, has_timeout;
-  uint64_t device, repeat, seed;
-  double timeout; /* seconds */
+  uint64_t device, repeat, seed, jobs;
+  uint64_t shard, shards; /* counted from 1; both zero without --shard */
+  double timeout;         /* seconds */
 } options;
 
 /* Exits on --help or a mistake. */

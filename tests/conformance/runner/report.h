@@ -8,6 +8,7 @@
 
 /* What became of one candidate. */
 typedef struct results {
+  const options *given;
   const candidate *on;
   verdict *verdicts;
   size_t count, planned;
@@ -16,21 +17,21 @@ typedef struct results {
 } results;
 
 /* Whether this candidate makes the whole run fail. */
-static inline bool results_are_bad(const results *self, const options *given) {
-  if (self->on->problem[0]) return !(given->all && self->on->absent);
-  return self->totals[FAILED] || (!self->totals[PASSED] && !given->all);
+static inline bool results_are_bad(const results *self) {
+  if (self->on->problem[0]) return !(self->given->all && self->on->absent);
+  return self->totals[FAILED] || (!self->totals[PASSED] && !self->given->all);
 }
 
 typedef struct reporter {
   void (*begin)(const results *run);
   void (*starting)(const results *run, const conformance_case *next);
-  void (*reached)(const verdict *latest);
+  void (*reached)(const results *run, const verdict *latest);
   void (*end)(const results *run);
   void (*end_all)(const results *runs, size_t count, const options *given);
 } reporter;
 
 extern const reporter text_reporter, tap_reporter;
 
-void report_junit(FILE *out, const results *runs, size_t count, const options *given);
+void report_junit(FILE *out, const results *runs, size_t count);
 
 #endif

@@ -19,9 +19,9 @@ static void print_case(FILE *out, const verdict *each, bool repeated) {
   (void)fputs("</testcase>\n", out);
 }
 
-static void print_suite(FILE *out, const results *run, const options *given) {
+static void print_suite(FILE *out, const results *run) {
   bool unopened = run->on->problem[0];
-  bool broken = unopened && results_are_bad(run, given);
+  bool broken = unopened && results_are_bad(run);
   (void)fputs("  <testsuite name=\"", out);
   print_xml(out, run->on->name, strlen(run->on->name));
   (void)fprintf(out, "\" tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\" time=\"%.3f\">\n",
@@ -32,12 +32,12 @@ static void print_suite(FILE *out, const results *run, const options *given) {
     print_element(out, broken ? "error" : "skipped", run->on->problem);
     (void)fputs("</testcase>\n", out);
   }
-  for (size_t i = 0; i < run->count; i++) print_case(out, &run->verdicts[i], given->repeat > 1);
+  for (size_t i = 0; i < run->count; i++) print_case(out, &run->verdicts[i], run->given->repeat > 1);
   (void)fputs("  </testsuite>\n", out);
 }
 
-void report_junit(FILE *out, const results *runs, size_t count, const options *given) {
+void report_junit(FILE *out, const results *runs, size_t count) {
   (void)fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"weir conform\">\n", out);
-  for (size_t i = 0; i < count; i++) print_suite(out, &runs[i], given);
+  for (size_t i = 0; i < count; i++) print_suite(out, &runs[i]);
   (void)fputs("</testsuites>\n", out);
 }

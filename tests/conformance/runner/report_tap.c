@@ -17,8 +17,8 @@ static void begin(const results *run) {
 
 static void starting(const results *run, const conformance_case *next) { (void)run, (void)next; }
 
-static void reached(const verdict *latest) {
-  printf("%sok %zu - %s:%u %s", latest->outcome == FAILED ? "not " : "", ++tests, latest->on->name, latest->on->index,
+static void reached(const results *run, const verdict *latest) {
+  printf("%sok %zu - %s:%u %s", latest->outcome == FAILED ? "not " : "", ++tests, run->on->name, run->on->index,
          latest->of->name);
   if (latest->outcome == SKIPPED) {
     printf(" # SKIP ");

@@ -1,13 +1,18 @@
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "conformance/runner/catalog.h"
 #include "conformance/runner/report.h"
+#include "weir/cli.h"
 #include "weir/escape.h"
 
 /* One defect can fail a hundred cases. TAP and JUnit have them all in full. */
 enum { COLUMN = 22, MOST_IN_FULL = 8 };
 
+enum { PROGRESS_CASES = 50, PROGRESS_SECONDS = 10 };
+
 static size_t failures;
+static double progress_shown_at;
 
 static void clear_progress(void) {
   if (isatty(STDOUT_FILENO)) (void)fputs("\r\033[K", stdout);
@@ -16,6 +21,7 @@ static void clear_progress(void) {
 static void begin(const results *run) {
   const candidate *on = run->on;
   failures = 0;
+  progress_shown_at = cli_seconds();
   print_plain(stdout, on->name);
   if (on->problem[0]) {
     printf(" cannot be tested:\n");
@@ -40,7 +46,16 @@ static void starting(const results *run, const conformance_case *next) {
   (void)fflush(stdout);
 }
 
-static void reached(const verdict *latest) {
+/* A log cannot have one line rewritten, so it gets a new one now and then. */
+static void log_progress(const results *run, const verdict *latest) {
+  if (isatty(STDOUT_FILENO) || run->count == run->planned) return;
+  if (run->count % PROGRESS_CASES && cli_seconds() < progress_shown_at + PROGRESS_SECONDS) return;
+  progress_shown_at = cli_seconds();
+  printf("[%zu/%zu, %zu failed] %s\n", run->count, run->planned, run->totals[FAILED], latest->of->name);
+}
+
+static void reached(const results *run, const verdict *latest) {
+  log_progress(run, latest);
   if (latest->outcome != FAILED) return;
   clear_progress();
   printf("%sFAILED %s\n", ++failures <= MOST_IN_FULL + 1 ? "\n" : "", latest->of->name);
@@ -81,12 +96,14 @@ static void end(const results *run) {
     printf("Start with %s, since the others may follow from it.\n", run->verdicts[i].of->name);
     break;
   }
-  printf("%s: %zu passed (%zu plugin, %zu core, %zu argument), %zu failed, %zu skipped, in %.1f s\n",
+  printf("%s: %zu passed (%zu plugin, %zu core, %zu argument), %zu failed, %zu skipped, in %.1f s",
          run->totals[FAILED]    ? "Does not conform"
          : !run->totals[PASSED] ? "Nothing was tested"
                                 : "Conforms",
          run->totals[PASSED], passed[PLUGIN], passed[CORE], passed[ARGUMENT], run->totals[FAILED], run->totals[SKIPPED],
          run->seconds);
+  if (run->given->shards) printf(", in shard %" PRIu64 "/%" PRIu64 " only", run->given->shard, run->given->shards);
+  printf("\n");
 }
 
 static void print_cell(const results *run, char group, bool last) {

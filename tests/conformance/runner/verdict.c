@@ -1,12 +1,11 @@
 #include "conformance/runner/verdict.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+#include <sys/mman.h>
 
 #include "conformance/runner/catalog.h"
 #include "conformance/runner/isolate.h"
@@ -86,29 +85,23 @@ static void explain_failure(FILE *out, const options *given, const verdict *self
   print_rerun(out, given, self);
 }
 
-static double seconds_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 verdict verdict_reach(const options *given, const candidate *on, const conformance_case *of, uint64_t seed) {
   verdict self = {.on = on, .of = of, .seed = seed};
-  if (!lacking) lacking = shared_memory(LACKING_SIZE);
+  lacking = shared_memory(LACKING_SIZE);
   check_needs(on, of);
   running = &self;
-  double start = seconds_now();
+  double start = cli_seconds();
   const ending *ended = lacking[0] ? NULL : isolate(of->name, run_case, given->no_fork ? 0 : given->timeout);
   running = NULL;
-  self.seconds = seconds_now() - start;
+  self.seconds = cli_seconds() - start;
   self.outcome = ended && !ended->returned ? FAILED : lacking[0] ? SKIPPED : PASSED;
-  if (self.outcome == PASSED) return self;
-
-  size_t size = 0;
-  FILE *message = open_memstream(&self.message, &size);
-  if (!message) exit(cli_error(EXIT_FAILED, "cannot keep a message: %s", strerror(errno)));
-  if (ended && self.outcome == FAILED) explain_failure(message, given, &self, ended);
-  if (self.outcome == SKIPPED) (void)fprintf(message, "needs %s", lacking);
-  (void)fclose(message);
+  if (self.outcome != PASSED) {
+    size_t size = 0;
+    FILE *message = cli_allocated(open_memstream(&self.message, &size));
+    if (ended && self.outcome == FAILED) explain_failure(message, given, &self, ended);
+    if (self.outcome == SKIPPED) (void)fprintf(message, "needs %s", lacking);
+    (void)fclose(message);
+  }
+  munmap(lacking, LACKING_SIZE);
   return self;
 }
