@@ -16,6 +16,9 @@ __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
 
 int gpu_init(void) { return cuInit(0); }
 int gpu_alloc(char **memory, size_t size) { return cuMemAlloc((CUdeviceptr *)memory, size); }
+int gpu_managed(char **memory, size_t size) {
+  return cuMemAllocManaged((CUdeviceptr *)memory, size, CU_MEM_ATTACH_GLOBAL);
+}
 int gpu_free(char *memory) { return cuMemFree((CUdeviceptr)memory); }
 int gpu_register(void *bytes, size_t size) { return cuMemHostRegister(bytes, size, 0); }
 int gpu_unregister(void *bytes) { return cuMemHostUnregister(bytes); }
@@ -39,6 +42,12 @@ void gpu_use(int device) {
 }
 
 int gpu_enable_peer(int peer) { return cuCtxEnablePeerAccess(retain(peer), 0); }
+
+size_t gpu_free_bytes(void) {
+  size_t free_bytes, total;
+  WORKS(cuMemGetInfo(&free_bytes, &total));
+  return free_bytes;
+}
 
 char *gpu_pinned(size_t size) {
   void *bytes;

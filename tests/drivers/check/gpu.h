@@ -15,6 +15,8 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, INVALID_HANDLE
 int gpu_init(void);
 void gpu_use(int device); /* initialises too */
 int gpu_alloc(char **memory, size_t size);
+int gpu_managed(char **memory, size_t size);
+size_t gpu_free_bytes(void);
 int gpu_free(char *memory);
 char *gpu_pinned(size_t size);
 int gpu_register(void *bytes, size_t size);

@@ -10,6 +10,7 @@
 int gpu_init(void) { return hipInit(0); }
 void gpu_use(int device) { WORKS(hipSetDevice(device)); }
 int gpu_alloc(char **memory, size_t size) { return hipMalloc((void **)memory, size); }
+int gpu_managed(char **memory, size_t size) { return hipMallocManaged((void **)memory, size, hipMemAttachGlobal); }
 int gpu_free(char *memory) { return hipFree(memory); }
 int gpu_register(void *bytes, size_t size) { return hipHostRegister(bytes, size, 0); }
 int gpu_unregister(void *bytes) { return hipHostUnregister(bytes); }
@@ -21,6 +22,12 @@ int gpu_wait(void *stream, void *event) { return hipStreamWaitEvent(stream, even
 int gpu_event_query(void *event) { return hipEventQuery(event); }
 int gpu_elapsed(float *milliseconds, void *start, void *end) { return hipEventElapsedTime(milliseconds, start, end); }
 int gpu_unload(void *module) { return hipModuleUnload(module); }
+
+size_t gpu_free_bytes(void) {
+  size_t free_bytes, total;
+  WORKS(hipMemGetInfo(&free_bytes, &total));
+  return free_bytes;
+}
 
 char *gpu_pinned(size_t size) {
   void *bytes;

@@ -30,6 +30,17 @@ TEST(ranges_and_capacity_are_checked) {
   WORKS(gpu_alloc(&more, 600 << 20));
 }
 
+TEST(untouched_managed_memory_counts_as_free) {
+  gpu_use(0);
+  char *memory;
+  size_t before = gpu_free_bytes();
+  EXPECT_EQUAL(INVALID_VALUE, gpu_managed(&memory, 0));
+  WORKS(gpu_managed(&memory, before));
+  EXPECT_EQUAL(before, gpu_free_bytes());
+  WORKS(gpu_free(memory));
+  WORKS(gpu_managed(&memory, before));
+}
+
 TEST(work_is_late_even_on_an_idle_stream) {
   gpu_use(0);
   void *stream = gpu_stream(false);
@@ -201,6 +212,22 @@ FATAL_TEST(freed_memory_is_fatal, "not in a live allocation") {
   char *memory = device_memory(4);
   gpu_free(memory);
   gpu_fill(memory, 0, 1, NULL);
+}
+
+FATAL_TEST(more_managed_memory_than_is_free_is_fatal, "oversubscribe") {
+  gpu_managed(&(char *){0}, gpu_free_bytes() + 1);
+}
+
+FATAL_TEST(managed_and_device_memory_that_do_not_fit_together_are_fatal, "oversubscribe") {
+  size_t half = gpu_free_bytes() / 2;
+  char *memory;
+  WORKS(gpu_managed(&memory, half));
+  device_memory(half);
+  gpu_managed(&memory, 4096);
+}
+
+FATAL_TEST(more_pinned_memory_than_the_host_has_is_fatal, "more than the host has") {
+  gpu_pinned((size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize() + 1);
 }
 
 FATAL_TEST(an_overlapping_copy_is_fatal, "overlap") {

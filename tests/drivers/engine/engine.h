@@ -91,7 +91,7 @@ void *allocate_zeroed(size_t size);
 enum { MAX_DEVICES = 16, MAX_THREADS_PER_BLOCK = 1024 };
 
 typedef struct device_state {
-  size_t memory_used;
+  size_t memory_used, managed_used; /* managed memory is taken as untouched, so it is not part of what is used */
   unsigned objects, retains;
   bool lost, maps_peer[MAX_DEVICES];
 } device_state;

@@ -27,11 +27,22 @@ static char *back(size_t size) {
 }
 
 static size_t *account(object_kind kind, int device) {
-  return kind == ON_DEVICE ? &devices[device].memory_used : &host_memory_used;
+  if (kind == PINNED) return &host_memory_used;
+  return kind == MANAGED ? &devices[device].managed_used : &devices[device].memory_used;
 }
 
 static size_t capacity(object_kind kind) {
-  return kind == ON_DEVICE ? machine.device_memory : (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
+  return kind == PINNED ? (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize() : machine.device_memory;
+}
+
+/* A real driver need not refuse these requests, and may hang the card or starve the host in trying to meet them. */
+static void expect_harmless(object_kind kind, int device, size_t size) {
+  size_t total = capacity(kind), taken = devices[device].memory_used + devices[device].managed_used;
+  if (kind == PINNED && size > total) fatal("%zu bytes of pinned memory are more than the host has", size);
+  if (kind == MANAGED && (size > total || taken > total - size)) {
+    fatal("%zu bytes of managed memory oversubscribe device %d, where %zu of %zu are taken", size, device, taken,
+          total);
+  }
 }
 
 static memory *add(object_kind kind, int device, uintptr_t start, size_t size, char *bytes) {
@@ -54,6 +65,7 @@ bool memory_reachable(const memory *self, int device) {
 int memory_allocate(object_kind kind, int device, size_t size, void *address_out) {
   TRY(device_status(device));
   if (!address_out || !size) return INVALID_VALUE;
+  expect_harmless(kind, device, size);
   size_t *used = account(kind, device);
   char *bytes = size <= capacity(kind) - *used ? back(size) : NULL;
   if (!bytes) return OUT_OF_MEMORY;

@@ -1,4 +1,4 @@
-/* Memory, copies and fills. Unlike CUDA, HIP accepts a size of zero. */
+/* Memory, copies and fills. Unlike CUDA, HIP accepts a size of zero, except for managed memory. */
 #include "drivers/hip/driver.h"
 
 hipError_t hipMemGetInfo(size_t *free, size_t *total) {
@@ -12,7 +12,7 @@ static int allocate(object_kind kind, size_t size, void **address) {
 hipError_t hipMalloc(void **ptr, size_t size) { return HIP_CALL(NEEDS_INIT | CREATES, allocate(ON_DEVICE, size, ptr)); }
 
 hipError_t hipMallocManaged(void **dev_ptr, size_t size, unsigned int flags) {
-  bool valid = flags == hipMemAttachGlobal || flags == hipMemAttachHost;
+  bool valid = size && (flags == hipMemAttachGlobal || flags == hipMemAttachHost);
   return HIP_CALL(NEEDS_INIT | CREATES, valid ? allocate(MANAGED, size, dev_ptr) : INVALID_VALUE);
 }
 
