@@ -12,6 +12,7 @@ __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
   "// A comment.\n.version " version                                                           \
   "\n.target sm_50\n.address_size 64\n"                                                        \
   ".visible .entry iota(.param .u64 .ptr .align 1 a, .param .u32 b, .param .u32 c) { ret; }\n" \
+  ".visible .entry churn(.param .u64 a, .param .u32 b) { ret; }\n"                             \
   "/* Another. */ .visible .entry odd(.param .u8 a, .param .align 4 .b8 b[100]) { ret; }\n"
 
 int gpu_init(void) { return cuInit(0); }
@@ -76,11 +77,15 @@ void *gpu_record(void *stream) {
   return event;
 }
 
-void *gpu_iota(void **module) {
+void *gpu_kernel(void *module, const char *name) {
   CUfunction kernel;
-  WORKS(cuModuleLoadData((CUmodule *)module, PTX("6.0")));
-  WORKS(cuModuleGetFunction(&kernel, *module, "iota"));
+  WORKS(cuModuleGetFunction(&kernel, module, name));
   return kernel;
+}
+
+void *gpu_iota(void **module) {
+  WORKS(cuModuleLoadData((CUmodule *)module, PTX("6.0")));
+  return gpu_kernel(*module, "iota");
 }
 
 int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream) {
@@ -155,7 +160,7 @@ static const struct {
 } bad_images[] = {
     {"Some prose.", "Missing .version", CUDA_ERROR_INVALID_PTX},
     {PTX("9.1"), "Unsupported .version 9.1", CUDA_ERROR_UNSUPPORTED_PTX_VERSION},
-    {PTX("6.0") ".entry cut(.param .u32 a)", "line 7", CUDA_ERROR_INVALID_PTX},
+    {PTX("6.0") ".entry cut(.param .u32 a)", "line 8", CUDA_ERROR_INVALID_PTX},
     {PTX("6.0") "stray", "Syntax error", CUDA_ERROR_INVALID_PTX},
     {"\177ELF", "another GPU", CUDA_ERROR_NO_BINARY_FOR_GPU},
 };

@@ -64,12 +64,16 @@ static void read_bundle(void) {
   EXPECT(file && fread(bundle, 1, sizeof bundle, file) && fclose(file) == 0, "expected HIP_BUNDLE to name a file");
 }
 
-void *gpu_iota(void **module) {
+void *gpu_kernel(void *module, const char *name) {
   hipFunction_t kernel;
+  WORKS(hipModuleGetFunction(&kernel, module, name));
+  return kernel;
+}
+
+void *gpu_iota(void **module) {
   read_bundle();
   WORKS(hipModuleLoadData((hipModule_t *)module, bundle));
-  WORKS(hipModuleGetFunction(&kernel, *module, "iota"));
-  return kernel;
+  return gpu_kernel(*module, "iota");
 }
 
 int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream) {

@@ -128,6 +128,17 @@ TEST(a_kernel_that_overruns_loses_its_device) {
   EXPECT_EQUAL(FAULT, gpu_alloc(&out, 4));
 }
 
+TEST(churn_runs_its_rounds_once_for_each_launch) {
+  gpu_use(0);
+  void *module;
+  uint32_t *out = (void *)gpu_pinned(sizeof *out);
+  *out = 0;
+  gpu_iota(&module);
+  WORKS(gpu_launch(gpu_kernel(module, "churn"), 2, 2, 0, (void *[]){&out, &(uint32_t){2}}, NULL));
+  WORKS(gpu_sync(NULL));
+  EXPECT_EQUAL(4183020793u, *out);
+}
+
 TEST(peer_access_is_one_way) {
   gpu_use(0);
   char *first = device_memory(4);

@@ -123,6 +123,15 @@ static bool triple_plus_one(const twin_launch *launch) {
   return true;
 }
 
+static bool churn(const twin_launch *launch) {
+  uint32_t *out = words(launch, 0, 1), rounds = word(launch, 1);
+  if (!out) return false;
+  uint32_t x = *out;
+  for (uint32_t i = 0; i < rounds; i++) x = (x ^ (x >> 15)) * 1664525u + 1013904223u;
+  *out = x;
+  return true;
+}
+
 #define THREE_PAIRS POINTER, 4, POINTER, 4, POINTER, 4
 
 static const twin twins[] = {
@@ -136,6 +145,7 @@ static const twin twins[] = {
     {"echo_large", echo_large, {POINTER, 1000}},
     {"reverse", reverse, {POINTER}},
     {"triple_plus_one", triple_plus_one, {POINTER, 4}},
+    {"churn", churn, {POINTER, 4}},
 };
 
 const twin *twin_named(const char *name) {
