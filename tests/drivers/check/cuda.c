@@ -88,6 +88,14 @@ void *gpu_iota(void **module) {
   return gpu_kernel(*module, "iota");
 }
 
+const int gpu_launch_bound_error = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+
+int gpu_launch_bound(void *kernel) {
+  int bound;
+  WORKS(cuFuncGetAttribute(&bound, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel));
+  return bound;
+}
+
 int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream) {
   return cuLaunchKernel(kernel, groups, 1, 1, group_size, 1, 1, shared, stream, arguments, NULL);
 }

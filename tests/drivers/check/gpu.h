@@ -36,6 +36,8 @@ int gpu_elapsed(float *milliseconds, void *start, void *end);
 
 void *gpu_iota(void **module);
 void *gpu_kernel(void *module, const char *name);
+int gpu_launch_bound(void *kernel);
+extern const int gpu_launch_bound_error;
 int gpu_unload(void *module);
 int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream);
 

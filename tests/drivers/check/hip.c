@@ -76,6 +76,14 @@ void *gpu_iota(void **module) {
   return gpu_kernel(*module, "iota");
 }
 
+const int gpu_launch_bound_error = hipErrorLaunchFailure;
+
+int gpu_launch_bound(void *kernel) {
+  int bound;
+  WORKS(hipFuncGetAttribute(&bound, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel));
+  return bound;
+}
+
 int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shared, void **arguments, void *stream) {
   return hipModuleLaunchKernel(kernel, groups, 1, 1, group_size, 1, 1, shared, stream, arguments, NULL);
 }

@@ -168,6 +168,17 @@ TEST(launches_have_limits) {
   EXPECT_EQUAL(INVALID_VALUE, gpu_launch(kernel, 1, 1, 0, NULL, NULL));
 }
 
+TEST(a_group_above_the_launch_bound_is_refused_and_harms_nothing) {
+  setenv("STANDIN_LAUNCH_BOUND", "256", 1);
+  gpu_use(0);
+  void *module, *kernel = gpu_iota(&module), *none = NULL;
+  EXPECT_EQUAL(256, gpu_launch_bound(kernel));
+  /* This one would fault if it ran. */
+  EXPECT_EQUAL(gpu_launch_bound_error, gpu_launch(kernel, 1, 257, 0, (void *[]){&none, &(uint32_t){1}, &none}, NULL));
+  WORKS(gpu_launch(kernel, 1, 256, 0, (void *[]){&none, &none, &none}, NULL));
+  WORKS(gpu_sync(NULL));
+}
+
 TEST(a_lost_device_stops_and_still_gives_back_its_objects) {
   gpu_use(0);
   char *memory = device_memory(4);

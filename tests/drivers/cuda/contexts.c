@@ -7,6 +7,7 @@ const vendor_traits vendor = {
     .name = "CUDA",
     .least_priority = 0,
     .greatest_priority = -5,
+    .launch_bound_error = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
     .max_grid = {INT_MAX, 65535, 65535},
     .max_block = {1024, 1024, 64},
     .host_copies_block = true,

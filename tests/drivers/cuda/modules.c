@@ -59,7 +59,7 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 
 static int attribute_value(const function *self, CUfunction_attribute attribute) {
   const attribute_row rows[] = {
-      {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK},
+      {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, machine.launch_bound},
       {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0},
       {CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, 0},
       {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 0},

@@ -41,6 +41,7 @@ enum {
 typedef struct vendor_traits {
   const char *name;
   int least_priority, greatest_priority;
+  int launch_bound_error; /* for a group that the device allows but the kernel does not */
   uint32_t max_grid[3], max_block[3];
   bool destroy_drains_stream, event_sync_holds_lock, host_copies_block, registered_has_alias;
 } vendor_traits;
@@ -99,7 +100,7 @@ typedef struct device_state {
 extern device_state devices[MAX_DEVICES];
 
 typedef struct machine_settings {
-  int device_count;
+  int device_count, launch_bound;
   size_t device_memory;
   bool single_queue, no_peer;
 } machine_settings;

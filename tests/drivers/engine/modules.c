@@ -97,6 +97,7 @@ static int check_request(const function *kernel, const launch_request *request) 
     threads *= request->block[axis];
   }
   if (threads > MAX_THREADS_PER_BLOCK || request->shared > kernel->shared_limit) return INVALID_VALUE;
+  if (threads > (uint64_t)machine.launch_bound) return vendor.launch_bound_error;
   if (!kernel->parameter_count || request->arguments) return SUCCESS;
   parameter last = kernel->parameters[kernel->parameter_count - 1];
   return request->packed && request->packed_size >= last.offset + last.size ? SUCCESS : INVALID_VALUE;

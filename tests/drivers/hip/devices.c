@@ -7,6 +7,7 @@ const vendor_traits vendor = {
     .name = "HIP",
     .least_priority = 1,
     .greatest_priority = -1,
+    .launch_bound_error = hipErrorLaunchFailure, /* the code of a fault too, but nothing was queued */
     .max_grid = {INT_MAX, INT_MAX, INT_MAX},
     .max_block = {1024, 1024, 1024},
     .destroy_drains_stream = true,

@@ -22,6 +22,7 @@ static const error_row errors[] = {
     ERROR_ROW(hipErrorPeerAccessAlreadyEnabled, "peer access is already enabled"),
     ERROR_ROW(hipErrorHostMemoryAlreadyRegistered, "the memory is already registered"),
     ERROR_ROW(hipErrorHostMemoryNotRegistered, "the memory is not registered"),
+    ERROR_ROW(hipErrorLaunchFailure, "the launch failed"),
     ERROR_ROW(hipErrorNotSupported, "not supported"),
     ERROR_ROW(hipErrorUnknown, "unknown error"),
 };

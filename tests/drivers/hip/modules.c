@@ -37,7 +37,7 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
 
 static int attribute_value(const function *self, hipFunction_attribute attribute) {
   const attribute_row rows[] = {
-      {HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK},
+      {HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, machine.launch_bound},
       {HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0},
       {HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, 0},
       {HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 0},
