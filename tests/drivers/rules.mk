@@ -7,7 +7,7 @@ HAVE_HIP ?= $(wildcard /usr/include/hip/hip_runtime_api.h)
 
 standin_objects = $(call objects,$(wildcard $(addprefix tests/drivers/,$(1))))
 CUDA_STANDINS := $(addprefix $(BUILD)/tests/drivers/,cuda12.so cuda13.so)
-HIP_STANDINS := $(addprefix $(BUILD)/tests/drivers/,hip5.so hip6.so)
+HIP_STANDINS := $(addprefix $(BUILD)/tests/drivers/,hip5.so hip6.so hip7.so)
 STANDIN_DRIVERS := $(if $(HAVE_CUDA),$(CUDA_STANDINS)) $(if $(HAVE_HIP),$(HIP_STANDINS))
 
 $(call standin_objects,cuda/*.c versions/cuda*.c check/cuda.c): INCLUDES := -Itests $(CUDA_INCLUDE)

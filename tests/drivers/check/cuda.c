@@ -16,6 +16,7 @@ __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
   "/* Another. */ .visible .entry odd(.param .u8 a, .param .align 4 .b8 b[100]) { ret; }\n"
 
 int gpu_init(void) { return cuInit(0); }
+bool gpu_faults_spread(void) { return false; }
 int gpu_alloc(char **memory, size_t size) { return cuMemAlloc((CUdeviceptr *)memory, size); }
 int gpu_managed(char **memory, size_t size) {
   return cuMemAllocManaged((CUdeviceptr *)memory, size, CU_MEM_ATTACH_GLOBAL);

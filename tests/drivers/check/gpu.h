@@ -13,7 +13,8 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, INVALID_HANDLE
 #define WORKS(call) EXPECT_EQUAL(0, call)
 
 int gpu_init(void);
-void gpu_use(int device); /* initialises too */
+void gpu_use(int device);     /* initialises too */
+bool gpu_faults_spread(void); /* to the other devices */
 int gpu_alloc(char **memory, size_t size);
 int gpu_managed(char **memory, size_t size);
 size_t gpu_free_bytes(void);

@@ -88,33 +88,67 @@ int gpu_launch(void *kernel, unsigned groups, unsigned group_size, unsigned shar
   return hipModuleLaunchKernel(kernel, groups, 1, 1, group_size, 1, 1, shared, stream, arguments, NULL);
 }
 
-static bool is_6(void) {
+static bool is_from(int major) {
   int version;
   WORKS(hipRuntimeGetVersion(&version));
-  return version >= 60000000;
+  return version >= major * 10000000;
 }
+
+bool gpu_faults_spread(void) { return is_from(7); }
 
 TEST(no_device_has_each_versions_code) {
   setenv("STANDIN_DEVICES", "0", 1);
   int count = -1;
-  EXPECT_EQUAL(is_6() ? hipErrorNoDevice : hipErrorInvalidDevice, hipInit(0));
+  EXPECT_EQUAL(is_from(6) ? hipErrorNoDevice : hipErrorInvalidDevice, hipInit(0));
   EXPECT_EQUAL(hipErrorNoDevice, hipGetDeviceCount(&count));
   EXPECT_EQUAL(0, count);
 }
 
 TEST(memory_types_have_each_versions_numbers) {
   hipPointerAttribute_t attributes;
-  EXPECT_EQUAL(is_6() ? hipSuccess : hipErrorInvalidValue, hipPointerGetAttributes(&attributes, bundle));
+  EXPECT_EQUAL(is_from(6) ? hipSuccess : hipErrorInvalidValue, hipPointerGetAttributes(&attributes, bundle));
   WORKS(hipPointerGetAttributes(&attributes, device_memory(4)));
-  EXPECT_EQUAL(is_6() ? 2 : 1, *(hipMemoryType *)&attributes);
+  EXPECT_EQUAL(is_from(6) ? 2 : 1, *(hipMemoryType *)&attributes);
 }
 
-TEST(success_overwrites_the_last_error) {
+TEST(success_overwrites_the_last_error_before_7) {
+  int kept = is_from(7) ? hipErrorInvalidDevice : hipSuccess;
   EXPECT_EQUAL(hipErrorInvalidDevice, hipSetDevice(2));
+  EXPECT_EQUAL(hipErrorInvalidDevice, hipPeekAtLastError());
   EXPECT_EQUAL(hipErrorInvalidDevice, hipGetLastError());
+  WORKS(hipPeekAtLastError());
   EXPECT_EQUAL(hipErrorInvalidDevice, hipSetDevice(2));
   gpu_use(0);
+  EXPECT_EQUAL(kept, hipGetLastError());
   WORKS(hipGetLastError());
+}
+
+TEST(not_ready_is_a_last_error_before_7) {
+  int kept = is_from(7) ? hipSuccess : hipErrorNotReady;
+  EXPECT_EQUAL(NOT_READY, gpu_query(busy_stream(false, FOR_GOOD)));
+  EXPECT_EQUAL(kept, hipGetLastError());
+}
+
+TEST(null_can_be_described_from_7) {
+  int expected = is_from(7) ? hipSuccess : hipErrorInvalidValue;
+  EXPECT_EQUAL(expected, hipPointerGetAttributes(&(hipPointerAttribute_t){0}, NULL));
+}
+
+TEST(a_launch_needs_its_streams_device_current_from_7) {
+  int expected = is_from(7) ? INVALID_HANDLE : hipSuccess;
+  void *module, *kernel = gpu_iota(&module), *stream = gpu_stream(false), *none = NULL;
+  gpu_use(1);
+  EXPECT_EQUAL(expected, gpu_launch(kernel, 1, 1, 0, (void *[]){&none, &none, &none}, stream));
+}
+
+TEST(a_fault_is_the_answer_to_every_call_from_7) {
+  int expected = is_from(7) ? FAULT : hipSuccess;
+  gpu_use(0);
+  standin_lose_device(0);
+  EXPECT_EQUAL(expected, hipSetDevice(1));
+  EXPECT_EQUAL(expected, gpu_sync(NULL));
+  EXPECT_EQUAL(expected, hipGetLastError());
+  EXPECT_EQUAL(expected, hipGetLastError());
 }
 
 TEST(destroying_a_busy_stream_blocks) {

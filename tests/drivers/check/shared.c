@@ -181,6 +181,7 @@ TEST(a_group_above_the_launch_bound_is_refused_and_harms_nothing) {
 
 TEST(a_lost_device_stops_and_still_gives_back_its_objects) {
   gpu_use(0);
+  bool spreads = gpu_faults_spread();
   char *memory = device_memory(4);
   void *busy = busy_stream(false, FOR_GOOD);
   uint64_t before = standin_live_objects();
@@ -189,6 +190,7 @@ TEST(a_lost_device_stops_and_still_gives_back_its_objects) {
   EXPECT_EQUAL(FAULT, gpu_free(memory));
   EXPECT_EQUAL(FAULT, gpu_stream_destroy(busy));
   EXPECT_EQUAL(before - 2, standin_live_objects());
+  if (spreads) return;
   gpu_use(1);
   device_memory(4);
 }

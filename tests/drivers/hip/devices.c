@@ -17,8 +17,9 @@ const vendor_traits vendor = {
 
 _Thread_local int current_device;
 
-/* Any call initialises the runtime. */
+/* Any call initialises the runtime. Releases take effect even after a fault, so that a leak still shows. */
 int vendor_admit(unsigned sort) {
+  if (!(sort & RELEASES)) TRY(unless_faulted(SUCCESS));
   int status = sort & NEEDS_INIT ? machine_init() : SUCCESS;
   return status == NO_DEVICE ? version.no_device_error : status;
 }

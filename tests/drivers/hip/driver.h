@@ -13,7 +13,8 @@ enum { SHARED_LIMIT = 64 << 10 };
 
 typedef struct version_traits {
   int no_device_error; /* from every call but hipGetDeviceCount */
-  bool describes_errors, describes_ordinary_memory;
+  bool describes_errors, describes_ordinary_memory, describes_null;
+  bool keeps_last_error, faults_spread, launches_on_current_device_only;
   int host_memory_type, device_memory_type, managed_memory_type;
 } version_traits;
 
@@ -21,9 +22,11 @@ extern const version_traits version;
 
 extern _Thread_local int current_device;
 
-/* Before 7.0 a success overwrites the thread's last error too. */
-#define HIP_CALL(sort, status) remember(DRIVER_CALL(sort, status))
+#define HIP_CALL(sort, status) remember(DRIVER_CALL(sort, unless_faulted(status)))
 hipError_t remember(int status);
+
+/* From 7.0 the runtime keeps one fault for the whole process, and gives it for every call on any device. */
+int unless_faulted(int status);
 
 /* A stream knows its device, so any device may be current. */
 stream *any_stream(hipStream_t handle);

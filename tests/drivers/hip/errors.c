@@ -29,13 +29,21 @@ static const error_row errors[] = {
 
 static _Thread_local int last_error;
 
+/* Before 7.0 every outcome overwrites the last error, even success and hipErrorNotReady. */
 hipError_t remember(int status) {
-  last_error = status;
+  if (!version.keeps_last_error || (status != SUCCESS && status != NOT_READY)) last_error = status;
   return status;
 }
 
+int unless_faulted(int status) {
+  for (int device = 0; version.faults_spread && device < machine.device_count; device++) TRY(device_status(device));
+  return status;
+}
+
+hipError_t hipPeekAtLastError(void) { return DRIVER_CALL(ANY_TIME, unless_faulted(last_error)); }
+
 hipError_t hipGetLastError(void) {
-  int status = DRIVER_CALL(ANY_TIME, last_error);
+  int status = DRIVER_CALL(ANY_TIME, unless_faulted(last_error));
   last_error = SUCCESS;
   return status;
 }

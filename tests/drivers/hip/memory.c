@@ -43,6 +43,7 @@ hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned int fla
 }
 
 static int describe(hipPointerAttribute_t *out, uintptr_t address) {
+  if (!address && !version.describes_null) return INVALID_VALUE;
   const memory *found = memory_at(address);
   if (!found) return version.describes_ordinary_memory ? PUT(out, (hipPointerAttribute_t){0}) : INVALID_VALUE;
   object_kind kind = found->base.kind;

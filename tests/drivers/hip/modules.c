@@ -63,7 +63,9 @@ static int launch(hipFunction_t kernel, hipStream_t on, launch_request *request,
     request->packed = extra[1];
     request->packed_size = *(size_t *)extra[3];
   }
-  return launch_submit(any_stream(on), object_of(kernel, FUNCTION), request);
+  stream *target = any_stream(on);
+  if (version.launches_on_current_device_only && target->base.device != current_device) return INVALID_HANDLE;
+  return launch_submit(target, object_of(kernel, FUNCTION), request);
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ,

@@ -1,0 +1,17 @@
+/* What makes a 7.1 runtime. */
+#include "drivers/hip/driver.h"
+
+const int driver_version = 70100000;
+
+const version_traits version = {
+    .no_device_error = hipErrorNoDevice,
+    .describes_errors = true,
+    .describes_ordinary_memory = true,
+    .describes_null = true,
+    .keeps_last_error = true,
+    .faults_spread = true,
+    .launches_on_current_device_only = true,
+    .host_memory_type = 1,
+    .device_memory_type = 2,
+    .managed_memory_type = 3,
+};
