@@ -154,7 +154,34 @@ TEST(a_fault_is_the_answer_to_every_call_from_7) {
 TEST(destroying_a_busy_stream_blocks) {
   void *busy = busy_stream(false, BRIEFLY), *event = gpu_record(busy);
   WORKS(hipStreamDestroy(busy));
+  WORKS(hipEventElapsedTime(&(float){0}, event, event));
+}
+
+static void *orphaned_event(void) {
+  void *stream = gpu_stream(false), *event = gpu_record(stream);
+  WORKS(hipStreamDestroy(stream));
+  return event;
+}
+
+static void query_an_orphan(void) { WORKS(hipEventQuery(orphaned_event())); }
+static void synchronize_on_an_orphan(void) { WORKS(hipEventSynchronize(orphaned_event())); }
+
+TEST_ROWS(polling_an_event_of_a_destroyed_stream_is_fatal_from_6, 2) {
+  void (*misuse)(void) = row ? synchronize_on_an_orphan : query_an_orphan;
+  if (is_from(6)) {
+    expect_fatal(misuse, "has been destroyed");
+  } else {
+    misuse();
+  }
+}
+
+TEST(an_event_of_a_destroyed_stream_can_be_awaited_recorded_and_destroyed) {
+  void *event = orphaned_event(), *stream = gpu_stream(false);
+  WORKS(gpu_wait(stream, event));
+  WORKS(hipEventRecord(event, stream));
+  WORKS(hipEventSynchronize(event));
   WORKS(hipEventQuery(event));
+  WORKS(hipEventDestroy(orphaned_event()));
 }
 
 static void *synchronize(void *event) {

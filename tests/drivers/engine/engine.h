@@ -165,6 +165,7 @@ typedef struct event {
   object base;
   bool timed;
   work *record;
+  uintptr_t recorded_on; /* the handle of the stream, or 0 for one that is never destroyed */
 } event;
 
 enum { STREAM_NON_BLOCKING = 1, PER_THREAD_STREAM = 2 };

@@ -139,6 +139,7 @@ int event_record(event *self, stream *on) {
   TRY(status);
   stream_submit(on, work_new(sizeof(work), NULL), NULL);
   work_keep(&self->record, on->last);
+  self->recorded_on = on->base.start;
   return SUCCESS;
 }
 

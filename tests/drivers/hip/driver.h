@@ -14,6 +14,7 @@ enum { SHARED_LIMIT = 64 << 10 };
 typedef struct version_traits {
   int no_device_error; /* from every call but hipGetDeviceCount */
   bool describes_errors, describes_ordinary_memory, describes_null;
+  bool events_read_their_stream;
   bool keeps_last_error, faults_spread, launches_on_current_device_only;
   int host_memory_type, device_memory_type, managed_memory_type;
 } version_traits;

@@ -55,10 +55,19 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return HIP_CALL(NEEDS_INIT, event_record(object_of(event, EVENT), any_stream(stream)));
 }
 
-hipError_t hipEventQuery(hipEvent_t event) { return HIP_CALL(NEEDS_INIT, event_query(object_of(event, EVENT))); }
+/* To ask whether the stream is capturing, these calls follow a pointer that destroying the stream leaves dangling. */
+static event *event_with_stream(hipEvent_t handle) {
+  event *self = object_of(handle, EVENT);
+  if (version.events_read_their_stream && self->recorded_on && !object_overlapping(self->recorded_on, 1)) {
+    fatal("the event was last recorded on a stream that has been destroyed");
+  }
+  return self;
+}
+
+hipError_t hipEventQuery(hipEvent_t event) { return HIP_CALL(NEEDS_INIT, event_query(event_with_stream(event))); }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
-  return HIP_CALL(NEEDS_INIT, event_synchronize(object_of(event, EVENT)));
+  return HIP_CALL(NEEDS_INIT, event_synchronize(event_with_stream(event)));
 }
 
 hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t stop) {

@@ -7,6 +7,7 @@ const version_traits version = {
     .no_device_error = hipErrorNoDevice,
     .describes_errors = true,
     .describes_ordinary_memory = true,
+    .events_read_their_stream = true,
     .host_memory_type = 1,
     .device_memory_type = 2,
     .managed_memory_type = 3,

@@ -11,6 +11,7 @@ const version_traits version = {
     .keeps_last_error = true,
     .faults_spread = true,
     .launches_on_current_device_only = true,
+    .events_read_their_stream = true,
     .host_memory_type = 1,
     .device_memory_type = 2,
     .managed_memory_type = 3,
