@@ -111,6 +111,105 @@ TEST(memory_types_have_each_versions_numbers) {
   EXPECT_EQUAL(is_from(6) ? 2 : 1, *(hipMemoryType *)&attributes);
 }
 
+static bool is_known(void *address) { return hipHostGetDevicePointer(&(void *){0}, address, 0) == hipSuccess; }
+
+static size_t range_size(void *address) {
+  size_t size;
+  WORKS(hipMemGetAddressRange(&(void *){0}, &size, address));
+  return size;
+}
+
+static char *managed_memory(size_t size) {
+  char *memory;
+  WORKS(gpu_managed(&memory, size));
+  return memory;
+}
+
+static char *registered_memory(size_t size) {
+  WORKS(gpu_register(bundle, size));
+  return bundle;
+}
+
+enum { PINNED, MANAGED, REGISTERED, ON_DEVICE, KINDS };
+static char *(*const makers[KINDS])(size_t size) = {gpu_pinned, managed_memory, registered_memory, device_memory};
+
+TEST_ROWS(each_kind_of_memory_is_described, KINDS) {
+  static const int types[2][KINDS] = {{0, 0, 0, 1}, {1, 3, 1, 2}};
+  char *memory = makers[row](64), *inside = memory + 8;
+  void *address, *base;
+  size_t size;
+  hipPointerAttribute_t attributes;
+  WORKS(hipHostGetDevicePointer(&address, inside, 0));
+  EXPECT_EQUAL(row != REGISTERED, address == inside);
+  WORKS(hipMemGetAddressRange(&base, &size, inside));
+  EXPECT(base == (row == REGISTERED ? NULL : memory) && size == 64, "saw %zu bytes at %p", size, base);
+  WORKS(hipPointerGetAttributes(&attributes, inside));
+  EXPECT_EQUAL(types[is_from(6)][row], *(hipMemoryType *)&attributes);
+  EXPECT_EQUAL(row == MANAGED, attributes.isManaged);
+  EXPECT(attributes.devicePointer == address, "expected the same device address");
+  EXPECT(attributes.hostPointer == (row == ON_DEVICE ? NULL : inside), "saw %p", attributes.hostPointer);
+}
+
+TEST(ordinary_memory_has_no_device_address_and_no_range) {
+  int expected = is_from(6) ? hipErrorNotFound : hipErrorInvalidDevicePointer;
+  EXPECT_EQUAL(INVALID_VALUE, hipHostGetDevicePointer(&(void *){0}, bundle, 0));
+  EXPECT_EQUAL(expected, hipMemGetAddressRange(&(void *){0}, &(size_t){0}, bundle));
+  EXPECT_EQUAL(hipErrorHostMemoryNotRegistered, gpu_unregister(bundle));
+}
+
+TEST_ROWS(registering_known_memory_succeeds_and_unregistering_takes_the_old_record, ON_DEVICE) {
+  char *memory = makers[row](64);
+  WORKS(gpu_register(memory, 32));
+  EXPECT_EQUAL(64, range_size(memory));
+  WORKS(gpu_unregister(memory));
+  EXPECT(!is_known(memory), "expected the first record to be gone");
+  EXPECT_EQUAL(1, standin_live_objects());
+}
+
+TEST(a_registration_hides_the_rest_of_a_range_around_it) {
+  char *memory = registered_memory(64);
+  WORKS(gpu_register(memory + 16, 8));
+  EXPECT_EQUAL(64, range_size(memory + 15));
+  EXPECT_EQUAL(8, range_size(memory + 16));
+  EXPECT(!is_known(memory + 24), "expected the rest to be hidden");
+  WORKS(gpu_unregister(memory + 16));
+  EXPECT_EQUAL(64, range_size(memory + 24));
+  EXPECT_EQUAL(1, standin_live_objects());
+}
+
+TEST(a_registration_around_another_is_cut_short_by_it) {
+  WORKS(gpu_register(bundle + 16, 8));
+  WORKS(gpu_register(bundle, 64));
+  EXPECT_EQUAL(64, range_size(bundle));
+  EXPECT_EQUAL(8, range_size(bundle + 16));
+  EXPECT(!is_known(bundle + 24), "expected the rest to be hidden");
+  EXPECT_EQUAL(INVALID_VALUE, gpu_copy(device_memory(16), bundle + 16, 16, NULL));
+  WORKS(gpu_unregister(bundle + 16));
+  EXPECT_EQUAL(64, range_size(bundle + 24));
+}
+
+static void register_inside_an_allocation(void) {
+  char *memory = gpu_pinned(64);
+  WORKS(gpu_register(memory + 16, 8));
+  WORKS(gpu_unregister(memory + 16));
+  EXPECT_EQUAL(64, range_size(memory + 16));
+}
+
+static void unregister_inside_an_allocation(void) {
+  char *memory = gpu_pinned(64);
+  WORKS(gpu_unregister(memory + 16));
+  EXPECT(!is_known(memory), "expected the allocation to be gone");
+}
+
+TEST(unregistering_inside_an_allocation_differs_by_version) {
+  expect_fatal(is_from(6) ? unregister_inside_an_allocation : register_inside_an_allocation, "the runtime aborts");
+  (is_from(6) ? register_inside_an_allocation : unregister_inside_an_allocation)();
+}
+
+FATAL_TEST(unregistering_inside_a_registration_is_fatal, "no range starts") {
+  gpu_unregister(registered_memory(64) + 16);
+}
+
 TEST(success_overwrites_the_last_error_before_7) {
   int kept = is_from(7) ? hipErrorInvalidDevice : hipSuccess;
   EXPECT_EQUAL(hipErrorInvalidDevice, hipSetDevice(2));

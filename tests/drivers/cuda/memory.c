@@ -37,7 +37,7 @@ CUresult cuMemFreeHost(void *p) {
 static int register_host(void *bytes, size_t size, unsigned flags) {
   if (flags & (CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY)) return CUDA_ERROR_NOT_SUPPORTED;
   if (flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) return INVALID_VALUE;
-  return memory_register(current_device(), bytes, size, flags & CU_MEMHOSTREGISTER_PORTABLE);
+  return memory_register(current_device(), bytes, size, flags & CU_MEMHOSTREGISTER_PORTABLE, flags);
 }
 
 CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags) {

@@ -43,7 +43,7 @@ typedef struct vendor_traits {
   int least_priority, greatest_priority;
   int launch_bound_error; /* for a group that the device allows but the kernel does not */
   uint32_t max_grid[3], max_block[3];
-  bool destroy_drains_stream, event_sync_holds_lock, host_copies_block, registered_has_alias;
+  bool destroy_drains_stream, event_sync_holds_lock, host_copies_block, registered_has_alias, registers_known_memory;
 } vendor_traits;
 
 extern const vendor_traits vendor;
@@ -193,7 +193,9 @@ typedef struct memory {
   char *bytes;              /* where the engine finds the first byte */
   uintptr_t device_address; /* where kernels do */
   bool portable;
+  unsigned flags;       /* as the vendor's call had them */
   struct memory *alias; /* of a registration, where kernels find it at another address */
+  struct memory *next_overlapping;
 } memory;
 
 /* NULL for ordinary host memory. */
@@ -201,7 +203,7 @@ memory *memory_at(uintptr_t address);
 bool memory_reachable(const memory *self, int device);
 int memory_allocate(object_kind kind, int device, size_t size, void *address_out);
 int memory_free(uintptr_t address, bool pinned);
-int memory_register(int device, void *bytes, size_t size, bool portable);
+int memory_register(int device, void *bytes, size_t size, bool portable, unsigned flags);
 int memory_unregister(const void *bytes);
 int memory_device_address(const void *host, void *address_out);
 

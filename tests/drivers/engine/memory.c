@@ -10,6 +10,9 @@ enum { GRANULE = 256, LARGE = 256 << 10, GARBAGE_AT_EACH_END = 8 << 10, GARBAGE 
 
 static size_t host_memory_used;
 
+/* Registrations that overlapped other memory when they were made, for which the map of objects has no room. */
+static memory *overlapping;
+
 static size_t padded(size_t size) { return (size + GRANULE - 1) / GRANULE * GRANULE; }
 
 /* A large allocation is backed only where it is touched, and has garbage only at its ends. */
@@ -48,11 +51,42 @@ static void expect_harmless(object_kind kind, int device, size_t size) {
 static memory *add(object_kind kind, int device, uintptr_t start, size_t size, char *bytes) {
   memory *self = allocate_zeroed(sizeof *self);
   *self = (memory){.base = {start, size, kind, device, 0}, .bytes = bytes, .device_address = start, .portable = true};
-  object_add(&self->base);
+  if (kind == REGISTERED && object_overlapping(start, size)) {
+    self->next_overlapping = overlapping;
+    overlapping = self;
+    devices[device].objects++;
+  } else {
+    object_add(&self->base);
+  }
   return self;
 }
 
+static void remove_registration(memory *self) {
+  memory **link = &overlapping;
+  while (*link && *link != self) link = &(*link)->next_overlapping;
+  if (*link) {
+    *link = self->next_overlapping;
+    devices[self->base.device].objects--;
+  } else {
+    object_remove(&self->base);
+  }
+}
+
+static bool mapped_object_starts_within(uintptr_t after, uintptr_t last) {
+  const object *around = object_overlapping(after, 1);
+  uintptr_t from = around ? around->start + around->size : after;
+  return from <= last && object_overlapping(from, last - from + 1);
+}
+
+/* As in HIP, only the nearest start at or below the address counts. So a range hides the rest of one around it. */
 memory *memory_at(uintptr_t address) {
+  memory *nearest = NULL;
+  for (memory *each = overlapping; each; each = each->next_overlapping) {
+    if (each->base.start <= address && (!nearest || each->base.start > nearest->base.start)) nearest = each;
+  }
+  if (nearest && !mapped_object_starts_within(nearest->base.start, address)) {
+    return address - nearest->base.start < nearest->base.size ? nearest : NULL;
+  }
   object *found = object_overlapping(address, 1);
   return found && found->kind >= ON_DEVICE ? (memory *)found : NULL;
 }
@@ -94,15 +128,21 @@ int memory_free(uintptr_t address, bool pinned) {
   return status;
 }
 
-int memory_register(int device, void *bytes, size_t size, bool portable) {
+int memory_register(int device, void *bytes, size_t size, bool portable, unsigned flags) {
   TRY(device_status(device));
   uintptr_t start = (uintptr_t)bytes, into_page = start % (uintptr_t)getpagesize();
   if (!size || size > UINTPTR_MAX - start) return INVALID_VALUE;
   if (msync(as_pointer(start - into_page), size + into_page, MS_ASYNC)) return INVALID_VALUE; /* not all mapped */
   const object *known = object_overlapping(start, size);
-  if (known) return known->kind == REGISTERED ? ALREADY_REGISTERED : INVALID_VALUE;
+  if (known && !vendor.registers_known_memory) return known->kind == REGISTERED ? ALREADY_REGISTERED : INVALID_VALUE;
+  const memory *first = memory_at(start);
+  if (first && first->base.start == start) {
+    devices[device].objects++; /* the old record stays, and nothing can ever release the new one */
+    return SUCCESS;
+  }
   memory *self = add(REGISTERED, device, start, size, bytes);
   self->portable = portable;
+  self->flags = flags;
   if (vendor.registered_has_alias) {
     self->device_address = address_reserve(size + GRANULE) + start % GRANULE;
     self->alias = add(ALIAS, device, self->device_address, size, bytes);
@@ -119,7 +159,7 @@ int memory_unregister(const void *bytes) {
   for (size_t i = 0; i < COUNT(views); i++) {
     if (!views[i]) continue;
     object_expect_unused(&views[i]->base);
-    object_remove(&views[i]->base);
+    remove_registration(views[i]);
     free(views[i]);
   }
   return device_drain(device);

@@ -13,6 +13,7 @@ const vendor_traits vendor = {
     .destroy_drains_stream = true,
     .event_sync_holds_lock = true,
     .registered_has_alias = true,
+    .registers_known_memory = true,
 };
 
 _Thread_local int current_device;

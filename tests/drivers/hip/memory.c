@@ -16,10 +16,16 @@ hipError_t hipMallocManaged(void **dev_ptr, size_t size, unsigned int flags) {
   return HIP_CALL(NEEDS_INIT | CREATES, valid ? allocate(MANAGED, size, dev_ptr) : INVALID_VALUE);
 }
 
+static int allocate_pinned(size_t size, unsigned flags, void **address) {
+  TRY(allocate(PINNED, size, address));
+  if (size) ((memory *)object_of(*address, PINNED))->flags = flags;
+  return SUCCESS;
+}
+
 hipError_t hipHostMalloc(void **ptr, size_t size, unsigned int flags) {
   unsigned allowed = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocWriteCombined | hipHostMallocNumaUser |
                      (flags & hipHostMallocCoherent ? hipHostMallocCoherent : hipHostMallocNonCoherent);
-  return HIP_CALL(NEEDS_INIT | CREATES, flags & ~allowed ? INVALID_VALUE : allocate(PINNED, size, ptr));
+  return HIP_CALL(NEEDS_INIT | CREATES, flags & ~allowed ? INVALID_VALUE : allocate_pinned(size, flags, ptr));
 }
 
 hipError_t hipFree(void *ptr) {
@@ -32,20 +38,55 @@ hipError_t hipHostFree(void *ptr) {
 
 hipError_t hipHostRegister(void *hostPtr, size_t sizeBytes, unsigned int flags) {
   bool valid = !(flags & ~(hipHostRegisterPortable | hipHostRegisterMapped));
+  unsigned kept = version.keeps_registration_flags ? flags : 0;
   return HIP_CALL(NEEDS_INIT | CREATES,
-                  valid ? memory_register(current_device, hostPtr, sizeBytes, true) : INVALID_VALUE);
+                  valid ? memory_register(current_device, hostPtr, sizeBytes, true, kept) : INVALID_VALUE);
 }
 
-hipError_t hipHostUnregister(void *hostPtr) { return HIP_CALL(NEEDS_INIT | RELEASES, memory_unregister(hostPtr)); }
+/* It releases whatever record it finds, even that of an allocation. */
+static int unregister(const void *bytes) {
+  uintptr_t address = (uintptr_t)bytes;
+  const memory *found = memory_at(address);
+  if (!found) return NOT_REGISTERED;
+  const object *around = object_overlapping(address, 1);
+  bool takes_allocation = version.unregisters_by_allocation && around && around->kind < REGISTERED;
+  if (takes_allocation && around != &found->base) fatal("the runtime aborts on a registration inside an allocation");
+  if (!takes_allocation && found->base.start != address) fatal("the runtime aborts, as no range starts at %p", bytes);
+  if (found->base.kind >= REGISTERED) return memory_unregister(found->bytes);
+  return memory_free(found->base.start, found->base.kind == PINNED);
+}
+
+hipError_t hipHostUnregister(void *hostPtr) { return HIP_CALL(NEEDS_INIT | RELEASES, unregister(hostPtr)); }
+
+/* Unlike CUDA, it answers for device memory too. */
+static int device_address(void *host, void **out) {
+  const memory *found = memory_at((uintptr_t)host);
+  return found && found->base.kind == ON_DEVICE ? PUT(out, host) : memory_device_address(host, out);
+}
 
 hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned int flags) {
-  return HIP_CALL(NEEDS_INIT, flags ? INVALID_VALUE : memory_device_address(hstPtr, devPtr));
+  return HIP_CALL(NEEDS_INIT, flags ? INVALID_VALUE : device_address(hstPtr, devPtr));
+}
+
+/* A registration has a size, but no base. */
+static int address_range(uintptr_t address, void **base, size_t *size) {
+  const memory *found = memory_at(address);
+  if (!found) return version.unknown_range_error;
+  if (!base || !size) fatal("the runtime writes both results without checking for NULL");
+  *base = found->base.kind < REGISTERED ? as_pointer(found->base.start) : NULL;
+  *size = found->base.size;
+  return SUCCESS;
+}
+
+hipError_t hipMemGetAddressRange(hipDeviceptr_t *pbase, size_t *psize, hipDeviceptr_t dptr) {
+  return HIP_CALL(NEEDS_INIT, address_range((uintptr_t)dptr, pbase, psize));
 }
 
 static int describe(hipPointerAttribute_t *out, uintptr_t address) {
   if (!address && !version.describes_null) return INVALID_VALUE;
   const memory *found = memory_at(address);
-  if (!found) return version.describes_ordinary_memory ? PUT(out, (hipPointerAttribute_t){0}) : INVALID_VALUE;
+  if (!found && !version.describes_ordinary_memory) return INVALID_VALUE;
+  if (!found) return PUT(out, (hipPointerAttribute_t){.device = hipInvalidDeviceId});
   object_kind kind = found->base.kind;
   size_t offset = address - found->base.start;
   int type = kind == ON_DEVICE ? version.device_memory_type : version.host_memory_type;
@@ -56,7 +97,7 @@ static int describe(hipPointerAttribute_t *out, uintptr_t address) {
                                       as_pointer(found->device_address + offset),
                                       kind == ON_DEVICE ? NULL : found->bytes + offset,
                                       kind == MANAGED,
-                                      0};
+                                      found->flags};
   return PUT(out, attributes);
 }
 

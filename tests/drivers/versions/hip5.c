@@ -5,7 +5,9 @@ const int driver_version = 50221153;
 
 const version_traits version = {
     .no_device_error = hipErrorInvalidDevice,
+    .unknown_range_error = hipErrorInvalidDevicePointer,
+    .unregisters_by_allocation = true,
     .host_memory_type = 0,
     .device_memory_type = 1,
-    .managed_memory_type = 1,
+    .managed_memory_type = 0,
 };

@@ -5,9 +5,11 @@ const int driver_version = 60342134;
 
 const version_traits version = {
     .no_device_error = hipErrorNoDevice,
+    .unknown_range_error = hipErrorNotFound,
     .describes_errors = true,
     .describes_ordinary_memory = true,
     .events_read_their_stream = true,
+    .keeps_registration_flags = true,
     .host_memory_type = 1,
     .device_memory_type = 2,
     .managed_memory_type = 3,

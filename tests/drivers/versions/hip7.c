@@ -5,6 +5,7 @@ const int driver_version = 70100000;
 
 const version_traits version = {
     .no_device_error = hipErrorNoDevice,
+    .unknown_range_error = hipErrorNotFound,
     .describes_errors = true,
     .describes_ordinary_memory = true,
     .describes_null = true,
@@ -12,6 +13,7 @@ const version_traits version = {
     .faults_spread = true,
     .launches_on_current_device_only = true,
     .events_read_their_stream = true,
+    .keeps_registration_flags = true,
     .host_memory_type = 1,
     .device_memory_type = 2,
     .managed_memory_type = 3,
