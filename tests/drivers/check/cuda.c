@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "drivers/check/gpu.h"
 
@@ -138,6 +139,24 @@ TEST(calls_need_a_current_and_retained_context) {
   EXPECT_EQUAL(CUDA_ERROR_CONTEXT_IS_DESTROYED, gpu_sync(NULL));
   WORKS(cuCtxPopCurrent(NULL));
   EXPECT_EQUAL(CUDA_ERROR_INVALID_CONTEXT, cuCtxPopCurrent(NULL));
+}
+
+static long milliseconds_to_retain(clockid_t clock) {
+  struct timespec start, end;
+  clock_gettime(clock, &start);
+  retain(0);
+  clock_gettime(clock, &end);
+  return ((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec) / 1000000;
+}
+
+TEST(making_a_context_takes_time_asleep) {
+  setenv("STANDIN_CONTEXT_MS", "200", 1);
+  WORKS(cuInit(0));
+  EXPECT(milliseconds_to_retain(CLOCK_THREAD_CPUTIME_ID) < 100, "expected it to sleep");
+  EXPECT(milliseconds_to_retain(CLOCK_MONOTONIC) < 200, "expected the context to be there");
+  WORKS(cuDevicePrimaryCtxRelease(0));
+  WORKS(cuDevicePrimaryCtxRelease(0));
+  EXPECT(milliseconds_to_retain(CLOCK_MONOTONIC) >= 200, "expected a new context");
 }
 
 TEST(destroying_a_busy_stream_returns_at_once) {

@@ -49,7 +49,7 @@ static int retain(CUcontext *context, int device) {
   TRY(device_check(device));
   TRY(device_status(device));
   TRY(PUT(context, context_of(device)));
-  devices[device].retains++;
+  device_retain(device);
   return SUCCESS;
 }
 

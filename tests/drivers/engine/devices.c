@@ -37,6 +37,7 @@ int machine_init(void) {
   machine = (machine_settings){
       .device_count = setting("STANDIN_DEVICES", 2, MAX_DEVICES),
       .launch_bound = setting("STANDIN_LAUNCH_BOUND", MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK),
+      .context_ms = setting("STANDIN_CONTEXT_MS", 0, INT_MAX),
       .device_memory = (size_t)setting("STANDIN_MEMORY_GIB", 10, 1024) << 30,
       .single_queue = setting("STANDIN_SINGLE_QUEUE", 0, 1),
       .no_peer = setting("STANDIN_NO_PEER", 0, 1),

@@ -100,7 +100,7 @@ typedef struct device_state {
 extern device_state devices[MAX_DEVICES];
 
 typedef struct machine_settings {
-  int device_count, launch_bound;
+  int device_count, launch_bound, context_ms;
   size_t device_memory;
   bool single_queue, no_peer;
 } machine_settings;
@@ -117,6 +117,9 @@ int device_uuid(int device, void *sixteen_bytes);
 int device_memory_info(int device, size_t *free_bytes, size_t *total_bytes);
 int device_can_access(int device, int peer, int *can);
 int device_enable_peer(int device, int peer);
+
+/* The first retain makes the context, and every retain sleeps until it is made. */
+void device_retain(int device);
 
 /* Waits for the work that was submitted before the call. */
 int device_drain(int device);

@@ -131,11 +131,13 @@ static void finish(scheduler *owner, work *self) {
   release(self);
 }
 
+static void sleep_until(uint64_t due_ns) {
+  struct timespec due = {(time_t)(due_ns / NS_PER_SECOND), (long)(due_ns % NS_PER_SECOND)};
+  while (now_ns() < due_ns) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+}
+
 static bool run_when_due(work *self) {
-  if (now_ns() < self->due_ns) {
-    struct timespec due = {(time_t)(self->due_ns / NS_PER_SECOND), (long)(self->due_ns % NS_PER_SECOND)};
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
-  }
+  sleep_until(self->due_ns);
   return !self->run || self->run(self);
 }
 
@@ -209,4 +211,13 @@ int device_drain(int device) {
   /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): work leaves this list before it is freed */
   while (self->oldest && self->oldest->serial <= limit && !devices[device].lost) work_await(self->oldest, NULL);
   return device_status(device);
+}
+
+void device_retain(int device) {
+  static uint64_t made_ns[MAX_DEVICES];
+  if (!devices[device].retains++) made_ns[device] = now_ns() + (uint64_t)machine.context_ms * (NS_PER_SECOND / 1000);
+  uint64_t due_ns = made_ns[device];
+  pthread_mutex_unlock(&engine_lock);
+  sleep_until(due_ns);
+  pthread_mutex_lock(&engine_lock);
 }
