@@ -159,6 +159,23 @@ TEST(making_a_context_takes_time_asleep) {
   EXPECT(milliseconds_to_retain(CLOCK_MONOTONIC) >= 200, "expected a new context");
 }
 
+TEST(a_primary_context_has_flags_whether_active_or_not) {
+  unsigned flags;
+  int active;
+  WORKS(cuInit(0));
+  WORKS(cuDevicePrimaryCtxGetState(0, &flags, &active));
+  EXPECT(flags == CU_CTX_SCHED_AUTO && !active, "saw flags %u, active %d", flags, active);
+  EXPECT_EQUAL(CUDA_ERROR_INVALID_CONTEXT, cuCtxGetFlags(&flags));
+  EXPECT_EQUAL(INVALID_VALUE, cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_SPIN | CU_CTX_SCHED_YIELD));
+  WORKS(cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_YIELD));
+  gpu_use(0);
+  WORKS(cuDevicePrimaryCtxGetState(0, &flags, &active));
+  EXPECT(flags == CU_CTX_SCHED_YIELD && active, "saw flags %u, active %d", flags, active);
+  WORKS(cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_BLOCKING_SYNC));
+  WORKS(cuCtxGetFlags(&flags));
+  EXPECT_EQUAL(CU_CTX_SCHED_BLOCKING_SYNC, flags);
+}
+
 TEST(destroying_a_busy_stream_returns_at_once) {
   gpu_use(0);
   void *busy = busy_stream(false, FOR_GOOD), *event = gpu_record(busy);

@@ -250,6 +250,18 @@ TEST(a_fault_is_the_answer_to_every_call_from_7) {
   EXPECT_EQUAL(expected, hipGetLastError());
 }
 
+TEST(each_device_spins_until_told_otherwise) {
+  unsigned flags;
+  WORKS(hipSetDeviceFlags(hipDeviceScheduleBlockingSync | hipDeviceMapHost));
+  WORKS(hipGetDeviceFlags(&flags));
+  EXPECT_EQUAL(hipDeviceScheduleBlockingSync, flags);
+  gpu_use(1);
+  WORKS(hipGetDeviceFlags(&flags));
+  EXPECT_EQUAL(hipDeviceScheduleSpin, flags);
+  int expected = is_from(6) ? INVALID_VALUE : hipSuccess;
+  EXPECT_EQUAL(expected, hipSetDeviceFlags(hipDeviceScheduleSpin | hipDeviceScheduleYield));
+}
+
 TEST(destroying_a_busy_stream_blocks) {
   void *busy = busy_stream(false, BRIEFLY), *event = gpu_record(busy);
   WORKS(hipStreamDestroy(busy));

@@ -72,6 +72,34 @@ static int release(int device) {
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev) { return DRIVER_CALL(NEEDS_INIT | RELEASES, release(dev)); }
 
+static unsigned context_flags[MAX_DEVICES];
+
+static int set_flags(int device, unsigned flags) {
+  TRY(device_check(device));
+  if (flags & ~CU_CTX_FLAGS_MASK || __builtin_popcount(flags & CU_CTX_SCHED_MASK) > 1) return INVALID_VALUE;
+  context_flags[device] = flags;
+  return SUCCESS;
+}
+
+/* The flags are only kept. A stand-in always waits asleep. */
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags) {
+  return DRIVER_CALL(NEEDS_INIT, set_flags(dev, flags));
+}
+
+static int get_state(int device, unsigned *flags, int *active) {
+  TRY(device_check(device));
+  TRY(PUT(flags, context_flags[device]));
+  return PUT(active, devices[device].retains != 0);
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active) {
+  return DRIVER_CALL(NEEDS_INIT, get_state(dev, flags, active));
+}
+
+CUresult cuCtxGetFlags(unsigned int *flags) {
+  return DRIVER_CALL(NEEDS_CONTEXT, PUT(flags, context_flags[current_device()]));
+}
+
 static int push(CUcontext context) {
   if (!context) return CUDA_ERROR_INVALID_CONTEXT;
   if (depth == COUNT(stack)) fatal("%zu contexts were pushed and not popped", depth);

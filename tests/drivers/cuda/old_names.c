@@ -9,6 +9,7 @@
 OLD_NAME(cuDeviceGetUuid)
 OLD_NAME(cuDeviceTotalMem)
 OLD_NAME(cuDevicePrimaryCtxRelease)
+OLD_NAME(cuDevicePrimaryCtxSetFlags)
 OLD_NAME(cuCtxPushCurrent)
 OLD_NAME(cuCtxPopCurrent)
 OLD_NAME(cuMemGetInfo)

@@ -49,6 +49,32 @@ static int set_device(int device) {
 
 hipError_t hipSetDevice(int deviceId) { return HIP_CALL(NEEDS_INIT | RELEASES, set_device(deviceId)); }
 
+/* A device starts out spinning, not automatic. */
+static struct {
+  bool chosen;
+  unsigned flags;
+} schedules[MAX_DEVICES];
+
+static int set_flags(unsigned flags) {
+  unsigned schedule = flags & hipDeviceScheduleMask;
+  if (flags & ~(hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax)) return INVALID_VALUE;
+  if (version.takes_one_schedule_only && __builtin_popcount(schedule) > 1) return INVALID_VALUE;
+  schedules[current_device].chosen = true;
+  schedules[current_device].flags = schedule;
+  return SUCCESS;
+}
+
+/* The flags are only kept. A stand-in always waits asleep. */
+hipError_t hipSetDeviceFlags(unsigned flags) { return HIP_CALL(NEEDS_INIT, set_flags(flags)); }
+
+static unsigned schedule_of(int device) {
+  return schedules[device].chosen ? schedules[device].flags : hipDeviceScheduleSpin;
+}
+
+hipError_t hipGetDeviceFlags(unsigned int *flags) {
+  return HIP_CALL(NEEDS_INIT, PUT(flags, schedule_of(current_device)));
+}
+
 hipError_t hipDeviceSynchronize(void) { return HIP_CALL(NEEDS_INIT, device_drain(current_device)); }
 
 hipError_t hipDeviceGet(hipDevice_t *device, int ordinal) {

@@ -15,7 +15,7 @@ typedef struct version_traits {
   int no_device_error;     /* from every call but hipGetDeviceCount */
   int unknown_range_error; /* from hipMemGetAddressRange */
   bool describes_errors, describes_ordinary_memory, describes_null;
-  bool events_read_their_stream, unregisters_by_allocation, keeps_registration_flags;
+  bool events_read_their_stream, unregisters_by_allocation, keeps_registration_flags, takes_one_schedule_only;
   bool keeps_last_error, faults_spread, launches_on_current_device_only;
   int host_memory_type, device_memory_type, managed_memory_type;
 } version_traits;

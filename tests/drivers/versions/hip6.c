@@ -10,6 +10,7 @@ const version_traits version = {
     .describes_ordinary_memory = true,
     .events_read_their_stream = true,
     .keeps_registration_flags = true,
+    .takes_one_schedule_only = true,
     .host_memory_type = 1,
     .device_memory_type = 2,
     .managed_memory_type = 3,
