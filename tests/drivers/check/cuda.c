@@ -79,6 +79,8 @@ void *gpu_record(void *stream) {
   return event;
 }
 
+int gpu_call(void *stream, host_function *function) { return cuLaunchHostFunc(stream, function->run, function->data); }
+
 void *gpu_kernel(void *module, const char *name) {
   CUfunction kernel;
   WORKS(cuModuleGetFunction(&kernel, module, name));

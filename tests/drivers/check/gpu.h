@@ -35,6 +35,13 @@ int gpu_wait(void *stream, void *event);
 int gpu_event_query(void *event);
 int gpu_elapsed(float *milliseconds, void *start, void *end);
 
+typedef struct host_function {
+  void (*run)(void *data);
+  void *data;
+} host_function;
+
+int gpu_call(void *stream, host_function *function); /* which must outlive the call */
+
 void *gpu_iota(void **module);
 void *gpu_kernel(void *module, const char *name);
 int gpu_launch_bound(void *kernel);

@@ -56,6 +56,13 @@ void *gpu_record(void *stream) {
   return event;
 }
 
+static void call_back(hipStream_t stream, hipError_t status, void *data) {
+  const host_function *function = data;
+  if (stream && status == hipSuccess) function->run(function->data);
+}
+
+int gpu_call(void *stream, host_function *function) { return hipStreamAddCallback(stream, call_back, function, 0); }
+
 static char bundle[64 << 10];
 
 static void read_bundle(void) {

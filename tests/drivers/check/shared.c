@@ -110,6 +110,27 @@ TEST(elapsed_time_needs_two_finished_events_of_one_device) {
   EXPECT_EQUAL(NOT_READY, gpu_elapsed(&milliseconds, start, gpu_record(busy_stream(false, FOR_GOOD))));
 }
 
+static _Thread_local bool is_caller;
+
+static void double_slowly(void *word) {
+  usleep(2000);
+  if (!is_caller) *(uint32_t *)word *= 2;
+}
+
+TEST(host_functions_run_in_stream_order_on_another_thread) {
+  gpu_use(0);
+  is_caller = true;
+  char *pinned = gpu_pinned(4), *memory = device_memory(4);
+  void *busy = busy_stream(false, BRIEFLY);
+  host_function function = {double_slowly, pinned};
+  uint32_t word;
+  WORKS(gpu_fill(pinned, 21, 1, busy));
+  WORKS(gpu_call(busy, &function));
+  WORKS(gpu_copy(memory, pinned, 4, busy));
+  WORKS(gpu_copy(&word, memory, 4, busy));
+  EXPECT_EQUAL(42, word);
+}
+
 static int run_iota(void *out, uint32_t count) {
   void *module;
   WORKS(gpu_launch(gpu_iota(&module), 2, 2, 0, (void *[]){&out, &count, &(uint32_t){7}}, NULL));
@@ -230,6 +251,15 @@ FATAL_TEST(a_dead_handle_is_fatal, "StreamQuery: ") {
   gpu_stream_destroy(stream);
   gpu_stream(false);
   gpu_query(stream);
+}
+
+static void query(void *stream) { gpu_query(stream); }
+
+FATAL_TEST(calling_the_driver_from_a_host_function_is_fatal, "must not call the driver") {
+  void *stream = gpu_stream(false);
+  host_function function = {query, stream};
+  gpu_call(stream, &function);
+  gpu_sync(stream);
 }
 
 FATAL_TEST(freed_memory_is_fatal, "not in a live allocation") {

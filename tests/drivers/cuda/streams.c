@@ -33,6 +33,13 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
   return DRIVER_CALL(NEEDS_CONTEXT, Flags ? INVALID_VALUE : stream_wait(own_stream(hStream), object_of(hEvent, EVENT)));
 }
 
+static void invoke(const host_call *self) { ((CUhostFn)self->function)(self->data); }
+
+CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData) {
+  host_call call = {invoke, (void (*)(void))fn, hStream, userData};
+  return DRIVER_CALL(NEEDS_CONTEXT, host_call_submit(own_stream(hStream), call));
+}
+
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx) {
   if (is_special(hStream)) return DRIVER_CALL(NEEDS_CONTEXT, PUT(pctx, context_of(current_device())));
   return DRIVER_CALL(NEEDS_INIT, PUT(pctx, context_of(((object *)object_of(hStream, STREAM))->device)));

@@ -47,6 +47,7 @@ static void tally(const char *name) {
 bool call_enter(const char *name, unsigned sort) {
   pthread_mutex_lock(&engine_lock);
   current_call = name;
+  if (in_host_call) fatal("a host function must not call the driver");
   tally(name);
   if (++calls != doomed_call) {
     verdict = vendor_admit(sort);

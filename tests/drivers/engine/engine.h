@@ -189,6 +189,15 @@ int event_query(event *self);
 int event_synchronize(event *self);
 int event_elapsed(event *start, event *end, float *milliseconds);
 
+/* `invoke` casts `function` back to the vendor's type and calls it, without the lock. */
+typedef struct host_call {
+  void (*invoke)(const struct host_call *self);
+  void (*function)(void);
+  void *stream_handle, *data;
+} host_call;
+
+int host_call_submit(stream *on, host_call call);
+
 /* ---- Memory ---- */
 
 typedef struct memory {

@@ -7,6 +7,7 @@
 #include "drivers/engine/engine.h"
 
 extern pthread_mutex_t engine_lock;
+extern _Thread_local bool in_host_call;
 
 enum { MAX_USED = 16 };
 

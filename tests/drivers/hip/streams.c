@@ -28,6 +28,15 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned int
   return HIP_CALL(NEEDS_INIT, flags ? INVALID_VALUE : stream_wait(any_stream(stream), object_of(event, EVENT)));
 }
 
+static void invoke(const host_call *self) {
+  ((hipStreamCallback_t)self->function)(self->stream_handle, hipSuccess, self->data);
+}
+
+hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void *userData, unsigned int flags) {
+  host_call call = {invoke, (void (*)(void))callback, stream, userData};
+  return HIP_CALL(NEEDS_INIT, flags ? INVALID_VALUE : host_call_submit(any_stream(stream), call));
+}
+
 hipError_t hipStreamGetPriority(hipStream_t stream, int *priority) {
   return HIP_CALL(NEEDS_INIT, PUT(priority, any_stream(stream)->priority));
 }
