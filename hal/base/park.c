@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,3 +27,5 @@ void park_for(uint64_t duration) {
   park_word never_set = 0;
   park_while(&never_set, 0, clock_after(duration));
 }
+
+void park_punctually(void) { prctl(PR_SET_TIMERSLACK, (unsigned long)MICROSECOND); }

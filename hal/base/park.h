@@ -20,4 +20,7 @@ static inline void park_set(park_word *word, uint32_t value) {
 
 void park_for(uint64_t duration);
 
+/* Has this thread's sleeps end on time. Linux otherwise lets each run 50 µs over. */
+void park_punctually(void);
+
 #endif

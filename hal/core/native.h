@@ -114,7 +114,6 @@ point native_capture_locked(native_queue *self, bool unless_idle);
 
 void native_poll(timeline *line, uint64_t count);
 void native_await(timeline *line, uint64_t count);
-void native_block(timeline *line, uint64_t count);
 
 /* The marker that follows the work up to a marked count, shared; NULL if that work is complete or was never marked. */
 marker *native_share_marker(native_queue *self, uint64_t count);
@@ -130,6 +129,10 @@ void native_note_marker(native_queue *self, marker *placed, uint64_t count);
 
 /* Brings the timeline as far as it can without waiting for any lock. */
 void native_refresh(native_queue *self);
+
+/* ---- native_block.c: waiting in the driver ---- */
+
+bool native_block(timeline *line, uint64_t count, uint64_t deadline, point *out_more);
 
 /* ---- For any stream ---- */
 

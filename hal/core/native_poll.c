@@ -137,17 +137,6 @@ marker *native_share_marker(native_queue *self, uint64_t count) {
   return found;
 }
 
-void native_block(timeline *line, uint64_t count) {
-  native_queue *self = native_of_timeline(line);
-  const gate *driver = &self->stream->backend->gate;
-  if (!driver->plugin.marker_wait || !gate_is_direct(driver) || !point_passed((point){&self->marked, count})) return;
-  marker *awaited = native_share_marker(self, count);
-  if (!awaited) return;
-  (void)driver->plugin.marker_wait(&self->device->port.plugin, marker_handle(awaited));
-  marker_release(awaited);
-  native_poll(line, count);
-}
-
 /* With the lock. */
 static bool is_wanted(native_queue *self) {
   return self->markers.placed_count && load_acquire(&self->stream->timeline.reached) < self->wanted;

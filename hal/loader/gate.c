@@ -80,13 +80,14 @@ static weir_status pass(gate *self, gate_request request) {
 #define PARAMETERS_queue_unwrap(P) P(void *, queue)
 #define PARAMETERS_queue_native(P) P(void *, queue) P(void **, out_native)
 #define PARAMETERS_marker_wait(P) P(void *, marker)
+#define PARAMETERS_marker_wait_for(P) P(void *, marker) P(uint64_t, timeout_ns)
 #define PARAMETERS_queue_query(P) P(void *, queue)
 
 #define EACH_ENTRY(X) \
   X(device_describe) X(alloc) X(free) X(copy) X(device_open) X(device_close) X(device_push) X(device_pop) X(wrap) \
   X(unwrap) X(fill) X(module_load) X(module_unload) X(module_kernel) X(launch) X(queue_create) X(queue_destroy) \
   X(marker_record) X(marker_query) X(marker_destroy) X(queue_wait) X(marker_elapsed) X(queue_wrap) X(queue_unwrap) \
-  X(queue_native) X(queue_query) X(marker_wait)
+  X(queue_native) X(queue_query) X(marker_wait) X(marker_wait_for)
 
 #define AS_FIELD(type, name) type name;
 #define AS_PARAMETER(type, name) , type name

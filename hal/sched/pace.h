@@ -26,9 +26,10 @@ static inline bool spin_again(spin *state, uint64_t duration) {
   return ++state->turns % TURNS_PER_LOOK || spin_look(state, duration);
 }
 
-/* How long to sleep before asking a driver again, after waiting so long for it: a result is seen an eighth late. */
+/* How long to sleep before asking a driver again, after waiting so long for it: a result is seen a 64th late on
+ * average. */
 static inline uint64_t pace_poll_interval(uint64_t waited) {
-  return MIN(MAX(waited / 8, 20 * MICROSECOND), MILLISECOND);
+  return MIN(MAX(waited / 32, 20 * MICROSECOND), MILLISECOND);
 }
 
 /* With one core, spinning only keeps the awaited thread from running. */

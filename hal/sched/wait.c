@@ -84,6 +84,25 @@ static void sleep_until(point at, uint64_t deadline) {
   lock_drop(&sleepers.lock);
 }
 
+static void wait_on_host(point at, uint64_t deadline) {
+  uint64_t now = deadline == NEVER ? 0 : clock_now();
+  if (now >= deadline) return;
+  if (!pace_has_spare_core() || !spin_until(at, MIN(deadline - now, SPIN_TIME))) sleep_until(at, deadline);
+}
+
+/* A stream that has host work among the device's reaches the driver piece by piece, and each piece is waited for there.
+ * Through a run of host work alone, the thread sleeps until the driver has everything. */
+static void wait_in_driver(point at, uint64_t deadline) {
+  enum { MOST_HOST_STEPS = 4 };
+  point more = {0};
+  for (int host_steps = 0; point_passed(more);) {
+    host_steps = at.timeline->type->block(at.timeline, at.count, deadline, &more) ? 0 : host_steps + 1;
+    if (!more.timeline || point_passed(at) || life_is_exiting() || clock_now() >= deadline) return;
+    if (host_steps > MOST_HOST_STEPS) more.count = at.count;
+    wait_on_host(more, deadline);
+  }
+}
+
 bool wait_would_deadlock(void) {
   worker *self = worker_of_thread();
   return self && !self->current->may_wait;
@@ -101,14 +120,8 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
   if (wait_would_deadlock()) return WEIR_WOULD_DEADLOCK;
   begin_blocking(scope);
   uint64_t deadline = duration ? clock_after(duration) : scope->deadline;
-  if (deadline == NEVER && at.timeline->polled) {
-    at.timeline->type->block(at.timeline, at.count);
-    if (point_passed(at)) return WEIR_OK;
-  }
-  if (deadline == NEVER || clock_now() < deadline) {
-    if (pace_has_spare_core() && spin_until(at, MIN(timeout, SPIN_TIME))) return WEIR_OK;
-    sleep_until(at, deadline);
-  }
+  if (at.timeline->polled) wait_in_driver(at, deadline);
+  if (!point_passed(at)) wait_on_host(at, deadline);
   return point_poll(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
 }
 

@@ -4,18 +4,22 @@
 
 static _Atomic uint32_t watchers_looking;
 
+void watching_begin(void) { atomic_fetch_add(&watchers_looking, 1); }
+
+void watching_end(void) { atomic_fetch_sub(&watchers_looking, 1); }
+
 /* True if anything moved. */
 static bool look_at_each(list *items) {
   list remaining = {0};
   bool moved = false;
-  atomic_fetch_add(&watchers_looking, 1);
+  watching_begin();
   for (list_link *link = NULL; !life_is_exiting() && (link = list_pop(items));) {
     watched *each = CONTAINER_OF(link, watched, link);
     sighting seen = each->look(each);
     if (seen != SAW_THE_END) list_append(&remaining, link);
     moved |= seen != SAW_NOTHING;
   }
-  atomic_fetch_sub(&watchers_looking, 1);
+  watching_end();
   if (life_is_exiting()) park_for(NEVER);
   *items = remaining;
   return moved;
@@ -25,6 +29,7 @@ static void watch(void *arg) {
   watcher *self = arg;
   list items = {0};
   uint64_t last_change = 0;
+  park_punctually();
   for (;;) {
     bool changed = look_at_each(&items);
     lock_take(&self->lock);

@@ -30,7 +30,11 @@ void watcher_stop(watcher *self);
 
 void watcher_add(watcher *self, watched *added);
 
-/* Gives the watchers a moment to leave their drivers. */
+/* Around any thread's stay in a driver for the sake of a wait. It must check for an exit after the first. */
+void watching_begin(void);
+void watching_end(void);
+
+/* Gives all such threads a moment to leave their drivers. */
 void watchers_at_exit(void);
 void watchers_after_fork(void);
 

@@ -14,6 +14,7 @@
 
 typedef struct timeline timeline;
 typedef struct waiter waiter;
+struct point;
 struct worker;
 
 typedef struct timeline_type {
@@ -25,8 +26,11 @@ typedef struct timeline_type {
   /* All four or none, for a timeline that moves only when someone asks a driver. */
   void (*poll)(timeline *line, uint64_t count);  /* asks now, up to that count */
   void (*await)(timeline *line, uint64_t count); /* sees to it that someone asks; the caller holds no lock */
-  void (*block)(timeline *line, uint64_t count); /* waits in the driver, if that is better than asking */
   bool (*in_flight)(timeline *line);             /* it will move, whatever its owner is waiting for */
+
+  /* Waits in the driver for as much of the work up to that count as the driver has, where that is better than asking.
+   * If more is to come, `*out_more` is the point at which the driver gets it. True if there was work to wait for. */
+  bool (*block)(timeline *line, uint64_t count, uint64_t deadline, struct point *out_more);
 } timeline_type;
 
 /* A timeline that a stream can wait for lives in a slot, so a stale pointer to one is safe to lock or try to retain. */

@@ -21,7 +21,7 @@ WEIR_BEGIN_DECLS
 /* Within a major version, tables and structs only grow at their ends. A plugin checks `size` before it touches a
  * field that is newer than 1.0. */
 #define WEIR_ABI_MAJOR 1
-#define WEIR_ABI_MINOR 0
+#define WEIR_ABI_MINOR 1
 
 /* What the library does for a plugin. It is valid for the life of the process, from any thread. */
 typedef struct weir_host {
@@ -191,6 +191,13 @@ typedef struct weir_plugin {
   /* Blocks until marker_query, which other threads may call meanwhile, would not say NOT_READY; its own status is
    * ignored. Give it only if it beats polling: a sync with no timeout then uses it. It needs WEIR_PLUGIN_CONCURRENT. */
   weir_status (*marker_wait)(weir_plugin_device *device, void *marker);
+
+  /* ---- From ABI 1.1 ---- */
+
+  /* As marker_wait, and used in its place, but for at most `timeout_ns`, which may be WEIR_FOREVER. It spins only if
+   * the driver's own sync would. OK once the wait is over, whether the work failed or not. NOT_READY may come early,
+   * and the core then calls again. After any other status the core polls. None of them needs a message. */
+  weir_status (*marker_wait_for)(weir_plugin_device *device, void *marker, uint64_t timeout_ns);
 } weir_plugin;
 
 /* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};`

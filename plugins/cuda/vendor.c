@@ -116,10 +116,18 @@ weir_status vendor_context_open(int ordinal, vendor_context *out_context) {
 
 weir_status vendor_context_close(int ordinal) { return CALL(context_release, ordinal); }
 
-void *vendor_pinned_address(void *address) {
-  CUdeviceptr seen = 0;
-  CUresult code = driver.pointer_attribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (CUdeviceptr)address);
-  return code == CUDA_SUCCESS ? (void *)seen : NULL;  // NOLINT(performance-no-int-to-ptr)
+/* Zero if the driver does not know the address. */
+static CUdeviceptr attribute_at(CUpointer_attribute attribute, const void *address) {
+  CUdeviceptr value = 0;
+  return driver.pointer_attribute(&value, attribute, (CUdeviceptr)address) == CUDA_SUCCESS ? value : 0;
+}
+
+bool vendor_knows(void *address) { return attribute_at(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address); }
+
+void *vendor_pinned_address(char *address, size_t size) {
+  CUdeviceptr start = attribute_at(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
+  if (!start || start != attribute_at(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address + size - 1)) return NULL;
+  return (void *)attribute_at(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 weir_status vendor_check_stream(vendor_context context, vendor_stream stream) {

@@ -27,6 +27,14 @@ typedef CUstreamCaptureMode vendor_capture_mode;
 #define VENDOR_REGISTER_FOR_ALL (CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)
 #define VENDOR_CAPTURE_RELAXED CU_STREAM_CAPTURE_MODE_RELAXED
 #define VENDOR_ATTACH_GLOBAL CU_MEM_ATTACH_GLOBAL
+#define VENDOR_SCHEDULE_YIELD CU_CTX_SCHED_YIELD
+#define VENDOR_SCHEDULE_SLEEP CU_CTX_SCHED_BLOCKING_SYNC
+#define VENDOR_FUNCTION_MAX_ITEMS CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+#define VENDOR_MAX_AXIS_ITEMS UINT64_MAX
+
+#define VENDOR_EVENTS_NEED_THEIR_STREAM false
+#define VENDOR_EVENT_SYNC_BLOCKS_OTHERS false
+#define VENDOR_PINS_KNOWN_MEMORY false
 
 #define VENDOR_MAX_GROUPS \
   { CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z }
@@ -62,13 +70,18 @@ typedef CUstreamCaptureMode vendor_capture_mode;
 #define VENDOR_RENAMED_CALLS(X) X(event_elapsed, cuEventElapsedTime)
 
 #if CUDA_VERSION >= 12040
-#define VENDOR_OPTIONAL_CALLS(X) \
-  X(capture_mode, cuThreadExchangeStreamCaptureMode) X(parameter_info, cuFuncGetParamInfo)
+#define CALLS_OF_12_4(X) X(parameter_info, cuFuncGetParamInfo)
 #else
-#define VENDOR_OPTIONAL_CALLS(X) X(capture_mode, cuThreadExchangeStreamCaptureMode)
+#define CALLS_OF_12_4(X)
 #endif
 
+#define VENDOR_OPTIONAL_CALLS(X) \
+  X(capture_mode, cuThreadExchangeStreamCaptureMode) X(schedule, cuCtxGetFlags) CALLS_OF_12_4(X)
+
 #include "gpu/vendor_api.h"
+
+/* The driver API keeps no last error. */
+static inline int vendor_handled(int code) { return code; }
 
 /* A program that has the context current pays one call. */
 static inline weir_status vendor_enter(vendor_context context, uint64_t *out_previous) {

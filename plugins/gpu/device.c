@@ -58,7 +58,8 @@ weir_status gpu_device_describe(weir_plugin_device *device, weir_device_info *in
   TRY(describe_limits(ordinal, info));
   info->kind = WEIR_DEVICE_GPU;
   info->memory_total = total;
-  memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
+  /* AMD gives these letters for every card that has no serial number. */
+  if (memcmp(uuid.bytes, "XX", sizeof "XX") != 0) memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
   memcpy(info->module_format, VENDOR_MODULE_FORMAT, sizeof VENDOR_MODULE_FORMAT);
   vendor_describe_version(version, info->driver_version, sizeof info->driver_version);
   /* Asking takes a context, which takes hundreds of MiB of the device. */
@@ -66,9 +67,10 @@ weir_status gpu_device_describe(weir_plugin_device *device, weir_device_info *in
   RETURN_ON_DEVICE(device, describe_free_memory(info));
 }
 
-static weir_status read_priorities(weir_plugin_device *device) {
+static weir_status read_settings(weir_plugin_device *device) {
   gpu_device *self = gpu_of(device);
-  RETURN_ON_DEVICE(device, CALL(priority_range, &self->least_priority, &self->greatest_priority));
+  RETURN_ON_DEVICE(device,
+                   (gpu_read_schedule(self), CALL(priority_range, &self->least_priority, &self->greatest_priority)));
 }
 
 weir_status gpu_device_open(weir_plugin_device *device) {
@@ -78,7 +80,7 @@ weir_status gpu_device_open(weir_plugin_device *device) {
   device->state = self;
   weir_status status = CALL(device_get, &self->ordinal, (int)device->index);
   if (status == WEIR_OK) status = vendor_context_open(self->ordinal, &self->context);
-  if (status == WEIR_OK && (status = read_priorities(device)) != WEIR_OK) (void)vendor_context_close(self->ordinal);
+  if (status == WEIR_OK && (status = read_settings(device)) != WEIR_OK) (void)vendor_context_close(self->ordinal);
   if (status != WEIR_OK) free(self);
   return status;
 }

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "vendor.h"
+#include "gpu/event.h"
 
 /* Bytes of one device's memory. */
 typedef struct gpu_budget {
@@ -20,11 +20,19 @@ typedef struct gpu_device {
   int least_priority, greatest_priority;
   _Atomic uint64_t peers_tried; /* a bit for each device, the first 64 only */
   gpu_budget budget;
+  atomic_bool waits_sleep; /* as the program last had it: the driver's own syncs sleep rather than spin */
   pthread_mutex_t lock;
   struct gpu_stage *stages; /* the idle ones */
 } gpu_device;
 
 static inline gpu_device *gpu_of(const weir_plugin_device *device) { return device->state; }
+
+typedef struct gpu_queue {
+  vendor_stream stream;
+  gpu_event_list *events; /* NULL unless the vendor's events need their stream */
+} gpu_queue;
+
+static inline vendor_stream gpu_stream_of(const void *queue) { return ((const gpu_queue *)queue)->stream; }
 
 /* Returns `work`, evaluated with the device current. Nobody could act on a failure to restore the earlier one. */
 #define RETURN_ON_DEVICE(device, work)                      \
@@ -46,20 +54,10 @@ static inline gpu_device *gpu_of(const weir_plugin_device *device) { return devi
     return status_;                                                   \
   } while (0)
 
-/* While another library captures a graph in global mode, the driver refuses queries, waits and allocations on every
- * thread that has not said that they are no part of it. */
-#define BESIDE_ANY_CAPTURE(work)                                             \
-  __extension__({                                                            \
-    vendor_capture_mode mode_ = VENDOR_CAPTURE_RELAXED;                      \
-    bool relaxed_ = driver.capture_mode && driver.capture_mode(&mode_) == 0; \
-    __auto_type result_ = (work);                                            \
-    if (relaxed_) (void)driver.capture_mode(&mode_);                         \
-    result_;                                                                 \
-  })
-
 bool gpu_enter_to_release(const gpu_device *self, uint64_t *out_previous);
 
-/* Counts memory as allocated, or fails with OUT_OF_MEMORY; it never refuses device memory. With the device current. */
+/* Counts memory as allocated, or fails with OUT_OF_MEMORY; it never refuses device memory. With the device current.
+ * Pinned memory is counted for the whole process, and needs no `budget`. */
 weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size);
 void gpu_budget_give_back(gpu_budget *budget, weir_memory memory, size_t size);
 
@@ -67,6 +65,12 @@ void gpu_budget_give_back(gpu_budget *budget, weir_memory memory, size_t size);
 weir_status gpu_copy_staged(gpu_device *self, vendor_stream stream, const weir_place *dst, const weir_place *src,
                             size_t size);
 void gpu_free_stages(gpu_device *self);
+
+/* With the device current: asks the driver how the program wants threads to wait, and sets `waits_sleep`. */
+unsigned gpu_read_schedule(gpu_device *self);
+
+/* With the device current: waits for an event that was made with VENDOR_EVENT_SLEEPS, and that no other thread uses. */
+weir_status gpu_finish_event(gpu_device *self, vendor_event event);
 
 /* These make the caller's host memory pinned, and end that. Both need the device current. */
 weir_status gpu_pin(void *address, size_t size, void **out_device_address);
@@ -96,11 +100,14 @@ ENTRY(queue_create);
 ENTRY(queue_destroy);
 ENTRY(queue_wait);
 ENTRY(queue_wrap);
+ENTRY(queue_unwrap);
+ENTRY(queue_native);
 ENTRY(queue_query);
 ENTRY(marker_record);
 ENTRY(marker_query);
 ENTRY(marker_destroy);
 ENTRY(marker_elapsed);
+ENTRY(marker_wait_for);
 #undef ENTRY
 
 #endif

@@ -56,10 +56,23 @@ static bool bundle_is_whole(image whole) {
   return true;
 }
 
+/* Its first version gives no size, the second gives 32 bits of it, and later ones 64. */
+static bool compressed_bundle_is_whole(image whole) {
+  struct {
+    char magic[4];
+    uint16_t version, method;
+    uint32_t size_low, size_high;
+  } header;
+  if (!read_at(whole, 0, &header, sizeof header)) return false;
+  return header.version < 2 ||
+         holds(whole, 0, (header.version > 2 ? (uint64_t)header.size_high << 32 : 0) | header.size_low);
+}
+
 weir_status gpu_check_image(const void *bytes, size_t size) {
   image whole = {bytes, size};
   bool cut_short = (begins_with(whole, ELFMAG) && !elf_is_whole(whole)) ||
                    (begins_with(whole, "\x50\xed\x55\xba") && !fat_binary_is_whole(whole)) ||
-                   (begins_with(whole, BUNDLE_MAGIC) && !bundle_is_whole(whole));
+                   (begins_with(whole, BUNDLE_MAGIC) && !bundle_is_whole(whole)) ||
+                   (begins_with(whole, "CCOB") && !compressed_bundle_is_whole(whole));
   return cut_short ? host->fail(WEIR_INVALID_ARGUMENT, "the image is cut short at %zu bytes", size) : WEIR_OK;
 }

@@ -1,4 +1,5 @@
 /* Modules, kernels and launches. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "gpu/gpu.h"
@@ -85,9 +86,33 @@ static weir_status check_arguments(const gpu_kernel *kernel, const weir_plugin_l
   return WEIR_OK;
 }
 
+/* Each driver has a code of its own for a group that is too large for the kernel, and none says what the limit is. */
+static weir_status explain_refusal(weir_status status, const gpu_kernel *kernel, const weir_grid *grid) {
+  int most = 0;
+  uint64_t items = (uint64_t)grid->group_size[0] * grid->group_size[1] * grid->group_size[2];
+  if (status == WEIR_DEVICE_LOST || ATTEMPT(function_attribute, &most, VENDOR_FUNCTION_MAX_ITEMS, kernel->function) ||
+      items <= (uint64_t)most) {
+    return status;
+  }
+  return host->fail(WEIR_LIMIT_EXCEEDED, "a group has %" PRIu64 " items, and this kernel takes at most %d (%s)", items,
+                    most, host->last_error());
+}
+
+static weir_status start(const gpu_kernel *kernel, const weir_grid *grid, vendor_stream stream, void **parameters) {
+  for (int axis = 0; axis < 3; axis++) {
+    uint64_t items = (uint64_t)grid->groups[axis] * grid->group_size[axis];
+    if (items <= VENDOR_MAX_AXIS_ITEMS) continue;
+    return host->fail(WEIR_LIMIT_EXCEEDED, "the grid has %" PRIu64 " items along axis %d; the limit is %" PRIu64, items,
+                      axis, VENDOR_MAX_AXIS_ITEMS);
+  }
+  weir_status status =
+      CALL(launch, kernel->function, grid->groups[0], grid->groups[1], grid->groups[2], grid->group_size[0],
+           grid->group_size[1], grid->group_size[2], (unsigned)grid->shared_bytes, stream, parameters, NULL);
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : explain_refusal(status, kernel, grid);
+}
+
 weir_status gpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
   const gpu_kernel *kernel = launch->kernel;
-  const weir_grid *grid = launch->grid;
   void *parameters[WEIR_MAX_ARGS];
   uintptr_t addresses[WEIR_MAX_ARGS];
   if (kernel->has_signature) TRY(check_arguments(kernel, launch));
@@ -96,7 +121,5 @@ weir_status gpu_launch(weir_plugin_device *device, void *queue, const weir_plugi
     addresses[i] = (uintptr_t)arg->place.handle + arg->place.offset;
     parameters[i] = arg->value ? (void *)arg->value : &addresses[i];
   }
-  RETURN_ON_DEVICE(device, CALL(launch, kernel->function, grid->groups[0], grid->groups[1], grid->groups[2],
-                                grid->group_size[0], grid->group_size[1], grid->group_size[2],
-                                (unsigned)grid->shared_bytes, queue, launch->arg_count ? parameters : NULL, NULL));
+  RETURN_ON_DEVICE(device, start(kernel, launch->grid, gpu_stream_of(queue), launch->arg_count ? parameters : NULL));
 }

@@ -29,20 +29,19 @@ static bool add(void **spans, span *added) {
   return kept && *kept == added;
 }
 
-/* NULL unless all of it is pinned, in one piece. */
-static char *device_address(char *address, size_t size) {
-  char *first = vendor_pinned_address(address);
-  return first && vendor_pinned_address(address + size - 1) == first + size - 1 ? first : NULL;
+/* HIP pins memory that it knows a second time, and the unpinning then frees the owner's record of it. A driver can be
+ * asked about one address only, so each page is. */
+static bool is_known_in_part(char *address, size_t size) {
+  size_t page = (size_t)getpagesize();
+  for (size_t at = page - (uintptr_t)address % page; VENDOR_PINS_KNOWN_MEMORY && at < size; at += page) {
+    if (vendor_knows(address + at)) return true;
+  }
+  return vendor_knows(address) || vendor_knows(address + size - 1);
 }
 
-static char *pin(char *address, size_t size) {
-  uintptr_t in_page = (uintptr_t)sysconf(_SC_PAGESIZE) - 1;
-  range wanted = {.pages = {(uintptr_t)address & ~in_page, ((uintptr_t)address + size + in_page) & ~in_page},
-                  .address = address};
-  if (tfind(&wanted.pages, &by_pages, compare)) return NULL;
-  /* The program may have pinned it itself. */
-  if (driver.pin(address, size, VENDOR_REGISTER_FOR_ALL) != 0) return device_address(address, size);
-  char *on_device = device_address(address, size);
+static char *pin_afresh(range wanted, size_t size) {
+  if (ATTEMPT(pin, wanted.address, size, VENDOR_REGISTER_FOR_ALL) != 0) return NULL;
+  char *on_device = vendor_pinned_address(wanted.address, size);
   range *kept = on_device ? malloc(sizeof *kept) : NULL;
   wanted.on_device = (span){(uintptr_t)on_device, (uintptr_t)on_device + size};
   if (kept) *kept = wanted;
@@ -51,8 +50,20 @@ static char *pin(char *address, size_t size) {
     tdelete(&kept->pages, &by_pages, compare);
   }
   free(kept);
-  (void)driver.unpin(address);
+  ATTEMPT(unpin, wanted.address);
   return NULL;
+}
+
+static char *pin(char *address, size_t size) {
+  uintptr_t in_page = (uintptr_t)getpagesize() - 1;
+  range wanted = {.pages = {(uintptr_t)address & ~in_page, ((uintptr_t)address + size + in_page) & ~in_page},
+                  .address = address};
+  if (tfind(&wanted.pages, &by_pages, compare)) return NULL;
+  if (vendor_knows(address)) return vendor_pinned_address(address, size); /* it stays its owner's */
+  if (gpu_budget_take(NULL, WEIR_MEMORY_PINNED, size) != WEIR_OK) return NULL;
+  char *on_device = is_known_in_part(address, size) ? NULL : pin_afresh(wanted, size);
+  if (!on_device) gpu_budget_give_back(NULL, WEIR_MEMORY_PINNED, size);
+  return on_device;
 }
 
 weir_status gpu_pin(void *address, size_t size, void **out_device_address) {
@@ -71,6 +82,7 @@ weir_status gpu_unpin(void *handle) {
     tdelete(&ours->pages, &by_pages, compare);
     tdelete(&ours->on_device, &by_device_address, compare);
     status = CALL(unpin, ours->address);
+    gpu_budget_give_back(NULL, WEIR_MEMORY_PINNED, ours->on_device.end - ours->on_device.start);
     free(ours);
   }
   pthread_mutex_unlock(&lock);

@@ -1,17 +1,5 @@
 #include "gpu/gpu.h"
 
-/* A queue is the driver's stream itself. These are here because NULL, the default stream, can be wrapped too. */
-static weir_status queue_unwrap(weir_plugin_device *device, void *queue) {
-  (void)device, (void)queue;
-  return WEIR_OK;
-}
-
-static weir_status queue_native(weir_plugin_device *device, void *queue, void **out_native) {
-  (void)device;
-  *out_native = queue;
-  return WEIR_OK;
-}
-
 static const weir_plugin table = {
     WEIR_PLUGIN_HEADER(VENDOR_NAME),
     .flags = WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_PEER_WAIT | WEIR_PLUGIN_STICKY_FAILURES,
@@ -40,8 +28,9 @@ static const weir_plugin table = {
     .marker_elapsed = gpu_marker_elapsed,
     .queue_wrap = gpu_queue_wrap,
     .queue_query = gpu_queue_query,
-    .queue_unwrap = queue_unwrap,
-    .queue_native = queue_native,
+    .queue_unwrap = gpu_queue_unwrap,
+    .queue_native = gpu_queue_native,
+    .marker_wait_for = gpu_marker_wait_for,
 };
 
 const weir_plugin *weir_plugin_entry(const weir_host *services) {

@@ -15,9 +15,9 @@ typedef struct gpu_stage {
 
 static void destroy(gpu_stage *stage) {
   for (size_t i = 0; i < 2; i++) {
-    if (stage->transferred[i]) (void)driver.event_destroy(stage->transferred[i]);
+    if (stage->transferred[i]) ATTEMPT(event_destroy, stage->transferred[i]);
   }
-  if (stage->chunks) (void)driver.pinned_free(stage->chunks);
+  if (stage->chunks) ATTEMPT(pinned_free, stage->chunks);
   free(stage);
 }
 
@@ -47,6 +47,7 @@ static weir_status borrow(gpu_device *self, gpu_stage **out_stage) {
 }
 
 typedef struct transfer {
+  gpu_device *device;
   gpu_stage *stage;
   vendor_stream stream;
   char *dst;
@@ -66,7 +67,7 @@ static weir_status start(const transfer *job, size_t chunk, void *dst, const voi
 }
 
 static weir_status finish(const transfer *job, size_t chunk) {
-  return CALL(event_sync, job->stage->transferred[chunk % 2]);
+  return gpu_finish_event(job->device, job->stage->transferred[chunk % 2]);
 }
 
 static weir_status upload(const transfer *job, size_t chunks) {
@@ -90,10 +91,10 @@ static weir_status download(const transfer *job, size_t chunks) {
 
 weir_status gpu_copy_staged(gpu_device *self, vendor_stream stream, const weir_place *dst, const weir_place *src,
                             size_t size) {
-  transfer job = {NULL, stream, dst->address, src->address, size};
+  transfer job = {self, NULL, stream, dst->address, src->address, size};
   TRY(borrow(self, &job.stage));
   weir_status status = (src->device ? download : upload)(&job, (size - 1) / CHUNK + 1);
-  if (status != WEIR_OK) (void)driver.stream_sync(stream); /* a chunk may still be on its way */
+  if (status != WEIR_OK) ATTEMPT(stream_sync, stream); /* a chunk may still be on its way */
   pthread_mutex_lock(&self->lock);
   job.stage->next = self->stages;
   self->stages = job.stage;

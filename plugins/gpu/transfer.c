@@ -10,8 +10,8 @@ static void try_direct_access(gpu_device *self, const weir_plugin_device *peer) 
   uint64_t bit = peer->index < 64 ? UINT64_C(1) << peer->index : 0;
   if (!bit || (atomic_load(&self->peers_tried) & bit) || (atomic_fetch_or(&self->peers_tried, bit) & bit)) return;
   int possible = 0;
-  if (driver.can_access_peer(&possible, self->ordinal, gpu_of(peer)->ordinal) == 0 && possible) {
-    (void)driver.enable_peer(gpu_of(peer)->context, 0);
+  if (ATTEMPT(can_access_peer, &possible, self->ordinal, gpu_of(peer)->ordinal) == 0 && possible) {
+    ATTEMPT(enable_peer, gpu_of(peer)->context, 0);
   }
 }
 
@@ -33,14 +33,14 @@ __attribute__((noinline)) static weir_status copy_elsewhere(weir_plugin_device *
     memcpy(dst->address, src->address, size); /* the queue is idle */
     return WEIR_OK;
   }
-  RETURN_ON_DEVICE(device, copy(device, queue, dst, src, size));
+  RETURN_ON_DEVICE(device, copy(device, gpu_stream_of(queue), dst, src, size));
 }
 
 weir_status gpu_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                      size_t size) {
   if (dst->device != src->device || dst->memory != WEIR_MEMORY_DEVICE)
     return copy_elsewhere(device, queue, dst, src, size);
-  RETURN_ON_DEVICE(device, vendor_copy(dst->address, src->address, size, queue));
+  RETURN_ON_DEVICE(device, vendor_copy(dst->address, src->address, size, gpu_stream_of(queue)));
 }
 
 /* No driver fills with 8 bytes. So two words are set, and then what is filled is doubled until it is all. */
@@ -68,5 +68,5 @@ static weir_status fill(char *dst, size_t size, const void *pattern, size_t patt
 weir_status gpu_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size, const void *pattern,
                      size_t pattern_size) {
   if (dst->memory == WEIR_MEMORY_PINNED) return host->fail(WEIR_UNSUPPORTED, "the host fills its own memory faster");
-  RETURN_ON_DEVICE(device, fill(dst->address, size, pattern, pattern_size, queue));
+  RETURN_ON_DEVICE(device, fill(dst->address, size, pattern, pattern_size, gpu_stream_of(queue)));
 }

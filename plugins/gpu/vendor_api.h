@@ -8,6 +8,23 @@ extern struct driver { EACH_VENDOR_CALL(DRIVER_POINTER) } driver;
 
 EACH_VENDOR_CALL(DRIVER_NAME)
 
+/* A call whose failure has a fallback, or nobody to report to. Gives the driver's code. */
+#define ATTEMPT(field, ...) vendor_handled((int)driver.field(__VA_ARGS__))
+
+/* Keeps a code that Weir has dealt with from coming up again in the program's own checks, and returns it. */
+static inline int vendor_handled(int code);
+
+/* While another library captures a graph in global mode, the driver refuses queries, waits and allocations on every
+ * thread that has not said that they are no part of it. */
+#define BESIDE_ANY_CAPTURE(work)                                               \
+  __extension__({                                                              \
+    vendor_capture_mode mode_ = VENDOR_CAPTURE_RELAXED;                        \
+    bool relaxed_ = driver.capture_mode && ATTEMPT(capture_mode, &mode_) == 0; \
+    __auto_type result_ = (work);                                              \
+    if (relaxed_) ATTEMPT(capture_mode, &mode_);                               \
+    result_;                                                                   \
+  })
+
 /* Opens and starts the driver. */
 weir_status vendor_start(int *out_device_count);
 
@@ -18,8 +35,11 @@ weir_status vendor_context_close(int ordinal);
 
 /* ---- With the device current ---- */
 
-/* Where kernels reach that host memory; NULL if it is not pinned. */
-void *vendor_pinned_address(void *address);
+/* False only if the driver is sure that this byte is in no allocation and no pinned range. */
+bool vendor_knows(void *address);
+
+/* Where kernels reach that host memory; NULL unless all of it is in one allocation or one pinned range. */
+void *vendor_pinned_address(char *address, size_t size);
 
 weir_status vendor_check_stream(vendor_context context, vendor_stream stream);
 

@@ -8,9 +8,10 @@ struct driver driver;
 static const driver_library library = {
     .what = "the HIP runtime",
     .variable = "WEIR_HIP_DRIVER",
-    .files = (const char *const[]){"libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so.6", "libamdhip64.so.5",
+    .files = (const char *const[]){"libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.7", "libamdhip64.so.6",
+                                   "/opt/rocm/lib/libamdhip64.so.6", "libamdhip64.so.5",
                                    "/opt/rocm/lib/libamdhip64.so.5", NULL},
-    .advice = "install ROCm 5 or 6",
+    .advice = "install ROCm 5, 6 or 7",
     .symbols = (const driver_symbol[]){VENDOR_CALLS(DRIVER_REQUIRED) VENDOR_OPTIONAL_CALLS(DRIVER_OPTIONAL){0}},
 };
 
@@ -44,18 +45,26 @@ static weir_status status_of(int code) {
     case hipErrorIllegalAddress:
     case hipErrorLaunchTimeOut:
     case hipErrorAssert:
-    case hipErrorLaunchFailure:
       return WEIR_DEVICE_LOST;
     default:
       return WEIR_FAILED;
   }
 }
 
+/* A code alone does not tell a fault: hipErrorLaunchFailure also refuses a launch that harms nothing, and HIP 7 gives
+ * faults such codes as hipErrorInvalidValue. But after a fault it gives that code for every call. */
+static bool is_fault(int code) {
+  int device = 0;
+  return status_of(code) != WEIR_UNAVAILABLE && ATTEMPT(context_get, &device) == code;
+}
+
 weir_status driver_failed(int code, const char *call) {
+  vendor_handled(code);
+  weir_status status = is_fault(code) ? WEIR_DEVICE_LOST : status_of(code);
   const char *name = driver.error_name((hipError_t)code);
   const char *text = driver.error_text((hipError_t)code);
   bool says_more = name && text && strcmp(name, text) != 0; /* HIP 5 gives the name for both */
-  return host->fail(status_of(code), "%s returned %s (%d)%s%s", call, name ? name : "an unknown error", code,
+  return host->fail(status, "%s returned %s (%d)%s%s", call, name ? name : "an unknown error", code,
                     says_more ? ": " : "", says_more ? text : "");
 }
 
@@ -85,9 +94,31 @@ weir_status vendor_context_close(int ordinal) {
   return WEIR_OK;
 }
 
-void *vendor_pinned_address(void *address) {
-  void *seen = NULL;
-  return driver.pinned_address(&seen, address, 0) == hipSuccess ? seen : NULL;
+/* For ordinary memory HIP 5 gives an error, and later versions give no pointers. */
+bool vendor_knows(void *address) {
+  hipPointerAttribute_t found = {0};
+  int code = ATTEMPT(pointer_attributes, &found, address);
+  return code == hipSuccess ? found.devicePointer != NULL : code != hipErrorInvalidValue;
+}
+
+typedef struct pinned_byte {
+  void *on_device;
+  void *range_start; /* NULL for a range that was registered rather than allocated */
+  size_t range_size;
+} pinned_byte;
+
+static bool look_up(char *address, pinned_byte *out) {
+  return vendor_knows(address) && ATTEMPT(pinned_address, &out->on_device, address, 0) == hipSuccess &&
+         ATTEMPT(address_range, &out->range_start, &out->range_size, address) == hipSuccess;
+}
+
+void *vendor_pinned_address(char *address, size_t size) {
+  pinned_byte first = {0};
+  pinned_byte last = {0};
+  bool in_one_piece = look_up(address, &first) && look_up(address + size - 1, &last) &&
+                      first.range_start == last.range_start && first.range_size == last.range_size &&
+                      first.range_size >= size && last.on_device == (char *)first.on_device + size - 1;
+  return in_one_piece ? first.on_device : NULL;
 }
 
 /* HIP 5 cannot say which device a stream is of. */

@@ -1,5 +1,5 @@
 /* The HIP runtime, under the names that plugins/gpu uses. It takes nothing whose layout or numbering differs between
- * HIP 5 and 6, such as hipDeviceProp_t and hipMemoryType, so one binary works with both. */
+ * HIP 5, 6 and 7, such as hipDeviceProp_t and hipMemoryType, so one binary works with all. */
 #ifndef HIP_VENDOR_H
 #define HIP_VENDOR_H
 
@@ -28,6 +28,14 @@ typedef hipStreamCaptureMode vendor_capture_mode;
 #define VENDOR_REGISTER_FOR_ALL (hipHostRegisterPortable | hipHostRegisterMapped)
 #define VENDOR_CAPTURE_RELAXED hipStreamCaptureModeRelaxed
 #define VENDOR_ATTACH_GLOBAL hipMemAttachGlobal
+#define VENDOR_SCHEDULE_YIELD hipDeviceScheduleYield
+#define VENDOR_SCHEDULE_SLEEP hipDeviceScheduleBlockingSync
+#define VENDOR_FUNCTION_MAX_ITEMS HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+#define VENDOR_MAX_AXIS_ITEMS ((uint64_t)UINT32_MAX) /* HIP 6.3 drops the higher bits, and reports success */
+
+#define VENDOR_EVENTS_NEED_THEIR_STREAM true
+#define VENDOR_EVENT_SYNC_BLOCKS_OTHERS true /* hipEventSynchronize holds a lock that the event's other calls take */
+#define VENDOR_PINS_KNOWN_MEMORY true
 
 #define VENDOR_MAX_GROUPS \
   { hipDeviceAttributeMaxGridDimX, hipDeviceAttributeMaxGridDimY, hipDeviceAttributeMaxGridDimZ }
@@ -40,6 +48,7 @@ typedef hipStreamCaptureMode vendor_capture_mode;
 /* clang-format off */
 #define VENDOR_CALLS(X) \
   X(init, hipInit) X(version, hipRuntimeGetVersion) X(error_name, hipGetErrorName) X(error_text, hipGetErrorString) \
+  X(peek_error, hipPeekAtLastError) X(take_error, hipGetLastError) \
   X(device_count, hipGetDeviceCount) X(device_get, hipDeviceGet) X(device_name, hipDeviceGetName) \
   X(device_uuid, hipDeviceGetUuid) X(device_memory, hipDeviceTotalMem) X(device_attribute, hipDeviceGetAttribute) \
   X(can_access_peer, hipDeviceCanAccessPeer) X(enable_peer, hipDeviceEnablePeerAccess) \
@@ -48,6 +57,7 @@ typedef hipStreamCaptureMode vendor_capture_mode;
   X(device_alloc, hipMalloc) X(unified_alloc, hipMallocManaged) X(device_free, hipFree) \
   X(pinned_alloc, hipHostMalloc) X(pinned_free, hipHostFree) X(pin, hipHostRegister) \
   X(unpin, hipHostUnregister) X(pinned_address, hipHostGetDevicePointer) \
+  X(pointer_attributes, hipPointerGetAttributes) X(address_range, hipMemGetAddressRange) \
   X(copy, hipMemcpyAsync) X(peer_copy, hipMemcpyPeerAsync) \
   X(fill_8, hipMemsetD8Async) X(fill_16, hipMemsetD16Async) X(fill_32, hipMemsetD32Async) \
   X(stream_create, hipStreamCreateWithPriority) X(stream_destroy, hipStreamDestroy) X(stream_query, hipStreamQuery) \
@@ -55,13 +65,19 @@ typedef hipStreamCaptureMode vendor_capture_mode;
   X(event_create, hipEventCreateWithFlags) X(event_destroy, hipEventDestroy) X(event_record, hipEventRecord) \
   X(event_query, hipEventQuery) X(event_sync, hipEventSynchronize) X(event_elapsed, hipEventElapsedTime) \
   X(module_load, hipModuleLoadData) X(module_unload, hipModuleUnload) X(module_function, hipModuleGetFunction) \
-  X(launch, hipModuleLaunchKernel)
+  X(function_attribute, hipFuncGetAttribute) X(launch, hipModuleLaunchKernel)
 /* clang-format on */
 
 #define VENDOR_RENAMED_CALLS(X)
-#define VENDOR_OPTIONAL_CALLS(X) X(capture_mode, hipThreadExchangeStreamCaptureMode)
+#define VENDOR_OPTIONAL_CALLS(X) X(capture_mode, hipThreadExchangeStreamCaptureMode) X(schedule, hipGetDeviceFlags)
 
 #include "gpu/vendor_api.h"
+
+/* HIP keeps each thread's last error, from 7.0 until it is read. If that is another code, it is the program's own. */
+static inline int vendor_handled(int code) {
+  if (code && (int)driver.peek_error() == code) (void)driver.take_error();
+  return code;
+}
 
 static inline weir_status vendor_enter(vendor_context context, uint64_t *out_previous) {
   int current = 0;
@@ -71,7 +87,7 @@ static inline weir_status vendor_enter(vendor_context context, uint64_t *out_pre
 }
 
 static inline void vendor_leave(vendor_context context, uint64_t previous) {
-  if ((int)previous != context) (void)driver.context_set((int)previous);
+  if ((int)previous != context) ATTEMPT(context_set, (int)previous);
 }
 
 static inline weir_status vendor_copy(void *dst, const void *src, size_t size, vendor_stream stream) {

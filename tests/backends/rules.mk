@@ -18,13 +18,14 @@ mode_cuda-13 := $(call on_standin,CUDA,cuda13)
 mode_cuda-single-queue := $(call on_standin,CUDA,cuda13) STANDIN_SINGLE_QUEUE=1
 mode_hip-5 := $(call on_standin,HIP,hip5) STANDIN_NO_PEER=1
 mode_hip-6 := $(call on_standin,HIP,hip6)
+mode_hip-7 := $(call on_standin,HIP,hip7)
 mode_hip-single-queue := $(call on_standin,HIP,hip6) STANDIN_SINGLE_QUEUE=1
 # Each case is a forked process, in which loading PoCL's compiler would take longer than the case.
 PRELOADED_POCL := $(if $(SANITIZE),,LD_PRELOAD=libpocl.so.2)
 mode_opencl-pocl := $(PRELOADED_POCL) $(TWO_DEVICES)
 mode_opencl-strict := $(PRELOADED_POCL) $(call on_standin,OPENCL,opencl) STANDIN_OPENCL_COARSE=1
 mode_opencl-1.2 := $(PRELOADED_POCL) $(call on_standin,OPENCL,opencl) STANDIN_OPENCL_1_2=1
-MODES ?= opencl-pocl opencl-strict opencl-1.2 cuda-12 cuda-13 cuda-single-queue hip-5 hip-6 hip-single-queue
+MODES ?= opencl-pocl opencl-strict opencl-1.2 cuda-12 cuda-13 cuda-single-queue hip-5 hip-6 hip-7 hip-single-queue
 
 conform-%: all $(STANDIN_DRIVERS) $(STRICT_OPENCL)
 	$(call conform,$(DRIVER_ENVIRONMENT) $(mode_$*),$(firstword $(subst -, ,$*)))

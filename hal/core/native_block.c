@@ -1,0 +1,40 @@
+/* Waiting for a native queue's work in the driver, which ends when the work does. Polling would see that late. */
+#include "base/clock.h"
+#include "core/native.h"
+
+static weir_status wait_once_in_driver(device *owner, void *handle, uint64_t timeout) {
+  const weir_plugin *driver = owner->driver;
+  weir_status status = WEIR_CANCELLED;
+  watching_begin();
+  if (!life_is_exiting()) {
+    status = driver->marker_wait_for ? driver->marker_wait_for(&owner->port.plugin, handle, timeout)
+                                     : driver->marker_wait(&owner->port.plugin, handle);
+  }
+  watching_end();
+  return status;
+}
+
+static void wait_for_marker(device *owner, marker *awaited, uint64_t deadline) {
+  for (uint64_t now = 0; deadline == NEVER || (now = clock_now()) < deadline;) {
+    weir_status status =
+        wait_once_in_driver(owner, marker_handle(awaited), deadline == NEVER ? WEIR_FOREVER : deadline - now);
+    if (status != WEIR_NOT_READY || !owner->driver->marker_wait_for) return;
+  }
+}
+
+bool native_block(timeline *line, uint64_t count, uint64_t deadline, point *out_more) {
+  native_queue *self = native_of_timeline(line);
+  const gate *driver = &self->stream->backend->gate;
+  *out_more = (point){0};
+  bool has_wait = driver->plugin.marker_wait_for || (driver->plugin.marker_wait && deadline == NEVER);
+  if (!has_wait || !gate_is_direct(driver)) return false;
+  native_cover(self, count);
+  uint64_t marked = load_acquire(&self->marked.reached);
+  if (marked < count) *out_more = (point){&self->marked, marked + 1};
+  marker *awaited = native_share_marker(self, count);
+  if (!awaited) return false;
+  wait_for_marker(self->device, awaited, deadline);
+  marker_release(awaited);
+  native_poll(line, count);
+  return true;
+}
