@@ -21,7 +21,7 @@ endef
 
 define foreign_kernel_rule
 $(BUILD)/lib/weir/kernels/$(basename $(notdir $(1))).$(format_of_$(2)): $(1) $(BUILD)/include/weir/kernel.h \
-  tools/weir/build_kernel.c | $(COMMAND)
+  tools/weir/build_kernel.c tools/weir/amd_gpus.c | $(COMMAND)
 	$$(call say,KERN) NVCC='$(NVCC)' HIPCC='$(HIPCC)' $(COMMAND) build-kernel --quiet --for $(2) \
 	  $(if $(HIP_ARCH),--hip-arch '$(HIP_ARCH)') --output $$(basename $$@) $$<
 endef

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "amd_gpus.h"
 #include "cli.h"
 #include "command_line.h"
 #include "commands.h"
 
-#define DEFAULT_HIP_ARCH "gfx906,gfx908,gfx90a,gfx1030"
 #define SHELL_CHARACTERS "\"'`$\\;&|<>"
 #define BLANKS " \t\r\n"
 
@@ -25,8 +25,7 @@ static const char usage[] =
     "  --flags FLAGS     more for every compiler, such as '-DTILE=16 -Iinclude'\n"
     "  --cpu-flags FLAGS more for the cpu alone, such as -march=native\n"
     "  --cuda-arch ARCH  the oldest NVIDIA GPU, such as sm_80 (default: nvcc's)\n"
-    "  --hip-arch ARCHS  the AMD GPUs, separated by commas (default: " DEFAULT_HIP_ARCH
-    ")\n"
+    "  --hip-arch ARCHS  the AMD GPUs, separated by commas (default: the current ones that hipcc knows)\n"
     "  --quiet           print nothing but errors\n";
 
 typedef struct request {
@@ -117,7 +116,7 @@ static bool suits_a_shell(const target *of, const char *path) {
 }
 
 /* An image takes its name only when it is whole, so a failure leaves the old one. */
-static run_result build(const target *of, const request *asked) {
+static run_result build(const target *of, request *asked) {
   char image[PATH_MAX];
   char partial[PATH_MAX + 24];
   command_line line = {0};
@@ -127,6 +126,7 @@ static run_result build(const target *of, const request *asked) {
     exit(cli_error(EXIT_USAGE, "%s would overwrite its source; give --output", image));
   const char *include = cli_installed_path("include");
   if (!suits_a_shell(of, asked->source) || !suits_a_shell(of, image) || !suits_a_shell(of, include)) return RUN_FAILED;
+  if (of->add_flags == add_hip && cli_is_blank(asked->hip_arch)) asked->hip_arch = amd_gpus_for(compiler_of(of));
   line_add_list(&line, "", compiler_of(of), BLANKS);
   of->add_flags(&line, asked);
   line_add_list(&line, "", asked->flags, BLANKS);
@@ -139,7 +139,10 @@ static run_result build(const target *of, const request *asked) {
     result = RUN_FAILED;
   }
   unlink(partial);
-  if (result == RUN_OK && !asked->quiet) printf("%-7s %s\n", of->backend, image);
+  if (result == RUN_OK && !asked->quiet) {
+    bool is_hip = of->add_flags == add_hip;
+    printf("%-7s %s%s%s\n", of->backend, image, is_hip ? ", for " : "", is_hip ? asked->hip_arch : "");
+  }
   return result;
 }
 
@@ -157,7 +160,7 @@ static void choose_targets(const char *list, bool out_chosen[TARGETS]) {
   }
 }
 
-static int build_all(const request *asked) {
+static int build_all(request *asked) {
   bool chosen[TARGETS];
   size_t built = 0;
   choose_targets(asked->backends, chosen);
@@ -183,7 +186,7 @@ static const char *as_argument(const char *path, char out[PATH_MAX]) {
 }
 
 int command_build_kernel(int argc, char **argv) {
-  request asked = {.flags = "", .cpu_flags = "", .cuda_arch = "", .hip_arch = DEFAULT_HIP_ARCH};
+  request asked = {.flags = "", .cpu_flags = "", .cuda_arch = "", .hip_arch = ""};
   char source[PATH_MAX];
   char output[PATH_MAX];
   cli_parse(argc, argv, usage,

@@ -29,18 +29,24 @@ void line_add_list(command_line *line, const char *prefix, const char *list, con
   }
 }
 
-run_result line_run(command_line *line, bool silent) {
+started_command line_start(command_line *line, bool silent) {
   posix_spawn_file_actions_t actions;
   pid_t child = 0;
-  int status = -1;
   posix_spawn_file_actions_init(&actions);
-  if (silent) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  for (int output = STDOUT_FILENO; silent && output <= STDERR_FILENO; output++) {
+    posix_spawn_file_actions_addopen(&actions, output, "/dev/null", O_WRONLY, 0);
+  }
   (void)fflush(stdout);
   int error = posix_spawnp(&child, line->words[0], &actions, NULL, (char *const *)line->words, environ);
-  if (error && error != ENOENT) cli_error(EXIT_FAILED, "cannot run %s: %s", line->words[0], strerror(error));
-  while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  if (error && error != ENOENT && !silent) cli_error(EXIT_FAILED, "cannot run %s: %s", line->words[0], strerror(error));
   posix_spawn_file_actions_destroy(&actions);
   while (line->owned_count) free(line->owned[--line->owned_count]);
   *line = (command_line){0};
-  return error == ENOENT ? RUN_NOT_FOUND : status == 0 ? RUN_OK : RUN_FAILED;
+  return (started_command){child, error};
+}
+
+run_result line_finish(started_command started) {
+  int status = -1;
+  while (!started.error && waitpid(started.process, &status, 0) < 0 && errno == EINTR) continue;
+  return started.error == ENOENT ? RUN_NOT_FOUND : status == 0 ? RUN_OK : RUN_FAILED;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 enum { MOST_WORDS = 256 };
 
@@ -24,7 +25,15 @@ void line_add_list(command_line *line, const char *prefix, const char *list, con
 
 typedef enum run_result { RUN_OK, RUN_FAILED, RUN_NOT_FOUND } run_result;
 
-/* Runs it to its end, and empties it. */
-run_result line_run(command_line *line, bool silent);
+typedef struct started_command {
+  pid_t process;
+  int error; /* of starting it, or 0 */
+} started_command;
+
+/* Starts it, and empties it. A silent one prints nothing. */
+started_command line_start(command_line *line, bool silent);
+run_result line_finish(started_command started);
+
+static inline run_result line_run(command_line *line, bool silent) { return line_finish(line_start(line, silent)); }
 
 #endif
