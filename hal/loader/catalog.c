@@ -211,32 +211,3 @@ static weir_status plugin_load(const char *path) {
 }
 
 weir_status weir_plugin_load(const char *path) { return API(plugin_load(path)); }
-
-static weir_status backend_list(void (*visit)(const weir_backend_info *info, void *arg), void *arg) {
-  if (!visit) return error_null("visit");
-  catalog all;
-  weir_status status = catalog_scan(&all);
-  for (size_t i = 0; status == WEIR_OK && i < all.count; i++) {
-    const catalog_entry *entry = &all.entries[i];
-    weir_backend_info info = {.size = sizeof info, .name = entry->name, .path = entry->path, .reason = ""};
-    abi_version version = {0};
-    backend *loaded = NULL;
-    thread_error before;
-    thread_error reason;
-    error_copy(&before, error_of_thread());
-    info.status = catalog_load(entry, &version, &loaded);
-    if (info.status == WEIR_OK) info.status = backend_count_devices(loaded, &info.device_count);
-    error_copy(&reason, error_of_thread());
-    error_copy(error_of_thread(), &before);
-    if (info.status != WEIR_OK) info.reason = reason.message;
-    info.abi_major = version.major;
-    info.abi_minor = version.minor;
-    visit(&info, arg);
-  }
-  catalog_free(&all);
-  return status;
-}
-
-weir_status weir_backend_list(void (*visit)(const weir_backend_info *info, void *arg), void *arg) {
-  return API(backend_list(visit, arg));
-}

@@ -96,20 +96,42 @@ static weir_status add_backend(candidates *found, const catalog_entry *entry, at
   return WEIR_OK;
 }
 
-/* `notes` may be NULL. The caller frees `all`, also after a failure. */
-static weir_status gather(attempt *notes, candidates *out_found) {
+/* Loads the plugins one at a time, in order of name. */
+typedef struct survey {
   catalog plugins;
-  *out_found = (candidates){0};
-  weir_status status = catalog_scan(&plugins);
-  for (size_t i = 0; status == WEIR_OK && i < plugins.count; i++) {
-    if (i && !strcmp(plugins.entries[i].name, plugins.entries[i - 1].name)) continue;
-    weir_status added = add_backend(out_found, &plugins.entries[i], notes);
-    if (added != WEIR_OK && notes) note(notes, plugins.entries[i].name, NULL);
-    /* Going on without memory could pass over the best device. */
-    if (added == WEIR_OUT_OF_MEMORY || added == WEIR_CANCELLED) status = added;
-  }
-  catalog_free(&plugins);
-  return status;
+  size_t loaded;
+  candidates found;
+  attempt *notes;     /* may be NULL */
+  weir_status status; /* of what keeps it from going on */
+} survey;
+
+static survey survey_begin(attempt *notes) {
+  survey self = {.notes = notes};
+  self.status = catalog_scan(&self.plugins);
+  return self;
+}
+
+/* False if there is none left, or after a failure. */
+static bool survey_next_plugin(survey *self) {
+  if (self->status != WEIR_OK || self->loaded == self->plugins.count) return false;
+  const catalog_entry *entry = &self->plugins.entries[self->loaded++];
+  if (entry != self->plugins.entries && !strcmp(entry->name, entry[-1].name)) return true;
+  weir_status added = add_backend(&self->found, entry, self->notes);
+  if (added != WEIR_OK && self->notes) note(self->notes, entry->name, NULL);
+  /* Going on without memory could pass over the best device. */
+  if (added == WEIR_OUT_OF_MEMORY || added == WEIR_CANCELLED) self->status = added;
+  return self->status == WEIR_OK;
+}
+
+/* The candidate at that position, or NULL past the last. No plugin after its own is loaded for it. */
+static const candidate *survey_reach(survey *self, size_t position) {
+  while (position >= self->found.count && survey_next_plugin(self)) continue;
+  return self->status == WEIR_OK && position < self->found.count ? &self->found.all[position] : NULL;
+}
+
+static void survey_end(survey *self) {
+  catalog_free(&self->plugins);
+  free(self->found.all);
 }
 
 static weir_status open_candidate(attempt *self, const candidate *chosen) {
@@ -118,12 +140,14 @@ static weir_status open_candidate(attempt *self, const candidate *chosen) {
   return self->open(chosen->owner, chosen->index, self->arg);
 }
 
-static bool try_best(attempt *self, const selector_item *item, const candidates *found) {
+/* Nothing beats a GPU, so the drivers that come after a usable one are never loaded. */
+static bool try_best(attempt *self, const selector_item *item, survey *devices) {
   bool gpus_only = !strcmp(item->name, "gpu");
   uint32_t position = 0;
   bool tried = false;
   for (int rank = 0; rank < (gpus_only ? RANK_GPU + 1 : RANKS); rank++) {
-    for (const candidate *each = found->all; each != found->all + found->count; each++) {
+    const candidate *each = NULL;
+    for (size_t at = 0; (each = survey_reach(devices, at)); at++) {
       if (each->rank != rank) continue;
       /* How many devices a lost backend has is unknown, and so is every position after it. */
       if (position++ != item->index && item->has_index && !each->owner->lost_to_fork) continue;
@@ -134,6 +158,7 @@ static bool try_best(attempt *self, const selector_item *item, const candidates 
       tried = true;
     }
   }
+  if (devices->status != WEIR_OK) return lose(self, item->name, NULL, devices->status);
   if (tried) return false;
   error_set(WEIR_NOT_FOUND, "found %" PRIu32 " %s%s", position, gpus_only ? "GPU" : "device", position == 1 ? "" : "s");
   return lose(self, item->name, item->has_index ? &item->index : NULL, WEIR_NOT_FOUND);
@@ -144,10 +169,9 @@ static bool try_item(attempt *self, const selector_item *item) {
     weir_status status = open_named(self, item);
     return status == WEIR_OK || lose(self, item->name, item->has_index ? &item->index : NULL, status);
   }
-  candidates found;
-  weir_status status = gather(self, &found);
-  bool won = status == WEIR_OK ? try_best(self, item, &found) : lose(self, item->name, NULL, status);
-  free(found.all);
+  survey devices = survey_begin(self);
+  bool won = try_best(self, item, &devices);
+  survey_end(&devices);
   return won;
 }
 
@@ -194,15 +218,16 @@ weir_status select_device(const char *selector, device_visitor open, void *arg) 
 }
 
 weir_status visit_devices(device_visitor visit, void *arg) {
-  candidates found;
   thread_error before;
   error_copy(&before, error_of_thread());
-  weir_status status = gather(NULL, &found);
-  for (size_t i = 0; status == WEIR_OK && i < found.count; i++) {
-    if (found.all[i].owner->lost_to_fork) continue;
-    if (visit(found.all[i].owner, found.all[i].index, arg) == WEIR_OUT_OF_MEMORY) status = WEIR_OUT_OF_MEMORY;
+  survey devices = survey_begin(NULL);
+  const candidate *each = NULL;
+  for (size_t at = 0; (each = survey_reach(&devices, at)); at++) {
+    if (each->owner->lost_to_fork) continue;
+    if (visit(each->owner, each->index, arg) == WEIR_OUT_OF_MEMORY) devices.status = WEIR_OUT_OF_MEMORY;
   }
-  free(found.all);
+  weir_status status = devices.status;
+  survey_end(&devices);
   if (status == WEIR_OK) error_copy(error_of_thread(), &before);
   return status;
 }

@@ -2,6 +2,7 @@
 #ifndef WEIR_BACKEND_H
 #define WEIR_BACKEND_H
 
+#include <weir/device.h>
 #include <weir/status.h>
 
 WEIR_BEGIN_DECLS
@@ -26,6 +27,16 @@ typedef struct weir_backend_info {
 /* Visits every plugin file in the search path or given to weir_plugin_load, usable or not, in order of name.
  * Loads each one and its driver, which can take seconds. `visit` may call Weir. */
 WEIR_API weir_status weir_backend_list(void (*visit)(const weir_backend_info *info, void *arg), void *arg);
+
+/* Visits the same files, but loads nothing. With weir_backend_probe, a program can then try each in a process of its
+ * own, where a driver that crashes, hangs or clashes with another harms no other. */
+WEIR_API weir_status weir_backend_scan(void (*visit)(const char *name, const char *path, void *arg), void *arg);
+
+/* Loads the file that weir_backend_scan gave as `path`, and its driver, and no other. Visits the backend, usable or
+ * not, and then each device that it can describe, which is not opened. `visit_device` may be NULL.
+ * Fails with NOT_FOUND for any other path. */
+WEIR_API weir_status weir_backend_probe(const char *path, void (*visit)(const weir_backend_info *info, void *arg),
+                                        void (*visit_device)(const weir_device_info *info, void *arg), void *arg);
 
 WEIR_END_DECLS
 

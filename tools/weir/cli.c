@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 int cli_error(int exit_code, const char *format, ...) {
@@ -32,9 +33,22 @@ uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64
                  text));
 }
 
+double cli_timeout(const char *text) {
+  enum { LONGEST = 86400 };
+  char *end = NULL;
+  double value = strtod(text, &end);
+  if (end != text && cli_is_blank(end + (*end == 's')) && value >= 0.001 && value <= LONGEST) return value;
+  exit(cli_error(EXIT_USAGE, "--timeout takes seconds from 0.001 to %d, not '%s'", LONGEST, text));
+}
+
 void *cli_allocated(void *memory) {
   if (!memory) exit(cli_error(EXIT_FAILED, "no memory"));
   return memory;
+}
+
+void *cli_shared_memory(size_t size) {
+  void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  return cli_allocated(memory == MAP_FAILED ? NULL : memory);
 }
 
 double cli_seconds(void) {

@@ -25,11 +25,17 @@ bool cli_is_blank(const char *text);
 /* The value of an option that takes a whole number. Exits on anything else. */
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
+/* The seconds that --timeout gives. Exits on anything else. */
+double cli_timeout(const char *text);
+
 /* Prints "weir: ..." on standard error, and returns `exit_code`. */
 __attribute__((format(printf, 2, 3))) int cli_error(int exit_code, const char *format, ...);
 
 /* Returns what was just allocated, or exits if that is NULL. */
 __attribute__((returns_nonnull)) void *cli_allocated(void *memory);
+
+/* Zeroed memory that forked processes share, until munmap. Exits if there is none. */
+void *cli_shared_memory(size_t size);
 
 /* The monotonic clock. */
 double cli_seconds(void);

@@ -1,6 +1,5 @@
 /* weir devices: every backend that was found, with its devices or the reason that it has none. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <weir/weir.h>
 
@@ -8,14 +7,17 @@
 #include "cli.h"
 #include "commands.h"
 #include "escape.h"
+#include "probe.h"
 
 static const char usage[] =
-    "Usage: weir devices [--json]\n\n"
+    "Usage: weir devices [--json] [--timeout S]\n\n"
     "Lists every backend in WEIR_PLUGIN_PATH and beside the library, with its devices or why it is unusable.\n"
+    "Each is loaded in a process of its own, which has S seconds to answer (default: 30).\n"
     "Exits with 1 if there is no usable device.\n";
 
 typedef struct listing {
-  weir_device_info *devices;
+  bool json;
+  double timeout;
   size_t device_count, backend_count;
 } listing;
 
@@ -24,7 +26,9 @@ static const char *kind_name(uint32_t kind) {
   return names[kind <= WEIR_DEVICE_ACCELERATOR ? kind : WEIR_DEVICE_OTHER];
 }
 
-static const char *advice_for(const weir_backend_info *backend) {
+static const char *advice_for(const probed_backend *found) {
+  const weir_backend_info *backend = &found->info;
+  if (found->broke_down) return "Repair or remove its driver. Until then, select another backend by name, not by auto.";
   if (strstr(backend->reason, "it is a duplicate"))
     return "Remove or rename the file, or change the order of WEIR_PLUGIN_PATH.";
   switch (backend->status) {
@@ -40,10 +44,6 @@ static const char *advice_for(const weir_backend_info *backend) {
       return backend->abi_major ? "If this machine has such a device, check its driver. Other backends work without it."
                                 : "Check that the file can be read, and that `ldd -r` finds all that it needs.";
   }
-}
-
-static bool belongs_to(const weir_device_info *device, const weir_backend_info *backend) {
-  return backend->status == WEIR_OK && !strcmp(device->backend, backend->name);
 }
 
 static void print_labelled(const char *label, const char *text) {
@@ -65,19 +65,16 @@ static void print_device(const weir_device_info *device) {
   printf("\n");
 }
 
-static void print_backend(const weir_backend_info *backend, void *arg) {
-  listing *all = arg;
-  all->backend_count++;
+static void print_backend(const probed_backend *found) {
+  const weir_backend_info *backend = &found->info;
   print_plain(stdout, backend->name);
   print_labelled("  ", backend->path);
   if (backend->abi_major) printf(" (plugin ABI %" PRIu32 ".%" PRIu32 ")", backend->abi_major, backend->abi_minor);
   printf("\n");
-  for (size_t i = 0; i < all->device_count; i++) {
-    if (belongs_to(&all->devices[i], backend)) print_device(&all->devices[i]);
-  }
+  for (size_t i = 0; i < found->device_count; i++) print_device(&found->devices[i]);
   if (backend->status == WEIR_OK) return;
   print_labelled("  unusable: ", backend->reason);
-  printf("\n  %s\n", advice_for(backend));
+  printf("\n  %s\n", advice_for(found));
 }
 
 static void print_member(const char *before, const char *key, const char *text) {
@@ -108,52 +105,43 @@ static void print_device_json(const weir_device_info *device) {
   printf("]}");
 }
 
-static void print_backend_json(const weir_backend_info *backend, void *arg) {
-  listing *all = arg;
-  print_member(all->backend_count++ ? ",\n  {" : "\n  {", "name", backend->name);
+static void print_backend_json(const probed_backend *found, bool follows_another) {
+  const weir_backend_info *backend = &found->info;
+  print_member(follows_another ? ",\n  {" : "\n  {", "name", backend->name);
   print_member(", ", "path", backend->path);
   printf(", \"abi\": \"%" PRIu32 ".%" PRIu32 "\", \"usable\": %s", backend->abi_major, backend->abi_minor,
          backend->status == WEIR_OK ? "true" : "false");
   print_member(", ", "status", weir_status_name(backend->status));
   print_member(", ", "reason", backend->reason);
-  print_member(", ", "advice", advice_for(backend));
+  print_member(", ", "advice", advice_for(found));
   printf(", \"devices\": [");
-  size_t printed = 0;
-  for (size_t i = 0; i < all->device_count; i++) {
-    if (!belongs_to(&all->devices[i], backend)) continue;
-    if (printed++) printf(",");
-    print_device_json(&all->devices[i]);
+  for (size_t i = 0; i < found->device_count; i++) {
+    if (i) printf(",");
+    print_device_json(&found->devices[i]);
   }
   printf("]}");
 }
 
-static weir_status describe_devices(listing *all) {
-  size_t capacity = 0;
-  weir_status status = weir_device_list(NULL, 0, &capacity);
-  weir_device *handles = calloc(capacity + 1, sizeof *handles);
-  all->devices = calloc(capacity + 1, sizeof *all->devices);
-  if (!handles || !all->devices) status = weir_fail(WEIR_OUT_OF_MEMORY, NULL);
-  if (status == WEIR_OK) status = weir_device_list(handles, capacity, &all->device_count);
-  if (all->device_count > capacity) all->device_count = capacity;
-  for (size_t i = 0; handles && all->devices && status == WEIR_OK && i < all->device_count; i++) {
-    all->devices[i].size = sizeof all->devices[i];
-    status = weir_device_get_info(handles[i], &all->devices[i]);
+static void list_backend(const char *name, const char *path, void *arg) {
+  listing *all = arg;
+  const probed_backend *found = probe_backend(name, path, all->timeout);
+  if (all->json) {
+    print_backend_json(found, all->backend_count > 0);
+  } else {
+    print_backend(found);
   }
-  free(handles);
-  return status;
+  all->backend_count++;
+  all->device_count += found->device_count;
 }
 
 int command_devices(int argc, char **argv) {
-  bool json = false;
-  cli_parse(argc, argv, usage, (cli_option[]){{"json", .flag = &json}, {0}}, NULL);
   listing all = {0};
-  weir_status status = describe_devices(&all);
-  if (status == WEIR_OK) {
-    if (json) printf("{\"version\": \"%s\", \"backends\": [", weir_version());
-    status = weir_backend_list(json ? print_backend_json : print_backend, &all);
-    if (json) printf("\n]}\n");
-  }
-  free(all.devices);
+  const char *timeout = "30";
+  cli_parse(argc, argv, usage, (cli_option[]){{"json", .flag = &all.json}, {"timeout", .value = &timeout}, {0}}, NULL);
+  all.timeout = cli_timeout(timeout);
+  if (all.json) printf("{\"version\": \"%s\", \"backends\": [", weir_version());
+  weir_status status = weir_backend_scan(list_backend, &all);
+  if (all.json) printf("\n]}\n");
   if (status != WEIR_OK) return cli_error(EXIT_FAILED, "%s", weir_last_error());
   if (all.device_count) return EXIT_OK;
   return cli_error(EXIT_FAILED, all.backend_count ? "no backend is usable"

@@ -11,6 +11,7 @@
 #include "conformance/runner/autopsy.h"
 #include "conformance/runner/isolate.h"
 #include "weir/cli.h"
+#include "weir/probe.h"
 
 enum { MOST_BACKENDS = 256 };
 
@@ -120,18 +121,6 @@ static void identify_selector(void) {
   EXPECT(probed->path[0], "the file %s is not among those loaded", file_name);
 }
 
-static void note_backend(const weir_backend_info *info, void *unused) {
-  (void)unused;
-  EXPECT(shared->count < MOST_BACKENDS, "there are more than %d backends", MOST_BACKENDS);
-  candidate *added = &shared->each[shared->count++];
-  SET_TEXT(added->name, "%s", info->name);
-  SET_TEXT(added->path, "%s", info->path);
-  SET_TEXT(added->problem, "%s", info->reason);
-  added->absent = info->status == WEIR_UNAVAILABLE;
-}
-
-static void list_backends(void) { OK(weir_backend_list(note_backend, NULL)); }
-
 static void inspect(void) {
   weir_device device;
   load(probed);
@@ -151,6 +140,17 @@ static void probe(candidate *self, void (*body)(void)) {
   if (!ended->returned) SET_TEXT(self->problem, "while it was being opened: %.8000s", ended->report);
 }
 
+static void add_backend(const char *name, const char *path, void *unused) {
+  (void)unused;
+  if (shared->count == MOST_BACKENDS) exit(cli_error(EXIT_FAILED, "there are more than %d backends", MOST_BACKENDS));
+  const weir_backend_info *info = &probe_backend(name, path, asked->timeout)->info;
+  candidate *added = &shared->each[shared->count++];
+  SET_TEXT(added->name, "%s", name);
+  SET_TEXT(added->path, "%s", path);
+  SET_TEXT(added->problem, "%s", info->reason);
+  added->absent = info->status == WEIR_UNAVAILABLE;
+}
+
 static void choose_module(candidate *self) {
   const char *name = asked->module ? asked->module : cli_installed_path("lib/weir/kernels/conformance");
   weir_device_info info = self->info;
@@ -162,12 +162,10 @@ static void choose_module(candidate *self) {
 }
 
 candidate *candidates_find(const options *given, size_t *out_count) {
-  shared = shared_memory(sizeof *shared);
+  shared = cli_shared_memory(sizeof *shared);
   asked = given;
   if (given->all) {
-    candidate listing = {.name = "every backend"};
-    probe(&listing, list_backends);
-    if (listing.problem[0] && shared->count < MOST_BACKENDS) shared->each[shared->count++] = listing;
+    if (weir_backend_scan(add_backend, NULL) != WEIR_OK) exit(cli_error(EXIT_FAILED, "%s", weir_last_error()));
   } else {
     candidate *only = &shared->each[shared->count++];
     SET_TEXT(only->name, "%s", given->plugin);

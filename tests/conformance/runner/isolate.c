@@ -3,7 +3,6 @@
 #include "conformance/runner/isolate.h"
 
 #include <check.h>
-#include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -33,12 +32,6 @@ static void (*running)(void);
 static double deadline;
 static atomic_bool failing;
 static _Thread_local jmp_buf *leave_body; /* on the thread that runs it */
-
-void *shared_memory(size_t size) {
-  void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) exit(cli_error(EXIT_FAILED, "cannot map shared memory: %s", strerror(errno)));
-  return memory;
-}
 
 /* Check's handlers pass these on to the whole process group, which may hold the script that started the run. */
 static void take_back_signals(void) {
@@ -121,7 +114,7 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
     ignore_checks_variables();
     pthread_atfork(NULL, take_back_signals, NULL);
   }
-  shared = shared_memory(sizeof *shared); /* afresh, since jobs that run at once must not inherit the same */
+  shared = cli_shared_memory(sizeof *shared); /* afresh, since jobs that run at once must not inherit the same */
   running = body;
   deadline = timeout;
   const TTest test = {name, timeout > 0 ? run_in_child : run_here, __FILE__, __LINE__};

@@ -16,7 +16,4 @@ typedef struct ending {
 /* With a `timeout` of 0, runs `body` in this process. The result lasts until the next call. */
 const ending *isolate(const char *name, void (*body)(void), double timeout);
 
-/* Zeroed memory that `body` can write for its caller to read. */
-void *shared_memory(size_t size);
-
 #endif

@@ -95,7 +95,7 @@ void jobs_run(results *run, const reporter *report) {
   run->verdicts = cli_allocated(calloc(run->planned + 1, sizeof *run->verdicts));
   schedule self = {.run = run,
                    .report = report,
-                   .jobs = shared_memory(given->jobs * sizeof(job)),
+                   .jobs = cli_shared_memory(given->jobs * sizeof(job)),
                    .finished = cli_allocated(calloc(run->planned + 1, sizeof(bool)))};
   double began = cli_seconds();
   size_t position = 0;

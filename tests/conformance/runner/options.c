@@ -5,7 +5,7 @@
 
 #include "weir/cli.h"
 
-enum { DEFAULT_TIMEOUT = 30, LONGEST_TIMEOUT = 86400, MOST_REPEATS = 10000, LAST_DEVICE = 1023, MOST_JOBS = 256 };
+enum { DEFAULT_TIMEOUT = 30, MOST_REPEATS = 10000, LAST_DEVICE = 1023, MOST_JOBS = 256 };
 
 static const char usage[] =
     "Usage: weir conform [OPTIONS] NAME | PATH.so\n"
@@ -27,13 +27,6 @@ static const char usage[] =
     "  --junit FILE     also write them as JUnit XML\n"
     "  --all            test every backend, and print a matrix of rule groups\n\n"
     "Exit codes: 0 it conforms; 1 a case failed, none could run, or the plugin has no usable device; 2 bad usage.\n";
-
-static double seconds(const char *text) {
-  char *end = NULL;
-  double value = strtod(text, &end);
-  if (end != text && cli_is_blank(end + (*end == 's')) && value >= 0.001 && value <= LONGEST_TIMEOUT) return value;
-  exit(cli_error(EXIT_USAGE, "--timeout takes seconds from 0.001 to %d, not '%s'", LONGEST_TIMEOUT, text));
-}
 
 static void read_shard(const char *text, options *self) {
   const char *slash = strchr(text, '/');
@@ -90,7 +83,7 @@ options options_parse(int argc, char **argv) {
   if (shard) read_shard(shard, &self);
   self.seed = cli_number("seed", seed, 0, UINT64_MAX);
   self.has_timeout = timeout != NULL;
-  self.timeout = timeout ? seconds(timeout) : DEFAULT_TIMEOUT;
+  self.timeout = timeout ? cli_timeout(timeout) : DEFAULT_TIMEOUT;
   self.fail_fast |= self.no_fork;
   if (conflict(&self)) exit(cli_error(EXIT_USAGE, "%s; see 'weir conform --help'", conflict(&self)));
   return self;

@@ -87,7 +87,7 @@ static void explain_failure(FILE *out, const options *given, const verdict *self
 
 verdict verdict_reach(const options *given, const candidate *on, const conformance_case *of, uint64_t seed) {
   verdict self = {.on = on, .of = of, .seed = seed};
-  lacking = shared_memory(LACKING_SIZE);
+  lacking = cli_shared_memory(LACKING_SIZE);
   check_needs(on, of);
   running = &self;
   double start = cli_seconds();

@@ -1,0 +1,82 @@
+/* Telling a program which backends there are, and whether each is usable. */
+#include <string.h>
+#include <weir/backend.h>
+
+#include "base/error.h"
+#include "loader/catalog.h"
+
+typedef struct visitor {
+  void (*backend)(const weir_backend_info *info, void *arg);
+  void (*device)(const weir_device_info *info, void *arg);
+  void *arg;
+} visitor;
+
+/* What is wrong with a backend is not a failure of the call, so the thread's message stays. */
+static void probe(const catalog_entry *entry, visitor visit) {
+  weir_backend_info info = {.size = sizeof info, .name = entry->name, .path = entry->path, .reason = ""};
+  abi_version version = {0};
+  backend *loaded = NULL;
+  thread_error before;
+  thread_error reason;
+  error_copy(&before, error_of_thread());
+  info.status = catalog_load(entry, &version, &loaded);
+  if (info.status == WEIR_OK) info.status = backend_count_devices(loaded, &info.device_count);
+  error_copy(&reason, error_of_thread());
+  error_copy(error_of_thread(), &before);
+  if (info.status != WEIR_OK) info.reason = reason.message;
+  info.abi_major = version.major;
+  info.abi_minor = version.minor;
+  visit.backend(&info, visit.arg);
+  for (uint32_t index = 0; visit.device && index < info.device_count; index++) {
+    weir_device_info described;
+    gate_device device = gate_device_at(&loaded->gate, index);
+    error_copy(&before, error_of_thread());
+    weir_status status = backend_describe(loaded, &device, &described);
+    error_copy(error_of_thread(), &before);
+    if (status == WEIR_OK) visit.device(&described, visit.arg);
+  }
+}
+
+static weir_status backend_list(visitor visit) {
+  if (!visit.backend) return error_null("visit");
+  catalog all;
+  weir_status status = catalog_scan(&all);
+  for (size_t i = 0; status == WEIR_OK && i < all.count; i++) probe(&all.entries[i], visit);
+  catalog_free(&all);
+  return status;
+}
+
+weir_status weir_backend_list(void (*visit)(const weir_backend_info *info, void *arg), void *arg) {
+  return API(backend_list((visitor){visit, NULL, arg}));
+}
+
+static weir_status backend_scan(void (*visit)(const char *name, const char *path, void *arg), void *arg) {
+  if (!visit) return error_null("visit");
+  catalog all;
+  weir_status status = catalog_scan(&all);
+  for (size_t i = 0; status == WEIR_OK && i < all.count; i++) visit(all.entries[i].name, all.entries[i].path, arg);
+  catalog_free(&all);
+  return status;
+}
+
+weir_status weir_backend_scan(void (*visit)(const char *name, const char *path, void *arg), void *arg) {
+  return API(backend_scan(visit, arg));
+}
+
+static weir_status backend_probe(const char *path, visitor visit) {
+  if (!path) return error_null("path");
+  if (!visit.backend) return error_null("visit");
+  catalog all;
+  weir_status status = catalog_scan(&all);
+  size_t at = 0;
+  while (status == WEIR_OK && at < all.count && strcmp(all.entries[at].path, path) != 0) at++;
+  if (status == WEIR_OK && at == all.count) status = error_set(WEIR_NOT_FOUND, "%s is not among the plugins", path);
+  if (status == WEIR_OK) probe(&all.entries[at], visit);
+  catalog_free(&all);
+  return status;
+}
+
+weir_status weir_backend_probe(const char *path, void (*visit)(const weir_backend_info *info, void *arg),
+                               void (*visit_device)(const weir_device_info *info, void *arg), void *arg) {
+  return API(backend_probe(path, (visitor){visit, visit_device, arg}));
+}
