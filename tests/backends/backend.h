@@ -7,7 +7,7 @@
 #include "system/harness/process.h"
 #include "system/harness/work.h"
 
-enum { CUDA_12, CUDA_13, HIP_5, HIP_6, GPU_DRIVERS, OPENCL = GPU_DRIVERS, DRIVERS };
+enum { CUDA_12, CUDA_13, HIP_5, HIP_6, HIP_7, GPU_DRIVERS, OPENCL = GPU_DRIVERS, DRIVERS };
 
 typedef struct driver {
   const char *backend, *version;

@@ -91,6 +91,21 @@ TEST(build_kernel_leaves_out_a_missing_compiler_unless_asked_for_it) {
   EXPECT_EXIT_CODE(2, ran);
 }
 
+TEST(build_kernel_takes_each_current_amd_gpu_that_the_compiler_knows) {
+  write_text("k.c", "#include <weir/kernel.h>\nWEIR_KERNEL(k) {}\n");
+  write_text("hipcc",
+             "case $* in *gfx906* | *gfx12*) exit 1 ;; esac\n"
+             "all=$*; while [ $# -gt 1 ]; do [ \"$1\" != -o ] || echo \"$all\" >\"$2\"; shift; done\n");
+  setenv("HIPCC", text("/bin/sh %s", in_scratch("hipcc")), 1);
+  outcome ran = BUILD_KERNEL(in_scratch("k.c"), "--for", "hip");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_CONTAINS(ran.out, "for gfx908,gfx90a,gfx942,");
+  contents image = read_file(in_scratch("k.hsaco"));
+  EXPECT_CONTAINS(image.bytes, "--offload-arch=gfx942 ");
+  EXPECT_CONTAINS(image.bytes, "--offload-arch=gfx1100 ");
+  free(image.bytes);
+}
+
 TEST(build_kernel_neither_overwrites_its_source_nor_lets_a_shell_read_its_name) {
   EXPECT_EQUAL(0, chdir(in_scratch(".")));
   write_text("k.cl", "#include <weir/kernel.h>\n");
@@ -139,7 +154,8 @@ TEST(K1_binary_image_that_is_cut_short_never_reaches_the_driver) {
   contents elf = read_file(text("%s.so", test_kernels()));
   const contents images[] = {
       {bundle.bytes, 30}, {bundle.bytes, 100},       {bundle.bytes, bundle.size / 2},
-      {elf.bytes, 20},    {elf.bytes, elf.size - 1}, {"\x50\xed\x55\xba\1\0\x10\0\x40\0\0\0\0\0\0\0", 16}};
+      {elf.bytes, 20},    {elf.bytes, elf.size - 1}, {"\x50\xed\x55\xba\1\0\x10\0\x40\0\0\0\0\0\0\0", 16},
+{"CCOB\2\0\1\0\x11\0\0\0\0\0\0\0", 16}, {"CCOB\3\0\1\0\x10\0\0\0\1\0\0\0", 16}};
   for (size_t i = 0; i < COUNT_OF(images); i++) {
     weir_module module;
     EXPECT_STATUS(WEIR_INVALID_ARGUMENT,

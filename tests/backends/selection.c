@@ -1,4 +1,6 @@
 /* What `weir devices` and `auto` make of each driver, and of none. */
+#include <unistd.h>
+
 #include "backends/backend.h"
 
 static const char *listing(void) {
@@ -47,6 +49,13 @@ TEST(B2_real_hip_runtime_has_every_symbol_and_says_that_it_has_no_device) {
   outcome ran = RUN(in_build("bin/weir"), "demo");
   EXPECT_EXIT_CODE(0, ran);
   EXPECT_CONTAINS(ran.out, "Device: cpu:0");
+}
+
+TEST_ROWS(B2_each_hip_runtime_is_found_by_its_name, 3) {
+  if (row < 2 && access("/opt/rocm/lib", F_OK) == 0) skip_test("a newer runtime may be installed");
+  copy_file(in_scratch(text("lib/libamdhip64.so.%d", 5 + row)), in_build(text("tests/drivers/hip%d.so", 5 + row)));
+  setenv("LD_LIBRARY_PATH", in_scratch("lib"), 1);
+  EXPECT_CONTAINS(listing(), text("GiB, HIP %d.", 5 + row));
 }
 
 TEST_ROWS(B2_driver_with_no_gpu_says_so, GPU_DRIVERS) {

@@ -41,6 +41,7 @@ static const char *const bad_usages[][3] = {
     {"--frobnicate"},
     {"devices", "--frobnicate"},
     {"devices", "extra"},
+    {"devices", "--timeout=0"},
     {"demo", "--json"},
     {"demo", "--device"},
     {"demo", "cpu"},
@@ -100,6 +101,24 @@ static void expect_unusable(const json_t *backend, const char *status, const cha
   EXPECT_CONTAINS(string_in(backend, "status"), status);
   EXPECT_CONTAINS(string_in(backend, "reason"), cause);
   EXPECT(*string_in(backend, "advice"), "there is no advice");
+}
+
+TEST(command_devices_gives_one_line_to_a_driver_that_spoils_its_process) {
+  const char *names[] = {"aborts", "chatters", "quits", "rival1", "rival2", "stalls"};
+  hide_real_backends();
+  for (size_t i = 0; i < COUNT_OF(names); i++) copy_file(plugin_path(names[i]), fixture_file());
+  outcome ran = WEIR("devices", "--json", "--timeout", "2");
+  EXPECT_EXIT_CODE(0, ran);
+  ck_assert_str_eq(ran.err, "a banner\n");
+  json_t *listing = parse_listing(ran);
+  expect_unusable(backend_in(listing, "aborts"), "FAILED", "signal 6 (Aborted), after printing: no firmware");
+  expect_unusable(backend_in(listing, "quits"), "FAILED", "exit code 0");
+  expect_unusable(backend_in(listing, "stalls"), "FAILED", "did not answer in 2 s");
+  const char *usable[] = {"chatters", "cpu", "rival1", "rival2"};
+  for (size_t i = 0; i < COUNT_OF(usable); i++) {
+    EXPECT(json_array_size(json_object_get(backend_in(listing, usable[i]), "devices")), "%s has no device", usable[i]);
+  }
+  json_decref(listing);
 }
 
 static json_t *second_device_of(const json_t *backend) {

@@ -140,6 +140,55 @@ TEST(conform_all_prints_a_matrix) {
   for (size_t i = 0; i < COUNT_OF(cells); i++) EXPECT_CONTAINS(line, cells[i]);
 }
 
+TEST(conform_all_goes_on_past_a_driver_that_spoils_its_process) {
+  const char *names[] = {"aborts", "rival1", "rival2", "stalls"};
+  hide_real_backends();
+  for (size_t i = 0; i < COUNT_OF(names); i++) install(names[i]);
+  outcome ran = CONFORM("--all", "--timeout", "2", "--filter", CORE_CASE);
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(ran.out, "aborts cannot be tested:\n    it crashed with signal 6");
+  EXPECT_CONTAINS(ran.out, "stalls cannot be tested:\n    it did not answer in 2 s\n");
+  EXPECT_EQUAL(3, occurrences(ran.out, "Conforms"));
+}
+
+/* The plugin's first copy waits for one in another process. */
+TEST_ROWS(conform_jobs_run_cases_at_once_unless_one_must_be_alone, 2) {
+  if (row && UNDER_TSAN) skip_test("ThreadSanitizer keeps the deadline's signal from a sleeping thread");
+  setenv("MEETING_PLACE", in_scratch("fifo"), 1);
+  outcome ran = CONFORM(install("meets"), "--jobs", "2", "--fail-fast", "--timeout", row ? "1" : "15", "--filter",
+                        row ? "P8.copies_that_report_no_error_are_done," COPY_CASE
+                            : "P8.copies_that_report_no_error_are_done,S3.sync_covers_the_end_of_a_large_download");
+  EXPECT_EXIT_CODE(row, ran);
+  EXPECT_CONTAINS(ran.out, row ? "not done after 1 s" : "2 passed");
+}
+
+TEST(conform_reports_the_same_with_any_number_of_jobs) {
+  const char *filter = "P8.copies_that_report_no_error_are_done,K3,S10";
+  outcome alone = CONFORM(install("corrupt"), "--tap", "--filter", filter);
+  outcome together = CONFORM(plugin_path("corrupt"), "--tap", "--filter", filter, "--jobs", "5");
+  EXPECT_EXIT_CODE(1, together);
+  EXPECT_CONTAINS(together.out, "# SKIP");
+  ck_assert_str_eq(alone.out, together.out);
+}
+
+TEST(conform_shards_have_each_case_once) {
+  const char *all = CONFORM("--list").out;
+  const char *shards[] = {CONFORM("--list", "--shard", "1/3").out, CONFORM("--list", "--shard", " 2 / 3 ").out,
+                          CONFORM("--list", "--shard", "3/3").out};
+  for (size_t i = 0, length = 0; *all; i++, all += length) {
+    length = strcspn(all, "\n") + 1;
+    EXPECT(strncmp(all, shards[i % 3], length) == 0, "shard %zu lacks %.*s", i % 3 + 1, (int)length, all);
+    shards[i % 3] += length;
+  }
+  EXPECT(!*shards[0] && !*shards[1] && !*shards[2], "a shard has a case too many");
+  EXPECT_CONTAINS(CONFORM("cpu", "--filter", "S10", "--shard", "2/2").out, "in shard 2/2 only");
+}
+
+TEST(conform_shows_progress_in_a_log) {
+  outcome ran = CONFORM("cpu", "--filter", CORE_CASE, "--repeat", "51");
+  EXPECT_CONTAINS(ran.out, "\n[50/51, 0 failed] " CORE_CASE "\n");
+}
+
 TEST(conform_runs_in_one_process_for_a_debugger) {
   outcome ran = CONFORM(install("chip"), "--no-fork", "--filter", "S10");
   EXPECT_EXIT_CODE(0, ran);
@@ -168,6 +217,12 @@ static const char *const bad_usages[][3] = {
     {"cpu", "--seed", "-1"},
     {"cpu", "--timeout", "soon"},
     {"cpu:0", "--device", "0"},
+    {"cpu", "--jobs", "0"},
+    {"cpu", "--jobs=2", "--no-fork"},
+    {"cpu", "--shard", "2"},
+    {"cpu", "--shard", "0/2"},
+    {"cpu", "--shard", "3/2"},
+    {"cpu", "--shard", "9999/9999"},
 };
 
 TEST_ROWS(conform_bad_usage_exits_2, COUNT_OF(bad_usages)) {

@@ -170,6 +170,32 @@ TEST(B4_listing_is_in_order_of_name_and_may_call_weir) {
   EXPECT_EQUAL(WEIR_ABI_MINOR, listed.abi_minor);
 }
 
+static void append_path(const char *name, const char *path, void *lines) {
+  *(const char **)lines = text("%s%s in %s\n", *(const char **)lines, name, path);
+}
+
+static void append_backend(const weir_backend_info *info, void *lines) { append_path(info->name, info->path, lines); }
+
+static void append_device(const weir_device_info *info, void *lines) { append_path(info->name, info->backend, lines); }
+
+TEST(B4_scan_loads_nothing_and_a_probe_one_plugin) {
+  const char *lines = "";
+  fixture *chip = complete_fixture("chip");
+  copy_file(plugin_path("other"), fixture_file());
+  OK(weir_backend_scan(append_path, (void *)&lines));
+  EXPECT_CONTAINS(lines, text("other in %s\n", plugin_path("other")));
+  EXPECT_EQUAL(0, chip->all_calls);
+  lines = "";
+  OK(weir_backend_probe(plugin_path("chip"), append_backend, append_device, (void *)&lines));
+  ck_assert_str_eq(lines, text("chip in %s\nFixture device 0 in chip\nFixture device 1 in chip\n", plugin_path("chip")));
+  EXPECT_EQUAL(0, chip->calls[ENTRY_OPEN]);
+  EXPECT(!is_mapped(plugin_path("other")), "another plugin was loaded");
+  EXPECT_STATUS(WEIR_NOT_FOUND, weir_backend_probe(fixture_file(), append_backend, NULL, (void *)&lines));
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_backend_probe(NULL, append_backend, NULL, NULL));
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_backend_probe(plugin_path("chip"), NULL, NULL, NULL));
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_backend_scan(NULL, NULL));
+}
+
 static void *select_chip(void *out_device) {
   *(weir_device *)out_device = select_device("chip");
   return NULL;

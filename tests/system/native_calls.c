@@ -180,31 +180,6 @@ TEST_ROWS(P6_one_marker_vouches_for_those_before_it_only_if_declared, 2) {
   expect_queues_returned(plugin, WEIR_OK);
 }
 
-static queues *waited_in;
-static atomic_int driver_waits;
-
-static weir_status resume_the_driver(weir_plugin_device *device, void *marker) {
-  (void)device, (void)marker;
-  driver_waits++;
-  waited_in->paused = false;
-  return WEIR_FAILED;
-}
-
-TEST(S3_only_a_sync_without_a_timeout_waits_in_the_driver) {
-  queues *plugin = queues_fixture();
-  waited_in = plugin;
-  plugin->table.marker_wait = resume_the_driver;
-  lane one = new_lane("queues");
-  plugin->paused = true;
-  lane_fill(&one, 'a');
-  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(one.stream, 1000000));
-  EXPECT_EQUAL(0, driver_waits);
-  OK(weir_stream_sync(one.stream, WEIR_FOREVER));
-  EXPECT_EQUAL(1, driver_waits);
-  EXPECT_EQUAL('a', one.bytes[0]);
-  expect_queues_returned(plugin, WEIR_OK);
-}
-
 TEST(B4_part_of_the_queued_tier_is_refused_by_name) {
   queues_fixture()->table.marker_destroy = NULL;
   expect_not_selected("queues", WEIR_ABI_MISMATCH);

@@ -72,6 +72,15 @@ TEST_ROWS(B1_gpu_and_auto_pass_over_a_gpu_that_fails_to_open, 2) {
   expect_selects(row ? "gpu" : "auto", "beta:0");
 }
 
+TEST_ROWS(B4_auto_and_gpu_load_nothing_after_the_gpu_that_they_take, 3) {
+  hide_real_backends();
+  backend_of_kind("alpha", WEIR_DEVICE_ACCELERATOR);
+  backend_of_kind("beta", WEIR_DEVICE_GPU);
+  copy_file(plugin_path("zeta"), fixture_file());
+  expect_selects((const char *[]){"auto", "gpu", "gpu:1"}[row], row == 2 ? "beta:1" : "beta:0");
+  EXPECT(!is_mapped(plugin_path("zeta")), "a later plugin was loaded");
+}
+
 TEST(B2_gpu_never_gives_another_kind_of_device) {
   hide_real_backends();
   backend_of_kind("chip", WEIR_DEVICE_ACCELERATOR);

@@ -22,6 +22,10 @@ void direct_hop(void);
 
 void direct_sync(int queue);
 
+/* On the first queue: the kernel `churn` on `dst`, and a call of `function` after the work so far. */
+void direct_churn(uint32_t rounds);
+void direct_call(void (*function)(void));
+
 /* Ends the program unless the code is 0. */
 void require_success(int code, const char *call);
 #define DIRECT(field, ...) require_success((int)driver.field(__VA_ARGS__), #field)

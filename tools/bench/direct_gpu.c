@@ -1,11 +1,14 @@
 /* Compiled for each vendor, with the names of its plugin's vendor.h. */
+#include <dlfcn.h>
+
 #include "bench/direct.h"
 #include "vendor.h"
 
 const char direct_backend[] = VENDOR_NAME;
 
 static direct_setup given;
-static vendor_function nothing;
+static vendor_function nothing, churn;
+static void (*called)(void);
 static vendor_event event;
 
 void direct_open(const direct_setup *setup) {
@@ -15,6 +18,7 @@ void direct_open(const direct_setup *setup) {
   require_success(vendor_start(&devices), "start");
   require_success(vendor_module_load(setup->image, &module), "module_load");
   DIRECT(module_function, &nothing, module, "nothing");
+  DIRECT(module_function, &churn, module, "churn");
   DIRECT(event_create, &event, VENDOR_EVENT_UNTIMED);
 }
 
@@ -28,3 +32,38 @@ void direct_hop(void) {
 }
 
 void direct_sync(int queue) { DIRECT(stream_sync, given.queues[queue]); }
+
+void direct_churn(uint32_t rounds) {
+  DIRECT(launch, churn, 1, 1, 1, 1, 1, 1, 0, given.queues[0], (void *[]){&given.dst, &rounds}, NULL);
+}
+
+/* The plugins never give a driver a function to call, so they do not look these up. */
+#define LOOK_UP(function) ((__typeof__(function) *)look_up(SYMBOL_NAME(function)))
+
+static void *look_up(const char *name) {
+  void *found = dlsym(RTLD_DEFAULT, name);
+  require_success(!found, name);
+  return found;
+}
+
+#ifdef CUDA_VERSION
+static void call(void *unused) { (void)unused, called(); }
+
+void direct_call(void (*function)(void)) {
+  static __typeof__(cuLaunchHostFunc) *add;
+  if (!add) add = LOOK_UP(cuLaunchHostFunc);
+  called = function;
+  require_success((int)add(given.queues[0], call, NULL), "cuLaunchHostFunc");
+}
+#else
+static void call(hipStream_t stream, hipError_t status, void *unused) {
+  (void)stream, (void)status, (void)unused, called();
+}
+
+void direct_call(void (*function)(void)) {
+  static __typeof__(hipStreamAddCallback) *add;
+  if (!add) add = LOOK_UP(hipStreamAddCallback);
+  called = function;
+  require_success((int)add(given.queues[0], call, NULL, 0), "hipStreamAddCallback");
+}
+#endif

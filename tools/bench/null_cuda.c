@@ -1,8 +1,14 @@
 /* A CUDA driver whose calls only count themselves, so that what is left to time is Weir. WEIR_CUDA_DRIVER loads it.
- * It has one device, whose work is always complete, whose memory is only addresses, and whose kernels take nothing. */
+ * It has one device, whose memory is only addresses. Its work takes no time, except that the kernel `churn` keeps the
+ * device busy by the clock, a nanosecond for each round. Its syncs spin, as NVIDIA's do. */
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <time.h>
 
 /* Every definition is checked against its declaration here, and exported by it. */
 #pragma GCC visibility push(default)
@@ -18,6 +24,7 @@ const char *null_cuda_take_count(size_t index, uint64_t *out_count);
 enum { MOST_CALLS = 64, MOST_CONTEXTS = 16, ALIGNMENT = 512 };
 
 #define MEMORY_BYTES ((size_t)16 << 30)
+#define CHURN ((CUfunction)&busy_until)
 #define THE_CONTEXT ((CUcontext)counters)
 
 static struct {
@@ -62,6 +69,51 @@ static int attribute_of(CUdevice_attribute attribute) {
   return attribute == CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X ? INT32_MAX : 1024;
 }
 
+static _Atomic int64_t busy_until; /* zero once that is known to have passed, which spares other calls the clock */
+
+static int64_t now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static CUresult readiness(void) {
+  int64_t until = busy_until;
+  if (!until) return CUDA_SUCCESS;
+  if (now_ns() < until) return CUDA_ERROR_NOT_READY;
+  atomic_compare_exchange_strong(&busy_until, &until, 0);
+  return CUDA_SUCCESS;
+}
+
+/* One function at a time, on a thread that a timer wakes as an interrupt would. */
+static struct {
+  sem_t added;
+  CUhostFn function;
+  void *arg;
+} host_call;
+
+static void *serve_host_calls(void *unused) {
+  prctl(PR_SET_TIMERSLACK, 1UL);
+  for (;;) {
+    while (sem_wait(&host_call.added) != 0) continue;
+    int64_t until = busy_until;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){until / 1000000000, until % 1000000000}, NULL);
+    host_call.function(host_call.arg);
+  }
+  return unused;
+}
+
+static CUresult add_host_call(CUhostFn function, void *arg) {
+  pthread_t thread;
+  if (!host_call.function && (sem_init(&host_call.added, 0, 0) || pthread_create(&thread, NULL, serve_host_calls, NULL))) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  host_call.function = function;
+  host_call.arg = arg;
+  sem_post(&host_call.added);
+  return CUDA_SUCCESS;
+}
+
 /* clang-format off */
 CALL(cuInit, (unsigned flags))
 CALL(cuDriverGetVersion, (int *out), *out = CUDA_VERSION)
@@ -96,8 +148,7 @@ CALL(cuMemFreeHost, (void *address), free(address))
 CALL(cuMemHostRegister, (void *address, size_t size, unsigned flags))
 CALL(cuMemHostUnregister, (void *address))
 CALL(cuPointerGetAttribute, (void *out, CUpointer_attribute attribute, CUdeviceptr address),
-     if (attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER) return CUDA_ERROR_NOT_SUPPORTED;
-     *(CUdeviceptr *)out = address)
+     return CUDA_ERROR_INVALID_VALUE)
 
 CALL(cuMemcpyAsync, (CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream))
 CALL(cuMemcpyPeerAsync, (CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t size, CUstream stream))
@@ -107,29 +158,32 @@ CALL(cuMemsetD32Async, (CUdeviceptr dst, unsigned value, size_t count, CUstream 
 
 CALL(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), *out = (CUstream)reserve(0))
 CALL(cuStreamDestroy, (CUstream stream))
-CALL(cuStreamQuery, (CUstream stream))
-CALL(cuStreamSynchronize, (CUstream stream))
+CALL(cuStreamQuery, (CUstream stream), return readiness())
+CALL(cuStreamSynchronize, (CUstream stream), while (readiness()) continue)
 CALL(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))
 CALL(cuStreamGetCtx, (CUstream stream, CUcontext *out), *out = THE_CONTEXT)
 
 CALL(cuEventCreate, (CUevent *out, unsigned flags), *out = (CUevent)reserve(0))
 CALL(cuEventDestroy, (CUevent event))
 CALL(cuEventRecord, (CUevent event, CUstream stream))
-CALL(cuEventQuery, (CUevent event))
-CALL(cuEventSynchronize, (CUevent event))
+CALL(cuEventQuery, (CUevent event), return readiness())
+CALL(cuEventSynchronize, (CUevent event), while (readiness()) continue)
 CALL(cuEventElapsedTime, (float *out, CUevent start, CUevent end), *out = 0)
 
 CALL(cuModuleLoadDataEx, (CUmodule *out, const void *image, unsigned count, CUjit_option *options, void **values),
      *out = (CUmodule)reserve(0))
 CALL(cuModuleUnload, (CUmodule module))
-CALL(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *name), *out = (CUfunction)reserve(0))
+CALL(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *name),
+     *out = strcmp(name, "churn") ? (CUfunction)reserve(0) : CHURN)
 CALL(cuFuncGetAttribute, (int *out, CUfunction_attribute attribute, CUfunction function), *out = 0)
 CALL(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value))
 CALL(cuLaunchKernel, (CUfunction function, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
-                      unsigned size_y, unsigned size_z, unsigned shared, CUstream stream, void **args, void **extra))
+                      unsigned size_y, unsigned size_z, unsigned shared, CUstream stream, void **args, void **extra),
+     if (function == CHURN) busy_until = now_ns() + *(uint32_t *)args[1])
+CALL(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *arg), return add_host_call(function, arg))
 #if CUDA_VERSION >= 12040
 CALL(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size),
-     return CUDA_ERROR_INVALID_VALUE)
+     if (function != CHURN || index > 1) return CUDA_ERROR_INVALID_VALUE; *size = index ? 4 : 8)
 #endif
 /* clang-format on */
 

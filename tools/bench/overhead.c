@@ -4,9 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
-#include "bench/direct.h"
+#include "bench/overhead.h"
 #include "common/driver.h"
 #include "weir/cli.h"
 
@@ -15,8 +14,6 @@ enum { ROUNDS = 41, BATCH = 2000, COPY_BYTES = 64 };
 void require_success(int code, const char *call) {
   if (code) exit(cli_error(EXIT_FAILED, "%s failed with %d: %s", call, code, weir_last_error()));
 }
-
-#define OK(call) require_success(call, #call)
 
 static weir_stream streams[2];
 static weir_buffer dst, src;
@@ -64,17 +61,19 @@ static void copy_sync(bool direct) {
 }
 
 static double time_batch(void (*step)(bool direct), bool direct, int count) {
-  struct timespec start;
-  struct timespec end;
-  clock_gettime(CLOCK_MONOTONIC, &start);
+  double start = cli_seconds();
   for (int i = 0; i < count; i++) step(direct);
   for (int index = 0; index < 2; index++) sync_stream(direct, index);
-  clock_gettime(CLOCK_MONOTONIC, &end);
-  return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) / count;
+  return (cli_seconds() - start) * 1e9 / count;
 }
 
 static int compare(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median(double *values, size_t count) {
+  qsort(values, count, sizeof *values, compare);
+  return values[count / 2];
 }
 
 static void measure(const char *name, void (*step)(bool direct), int calls, int count) {
@@ -85,9 +84,8 @@ static void measure(const char *name, void (*step)(bool direct), int calls, int 
       times[direct][round < 0 ? 0 : round] = time_batch(step, direct, count);
     }
   }
-  for (int direct = 0; direct < 2; direct++) qsort(times[direct], ROUNDS, sizeof(double), compare);
-  double weir = times[0][ROUNDS / 2];
-  double direct = times[1][ROUNDS / 2];
+  double weir = median(times[0], ROUNDS);
+  double direct = median(times[1], ROUNDS);
   printf("%-20s %10.1f %10.1f %14.1f %7.2f\n", name, weir, direct, (weir - direct) / calls, weir / direct);
 }
 
@@ -102,7 +100,7 @@ static weir_status fail(weir_status status, const char *format, ...) {
 }
 
 static weir_status library_open(const char *path, void **out_library) {
-  return (*out_library = dlopen(path, RTLD_NOW)) ? WEIR_OK : weir_fail(WEIR_UNAVAILABLE, dlerror());
+  return (*out_library = dlopen(path, RTLD_NOW | RTLD_GLOBAL)) ? WEIR_OK : weir_fail(WEIR_UNAVAILABLE, dlerror());
 }
 
 static char *read_image(const char *path) {
@@ -136,13 +134,16 @@ int main(int argc, char **argv) {
   weir_device device;
   weir_device_info info = {.size = sizeof info};
   weir_module module;
+  weir_kernel churn;
+  (void)setvbuf(stdout, NULL, _IOLBF, 0);
   (void)snprintf(text, sizeof text, "%s:%s", direct_backend, argc > 1 ? argv[1] : "0");
   OK(weir_device_select(text, &device));
   OK(weir_device_get_info(device, &info));
   printf("%s, %s, %s\n", text, info.name, info.driver_version);
-  (void)snprintf(text, sizeof text, "lib/weir/kernels/conformance.%s", info.module_format);
+  (void)snprintf(text, sizeof text, "lib/weir/kernels/overhead.%s", info.module_format);
   OK(weir_module_load_file(device, cli_installed_path(text), &module));
   OK(weir_module_kernel(module, "nothing", &nothing));
+  OK(weir_module_kernel(module, "churn", &churn));
   OK(weir_event_create(0, &event));
   OK(weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, COPY_BYTES, &dst));
   OK(weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, COPY_BYTES, &src));
@@ -154,5 +155,6 @@ int main(int argc, char **argv) {
   measure("launch", launch, 1, BATCH);
   measure("copy, record, wait", copy_record_wait, 3, BATCH);
   measure("copy, sync", copy_sync, 2, BATCH / 10);
+  measure_waits(streams[0], churn, dst);
   return cli_finish(EXIT_OK);
 }

@@ -1,6 +1,8 @@
 # The overhead benchmarks, and the check for a machine with a GPU.
 
 OVERHEAD := $(patsubst %,$(BUILD)/libexec/weir-overhead-%,$(filter-out cpu,$(BACKENDS)))
+OVERHEAD_KERNELS := $(call kernel_images,overhead)
+$(eval $(call kernel_rules,tools/kernels/overhead.c))
 $(BUILD)/obj/tools/bench/%.o: INCLUDES = -Itools -Iplugins -Iplugins/opencl
 
 $(BUILD)/obj/tools/bench/direct_cuda.o: INCLUDES = -Itools -Iplugins -Iplugins/cuda $(CUDA_INCLUDE)
@@ -12,7 +14,7 @@ $(BUILD)/libexec/weir-overhead-cuda: $(call objects,plugins/cuda/vendor.c)
 $(BUILD)/libexec/weir-overhead-hip: $(call objects,plugins/hip/vendor.c)
 $(BUILD)/libexec/weir-overhead-opencl: $(call objects,plugins/opencl/driver.c)
 $(OVERHEAD): $(BUILD)/libexec/weir-overhead-%: $(BUILD)/obj/tools/bench/direct_%.o $(DRIVER_OBJECTS) $(LIBRARY) \
-  $(call objects,tools/bench/overhead.c tools/weir/cli.c)
+  $(call objects,tools/bench/overhead.c tools/bench/waits.c tools/weir/cli.c) | $(OVERHEAD_KERNELS)
 	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) $(LINK_WEIR) -ldl
 
 GPU_CHECK := $(BUILD)/gpu-check

@@ -24,6 +24,30 @@ CASE(P6, marker_is_pending_until_its_work_is_done, PLUGIN, .entries = ENTRIES, .
   on_each_device(cover_busy_work);
 }
 
+static void wait_with_timeouts(rig *on) {
+  SCOPED_LANE queue = new_lane(on);
+  race r = race_begin(on);
+  r.level.expected = "marker_wait_for to return after its timeout of 1 us, while the work is pending";
+  while (race_next(&r)) {
+    race_produce(&r, queue);
+    void *marker = new_marker(queue, 0);
+    weir_status status = target.plugin.marker_wait_for(&on->device, marker, 1000);
+    race_confirm(&r);
+    uint64_t timeout = r.level.attempts % 2 ? WEIR_FOREVER : 1000000;
+    while (status == WEIR_NOT_READY) status = target.plugin.marker_wait_for(&on->device, marker, timeout);
+    EXPECT(status != WEIR_OK || is_complete(on, marker),
+           "expected a marker to be complete once marker_wait_for gives OK, saw it pending");
+    drop_marker(on, marker);
+    expect_produced(&r, "a copy before a marker that was waited for");
+  }
+}
+
+CASE(P6, timed_wait_ends_with_the_work_or_the_timeout, PLUGIN, .checks = "P10", .entries = ENTRIES ", marker_wait_for",
+     .needs = WEIR_CAP_NATIVE_QUEUES) {
+  NEED_ENTRY(marker_wait_for);
+  on_target_device(wait_with_timeouts);
+}
+
 static void await_new_marker(lane queue) { OK(lane_finish(queue)); }
 
 static void cover_the_last_operation(rig *on) { race_one_long_copy(on, await_new_marker); }

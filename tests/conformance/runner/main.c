@@ -49,7 +49,7 @@ int main(int argc, char **argv) {
   const char *unmatched = given.filter ? catalog_keep(given.filter) : NULL;
   if (unmatched) return cli_error(EXIT_USAGE, "no case matches '%s'; see 'weir conform --list'", unmatched);
   if (given.shards) catalog_keep_shard(given.shard, given.shards);
-  if (!catalog_first()) return cli_error(EXIT_USAGE, "there are too few cases for this shard to have one");
+  if (!catalog_first()) return cli_error(EXIT_USAGE, "there are too few cases for this --shard to have one");
   (void)signal(SIGCHLD, SIG_DFL); /* if it was ignored, no case's process could be waited for */
   if (given.list) {
     list_cases();

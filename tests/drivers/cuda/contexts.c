@@ -86,9 +86,11 @@ CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags) {
   return DRIVER_CALL(NEEDS_INIT, set_flags(dev, flags));
 }
 
+static unsigned flags_of(int device) { return machine.blocking_sync ? CU_CTX_SCHED_BLOCKING_SYNC : context_flags[device]; }
+
 static int get_state(int device, unsigned *flags, int *active) {
   TRY(device_check(device));
-  TRY(PUT(flags, context_flags[device]));
+  TRY(PUT(flags, flags_of(device)));
   return PUT(active, devices[device].retains != 0);
 }
 
@@ -97,7 +99,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *acti
 }
 
 CUresult cuCtxGetFlags(unsigned int *flags) {
-  return DRIVER_CALL(NEEDS_CONTEXT, PUT(flags, context_flags[current_device()]));
+  return DRIVER_CALL(NEEDS_CONTEXT, PUT(flags, flags_of(current_device())));
 }
 
 static int push(CUcontext context) {

@@ -40,6 +40,7 @@ int machine_init(void) {
       .context_ms = setting("STANDIN_CONTEXT_MS", 0, INT_MAX),
       .device_memory = (size_t)setting("STANDIN_MEMORY_GIB", 10, 1024) << 30,
       .single_queue = setting("STANDIN_SINGLE_QUEUE", 0, 1),
+      .blocking_sync = setting("STANDIN_BLOCKING_SYNC", 0, 1),
       .no_peer = setting("STANDIN_NO_PEER", 0, 1),
   };
   for (int i = 0; i < machine.device_count; i++) devices[i].memory_used = machine.device_memory ? DRIVER_MEMORY : 0;

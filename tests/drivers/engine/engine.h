@@ -103,6 +103,7 @@ typedef struct machine_settings {
   int device_count, launch_bound, context_ms;
   size_t device_memory;
   bool single_queue, no_peer;
+  bool blocking_sync; /* as if the program had set every device's syncs to sleep */
 } machine_settings;
 
 extern machine_settings machine;

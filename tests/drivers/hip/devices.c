@@ -68,6 +68,7 @@ static int set_flags(unsigned flags) {
 hipError_t hipSetDeviceFlags(unsigned flags) { return HIP_CALL(NEEDS_INIT, set_flags(flags)); }
 
 static unsigned schedule_of(int device) {
+  if (machine.blocking_sync) return hipDeviceScheduleBlockingSync;
   return schedules[device].chosen ? schedules[device].flags : hipDeviceScheduleSpin;
 }
 

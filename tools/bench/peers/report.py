@@ -10,6 +10,8 @@ Samples = dict[str, dict[str, list[float]]]
 
 NULL_DRIVER_MOST_NS = 15
 POCL_MOST_RATIO = 1.05
+SYNC_MOST_LATE_US = 5
+SYNC_MOST_LATE_PART = 0.01
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -76,9 +78,22 @@ def matrix(samples: Samples, rounds: int) -> str:
     return table(["ns, or a count", *columns], rows) + "\n† Not measured in every round.\n"
 
 
+def waits(output: str) -> str:
+    """`output` is a heading, and for each wait its name and six numbers."""
+    rows = []
+    for line in output.splitlines()[1:]:
+        name, kernel, weir, direct, later, *cores = line.rsplit(maxsplit=6)
+        most = max(SYNC_MOST_LATE_US, SYNC_MOST_LATE_PART * float(kernel))
+        goal = [f"at most {most:g} µs later", verdict(float(later), most)] if name.startswith("sync") else ["", ""]
+        rows.append([name, kernel, weir, direct, later, " / ".join(cores), *goal])
+    header = ["Wait", "Kernel, µs", "Weir, µs", "Direct, µs", "Later, µs", "Cores, Weir / direct", "Target", "Result"]
+    return table(header, rows)
+
+
 def overhead(backend: str, output: str) -> str:
-    """`output` is weir-overhead's: the device, a heading, and for each operation its name and four numbers."""
-    device, _, *lines = output.splitlines()
+    """`output` is weir-overhead's: the device, a heading, each operation with four numbers, and then the waits."""
+    calls, wait_lines = output.split("\n\n")
+    device, _, *lines = calls.splitlines()
     rows = []
     for line in lines:
         name, weir, direct, more, ratio = line.rsplit(maxsplit=4)
@@ -88,4 +103,4 @@ def overhead(backend: str, output: str) -> str:
             goal = ["within 5%", verdict(float(weir) / float(direct), POCL_MOST_RATIO)]
         rows.append([name, weir, direct, more, ratio, *goal])
     header = ["Operation", "Weir, ns", "Direct, ns", "More a call, ns", "Ratio", "Target", "Result"]
-    return f"On {device}:\n\n{table(header, rows)}"
+    return f"On {device}:\n\n{table(header, rows)}\n{waits(wait_lines)}"

@@ -79,7 +79,7 @@ $(BENCH)/null_cuda.so: $(call objects,tools/bench/null_cuda.c)
 # ---- Running ----
 
 bench-programs: $(addprefix $(BENCH)/,$(BENCH_BUILT) $(if $(filter cuda,$(BENCH_NATIVE)),null_cuda.so driver_calls)) \
-  $(foreach name,$(BENCH_NATIVE),$(BUILD)/libexec/weir-overhead-$(name) $(BUILD)/lib/weir/kernels/conformance.$(format_of_$(name)))
+  $(foreach name,$(BENCH_NATIVE),$(BUILD)/libexec/weir-overhead-$(name))
 	@$(foreach name,$(BENCH_LEFT_OUT),echo 'Left out of the benchmark: $(name), which needs $(bench_needs_$(name)).' >&2;) :
 
 RUN_BENCH = python3 -B $(PEERS)/run.py --build $(BUILD) --built '$(BENCH_BUILT) $(BENCH_NATIVE)'

@@ -1,0 +1,17 @@
+/* What the two halves of the overhead benchmark share. */
+#ifndef BENCH_OVERHEAD_H
+#define BENCH_OVERHEAD_H
+
+#include <stdbool.h>
+
+#include "bench/direct.h"
+
+#define OK(call) require_success(call, #call)
+
+/* Sorts the values. */
+double median(double *values, size_t count);
+
+/* Prints how late each kind of wait ends after the kernel `churn` on `out`, which is the direct side's `dst`. */
+void measure_waits(weir_stream stream, weir_kernel churn, weir_buffer out);
+
+#endif
