@@ -128,25 +128,25 @@ static weir_status open_context(opencl_device *self) {
   self->has_priorities = self->has_svm && strstr(extensions, "cl_khr_priority_hints");
   free(extensions);
   cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
-  return CREATE(self->context, context_create, properties, 1, &self->id, NULL, NULL);
+  TRY(CREATE(self->context, context_create, properties, 1, &self->id, NULL, NULL));
+  return opencl_probe_open(self);
 }
 
 weir_status opencl_device_open(weir_plugin_device *device) {
   opencl_device *self = calloc(1, sizeof *self);
   if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a device");
   self->id = devices[device->index];
+  device->state = self;
   weir_status status = open_context(self);
-  if (status == WEIR_OK) {
-    device->state = self;
-  } else {
-    free(self);
-  }
+  if (status != WEIR_OK) (void)opencl_device_close(device);
   return status;
 }
 
 weir_status opencl_device_close(weir_plugin_device *device) {
-  weir_status status = CALL(context_release, opencl_of(device)->context);
-  free(device->state);
+  opencl_device *self = opencl_of(device);
+  opencl_probe_close(self);
+  weir_status status = self->context ? CALL(context_release, self->context) : WEIR_OK;
+  free(self);
   device->state = NULL;
   return status;
 }

@@ -40,7 +40,7 @@ const char *opencl_code_name(cl_int code) {
   return code < 0 && code > -(cl_int)COUNT_OF(names) && names[-code] ? names[-code] : "a code of the vendor's";
 }
 
-static weir_status status_of(cl_int code) {
+weir_status opencl_status(cl_int code) {
   switch (code) {
     case CL_MEM_OBJECT_ALLOCATION_FAILURE:
     case CL_OUT_OF_RESOURCES:
@@ -68,5 +68,5 @@ static weir_status status_of(cl_int code) {
 }
 
 weir_status driver_failed(int code, const char *call) {
-  return host->fail(status_of(code), "%s returned %s (%d)", call, opencl_code_name(code), code);
+  return host->fail(opencl_status(code), "%s returned %s (%d)", call, opencl_code_name(code), code);
 }

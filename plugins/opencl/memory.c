@@ -35,18 +35,17 @@ weir_status opencl_wrap(weir_plugin_device *device, weir_memory memory, void *ad
   return WEIR_OK;
 }
 
-static weir_status copy_buffers(cl_command_queue queue, const weir_place *dst, const weir_place *src, size_t size) {
+static weir_status copy_buffers(opencl_queue *queue, const weir_place *dst, const weir_place *src, size_t size) {
   if (!src->device)
-    return CALL(buffer_write, queue, dst->handle, CL_FALSE, dst->offset, size, src->address, 0, NULL, NULL);
-  if (!dst->device)
-    return CALL(buffer_read, queue, src->handle, CL_FALSE, src->offset, size, dst->address, 0, NULL, NULL);
-  return CALL(buffer_copy, queue, src->handle, dst->handle, src->offset, dst->offset, size, 0, NULL, NULL);
+    return ENQUEUE(queue, buffer_write, dst->handle, CL_FALSE, dst->offset, size, src->address, 0, NULL);
+  if (!dst->device) return ENQUEUE(queue, buffer_read, src->handle, CL_FALSE, src->offset, size, dst->address, 0, NULL);
+  return ENQUEUE(queue, buffer_copy, src->handle, dst->handle, src->offset, dst->offset, size, 0, NULL);
 }
 
 weir_status opencl_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                         size_t size) {
   return opencl_start(queue, opencl_of(device)->has_svm
-                                 ? CALL(svm_copy, queue, CL_FALSE, dst->address, src->address, size, 0, NULL, NULL)
+                                 ? ENQUEUE(queue, svm_copy, CL_FALSE, dst->address, src->address, size, 0, NULL)
                                  : copy_buffers(queue, dst, src, size));
 }
 
@@ -54,6 +53,6 @@ weir_status opencl_fill(weir_plugin_device *device, void *queue, const weir_plac
                         const void *pattern, size_t pattern_size) {
   return opencl_start(
       queue, opencl_of(device)->has_svm
-                 ? CALL(svm_fill, queue, dst->address, pattern, pattern_size, size, 0, NULL, NULL)
-                 : CALL(buffer_fill, queue, dst->handle, pattern, pattern_size, dst->offset, size, 0, NULL, NULL));
+                 ? ENQUEUE(queue, svm_fill, dst->address, pattern, pattern_size, size, 0, NULL)
+                 : ENQUEUE(queue, buffer_fill, dst->handle, pattern, pattern_size, dst->offset, size, 0, NULL));
 }

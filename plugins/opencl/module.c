@@ -119,7 +119,7 @@ static weir_status set_buffer(cl_kernel kernel, cl_uint index, const weir_plugin
   return CALL(set_argument, kernel, index, sizeof(cl_mem), &buffer);
 }
 
-static weir_status enqueue(cl_command_queue queue, const weir_plugin_launch *launch, cl_mem *parts) {
+static weir_status enqueue(opencl_queue *queue, const weir_plugin_launch *launch, cl_mem *parts) {
   const opencl_kernel *kernel = launch->kernel;
   const weir_grid *grid = launch->grid;
   for (cl_uint i = 0; i < kernel->parameter_count; i++) {
@@ -139,7 +139,7 @@ static weir_status enqueue(cl_command_queue queue, const weir_plugin_launch *lau
     group[axis] = grid->group_size[axis];
     items[axis] = group[axis] * grid->groups[axis];
   }
-  return CALL(launch, queue, kernel->handle, 3, NULL, items, group, 0, NULL, NULL);
+  return ENQUEUE(queue, launch, kernel->handle, 3, NULL, items, group, 0, NULL);
 }
 
 weir_status opencl_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {

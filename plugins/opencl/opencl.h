@@ -6,6 +6,7 @@
 #define CL_TARGET_OPENCL_VERSION 200
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
+#include <pthread.h>
 
 #include "common/driver.h"
 
@@ -19,7 +20,8 @@
   X(buffer_read, clEnqueueReadBuffer) X(buffer_write, clEnqueueWriteBuffer) X(buffer_copy, clEnqueueCopyBuffer) \
   X(buffer_fill, clEnqueueFillBuffer) X(marker, clEnqueueMarkerWithWaitList) X(barrier, clEnqueueBarrierWithWaitList) \
   X(event_info, clGetEventInfo) X(event_time, clGetEventProfilingInfo) X(event_wait, clWaitForEvents) \
-  X(event_release, clReleaseEvent) X(program_create, clCreateProgramWithSource) X(program_build, clBuildProgram) \
+  X(event_retain, clRetainEvent) X(event_release, clReleaseEvent) \
+  X(program_create, clCreateProgramWithSource) X(program_build, clBuildProgram) \
   X(build_info, clGetProgramBuildInfo) X(program_release, clReleaseProgram) X(kernel_create, clCreateKernel) \
   X(kernel_info, clGetKernelInfo) X(argument_info, clGetKernelArgInfo) X(kernel_release, clReleaseKernel) \
   X(set_argument, clSetKernelArg) X(launch, clEnqueueNDRangeKernel)
@@ -46,6 +48,7 @@ extern const driver_library opencl_library;
 
 /* The name of a code, such as "CL_INVALID_VALUE". */
 const char *opencl_code_name(cl_int code);
+weir_status opencl_status(cl_int code);
 
 /* Each device has a context of its own, so the core does the waits and copies between them. */
 typedef struct opencl_device {
@@ -53,13 +56,83 @@ typedef struct opencl_device {
   cl_context context;
   bool has_svm, has_priorities;
   cl_ulong largest_allocation;
+  cl_command_queue probe_queue;
+  cl_mem probe_buffer;
 } opencl_device;
 
 static inline opencl_device *opencl_of(const weir_plugin_device *device) { return device->state; }
 
+/* ---- probe.c ---- */
+
+weir_status opencl_probe_open(opencl_device *self);
+void opencl_probe_close(const opencl_device *self);
+
+/* Starts a probe, or returns the code of the driver's refusal. `out_event` may be NULL. */
+cl_int opencl_probe(const opencl_device *self, cl_event *out_event);
+
+/* Whether a probe that was refused with this code, or ended with it, shows that the context is dead. */
+bool opencl_means_loss(cl_int code);
+
+/* As driver_failed, but DEVICE_LOST if the driver refuses a probe too. */
+__attribute__((cold)) weir_status opencl_refused(const opencl_device *self, cl_int code, const char *call);
+
+/* ---- history.c ---- */
+
+typedef struct opencl_failure {
+  const char *call;
+  cl_int code;   /* CL_SUCCESS if nothing failed */
+  bool accepted; /* the call succeeded, and its command failed later */
+  bool lost;
+} opencl_failure;
+
+typedef struct opencl_command {
+  cl_event event;
+  const char *call;
+  struct opencl_command *next;
+  /* The rest is for a marker, which is kept after it has left the list. */
+  struct opencl_queue *marker_of;
+  bool is_over;
+  opencl_failure failure; /* the first since the marker before; it does not change once the marker is over */
+} opencl_command;
+
+typedef struct opencl_queue {
+  const opencl_device *device;
+  cl_command_queue native;
+  pthread_mutex_t lock;            /* for the fields below and the commands, since any thread may ask about a marker */
+  size_t users;                    /* the core, and each marker: those may outlive the native queue */
+  size_t added;                    /* commands so far */
+  opencl_command *oldest, *newest; /* those that are not known to be over */
+  opencl_failure failure;          /* for the next marker to report */
+  cl_event probe;                  /* of the device, after the oldest command has failed */
+} opencl_queue;
+
+/* Takes over the event of a command that `call` has added. `out_marker` is NULL unless it is to be a marker. */
+weir_status history_add(opencl_queue *self, cl_event event, const char *call, opencl_command **out_marker);
+
+/* With the lock. Takes the commands that are over off the list, oldest first. */
+void history_collect(opencl_queue *self);
+
+/* Ends the use by a marker, or with NULL by the core. The last one frees the queue. */
+void history_release(opencl_queue *self, opencl_command *marker);
+
+/* ---- Adding work ---- */
+
+static inline weir_status opencl_accepted(const opencl_queue *queue, cl_int code, const char *call) {
+  return LIKELY(code == CL_SUCCESS) ? WEIR_OK : opencl_refused(queue->device, code, call);
+}
+
+/* For a call that takes the queue first and the place for its event last. */
+#define ENQUEUE(queue, field, ...)                                                                                     \
+  __extension__({                                                                                                      \
+    opencl_queue *queue_ = (queue);                                                                                    \
+    cl_event event_ = NULL;                                                                                            \
+    weir_status status_ = opencl_accepted(queue_, driver.field(queue_->native, __VA_ARGS__, &event_), field##_symbol); \
+    status_ == WEIR_OK ? history_add(queue_, event_, field##_symbol, NULL) : status_;                                  \
+  })
+
 /* Makes the work that was just added start (S1). */
-static inline weir_status opencl_start(cl_command_queue queue, weir_status added) {
-  return added == WEIR_OK ? CALL(flush, queue) : added;
+static inline weir_status opencl_start(const opencl_queue *queue, weir_status added) {
+  return added == WEIR_OK ? opencl_accepted(queue, driver.flush(queue->native), flush_symbol) : added;
 }
 
 #define ENTRY(name) __typeof__(*((weir_plugin *)0)->name) opencl_##name

@@ -24,13 +24,15 @@ static _Atomic uint64_t total, counts[CALL_COUNT], doomed;
 static _Atomic call failed = CALL_COUNT;
 static _Thread_local call current = CALL_COUNT;
 
+const char *current_call(void) { return current < CALL_COUNT ? names[current] : "loading"; }
+
 void fatal(const char *format, ...) {
   char problem[256];
   va_list values;
   va_start(values, format);
   (void)vsnprintf(problem, sizeof problem, format, values);
   va_end(values);
-  (void)fprintf(stderr, "strict OpenCL: %s: %s\n", current < CALL_COUNT ? names[current] : "loading", problem);
+  (void)fprintf(stderr, "strict OpenCL: %s: %s\n", current_call(), problem);
   abort();
 }
 

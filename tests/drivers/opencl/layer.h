@@ -12,7 +12,7 @@
 #include <CL/cl.h>
 #pragma GCC visibility pop
 
-#include "drivers/control.h"
+#include "drivers/opencl/control.h"
 
 /* ---- calls.c ---- */
 
@@ -47,6 +47,9 @@ void load_driver(void);
 /* Starts every exported call. Returns the error that it must fail with, if any. */
 cl_int enter(call);
 
+/* The name of the call that this thread is in. */
+const char *current_call(void);
+
 /* Names the call that this thread is in, and aborts. */
 __attribute__((format(printf, 1, 2))) _Noreturn void fatal(const char *format, ...);
 
@@ -72,11 +75,13 @@ typedef struct object {
       cl_device_id device;
       bool in_order;
       cl_event gate;                    /* holds back what came after the last flush */
+      const struct doom *doom;          /* the failure that its latest command meets, if any */
       uint64_t enqueued, flushed, seen; /* counts of commands; `seen` are known to the program to be complete */
     } queue;
     struct {
       struct object *queue;
       uint64_t number;
+      const struct doom *doom;
       bool seen;
     } event;
     struct {
@@ -107,6 +112,7 @@ typedef struct command {
   object *queue;
   cl_command_queue native;
   cl_event *waits, done; /* the driver's own */
+  const struct doom *awaited_doom;
 } command;
 
 /* Between these two the lock is held, and the caller gives the driver a command that does not block. */
@@ -116,6 +122,15 @@ cl_int command_end(command *, cl_int error, cl_bool blocking, cl_event *event_ou
 /* With the lock held. */
 void queue_flush(object *queue);
 cl_int event_status(object *event);
+
+/* ---- failures.c ---- */
+
+/* With the lock held. The first comes before the driver is given a command, and the second after. */
+void pause_if_chosen(const object *queue);
+const struct doom *doom_of(const command *added);
+
+/* CL_SUCCESS unless the command has failed by now. */
+cl_int failure_of_event(const object *event);
 
 /* ---- svm.c ---- */
 

@@ -11,6 +11,13 @@ enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
 
 static cl_device_id lost[MAX_DEVICES]; /* by index; NULL where the device is sound */
 static int lost_end;
+static bool accepts_when_lost;
+
+void standin_accept_when_lost(void) {
+  lock();
+  accepts_when_lost = true;
+  unlock();
+}
 
 void standin_lose_device(int index) {
   load_driver();
@@ -63,6 +70,8 @@ cl_int event_status(object *event) {
   if (!is_flushed(event)) return CL_QUEUED;
   cl_int status = CL_QUEUED;
   real.clGetEventInfo(event->native, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+  cl_int failure = failure_of_event(event); /* asked second, so that a doomed command is never seen complete */
+  if (failure) return failure;
   if (status != CL_COMPLETE || event->event.seen || event->event.number <= queue->queue.seen) return status;
   if (is_lost(queue)) return CL_OUT_OF_RESOURCES;
   event->event.seen = true;
@@ -80,9 +89,12 @@ cl_int command_begin(command *next, cl_command_queue queue, cl_uint wait_count, 
     const object *event = object_find(EVENT, waits[i]);
     if (event->event.queue != next->queue && !is_flushed(event))
       fatal("waits on an event of another queue, which was not flushed since");
+    if (failure_of_event(event)) fatal("waits on an event that has failed, which hangs some drivers");
+    if (event->event.doom) next->awaited_doom = event->event.doom;
     next->waits[i] = event->native;
   }
-  cl_int error = is_lost(next->queue) ? CL_OUT_OF_RESOURCES : shut_gate(next->queue);
+  cl_int error = is_lost(next->queue) && !accepts_when_lost ? CL_OUT_OF_RESOURCES : shut_gate(next->queue);
+  if (!error) pause_if_chosen(next->queue);
   return error ? command_end(next, error, CL_FALSE, NULL) : CL_SUCCESS;
 }
 
@@ -90,6 +102,7 @@ cl_int command_end(command *next, cl_int error, cl_bool blocking, cl_event *even
   object *queue = next->queue;
   free(next->waits);
   uint64_t number = queue->queue.enqueued += !error;
+  const struct doom *doom = error ? NULL : doom_of(next);
   if (!error && blocking) {
     cl_command_queue handle = queue->handle;
     queue_flush(queue);
@@ -105,6 +118,7 @@ cl_int command_end(command *next, cl_int error, cl_bool blocking, cl_event *even
     event->parent = queue->handle;
     event->event.queue = queue;
     event->event.number = number;
+    event->event.doom = doom;
     event->event.seen = blocking;
     queue->holds++;
     *event_out = event->handle;
@@ -150,14 +164,15 @@ cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list) {
   if (error) return error;
   if (!num_events || !event_list) return CL_INVALID_VALUE;
   cl_event *natives = resize(NULL, num_events * sizeof(cl_event));
+  cl_uint count = 0;
   lock();
   for (cl_uint i = 0; i < num_events; i++) {
     object *event = object_find(EVENT, event_list[i]);
     queue_flush(event->event.queue);
-    natives[i] = event->native;
+    if (!failure_of_event(event)) natives[count++] = event->native;
   }
   unlock();
-  error = real.clWaitForEvents(num_events, natives);
+  error = count ? real.clWaitForEvents(count, natives) : CL_SUCCESS;
   free(natives);
   lock();
   for (cl_uint i = 0; i < num_events; i++)

@@ -123,3 +123,26 @@ TEST(a_lost_device_fails_what_was_not_seen_complete) {
   EXPECT_EQUAL(CL_PROFILING_INFO_NOT_AVAILABLE,
                clGetEventProfilingInfo(unseen, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
 }
+
+TEST(a_failed_command_takes_along_only_what_depends_on_it_by_then) {
+  set_up(NULL);
+  cl_event waiting;
+  standin_pause_command("clEnqueueMarkerWithWaitList");
+  cl_event ahead = mark(other_queue);
+  standin_pause_command("clEnqueueMarkerWithWaitList");
+  standin_fail_command("clEnqueueMarkerWithWaitList", CL_OUT_OF_RESOURCES);
+  cl_event failed = mark(queue), behind = mark(queue);
+  SUCCEEDS(clFlush(queue));
+  SUCCEEDS(clEnqueueBarrierWithWaitList(other_queue, 1, &behind, &waiting));
+  SUCCEEDS(clFlush(other_queue));
+  EXPECT(status_of(failed) > CL_COMPLETE && status_of(waiting) > CL_COMPLETE, "a paused command ended");
+  standin_resume();
+  SUCCEEDS(clFinish(queue));
+  EXPECT_EQUAL(CL_OUT_OF_RESOURCES, status_of(failed));
+  EXPECT_EQUAL(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, status_of(behind));
+  EXPECT_EQUAL(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, clWaitForEvents(1, &waiting));
+  EXPECT(status_of(ahead) > CL_COMPLETE, "the command ahead of the wait ended");
+  SUCCEEDS(clWaitForEvents(1, &(cl_event){mark(queue)}));
+  standin_resume();
+  SUCCEEDS(clWaitForEvents(1, &ahead));
+}

@@ -19,6 +19,13 @@ static void wait_on_unflushed_event(void) {
   clEnqueueBarrierWithWaitList(other_queue, 1, &(cl_event){mark(queue)}, NULL);
 }
 
+static void wait_on_failed_event(void) {
+  standin_fail_command("clEnqueueMarkerWithWaitList", CL_OUT_OF_RESOURCES);
+  cl_event event = mark(queue);
+  clFinish(queue);
+  clEnqueueBarrierWithWaitList(other_queue, 1, &event, NULL);
+}
+
 static void use_event_whose_slot_is_reused(void) {
   cl_event event = mark(queue);
   clReleaseEvent(event);
@@ -89,6 +96,7 @@ static const struct {
   const char *message, *mode;
 } misuses[] = {
     {wait_on_unflushed_event, "clEnqueueBarrierWithWaitList: waits on an event of another queue", NULL},
+    {wait_on_failed_event, "waits on an event that has failed", NULL},
     {use_event_whose_slot_is_reused, "is not a live event", NULL},
     {launch_with_released_buffer, "is not a live buffer", NULL},
     {share_kernel, "clSetKernelArg: another thread", NULL},

@@ -7,7 +7,7 @@
 #include <CL/cl.h>
 #include <stdlib.h>
 
-#include "drivers/control.h"
+#include "drivers/opencl/control.h"
 #include "support/test.h"
 
 #define SUCCEEDS(call) EXPECT_EQUAL(CL_SUCCESS, call)

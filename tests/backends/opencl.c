@@ -1,0 +1,276 @@
+/* The opencl plugin on the habits of real drivers, which the strict layer copies. */
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <dlfcn.h>
+#include <unistd.h>
+#include <weir/plugin.h>
+
+#include "backends/backend.h"
+#include "drivers/opencl/control.h"
+
+#define LAYER(function) VENDOR(&layer, function)
+#define FILL "clEnqueueSVMMemFill"
+
+static driver layer;
+static weir_device device;
+
+/* `mode` names a variable of the layer to set to 1, or is NULL. */
+static void set_up(const char *mode) {
+  if (mode) setenv(mode, "1", 1);
+  layer = use_driver(OPENCL);
+  device = select_device("opencl");
+}
+
+static void tear_down(void) {
+  OK(weir_shutdown(PATIENCE));
+  EXPECT_EQUAL(0, layer.live_objects());
+}
+
+static void fill(weir_stream stream, weir_buffer buffer) { OK(weir_fill(stream, buffer, 0, 4, "x", 1)); }
+
+static cl_command_queue native_of(weir_stream stream) {
+  void *native = NULL;
+  OK(weir_stream_native(stream, &native));
+  return native;
+}
+
+/* Lets the commands end without a word to Weir, which would put a marker behind them. */
+static void finish_in_driver(cl_command_queue queue) { EXPECT_EQUAL(CL_SUCCESS, LAYER(clFinish)(queue)); }
+
+static weir_event record(weir_stream stream) {
+  weir_event event = new_event();
+  OK(weir_event_record(event, stream));
+  return event;
+}
+
+/* ---- Commands that fail ---- */
+
+static const struct {
+  const char *mode, *call;
+} commands[] = {{NULL, "clEnqueueNDRangeKernel"},
+                {NULL, FILL},
+                {NULL, "clEnqueueSVMMemcpy"},
+                {NULL, "clEnqueueBarrierWithWaitList"},
+                {"STANDIN_OPENCL_1_2", "clEnqueueFillBuffer"},
+                {"STANDIN_OPENCL_1_2", "clEnqueueCopyBuffer"},
+                {"STANDIN_OPENCL_1_2", "clEnqueueWriteBuffer"},
+                {"STANDIN_OPENCL_1_2", "clEnqueueReadBuffer"}};
+
+TEST_ROWS(F3_opencl_command_that_fails_before_the_sync_fails_its_stream_only, COUNT_OF(commands)) {
+  static const char source[] = "kernel void nothing() {}";
+  char bytes[4] = "abc";
+  weir_module module;
+  set_up(commands[row].mode);
+  weir_stream stream = new_stream(device), other = new_stream(device);
+  weir_buffer buffer = new_buffer(device, 8);
+  cl_command_queue queue = native_of(stream);
+  OK(weir_module_load(device, source, sizeof source, &module));
+  fill(other, new_buffer(device, 4));
+  LAYER(standin_fail_command)(commands[row].call, CL_OUT_OF_HOST_MEMORY);
+  OK(weir_stream_wait_stream(stream, other));
+  OK(launch_one_group(stream, kernel_of(module, "nothing")));
+  fill(stream, buffer);
+  OK(weir_copy(stream, buffer, 4, buffer, 0, 4));
+  finish_in_driver(queue);
+  OK(weir_upload(stream, buffer, 0, bytes, 4));
+  OK(weir_download(stream, bytes, buffer, 0, 4));
+  EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_stream_sync(stream, row % 2 ? WEIR_FOREVER : PATIENCE));
+  EXPECT_MESSAGE(text("%s ended with CL_OUT_OF_HOST_MEMORY (-6)", commands[row].call));
+  OK(weir_stream_sync(other, PATIENCE));
+  expect_works(device);
+  tear_down();
+}
+
+TEST(F1_opencl_failure_is_that_of_the_first_command_and_not_of_those_behind_it) {
+  set_up(NULL);
+  weir_stream stream = new_stream(device);
+  weir_buffer buffer = new_buffer(device, 8);
+  LAYER(standin_pause_command)(FILL);
+  LAYER(standin_fail_command)(FILL, -1);
+  fill(stream, buffer);
+  OK(weir_copy(stream, buffer, 4, buffer, 0, 4));
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(stream, 0));
+  LAYER(standin_resume)();
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(stream, WEIR_FOREVER));
+  EXPECT_MESSAGE(FILL " ended with CL_FAILED (-1)");
+  tear_down();
+}
+
+TEST(F3_opencl_keeps_a_failure_but_no_events_through_many_commands_without_a_marker) {
+  set_up(NULL);
+  weir_stream stream = new_stream(device);
+  weir_buffer buffer = new_buffer(device, 4);
+  cl_command_queue queue = native_of(stream);
+  LAYER(standin_fail_command)(FILL, -1);
+  for (int round = 0; round < 100; round++) {
+    for (int i = 0; i < 100; i++) fill(stream, buffer);
+    finish_in_driver(queue);
+    EXPECT(layer.live_objects() < 300, "%d objects are kept in round %d", (int)layer.live_objects(), round);
+  }
+  EXPECT_EQUAL(0, layer.calls_of("clEnqueueMarkerWithWaitList"));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(stream, PATIENCE));
+  tear_down();
+}
+
+TEST_ROWS(F4_opencl_waiter_inherits_a_failure_from_before_or_after_the_wait, 2) {
+  set_up(NULL);
+  weir_stream source = named_stream(device, "origin"), waiter = new_stream(device);
+  cl_command_queue queue = native_of(source);
+  LAYER(standin_pause_command)(FILL);
+  LAYER(standin_fail_command)(FILL, -1);
+  fill(source, new_buffer(device, 4));
+  weir_event failed = record(source);
+  if (row) OK(weir_stream_wait_event(waiter, failed));
+  LAYER(standin_resume)();
+  finish_in_driver(queue);
+  if (!row) OK(weir_stream_wait_event(waiter, failed));
+  fill(waiter, new_buffer(device, 4));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(waiter, PATIENCE));
+  EXPECT_MESSAGE("origin");
+  EXPECT_MESSAGE(FILL);
+  expect_works(device);
+  tear_down();
+}
+
+TEST_ROWS(F6_opencl_context_that_is_dead_loses_the_device, 2) {
+  set_up(NULL);
+  weir_stream stream = new_stream(device);
+  weir_buffer buffer = new_buffer(device, 4);
+  if (row) LAYER(standin_accept_when_lost)();
+  layer.lose_device(0);
+  fill(stream, buffer);
+  EXPECT_STATUS(WEIR_DEVICE_LOST, weir_stream_sync(stream, WEIR_FOREVER));
+  EXPECT_MESSAGE(row ? FILL " ended with CL_OUT_OF_RESOURCES" : "returned CL_OUT_OF_RESOURCES");
+  tear_down();
+}
+
+/* The program's own wait is for a user event that fails, so here the driver itself fails the commands. */
+TEST(F3_opencl_commands_that_the_real_driver_drops_fail_their_stream_only) {
+  driver loader = {.library = dlopen("libOpenCL.so.1", RTLD_NOW)};
+  cl_context context = NULL;
+  cl_event barrier = NULL;
+  device = select_device("opencl");
+  weir_stream stream = new_stream(device), waiter = new_stream(device);
+  cl_command_queue queue = native_of(stream);
+  EXPECT_EQUAL(0, VENDOR(&loader, clGetCommandQueueInfo)(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL));
+  cl_event doomed = VENDOR(&loader, clCreateUserEvent)(context, NULL);
+  EXPECT_EQUAL(0, VENDOR(&loader, clEnqueueBarrierWithWaitList)(queue, 1, &doomed, &barrier));
+  fill(stream, new_buffer(device, 4));
+  weir_event failed = record(stream);
+  EXPECT_EQUAL(0, VENDOR(&loader, clSetUserEventStatus)(doomed, -1));
+  OK(weir_stream_wait_event(waiter, failed));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(waiter, PATIENCE));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(stream, PATIENCE));
+  EXPECT_MESSAGE(FILL);
+  expect_works(device);
+  EXPECT_EQUAL(0, VENDOR(&loader, clReleaseEvent)(barrier));
+  EXPECT_EQUAL(0, VENDOR(&loader, clReleaseEvent)(doomed));
+  OK(weir_shutdown(PATIENCE));
+}
+
+/* ---- Markers, through the plugin's own entries: the core asks about one marker from one thread at a time ---- */
+
+static const weir_plugin *plugin;
+static weir_plugin_device own = {.size = sizeof own};
+static weir_place place;
+
+static weir_status quiet_fail(weir_status status, const char *format, ...) {
+  (void)format;
+  return status;
+}
+
+static weir_status open_library(const char *path, void **out_library) {
+  return (*out_library = dlopen(path, RTLD_NOW)) ? WEIR_OK : WEIR_FAILED;
+}
+
+static void open_plugin(void) {
+  static const weir_host host = {
+      .size = sizeof host, .fail = quiet_fail, .last_error = weir_last_error, .library_open = open_library};
+  uint32_t count = 0;
+  layer = use_driver(OPENCL);
+  driver file = {.library = dlopen(in_build("lib/weir/weir-opencl.so"), RTLD_NOW)};
+  plugin = VENDOR(&file, weir_plugin_entry)(&host);
+  OK(plugin->device_count(&count));
+  OK(plugin->device_open(&own));
+  OK(plugin->alloc(&own, WEIR_MEMORY_DEVICE, 4, &place.handle, &place.address));
+}
+
+static void *queue_with_a_fill(void) {
+  void *queue = NULL;
+  OK(plugin->queue_create(&own, WEIR_PRIORITY_NORMAL, &queue));
+  OK(plugin->fill(&own, queue, &place, 4, "x", 1));
+  return queue;
+}
+
+static void *mark(void *queue) {
+  void *marker = NULL;
+  OK(plugin->marker_record(&own, queue, 0, &marker));
+  return marker;
+}
+
+static weir_status await_marker(void *marker) {
+  OK(plugin->marker_wait(&own, marker));
+  return plugin->marker_query(&own, marker);
+}
+
+static void *expect_failed(void *marker) {
+  EXPECT_STATUS(WEIR_FAILED, await_marker(marker));
+  return NULL;
+}
+
+static void finish_queue(void *queue) {
+  void *native = NULL;
+  OK(plugin->queue_native(&own, queue, &native));
+  finish_in_driver(native);
+}
+
+TEST(F6_opencl_refusal_is_a_loss_only_if_the_context_is_dead) {
+  open_plugin();
+  void *queue = queue_with_a_fill();
+  layer.fail_call(layer.calls() + 1);
+  EXPECT_STATUS(WEIR_OUT_OF_MEMORY, plugin->fill(&own, queue, &place, 4, "x", 1));
+  layer.lose_device(0);
+  EXPECT_STATUS(WEIR_DEVICE_LOST, plugin->fill(&own, queue, &place, 4, "x", 1));
+}
+
+TEST(P6_opencl_failed_marker_outlives_its_queue_and_tells_every_thread) {
+  pthread_t askers[4];
+  open_plugin();
+  LAYER(standin_fail_command)(FILL, -1);
+  void *queue = queue_with_a_fill();
+  finish_queue(queue);
+  void *failed = mark(queue), *later = mark(queue);
+  finish_queue(queue);
+  OK(plugin->queue_destroy(&own, queue));
+  for (size_t i = 0; i < COUNT_OF(askers); i++) askers[i] = start_thread(expect_failed, failed);
+  OK(await_marker(later));
+  OK(plugin->marker_destroy(&own, later));
+  for (size_t i = 0; i < COUNT_OF(askers); i++) pthread_join(askers[i], NULL);
+  OK(plugin->marker_destroy(&own, failed));
+  OK(plugin->free(&own, WEIR_MEMORY_DEVICE, place.handle, 4));
+  OK(plugin->device_close(&own));
+  EXPECT_EQUAL(0, layer.live_objects());
+}
+
+TEST(P6_opencl_marker_that_fails_early_still_stands_for_the_work_before_it) {
+  open_plugin();
+  LAYER(standin_pause_command)(FILL);
+  void *slow = queue_with_a_fill();
+  LAYER(standin_pause_command)(FILL);
+  LAYER(standin_fail_command)(FILL, -1);
+  void *failing = queue_with_a_fill(), *failed = mark(failing);
+  OK(plugin->queue_wait(&own, slow, &own, failed));
+  void *early = mark(slow);
+  LAYER(standin_resume)();
+  expect_failed(failed);
+  EXPECT_STATUS(WEIR_NOT_READY, plugin->marker_query(&own, early));
+
+  void *third = queue_with_a_fill();
+  OK(plugin->queue_wait(&own, third, &own, early));
+  void *behind = mark(third);
+  for (int i = 0; i < 10; i++) OK(await_marker(mark(failing))); /* the driver gets every chance to run it too soon */
+  EXPECT_STATUS(WEIR_NOT_READY, plugin->marker_query(&own, behind));
+  LAYER(standin_resume)();
+  expect_failed(early);
+  OK(await_marker(behind));
+}
