@@ -6,7 +6,7 @@
 enum { HEAP, SPACE, THREADS, FILES, MEASURES };
 enum { LEAST_WINDOWS = 4, LARGE = 64 * 1024, FORGIVEN_PART = 16 };
 
-/* Growth that lasts this long is a leak, however slight. */
+/* Steady growth that lasts this long is a leak, however slight. */
 #define LONGEST_NS UINT64_C(3000000000)
 
 static const struct {
@@ -30,11 +30,17 @@ static usage measure(void) {
                   [FILES] = (double)open_file_count()}};
 }
 
-static void repeat(const cycle *repeated, size_t count) {
+/* Returns the time of the quickest cycle. */
+static uint64_t repeat(const cycle *repeated, size_t count) {
+  uint64_t quickest = UINT64_MAX;
   for (size_t i = 0; i < count; i++) {
+    uint64_t start = now_ns();
     repeated->take(repeated->arg);
     if (repeated->give_back) repeated->give_back(repeated->arg);
+    uint64_t taken = now_ns() - start;
+    if (taken < quickest) quickest = taken;
   }
+  return quickest;
 }
 
 /* A driver's context or compiler takes megabytes and loses crumbs, which no plugin can help. */
@@ -50,21 +56,29 @@ static usage allowance(const cycle *repeated) {
   return allowed;
 }
 
+/* What a driver frees on its own threads goes to libc's cache for each of them, and still counts as in use. Those
+ * caches take a thousand cycles or so to fill, however long that lasts. So time is counted as if each cycle were as
+ * quick as the quickest, which gives a busy machine as many cycles as an idle one. And since each window is twice as
+ * long as the last, a leak doubles its growth, while a cache that is nearly full does not. */
 void expect_no_leak(cycle repeated) {
   repeat(&repeated, 1);
-  usage allowed = allowance(&repeated), first = measure(), last = first;
-  uint64_t start = now_ns();
+  usage allowed = allowance(&repeated), first = measure(), last = first, last_step = {0};
+  uint64_t quickest = UINT64_MAX;
   unsigned growing = (1U << MEASURES) - 1;
   for (size_t window = 1, count = repeated.repeats; growing; window++, count *= 2) {
-    repeat(&repeated, count);
+    uint64_t taken = repeat(&repeated, count);
+    if (taken < quickest) quickest = taken;
+    size_t cycles = 2 * count - repeated.repeats;
     usage now = measure();
     for (size_t m = 0; m < MEASURES; m++) {
-      if (now.of[m] - last.of[m] < allowed.of[m] * (double)count) growing &= ~(1U << m);
+      double step = now.of[m] - last.of[m], growth = now.of[m] - first.of[m];
+      bool lasting = cycles * quickest >= LONGEST_NS && step >= 1.5 * last_step.of[m];
+      last_step.of[m] = step;
+      if (step < allowed.of[m] * (double)count) growing &= ~(1U << m);
       if (!(growing >> m & 1) || window < (m == FILES ? LEAST_WINDOWS / 2 : LEAST_WINDOWS)) continue;
-      double growth = now.of[m] - first.of[m];
-      EXPECT(growth <= measures[m].per_thread * first.of[THREADS] && now_ns() - start < LONGEST_NS,
+      EXPECT(growth <= measures[m].per_thread * first.of[THREADS] && !lasting,
              "expected %s to be given back, saw the process grow steadily by %.0f %s in %zu cycles", repeated.what,
-             growth, measures[m].unit, 2 * count - repeated.repeats);
+             growth, measures[m].unit, cycles);
     }
     last = now;
   }
