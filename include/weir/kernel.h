@@ -65,8 +65,14 @@
 #define WEIR_FUNCTION static inline
 #define WEIR_GLOBAL __global
 #define WEIR_LOCAL __local
-#define WEIR_GROUPS(axis) ((uint32_t)get_num_groups(axis))
-#define WEIR_GROUP_SIZE(axis) ((uint32_t)get_local_size(axis))
+/* PoCL 7.1 cannot link some of these calls unless the axis is a constant. All three are made before one is chosen,
+ * since the compiler would merge calls in the arms of a condition into one again. */
+#define WEIR_AXIS(of, axis) weir_on_axis(axis, of(0), of(1), of(2))
+__attribute__((unused)) static inline size_t weir_on_axis(uint axis, size_t x, size_t y, size_t z) {
+  return axis == 0 ? x : axis == 1 ? y : z;
+}
+#define WEIR_GROUPS(axis) ((uint32_t)WEIR_AXIS(get_num_groups, axis))
+#define WEIR_GROUP_SIZE(axis) ((uint32_t)WEIR_AXIS(get_local_size, axis))
 #define WEIR_GROUP_AT(axis) get_group_id(axis)
 #define WEIR_LOCAL_AT(axis) get_local_id(axis)
 #define WEIR_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)

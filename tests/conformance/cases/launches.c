@@ -148,7 +148,7 @@ static void launch_echo(weir_stream stream, weir_module module, mirror *out, siz
   static const size_t sizes[] = {1, 8, 2, 8, 4, 100};
   uint8_t values[1 + 140];
   randomize(values, sizeof values);
-  /* Keeps the double and the float from being NaNs, which a device may rewrite. */
+  /* Keeps the float from being a NaN, which a device may rewrite. A module may take the value before it as a double. */
   values[1 + 24 + 7] &= 0x3f;
   values[1 + 32 + 3] &= 0x3f;
   weir_arg args[7] = {weir_arg_range(out->buffer, offset, 140, WEIR_WRITE)};

@@ -60,8 +60,9 @@ WEIR_FUNCTION void put(WEIR_GLOBAL uint8_t *out, const void *value, size_t size)
   for (size_t i = 0; i < size; i++) out[i] = ((const uint8_t *)value)[i];
 }
 
+/* Only the sizes of the values matter. `d` may be a double, but not every device has those. */
 WEIR_KERNEL(echo, WEIR_BUFFER(uint8_t, out), WEIR_VALUE(uint8_t, a), WEIR_VALUE(uint64_t, b), WEIR_VALUE(uint16_t, c),
-            WEIR_VALUE(double, d), WEIR_VALUE(float, e), WEIR_VALUE(words, f)) {
+            WEIR_VALUE(uint64_t, d), WEIR_VALUE(float, e), WEIR_VALUE(words, f)) {
   FOR_THE_FIRST_ITEM {
     put(out, &a, sizeof a);
     put(out + 8, &b, sizeof b);

@@ -1,13 +1,32 @@
 /* Programs, kernels and launches. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "layer.h"
 
+/* Doubles are optional, and the device of OpenCL 1.2 has none. */
+static cl_program create_from_source(cl_context native, cl_uint count, const char **strings, const size_t *lengths,
+                                     cl_int *error) {
+  if (!mode.version_1_2 || !count || !strings)
+    return real.clCreateProgramWithSource(native, count, strings, lengths, error);
+  const char **parts = resize(NULL, (count + 1) * sizeof *parts);
+  size_t *sizes = resize(NULL, (count + 1) * sizeof *sizes);
+  parts[0] = "#define double this_device_has_no_doubles\n#line 1\n";
+  sizes[0] = 0;
+  for (cl_uint i = 0; i < count; i++) {
+    parts[i + 1] = strings[i];
+    sizes[i + 1] = lengths ? lengths[i] : 0;
+  }
+  cl_program made = real.clCreateProgramWithSource(native, count + 1, parts, sizes, error);
+  free(parts);
+  free(sizes);
+  return made;
+}
+
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **strings, const size_t *lengths,
                                      cl_int *errcode_ret) {
   cl_int error = enter(CALL_clCreateProgramWithSource);
-  cl_program made =
-      error ? NULL : real.clCreateProgramWithSource(native_of(CONTEXT, context), count, strings, lengths, &error);
+  cl_program made = error ? NULL : create_from_source(native_of(CONTEXT, context), count, strings, lengths, &error);
   return adopt(PROGRAM, made, context, NULL, error, errcode_ret);
 }
 
