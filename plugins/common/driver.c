@@ -25,6 +25,9 @@ static weir_status open_file(const driver_library *library, void **out_handle) {
 }
 
 static weir_status resolve(const driver_library *library, void *handle) {
+  bool bound = false;
+  if (library->bind) TRY(library->bind(handle, &bound));
+  if (bound) return WEIR_OK;
   for (const driver_symbol *each = library->symbols; each->name; each++) {
     void *found = dlsym(handle, each->name);
     if (!found && each->older_name) found = dlsym(handle, each->older_name);

@@ -31,6 +31,9 @@ typedef struct driver_library {
   const char *const *files;
   const char *advice;
   const driver_symbol *symbols; /* the last has no name, as the last of `files` is NULL */
+
+  /* May be NULL. It can set the pointers itself, for a file that does not export the symbols, and then says so. */
+  weir_status (*bind)(void *handle, bool *out_bound);
 } driver_library;
 
 /* Opens the library and sets the pointers, once. Fails with UNAVAILABLE. */

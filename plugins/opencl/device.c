@@ -12,6 +12,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static cl_device_id devices[MOST_DEVICES];
 static cl_uint device_count;
 
+static weir_status add_devices(cl_platform_id platform) {
+  int version = 0;
+  cl_uint room = MOST_DEVICES - device_count;
+  cl_uint found = 0;
+  TRY(opencl_platform_version(platform, &version));
+  cl_int code = driver.devices(platform, CL_DEVICE_TYPE_ALL, room, devices + device_count, &found);
+  if (code == CL_SUCCESS) device_count += found < room ? found : room;
+  return code == CL_DEVICE_NOT_FOUND ? WEIR_OK : driver_check(code, devices_symbol);
+}
+
 static weir_status find_devices(void) {
   cl_platform_id platforms[MOST_PLATFORMS];
   cl_uint platform_count = 0;
@@ -20,14 +30,11 @@ static weir_status find_devices(void) {
     return host->fail(WEIR_UNAVAILABLE, "the OpenCL loader found no driver; %s", opencl_library.advice);
   }
   TRY(driver_check(code, platforms_symbol));
-  /* One vendor's broken driver must not hide another's devices. */
+  /* One vendor's broken or old driver must not hide another's devices. */
   weir_status status = WEIR_OK;
   for (cl_uint i = 0; i < platform_count && i < MOST_PLATFORMS && device_count < MOST_DEVICES; i++) {
-    cl_uint room = MOST_DEVICES - device_count;
-    cl_uint found = 0;
-    code = driver.devices(platforms[i], CL_DEVICE_TYPE_ALL, room, devices + device_count, &found);
-    if (code == CL_SUCCESS) device_count += found < room ? found : room;
-    if (code != CL_SUCCESS && code != CL_DEVICE_NOT_FOUND) status = driver_check(code, devices_symbol);
+    weir_status added = add_devices(platforms[i]);
+    if (added != WEIR_OK) status = added;
   }
   return device_count ? WEIR_OK : status;
 }
@@ -62,11 +69,13 @@ static weir_status copy_text(cl_device_id id, cl_device_info question, char *out
   return WEIR_OK;
 }
 
-/* A device of OpenCL 1.2 does not know the question. */
+/* A device of OpenCL 1.2 is not asked: it may answer, and yet not have the calls. */
 static weir_status ask_svm(cl_device_id id, cl_device_svm_capabilities *out_svm) {
+  char version[32];
   *out_svm = 0;
-  cl_int code = driver.svm_alloc ? driver.device_info(id, CL_DEVICE_SVM_CAPABILITIES, sizeof *out_svm, out_svm, NULL)
-                                 : CL_SUCCESS;
+  TRY(copy_text(id, CL_DEVICE_VERSION, version, sizeof version));
+  if (!driver.svm_alloc || opencl_version_in(version) < 200) return WEIR_OK;
+  cl_int code = driver.device_info(id, CL_DEVICE_SVM_CAPABILITIES, sizeof *out_svm, out_svm, NULL);
   return code == CL_INVALID_VALUE ? WEIR_OK : driver_check(code, device_info_symbol);
 }
 
@@ -121,6 +130,7 @@ static weir_status open_context(opencl_device *self) {
   char *extensions = NULL;
   TRY(ask_svm(self->id, &svm));
   TRY(ASK(self->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, self->largest_allocation));
+  TRY(ASK(self->id, CL_DEVICE_GLOBAL_MEM_SIZE, self->memory_total));
   TRY(CALL(device_info, self->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
   TRY(ask_text(self->id, CL_DEVICE_EXTENSIONS, &extensions));
   self->has_svm = svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;

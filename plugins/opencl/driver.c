@@ -1,7 +1,59 @@
-/* The OpenCL loader, and its codes. */
+/* The OpenCL loader or one vendor's driver, and its codes. */
 #include "opencl.h"
 
+#include <CL/cl_icd.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
 struct driver driver;
+
+/* The text begins "OpenCL 1.2". */
+int opencl_version_in(const char *text) {
+  static const char prefix[] = "OpenCL ";
+  if (strncmp(text, prefix, strlen(prefix)) != 0) return 0;
+  char *rest = NULL;
+  long major = strtol(text + strlen(prefix), &rest, 10);
+  return *rest == '.' ? (int)(100 * major + 10 * strtol(rest + 1, NULL, 10)) : 0;
+}
+
+weir_status opencl_platform_version(cl_platform_id platform, int *out_version) {
+  char text[1024] = "";
+  TRY(CALL(platform_info, platform, CL_PLATFORM_VERSION, sizeof text - 1, text, NULL));
+  *out_version = opencl_version_in(text);
+  if (*out_version >= 120) return WEIR_OK;
+  return host->fail(WEIR_UNAVAILABLE, "the driver is for \"%s\", and OpenCL 1.2 or later is needed", text);
+}
+
+/* A vendor's driver need export only the way to its platforms. Each of those begins with a pointer to a table of all
+ * the calls (cl_khr_icd). A loader has no such way, and its exported symbols are used. */
+static weir_status bind_vendors_driver(void *handle, bool *out_bound) {
+  static const char list_name[] = "clIcdGetPlatformIDsKHR";
+  void *(*find)(const char *) = __extension__(void *(*)(const char *)) dlsym(handle, "clGetExtensionFunctionAddress");
+  void *list = find ? find(list_name) : NULL;
+  if (!list) list = dlsym(handle, list_name);
+  if (!list) return WEIR_OK;
+
+  clIcdGetPlatformIDsKHR_fn list_platforms = __extension__(clIcdGetPlatformIDsKHR_fn) list;
+  cl_platform_id platform = NULL;
+  cl_uint count = 0;
+  cl_int code = list_platforms(1, &platform, &count);
+  if (code != CL_SUCCESS || !count) {
+    return host->fail(WEIR_UNAVAILABLE, "the OpenCL driver found no hardware: %s returned %d", list_name, code);
+  }
+  const cl_icd_dispatch *table = *(const cl_icd_dispatch *const *)platform;
+  int version = 0;
+  driver.platform_info = table->clGetPlatformInfo;
+  TRY(opencl_platform_version(platform, &version)); /* an older driver's table is shorter */
+#define FROM_TABLE(field, function) driver.field = table->function;
+  OPENCL_CALLS(FROM_TABLE)
+  if (version >= 200) {
+    OPENCL_2_CALLS(FROM_TABLE)
+  }
+  driver.platforms = list_platforms;
+  *out_bound = true;
+  return WEIR_OK;
+}
 
 const driver_library opencl_library = {
     .what = "the OpenCL loader",
@@ -9,6 +61,7 @@ const driver_library opencl_library = {
     .files = (const char *const[]){"libOpenCL.so.1", NULL},
     .advice = "install an OpenCL driver, such as Debian's pocl-opencl-icd",
     .symbols = (const driver_symbol[]){OPENCL_CALLS(DRIVER_REQUIRED) OPENCL_2_CALLS(DRIVER_OPTIONAL){0}},
+    .bind = bind_vendors_driver,
 };
 
 /* clang-format off */

@@ -1,12 +1,26 @@
 /* Memory, copies and fills. A handle is what clSVMAlloc gave, or else a cl_mem. */
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
 #include "opencl.h"
 
 /* OpenCL aligns to its largest type at most, which is half of what Weir promises. */
 enum { DRIVER_ALIGNMENT = 64, ALIGNMENT = 256 };
 
-weir_status opencl_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
-                         void **out_address) {
-  const opencl_device *self = opencl_of(device);
+/* Pinned and unified memory, of all devices. */
+static _Atomic uint64_t host_memory_taken;
+
+static weir_status reserve(_Atomic uint64_t *taken, uint64_t total, size_t size, const char *owner) {
+  for (uint64_t before = *taken; size <= total - before;) {
+    if (atomic_compare_exchange_weak(taken, &before, before + size)) return WEIR_OK;
+  }
+  return host->fail(WEIR_OUT_OF_MEMORY, "the %s has %" PRIu64 " bytes, and %" PRIu64 " of them are allocated", owner,
+                    total, (uint64_t)*taken);
+}
+
+static weir_status allocate(const opencl_device *self, weir_memory memory, size_t size, void **out_handle,
+                            void **out_address) {
   size_t padding = self->has_svm ? ALIGNMENT - DRIVER_ALIGNMENT : 0;
   if (size > self->largest_allocation - padding) {
     return host->fail(WEIR_OUT_OF_MEMORY, "the driver allocates at most %zu bytes at once",
@@ -21,11 +35,29 @@ weir_status opencl_alloc(weir_plugin_device *device, weir_memory memory, size_t 
   return WEIR_OK;
 }
 
+/* A driver may promise more memory than there is, and then fail or stall at its first use. So it is not asked. */
+weir_status opencl_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
+                         void **out_address) {
+  opencl_device *self = opencl_of(device);
+  uint64_t host_total = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+  size_t on_host = memory == WEIR_MEMORY_DEVICE ? 0 : size;
+  TRY(reserve(&self->memory_taken, self->memory_total, size, "device"));
+  weir_status status = reserve(&host_memory_taken, host_total, on_host, "host");
+  if (status == WEIR_OK) {
+    status = allocate(self, memory, size, out_handle, out_address);
+    if (status != WEIR_OK) host_memory_taken -= on_host;
+  }
+  if (status != WEIR_OK) self->memory_taken -= size;
+  return status;
+}
+
 weir_status opencl_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size) {
-  (void)memory, (void)size;
-  if (!opencl_of(device)->has_svm) return CALL(buffer_release, handle);
-  driver.svm_free(opencl_of(device)->context, handle);
-  return WEIR_OK;
+  opencl_device *self = opencl_of(device);
+  weir_status status = self->has_svm ? WEIR_OK : CALL(buffer_release, handle);
+  if (self->has_svm) driver.svm_free(self->context, handle);
+  self->memory_taken -= size;
+  if (memory != WEIR_MEMORY_DEVICE) host_memory_taken -= size;
+  return status;
 }
 
 weir_status opencl_wrap(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle) {

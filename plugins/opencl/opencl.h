@@ -12,7 +12,8 @@
 
 /* clang-format off */
 #define OPENCL_CALLS(X) \
-  X(platforms, clGetPlatformIDs) X(devices, clGetDeviceIDs) X(device_info, clGetDeviceInfo) \
+  X(platforms, clGetPlatformIDs) X(platform_info, clGetPlatformInfo) \
+  X(devices, clGetDeviceIDs) X(device_info, clGetDeviceInfo) \
   X(context_create, clCreateContext) X(context_release, clReleaseContext) \
   X(queue_create, clCreateCommandQueue) X(queue_retain, clRetainCommandQueue) X(queue_release, clReleaseCommandQueue) \
   X(queue_info, clGetCommandQueueInfo) X(flush, clFlush) X(finish, clFinish) \
@@ -46,6 +47,10 @@ OPENCL_2_CALLS(DRIVER_NAME)
 
 extern const driver_library opencl_library;
 
+/* Gives 120 for OpenCL 1.2, and so on. A driver has no calls but those of its version, and a loader does not check. */
+weir_status opencl_platform_version(cl_platform_id platform, int *out_version);
+int opencl_version_in(const char *text);
+
 /* The name of a code, such as "CL_INVALID_VALUE". */
 const char *opencl_code_name(cl_int code);
 weir_status opencl_status(cl_int code);
@@ -55,7 +60,8 @@ typedef struct opencl_device {
   cl_device_id id;
   cl_context context;
   bool has_svm, has_priorities;
-  cl_ulong largest_allocation;
+  cl_ulong largest_allocation, memory_total;
+  _Atomic uint64_t memory_taken;
   cl_command_queue probe_queue;
   cl_mem probe_buffer;
 } opencl_device;

@@ -168,6 +168,111 @@ TEST(F3_opencl_commands_that_the_real_driver_drops_fail_their_stream_only) {
   OK(weir_shutdown(PATIENCE));
 }
 
+/* ---- Drivers and devices ---- */
+
+static size_t count_opencl_devices(void) {
+  size_t count = 0;
+  for (weir_device found; weir_device_select(text("opencl:%zu", count), &found) == WEIR_OK;) count++;
+  return count;
+}
+
+TEST(B2_opencl_vendors_own_driver_works_with_no_loader) {
+  setenv("POCL_DEVICES", "pthread pthread", 1);
+  setenv("WEIR_OPENCL_DRIVER", "libpocl.so.2", 1);
+  EXPECT_EQUAL(2, count_opencl_devices());
+  device = select_device("opencl");
+  expect_works(device);
+  EXPECT(info_of(device).capabilities & WEIR_CAP_ADDRESSES, "the calls of OpenCL 2.0 were not found");
+  EXPECT(!dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_NOLOAD), "the loader was opened");
+}
+
+TEST(B2_opencl_loader_can_be_named_too) {
+  setenv("WEIR_OPENCL_DRIVER", "libOpenCL.so.1", 1);
+  expect_works(select_device("opencl"));
+}
+
+TEST(B2_opencl_driver_that_is_too_old_is_refused) {
+  setenv("STANDIN_OPENCL_1_1", "1", 1);
+  use_driver(OPENCL);
+  expect_not_selected("opencl", WEIR_UNAVAILABLE);
+  EXPECT_MESSAGE("OpenCL 1.2 or later is needed");
+}
+
+TEST(P1_opencl_1_2_device_is_given_no_svm_call_whatever_it_claims) {
+  setenv("STANDIN_OPENCL_CLAIMS_SVM", "1", 1);
+  set_up("STANDIN_OPENCL_1_2");
+  expect_works(device);
+  tear_down();
+}
+
+/* ---- Kernels ---- */
+
+TEST(K1_opencl_test_kernels_load_on_a_device_without_doubles) {
+  static const char source[] = "kernel void k(double d) {}";
+  weir_module module;
+  set_up("STANDIN_OPENCL_1_2");
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_module_load(device, source, sizeof source, &module));
+  OK(weir_module_load_file(device, test_kernels(), &module));
+  tear_down();
+}
+
+/* The compiler cannot unroll this loop. */
+TEST(P11_opencl_kernel_may_choose_an_axis_at_run_time) {
+  static const char source[] =
+      "#include <weir/kernel.h>\n"
+      "WEIR_KERNEL(shape, WEIR_BUFFER(uint32_t, out), WEIR_VALUE(uint32_t, axes)) {\n"
+      "  WEIR_FOR_Z(z, 1) WEIR_FOR_Y(y, 1) WEIR_FOR_X(x, 1)\n"
+      "    for (uint32_t a = 0; a < axes; a++) out[a] = 10 * WEIR_GROUPS(a) + WEIR_GROUP_SIZE(a);\n"
+      "}\n";
+  uint32_t axes = 3, expected[] = {74, 52, 63};
+  weir_module module;
+  write_file(in_scratch("shape.c"), source, strlen(source));
+  outcome ran = RUN(in_build("bin/weir"), "build-kernel", in_scratch("shape.c"), "--for", "opencl");
+  EXPECT_EXIT_CODE(0, ran);
+  device = select_device("opencl");
+  weir_stream stream = new_stream(device);
+  weir_buffer out = new_buffer(device, sizeof expected);
+  weir_grid grid = {.size = sizeof grid, .groups = {7, 5, 6}, .group_size = {4, 2, 3}};
+  weir_arg args[] = {weir_arg_buffer(out, WEIR_WRITE), weir_arg_value(&axes, sizeof axes)};
+  OK(weir_module_load_file(device, in_scratch("shape"), &module));
+  OK(weir_launch(stream, kernel_of(module, "shape"), &grid, args, 2));
+  expect_holds(stream, out, expected, sizeof expected);
+  OK(weir_shutdown(PATIENCE));
+}
+
+/* ---- Memory ---- */
+
+static uint64_t allocation_calls(void) { return layer.calls_of("clSVMAlloc") + layer.calls_of("clCreateBuffer"); }
+
+/* The last row is for opaque memory. */
+TEST_ROWS(M7_opencl_driver_is_not_asked_for_more_than_the_device_has_left, 4) {
+  weir_memory memory =
+      (weir_memory[]){WEIR_MEMORY_DEVICE, WEIR_MEMORY_PINNED, WEIR_MEMORY_UNIFIED, WEIR_MEMORY_DEVICE}[row];
+  weir_buffer second;
+  setenv("STANDIN_OPENCL_MEMORY", text("%zu", 256 * MIB), 1);
+  set_up(row == 3 ? "STANDIN_OPENCL_1_2" : NULL);
+  weir_buffer first = new_buffer(device, 192 * MIB);
+  uint64_t calls = allocation_calls();
+  EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc(device, memory, 128 * MIB, &second));
+  EXPECT_MESSAGE("the device has 268435456 bytes");
+  EXPECT_EQUAL(calls, allocation_calls());
+  OK(weir_buffer_release(first));
+  OK(weir_buffer_alloc(device, memory, 224 * MIB, &second));
+  tear_down();
+}
+
+TEST_ROWS(M7_opencl_driver_is_not_asked_for_more_than_the_host_has, 2) {
+  size_t size = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) + 1;
+  weir_buffer buffer;
+  setenv("STANDIN_OPENCL_MEMORY", text("%zu", 4 * size), 1);
+  set_up(NULL);
+  EXPECT_STATUS(WEIR_OUT_OF_MEMORY,
+                weir_buffer_alloc(device, row ? WEIR_MEMORY_PINNED : WEIR_MEMORY_UNIFIED, size, &buffer));
+  EXPECT_EQUAL(0, layer.calls_of("clSVMAlloc"));
+  expect_works(device);
+  tear_down();
+}
+
 /* ---- Markers, through the plugin's own entries: the core asks about one marker from one thread at a time ---- */
 
 static const weir_plugin *plugin;

@@ -52,7 +52,13 @@ static void load_once(void) {
   if (!library) fatal("%s", dlerror());
 #define RESOLVE(name) real.name = (__typeof__(real.name))dlsym(library, #name);
   CALLS(RESOLVE)
-  mode = (struct mode){is_set("STANDIN_OPENCL_1_2"), is_set("STANDIN_OPENCL_COARSE"), is_set("STANDIN_OPENCL_GPU")};
+  const char *memory = getenv("STANDIN_OPENCL_MEMORY");
+  mode = (struct mode){.version_1_1 = is_set("STANDIN_OPENCL_1_1"),
+                       .version_1_2 = is_set("STANDIN_OPENCL_1_2"),
+                       .coarse = is_set("STANDIN_OPENCL_COARSE"),
+                       .gpu = is_set("STANDIN_OPENCL_GPU"),
+                       .claims_svm = is_set("STANDIN_OPENCL_CLAIMS_SVM"),
+                       .memory = memory ? strtoull(memory, NULL, 10) : 0};
 }
 
 void load_driver(void) {

@@ -40,7 +40,11 @@ typedef enum call { CALLS(CALL_ID) CALL_COUNT } call;
 #define CALL_POINTER(name) __typeof__(name) *(name);
 extern struct real_driver { CALLS(CALL_POINTER) } real;
 
-extern struct mode { bool version_1_2, coarse, gpu; } mode;
+extern struct mode {
+  bool version_1_1, version_1_2, coarse, gpu;
+  bool claims_svm; /* a device of OpenCL 1.2 answers the question about SVM */
+  cl_ulong memory; /* the device's total and its largest allocation, unless it is zero */
+} mode;
 
 void load_driver(void);
 

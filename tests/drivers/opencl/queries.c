@@ -27,6 +27,7 @@ static bool is_after_1_2(cl_uint name) {
       {CL_PROGRAM_IL, CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT},
       {CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE},
       {CL_PROFILING_COMMAND_COMPLETE, CL_PROFILING_COMMAND_COMPLETE}};
+  if (mode.claims_svm && name == CL_DEVICE_SVM_CAPABILITIES) return false;
   for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++)
     if (name >= ranges[i][0] && name <= ranges[i][1]) return true;
   return false;
@@ -60,6 +61,7 @@ cl_int clGetPlatformIDs(cl_uint num_entries, cl_platform_id *platforms, cl_uint 
 
 cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name, ANSWER) {
   BEGIN(clGetPlatformInfo);
+  if (mode.version_1_1 && param_name == CL_PLATFORM_VERSION) return answer_text("OpenCL 1.1 strict", TO_CALLER);
   if (mode.version_1_2 && param_name == CL_PLATFORM_VERSION) return answer_text("OpenCL 1.2 strict", TO_CALLER);
   return real.clGetPlatformInfo(platform, param_name, TO_CALLER);
 }
@@ -78,6 +80,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, ANSWER) {
   if (mode.version_1_2 && param_name == CL_DEVICE_VERSION) return answer_text("OpenCL 1.2 strict", TO_CALLER);
   if (mode.version_1_2 && param_name == CL_DEVICE_OPENCL_C_VERSION)
     return answer_text("OpenCL C 1.2 strict", TO_CALLER);
+  if (mode.memory && (param_name == CL_DEVICE_GLOBAL_MEM_SIZE || param_name == CL_DEVICE_MAX_MEM_ALLOC_SIZE))
+    return answer(&mode.memory, sizeof mode.memory, TO_CALLER);
   if (mode.gpu && param_name == CL_DEVICE_TYPE)
     return answer(&(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type), TO_CALLER);
   error = real.clGetDeviceInfo(device, param_name, TO_CALLER);
