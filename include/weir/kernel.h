@@ -65,11 +65,11 @@
 #define WEIR_FUNCTION static inline
 #define WEIR_GLOBAL __global
 #define WEIR_LOCAL __local
-/* PoCL 7.1 cannot link some of these calls unless the axis is a constant. All three are made before one is chosen,
- * since the compiler would merge calls in the arms of a condition into one again. */
+/* PoCL 7.1 may fail to link these calls unless the axis is a constant, and its compiler merges the calls in the arms of
+ * a condition into one. So all three are made and used. None gives 0, so the last term adds nothing. */
 #define WEIR_AXIS(of, axis) weir_on_axis(axis, of(0), of(1), of(2))
 __attribute__((unused)) static inline size_t weir_on_axis(uint axis, size_t x, size_t y, size_t z) {
-  return axis == 0 ? x : axis == 1 ? y : z;
+  return (axis == 0 ? x : axis == 1 ? y : z) + !(x | y | z);
 }
 #define WEIR_GROUPS(axis) ((uint32_t)WEIR_AXIS(get_num_groups, axis))
 #define WEIR_GROUP_SIZE(axis) ((uint32_t)WEIR_AXIS(get_local_size, axis))
