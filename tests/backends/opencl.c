@@ -146,6 +146,7 @@ TEST_ROWS(F6_opencl_context_that_is_dead_loses_the_device, 2) {
 
 /* The program's own wait is for a user event that fails, so here the driver itself fails the commands. */
 TEST(F3_opencl_commands_that_the_real_driver_drops_fail_their_stream_only) {
+  if (UNDER_TSAN) skip_test("PoCL takes its own locks out of order when it fails a command");
   driver loader = {.library = dlopen("libOpenCL.so.1", RTLD_NOW)};
   cl_context context = NULL;
   cl_event barrier = NULL;
@@ -303,6 +304,12 @@ static void open_plugin(void) {
   OK(plugin->alloc(&own, WEIR_MEMORY_DEVICE, 4, &place.handle, &place.address));
 }
 
+static void close_plugin(void) {
+  OK(plugin->free(&own, WEIR_MEMORY_DEVICE, place.handle, 4));
+  OK(plugin->device_close(&own));
+  EXPECT_EQUAL(0, layer.live_objects());
+}
+
 static void *queue_with_a_fill(void) {
   void *queue = NULL;
   OK(plugin->queue_create(&own, WEIR_PRIORITY_NORMAL, &queue));
@@ -335,10 +342,13 @@ static void finish_queue(void *queue) {
 TEST(F6_opencl_refusal_is_a_loss_only_if_the_context_is_dead) {
   open_plugin();
   void *queue = queue_with_a_fill();
+  finish_queue(queue);
   layer.fail_call(layer.calls() + 1);
   EXPECT_STATUS(WEIR_OUT_OF_MEMORY, plugin->fill(&own, queue, &place, 4, "x", 1));
   layer.lose_device(0);
   EXPECT_STATUS(WEIR_DEVICE_LOST, plugin->fill(&own, queue, &place, 4, "x", 1));
+  OK(plugin->queue_destroy(&own, queue));
+  close_plugin();
 }
 
 TEST(P6_opencl_failed_marker_outlives_its_queue_and_tells_every_thread) {
@@ -355,9 +365,7 @@ TEST(P6_opencl_failed_marker_outlives_its_queue_and_tells_every_thread) {
   OK(plugin->marker_destroy(&own, later));
   for (size_t i = 0; i < COUNT_OF(askers); i++) pthread_join(askers[i], NULL);
   OK(plugin->marker_destroy(&own, failed));
-  OK(plugin->free(&own, WEIR_MEMORY_DEVICE, place.handle, 4));
-  OK(plugin->device_close(&own));
-  EXPECT_EQUAL(0, layer.live_objects());
+  close_plugin();
 }
 
 TEST(P6_opencl_marker_that_fails_early_still_stands_for_the_work_before_it) {
@@ -376,9 +384,20 @@ TEST(P6_opencl_marker_that_fails_early_still_stands_for_the_work_before_it) {
   void *third = queue_with_a_fill();
   OK(plugin->queue_wait(&own, third, &own, early));
   void *behind = mark(third);
-  for (int i = 0; i < 10; i++) OK(await_marker(mark(failing))); /* the driver gets every chance to run it too soon */
+  /* The driver gets every chance to run it too soon. */
+  for (int i = 0; i < 10; i++) {
+    void *passing = mark(failing);
+    OK(await_marker(passing));
+    OK(plugin->marker_destroy(&own, passing));
+  }
   EXPECT_STATUS(WEIR_NOT_READY, plugin->marker_query(&own, behind));
   LAYER(standin_resume)();
   expect_failed(early);
   OK(await_marker(behind));
+  void *queues[] = {third, slow, failing}, *markers[] = {behind, early, failed};
+  for (size_t i = 0; i < COUNT_OF(queues); i++) {
+    OK(plugin->marker_destroy(&own, markers[i]));
+    OK(plugin->queue_destroy(&own, queues[i]));
+  }
+  close_plugin();
 }
