@@ -32,7 +32,8 @@ static bool settle(native_queue *self, marker *oldest, point *out_source) {
       return false;
     }
     failure *cause = wait->inherit ? point_failure(wait->source) : NULL;
-    if (cause && (!oldest->failure || wait->count == oldest->first_count)) fail_from(self, wait->count, cause);
+    bool failed_itself = oldest->failure && oldest->failure->status != WEIR_CANCELLED;
+    if (cause && (!failed_itself || wait->count == oldest->first_count)) fail_from(self, wait->count, cause);
     marker_release(wait->marker);
   }
   if (UNLIKELY(oldest->failure)) fail_from(self, oldest->first_count, oldest->failure);

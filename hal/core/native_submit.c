@@ -123,7 +123,8 @@ weir_status native_run_on_host(queue *owner, const command_type *type, command *
 
 /* ---- Waits ---- */
 
-static bool driver_can_wait(const native_queue *self, const native_queue *source) {
+static bool driver_can_wait(const native_queue *self, const native_queue *source, bool inherit) {
+  if (!inherit && (self->device->driver->flags & WEIR_PLUGIN_WAITS_SHARE_FAILURES)) return false;
   if (source->stream->backend != self->stream->backend) return false;
   return source->device == self->device ||
          ((self->device->driver->flags & WEIR_PLUGIN_PEER_WAIT) && !load_relaxed(&source->device->lost));
@@ -156,7 +157,7 @@ static bool wait_in_driver(native_queue *self, native_queue *source, point at, b
 weir_status native_wait(queue *owner, point at, bool inherit, worker *runner) {
   native_queue *self = native_of_queue(owner);
   native_queue *source = point_passed(at) ? NULL : native_of_timeline(at.timeline);
-  if (source && driver_can_wait(self, source) && !timeline_has_failed(&self->submitted)) {
+  if (source && driver_can_wait(self, source, inherit) && !timeline_has_failed(&self->submitted)) {
     if (hold_until(self, (point){&source->marked, at.count}, runner)) return WEIR_NOT_READY;
     if (!timeline_has_failed(&self->submitted) && wait_in_driver(self, source, at, inherit)) return WEIR_OK;
   }

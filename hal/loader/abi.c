@@ -7,7 +7,7 @@
 
 #define KNOWN_FLAGS                                                                                  \
   (WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_ONE_THREAD | WEIR_PLUGIN_FORK_SAFE | WEIR_PLUGIN_PEER_WAIT | \
-   WEIR_PLUGIN_QUEUES_HOST_COPIES | WEIR_PLUGIN_STICKY_FAILURES)
+   WEIR_PLUGIN_QUEUES_HOST_COPIES | WEIR_PLUGIN_STICKY_FAILURES | WEIR_PLUGIN_WAITS_SHARE_FAILURES)
 
 /* The entries of a group come together or not at all. */
 typedef enum entry_group { REQUIRED, CURRENT_DEVICE, KERNELS, QUEUES, WRAPPED_QUEUES, GROUPS } entry_group;

@@ -91,6 +91,10 @@ typedef struct weir_plugin_launch {
 #define WEIR_PLUGIN_QUEUES_HOST_COPIES (UINT64_C(1) << 36) /* host memory copies neither block nor read early */
 #define WEIR_PLUGIN_STICKY_FAILURES (UINT64_C(1) << 37)    /* a marker is OK only if its queue's earlier work was */
 
+/* The driver drops the work behind a wait if the awaited work fails, and marker_query then says CANCELLED. The core
+ * gives queue_wait only the waits that pass on a failure anyway. */
+#define WEIR_PLUGIN_WAITS_SHARE_FAILURES (UINT64_C(1) << 38)
+
 #define WEIR_MARKER_TIMED UINT64_C(0x1) /* the marker may be passed to marker_elapsed */
 
 typedef struct weir_plugin {

@@ -1,4 +1,6 @@
 /* A marker is a marker command in its queue's history. */
+#include <string.h>
+
 #include "opencl.h"
 
 weir_status opencl_marker_record(weir_plugin_device *device, void *queue, uint64_t flags, void **marker) {
@@ -36,6 +38,9 @@ static weir_status report(opencl_failure failure) {
   weir_status status = failure.lost                                        ? WEIR_DEVICE_LOST
                        : opencl_status(failure.code) == WEIR_OUT_OF_MEMORY ? WEIR_OUT_OF_MEMORY
                                                                            : WEIR_FAILED;
+  /* A wait that fails with one of these has only followed the work that it waited for. */
+  bool followed = failure.code == CL_FAILED || failure.code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  if (status == WEIR_FAILED && followed && strcmp(failure.call, barrier_symbol) == 0) status = WEIR_CANCELLED;
   const char *name = failure.accepted && failure.code == CL_FAILED ? "CL_FAILED" : opencl_code_name(failure.code);
   if (!failure.accepted) return host->fail(status, "%s returned %s (%d)", failure.call, name, failure.code);
   return host->fail(status, "the command of %s ended with %s (%d)", failure.call, name, failure.code);

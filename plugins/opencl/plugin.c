@@ -2,7 +2,7 @@
 
 static const weir_plugin table = {
     WEIR_PLUGIN_HEADER("opencl"),
-    .flags = WEIR_PLUGIN_CONCURRENT,
+    .flags = WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_WAITS_SHARE_FAILURES,
     .device_count = opencl_device_count,
     .device_describe = opencl_device_describe,
     .alloc = opencl_alloc,

@@ -120,6 +120,7 @@ TEST_ROWS(F4_opencl_waiter_inherits_a_failure_from_before_or_after_the_wait, 2) 
   LAYER(standin_fail_command)(FILL, -1);
   fill(source, new_buffer(device, 4));
   weir_event failed = record(source);
+  fill(waiter, new_buffer(device, 4));
   if (row) OK(weir_stream_wait_event(waiter, failed));
   LAYER(standin_resume)();
   finish_in_driver(queue);
@@ -129,6 +130,25 @@ TEST_ROWS(F4_opencl_waiter_inherits_a_failure_from_before_or_after_the_wait, 2) 
   EXPECT_MESSAGE("origin");
   EXPECT_MESSAGE(FILL);
   expect_works(device);
+  tear_down();
+}
+
+TEST(M6_opencl_stream_that_reuses_memory_does_not_share_the_failure) {
+  weir_buffer first, second;
+  set_up(NULL);
+  weir_stream failing = new_stream(device), reusing = new_stream(device);
+  OK(weir_buffer_alloc_on(failing, WEIR_MEMORY_DEVICE, 16 * MIB, &first));
+  LAYER(standin_pause_command)(FILL);
+  LAYER(standin_fail_command)(FILL, -1);
+  fill(failing, first);
+  OK(weir_buffer_release(first));
+  uint64_t allocations = layer.calls_of("clSVMAlloc");
+  OK(weir_buffer_alloc_on(reusing, WEIR_MEMORY_DEVICE, 16 * MIB, &second));
+  EXPECT_EQUAL(allocations, layer.calls_of("clSVMAlloc"));
+  fill(reusing, second);
+  LAYER(standin_resume)();
+  OK(weir_stream_sync(reusing, PATIENCE));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(failing, PATIENCE));
   tear_down();
 }
 
@@ -392,7 +412,7 @@ TEST(P6_opencl_marker_that_fails_early_still_stands_for_the_work_before_it) {
   }
   EXPECT_STATUS(WEIR_NOT_READY, plugin->marker_query(&own, behind));
   LAYER(standin_resume)();
-  expect_failed(early);
+  EXPECT_STATUS(WEIR_CANCELLED, await_marker(early));
   OK(await_marker(behind));
   void *queues[] = {third, slow, failing}, *markers[] = {behind, early, failed};
   for (size_t i = 0; i < COUNT_OF(queues); i++) {
