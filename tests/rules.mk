@@ -40,6 +40,7 @@ test-unit: $(BUILD)/tests/unit
 	$<
 
 include tests/conformance/rules.mk tests/system/rules.mk tests/faulty/rules.mk
-include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk docs/examples/rules.mk
+include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk
+include tests/backends/real/rules.mk docs/examples/rules.mk
 include tests/stress/rules.mk tests/model/rules.mk tests/fuzz/rules.mk
 include tests/paddle/rules.mk tests/abi/rules.mk tests/delivery/rules.mk tests/manual/rules.mk

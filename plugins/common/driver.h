@@ -5,6 +5,7 @@
 #define COMMON_DRIVER_H
 
 #include <stdbool.h>
+#include <time.h>
 #include <weir/plugin.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -38,6 +39,13 @@ typedef struct driver_library {
 
 /* Opens the library and sets the pointers, once. Fails with UNAVAILABLE. */
 weir_status driver_open(const driver_library *library);
+
+/* Monotonic time, in nanoseconds. */
+static inline uint64_t driver_clock(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
 
 /* The text after the header's macros, which choose the version of a symbol. */
 #define SYMBOL_NAME(function) SYMBOL_TEXT(function)

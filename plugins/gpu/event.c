@@ -78,6 +78,7 @@ void gpu_event_list_close(gpu_event_list *list) {
 }
 
 weir_status gpu_event_record(gpu_event *self, vendor_stream stream, gpu_event_list *list) {
+  if (self->error) self->error = 0;
   if (!VENDOR_EVENTS_NEED_THEIR_STREAM) return CALL(event_record, self->handle, stream);
   self->outcome = 0; /* it is complete or new, and stays so if the driver refuses */
   leave(self);
@@ -107,6 +108,7 @@ static int end_asking(gpu_event *self, int code) {
 }
 
 int gpu_event_query(gpu_event *self) {
+  if (self->error) return self->error;
   return begin_asking(self) ? end_asking(self, BESIDE_ANY_CAPTURE(ATTEMPT(event_query, self->handle))) : self->outcome;
 }
 

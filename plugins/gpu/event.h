@@ -13,7 +13,8 @@ typedef struct gpu_event_list gpu_event_list;
 
 typedef struct gpu_event {
   vendor_event handle;
-  bool sleeps; /* it was made with VENDOR_EVENT_SLEEPS */
+  bool sleeps;       /* it was made with VENDOR_EVENT_SLEEPS */
+  _Atomic int error; /* that a wait met, which has nobody to report to: every later query gives it */
 
   /* Only where the vendor's events need their stream. */
   gpu_event_list *list;

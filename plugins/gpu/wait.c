@@ -1,6 +1,5 @@
 /* Waiting as the driver's own sync does. That spins, unless the program has set the device to yield or to sleep. */
 #include <sched.h>
-#include <time.h>
 
 #include "gpu/gpu.h"
 
@@ -9,12 +8,6 @@ enum {
   SHORT_WAIT_NS = 10000,    /* ends sooner than a thread could sleep and wake */
   LONGEST_SPIN_NS = 1000000 /* after which the core looks whether the process is exiting */
 };
-
-static uint64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 unsigned gpu_read_schedule(gpu_device *self) {
   unsigned flags = 0;
@@ -28,8 +21,8 @@ unsigned gpu_read_schedule(gpu_device *self) {
 static int spin(gpu_event *event, uint64_t duration, bool yields) {
   int code = gpu_event_query(event);
   if (code != VENDOR_NOT_READY) return code;
-  for (uint64_t start = now_ns(), now = start; code == VENDOR_NOT_READY && now - start < duration;) {
-    for (uint64_t next = now_ns() + QUERY_INTERVAL_NS; (now = now_ns()) < next;) {
+  for (uint64_t start = driver_clock(), now = start; code == VENDOR_NOT_READY && now - start < duration;) {
+    for (uint64_t next = driver_clock() + QUERY_INTERVAL_NS; (now = driver_clock()) < next;) {
       if (yields) sched_yield();
     }
     code = gpu_event_query(event);
@@ -37,19 +30,25 @@ static int spin(gpu_event *event, uint64_t duration, bool yields) {
   return code;
 }
 
+static weir_status conclude(gpu_event *event, int code) {
+  if (code == VENDOR_NOT_READY) return WEIR_NOT_READY;
+  if (code) event->error = code;
+  return WEIR_OK;
+}
+
 static weir_status wait_as_scheduled(gpu_device *self, gpu_event *event, uint64_t timeout_ns) {
   unsigned schedule = gpu_read_schedule(self);
   if (schedule & VENDOR_SCHEDULE_SLEEP) {
     if (!event->sleeps || timeout_ns != WEIR_FOREVER) return WEIR_UNSUPPORTED;
-    return gpu_event_sync(event) == 0 ? WEIR_OK : WEIR_UNSUPPORTED;
+    return conclude(event, gpu_event_sync(event));
   }
   uint64_t duration = timeout_ns < LONGEST_SPIN_NS ? timeout_ns : LONGEST_SPIN_NS;
-  return spin(event, duration, schedule & VENDOR_SCHEDULE_YIELD) == VENDOR_NOT_READY ? WEIR_NOT_READY : WEIR_OK;
+  return conclude(event, spin(event, duration, schedule & VENDOR_SCHEDULE_YIELD));
 }
 
 weir_status gpu_marker_wait_for(weir_plugin_device *device, void *marker, uint64_t timeout_ns) {
-  if (spin(marker, timeout_ns < SHORT_WAIT_NS ? timeout_ns : SHORT_WAIT_NS, false) != VENDOR_NOT_READY) return WEIR_OK;
-  if (timeout_ns <= SHORT_WAIT_NS) return WEIR_NOT_READY;
+  int code = spin(marker, timeout_ns < SHORT_WAIT_NS ? timeout_ns : SHORT_WAIT_NS, false);
+  if (code != VENDOR_NOT_READY || timeout_ns <= SHORT_WAIT_NS) return conclude(marker, code);
   RETURN_ON_DEVICE(device, wait_as_scheduled(gpu_of(device), marker,
                                              timeout_ns == WEIR_FOREVER ? timeout_ns : timeout_ns - SHORT_WAIT_NS));
 }

@@ -26,12 +26,6 @@ weir_status opencl_marker_destroy(weir_plugin_device *device, void *marker) {
   return WEIR_OK;
 }
 
-/* With the lock of its queue. */
-static bool is_over(const opencl_command *marker) {
-  if (!marker->is_over) history_collect(marker->marker_of);
-  return marker->is_over;
-}
-
 static weir_status report(opencl_failure failure) {
   /* Among the codes of calls this is CL_DEVICE_NOT_FOUND, but PoCL ends a command with it whatever went wrong. */
   enum { CL_FAILED = -1 };
@@ -50,27 +44,9 @@ weir_status opencl_marker_query(weir_plugin_device *device, void *marker) {
   (void)device;
   const opencl_command *self = marker;
   pthread_mutex_lock(&self->marker_of->lock);
-  bool over = is_over(self);
+  bool over = history_is_over(self);
   pthread_mutex_unlock(&self->marker_of->lock);
   return !over ? WEIR_NOT_READY : self->failure.code ? report(self->failure) : WEIR_OK;
-}
-
-/* Polling would take a core from a driver that runs on the CPU. */
-weir_status opencl_marker_wait(weir_plugin_device *device, void *marker) {
-  (void)device;
-  const opencl_command *self = marker;
-  opencl_queue *queue = self->marker_of;
-  (void)driver.event_wait(1, &self->event);
-  /* Only after a failure is there more to wait for. */
-  for (;;) {
-    pthread_mutex_lock(&queue->lock);
-    cl_event pending = is_over(self) ? NULL : queue->probe ? queue->probe : queue->oldest->event;
-    weir_status status = pending ? CALL(event_retain, pending) : WEIR_OK;
-    pthread_mutex_unlock(&queue->lock);
-    if (!pending || status != WEIR_OK) return status;
-    (void)driver.event_wait(1, &pending);
-    (void)driver.event_release(pending);
-  }
 }
 
 static weir_status ask_state(const opencl_command *command, cl_int *out_state) {
@@ -79,7 +55,7 @@ static weir_status ask_state(const opencl_command *command, cl_int *out_state) {
 
 /* With the lock of the marker's queue. A marker that ended out of turn does not stand for the commands before it. */
 static weir_status wait_for_stragglers(const opencl_queue *waiter, const opencl_command *marker) {
-  if (is_over(marker)) return WEIR_OK;
+  if (history_is_over(marker)) return WEIR_OK;
   for (const opencl_command *each = marker->marker_of->oldest; each != marker; each = each->next) {
     cl_int state = CL_COMPLETE;
     TRY(ask_state(each, &state));

@@ -21,7 +21,7 @@
   X(buffer_read, clEnqueueReadBuffer) X(buffer_write, clEnqueueWriteBuffer) X(buffer_copy, clEnqueueCopyBuffer) \
   X(buffer_fill, clEnqueueFillBuffer) X(marker, clEnqueueMarkerWithWaitList) X(barrier, clEnqueueBarrierWithWaitList) \
   X(event_info, clGetEventInfo) X(event_time, clGetEventProfilingInfo) X(event_wait, clWaitForEvents) \
-  X(event_retain, clRetainEvent) X(event_release, clReleaseEvent) \
+  X(event_retain, clRetainEvent) X(event_release, clReleaseEvent) X(event_callback, clSetEventCallback) \
   X(program_create, clCreateProgramWithSource) X(program_build, clBuildProgram) \
   X(build_info, clGetProgramBuildInfo) X(program_release, clReleaseProgram) X(kernel_create, clCreateKernel) \
   X(kernel_info, clGetKernelInfo) X(argument_info, clGetKernelArgInfo) X(kernel_release, clReleaseKernel) \
@@ -97,6 +97,7 @@ typedef struct opencl_command {
   struct opencl_command *next;
   /* The rest is for a marker, which is kept after it has left the list. */
   struct opencl_queue *marker_of;
+  _Atomic uint64_t awaited_since; /* when it was given a callback, or zero */
   bool is_over;
   opencl_failure failure; /* the first since the marker before; it does not change once the marker is over */
 } opencl_command;
@@ -117,6 +118,12 @@ weir_status history_add(opencl_queue *self, cl_event event, const char *call, op
 
 /* With the lock. Takes the commands that are over off the list, oldest first. */
 void history_collect(opencl_queue *self);
+
+/* With the lock of the marker's queue. */
+static inline bool history_is_over(const opencl_command *marker) {
+  if (!marker->is_over) history_collect(marker->marker_of);
+  return marker->is_over;
+}
 
 /* Ends the use by a marker, or with NULL by the core. The last one frees the queue. */
 void history_release(opencl_queue *self, opencl_command *marker);
@@ -160,7 +167,7 @@ ENTRY(queue_destroy);
 ENTRY(marker_record);
 ENTRY(marker_query);
 ENTRY(marker_destroy);
-ENTRY(marker_wait);
+ENTRY(marker_wait_for);
 ENTRY(queue_wait);
 ENTRY(marker_elapsed);
 ENTRY(queue_wrap);

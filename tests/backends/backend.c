@@ -10,9 +10,9 @@ void *symbol_of(const driver *from, const char *name) {
 
 driver use_driver(int which) {
   static const char *const known[DRIVERS][4] = {
-      {"cuda", "CUDA 12", "WEIR_CUDA_DRIVER", "cuda12"},    {"cuda", "CUDA 13", "WEIR_CUDA_DRIVER", "cuda13"},
-      {"hip", "HIP 5", "WEIR_HIP_DRIVER", "hip5"},          {"hip", "HIP 6", "WEIR_HIP_DRIVER", "hip6"},
-      {"hip", "HIP 7", "WEIR_HIP_DRIVER", "hip7"}, {"opencl", "OpenCL", "WEIR_OPENCL_DRIVER", "opencl"},
+      {"cuda", "CUDA 12", "WEIR_CUDA_DRIVER", "cuda12"}, {"cuda", "CUDA 13", "WEIR_CUDA_DRIVER", "cuda13"},
+      {"hip", "HIP 5", "WEIR_HIP_DRIVER", "hip5"},       {"hip", "HIP 6", "WEIR_HIP_DRIVER", "hip6"},
+      {"hip", "HIP 7", "WEIR_HIP_DRIVER", "hip7"},       {"opencl", "OpenCL", "WEIR_OPENCL_DRIVER", "opencl"},
   };
   const char *path = in_build(text("tests/drivers/%s.so", known[which][3]));
   setenv(known[which][2], path, 1);

@@ -79,8 +79,9 @@ static void expect_right_results(const tour *self) {
   EXPECT(!memcmp(expected, self->output, BYTES) && !memcmp(expected, self->own, BYTES), "the results are wrong");
 }
 
-/* Calls that give something back, or whose failure has a fallback or a second try, as memory does (M7). Setting the
- * device comes before and after each. */
+/* Calls that give something back, or whose failure has a fallback or a second try, as memory does (M7) and a wait,
+ * which can poll. Setting the device comes before and after each. Two threads may ask about one event, and the first
+ * answer counts; gpu_markers.c fails that call with one thread. */
 static bool may_go_unreported(const char *call) {
   static const char *const parts[] = {"Free",
                                       "Destroy",
@@ -103,7 +104,13 @@ static bool may_go_unreported(const char *call) {
                                       "CreateCommandQueue",
                                       "Alloc",
                                       "Malloc",
-                                      "CreateBuffer"};
+                                      "CreateBuffer",
+                                      "GetAddressRange",
+                                      "EventQuery",
+                                      "LastError",
+                                      "CtxGetFlags",
+                                      "GetDeviceFlags",
+                                      "SetEventCallback"};
   for (size_t i = 0; i < COUNT_OF(parts); i++) {
     if (strstr(call, parts[i])) return true;
   }
@@ -171,13 +178,14 @@ TEST_ROWS(F6_lost_device_fails_its_work_and_the_other_goes_on, DRIVERS) {
   weir_device other = select_device(text("%s:1", stand_in.backend));
   weir_stream busy = new_stream(device), held = new_stream(device), peer = new_stream(other);
   weir_buffer buffer = new_buffer(device, 16 * MIB);
+  weir_buffer far = new_buffer(other, 8);
   hold_stream(held);
   for (int i = 0; i < 20; i++) OK(weir_fill(busy, buffer, 0, 16 * MIB, "x", 1));
   stand_in.lose_device(0);
   EXPECT_STATUS(WEIR_DEVICE_LOST, weir_stream_sync(busy, PATIENCE));
   EXPECT_MESSAGE(row == OPENCL ? "CL_" : row >= HIP_5 ? "hipErrorIllegalAddress" : "CUDA_ERROR_ILLEGAL_ADDRESS");
   EXPECT_STATUS(WEIR_DEVICE_LOST, weir_stream_sync(held, PATIENCE));
-  OK(weir_copy(peer, new_buffer(other, 8), 0, buffer, 0, 8));
+  OK(weir_copy(peer, far, 0, buffer, 0, 8));
   EXPECT_STATUS(WEIR_DEVICE_LOST, weir_stream_sync(peer, PATIENCE));
   if (row != HIP_7) expect_works(other); /* which gives one fault for every device of the process */
   OK(weir_shutdown(PATIENCE));

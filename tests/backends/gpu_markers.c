@@ -60,12 +60,20 @@ static void *resume_once_a_thread_has_spun(void *unused) {
   return unused;
 }
 
-static void sync_paused_stream(weir_stream stream, void *(*resume)(void *), uint64_t timeout) {
+static weir_stream paused_stream(void) {
   void *native = NULL;
+  weir_device device = select_device("cuda");
+  weir_stream stream = new_stream(device);
+  gate_init(&paused);
+  OK(weir_device_push(device));
   OK(weir_stream_native(stream, &native));
   EXPECT_EQUAL(0, VENDOR(&cuda, cuLaunchHostFunc)(native, pause_in_driver, &paused));
   gate_await_arrival(&paused);
-  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(stream, 0));
+  return stream;
+}
+
+static void sync_paused_stream(void *(*resume)(void *), uint64_t timeout) {
+  weir_stream stream = paused_stream();
   pthread_t resumer = start_thread(resume, NULL);
   OK(weir_stream_sync(stream, timeout));
   pthread_join(resumer, NULL);
@@ -73,19 +81,31 @@ static void sync_paused_stream(weir_stream stream, void *(*resume)(void *), uint
 
 TEST_ROWS(S3_cuda_sync_spins_where_the_drivers_own_does, 2) {
   cuda = use_driver(CUDA_13);
-  gate_init(&paused);
-  weir_device device = select_device("cuda");
-  OK(weir_device_push(device));
-  sync_paused_stream(new_stream(device), resume_once_a_thread_has_spun, row ? PATIENCE : WEIR_FOREVER);
+  sync_paused_stream(resume_once_a_thread_has_spun, row ? PATIENCE : WEIR_FOREVER);
   EXPECT_EQUAL(0, cuda.calls_of("cuEventSynchronize"));
 }
 
 TEST(S3_cuda_sync_sleeps_once_the_program_has_asked_for_that) {
   cuda = use_driver(CUDA_13);
-  gate_init(&paused);
   EXPECT_EQUAL(0, VENDOR(&cuda, cuInit)(0));
   EXPECT_EQUAL(0, VENDOR(&cuda, cuDevicePrimaryCtxSetFlags)(0, CU_CTX_SCHED_BLOCKING_SYNC));
-  weir_device device = select_device("cuda");
-  OK(weir_device_push(device));
-  sync_paused_stream(new_stream(device), resume_once_a_thread_sleeps, WEIR_FOREVER);
+  sync_paused_stream(resume_once_a_thread_sleeps, WEIR_FOREVER);
+}
+
+static void *resume_once_a_call_has_failed(void *unused) {
+  EXPECT_EVENTUALLY(cuda.failed_call(), "no call came to fail");
+  gate_let_one_pass(&paused);
+  return unused;
+}
+
+/* A sync asks about its marker once, and the second question is the first of its wait. */
+TEST_ROWS(P8_event_query_that_fails_is_reported_from_a_wait_too, 2) {
+  cuda = use_driver(CUDA_13);
+  weir_event event = new_event();
+  OK(weir_event_record(event, paused_stream()));
+  cuda.fail_call(cuda.calls() + 1 + row);
+  pthread_t resumer = start_thread(resume_once_a_call_has_failed, NULL);
+  EXPECT_STATUS(WEIR_FAILED, weir_event_sync(event, PATIENCE));
+  EXPECT_MESSAGE("cuEventQuery returned CUDA_ERROR_OPERATING_SYSTEM");
+  pthread_join(resumer, NULL);
 }

@@ -19,7 +19,9 @@ static weir_device open_on(int row) {
   return device;
 }
 
-static uint64_t calls_of(const char *in_cuda, const char *in_hip) { return stand_in.calls_of(is_cuda ? in_cuda : in_hip); }
+static uint64_t calls_of(const char *in_cuda, const char *in_hip) {
+  return stand_in.calls_of(is_cuda ? in_cuda : in_hip);
+}
 
 static uint64_t registrations(void) { return calls_of("cuMemHostRegister_v2", "hipHostRegister"); }
 

@@ -152,10 +152,14 @@ TEST(K1_binary_image_that_is_cut_short_never_reaches_the_driver) {
   driver stand_in = use_driver(HIP_5);
   contents bundle = read_file(text("%s.hsaco", test_kernels()));
   contents elf = read_file(text("%s.so", test_kernels()));
-  const contents images[] = {
-      {bundle.bytes, 30}, {bundle.bytes, 100},       {bundle.bytes, bundle.size / 2},
-      {elf.bytes, 20},    {elf.bytes, elf.size - 1}, {"\x50\xed\x55\xba\1\0\x10\0\x40\0\0\0\0\0\0\0", 16},
-{"CCOB\2\0\1\0\x11\0\0\0\0\0\0\0", 16}, {"CCOB\3\0\1\0\x10\0\0\0\1\0\0\0", 16}};
+  const contents images[] = {{bundle.bytes, 30},
+                             {bundle.bytes, 100},
+                             {bundle.bytes, bundle.size / 2},
+                             {elf.bytes, 20},
+                             {elf.bytes, elf.size - 1},
+                             {"\x50\xed\x55\xba\1\0\x10\0\x40\0\0\0\0\0\0\0", 16},
+                             {"CCOB\2\0\1\0\x11\0\0\0\0\0\0\0", 16},
+                             {"CCOB\3\0\1\0\x10\0\0\0\1\0\0\0", 16}};
   for (size_t i = 0; i < COUNT_OF(images); i++) {
     weir_module module;
     EXPECT_STATUS(WEIR_INVALID_ARGUMENT,

@@ -344,7 +344,7 @@ static void *mark(void *queue) {
 }
 
 static weir_status await_marker(void *marker) {
-  OK(plugin->marker_wait(&own, marker));
+  OK(plugin->marker_wait_for(&own, marker, WEIR_FOREVER));
   return plugin->marker_query(&own, marker);
 }
 

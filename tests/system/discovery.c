@@ -187,7 +187,8 @@ TEST(B4_scan_loads_nothing_and_a_probe_one_plugin) {
   EXPECT_EQUAL(0, chip->all_calls);
   lines = "";
   OK(weir_backend_probe(plugin_path("chip"), append_backend, append_device, (void *)&lines));
-  ck_assert_str_eq(lines, text("chip in %s\nFixture device 0 in chip\nFixture device 1 in chip\n", plugin_path("chip")));
+  ck_assert_str_eq(lines,
+                   text("chip in %s\nFixture device 0 in chip\nFixture device 1 in chip\n", plugin_path("chip")));
   EXPECT_EQUAL(0, chip->calls[ENTRY_OPEN]);
   EXPECT(!is_mapped(plugin_path("other")), "another plugin was loaded");
   EXPECT_STATUS(WEIR_NOT_FOUND, weir_backend_probe(fixture_file(), append_backend, NULL, (void *)&lines));

@@ -1,4 +1,5 @@
 /* What a selector means, and what its failure says. */
+#include "harness/files.h"
 #include "harness/plugins.h"
 #include "harness/test.h"
 #include "harness/work.h"

@@ -4,8 +4,10 @@
 
 const char direct_backend[] = "opencl";
 
+static const size_t one[3] = {1, 1, 1};
 static direct_setup given;
-static cl_kernel nothing;
+static cl_kernel nothing, churn;
+static void (*called)(void);
 
 void direct_open(const direct_setup *setup) {
   cl_context context = NULL;
@@ -17,16 +19,15 @@ void direct_open(const direct_setup *setup) {
   DIRECT(program_build, program, 0, NULL, "", NULL, NULL);
   require_success(CREATE(nothing, kernel_create, program, "nothing"), "kernel_create");
   DIRECT(set_argument, nothing, 0, 1, NULL);
+  require_success(CREATE(churn, kernel_create, program, "churn"), "kernel_create");
+  DIRECT(set_argument, churn, 2, 1, NULL);
 }
 
 void direct_copy(size_t size) {
   DIRECT(svm_copy, given.queues[0], CL_FALSE, given.dst, given.src, size, 0, NULL, NULL);
 }
 
-void direct_launch(void) {
-  static const size_t one[3] = {1, 1, 1};
-  DIRECT(launch, given.queues[0], nothing, 3, NULL, one, one, 0, NULL, NULL);
-}
+void direct_launch(void) { DIRECT(launch, given.queues[0], nothing, 3, NULL, one, one, 0, NULL, NULL); }
 
 void direct_hop(void) {
   cl_event event = NULL;
@@ -37,3 +38,22 @@ void direct_hop(void) {
 }
 
 void direct_sync(int queue) { DIRECT(finish, given.queues[queue]); }
+
+void direct_churn(uint32_t rounds) {
+  DIRECT(set_pointer, churn, 0, given.dst);
+  DIRECT(set_argument, churn, 1, sizeof rounds, &rounds);
+  DIRECT(launch, given.queues[0], churn, 3, NULL, one, one, 0, NULL, NULL);
+}
+
+static void CL_CALLBACK call(cl_event event, cl_int state, void *unused) {
+  (void)event, (void)state, (void)unused, called();
+}
+
+void direct_call(void (*function)(void)) {
+  cl_event event = NULL;
+  called = function;
+  DIRECT(marker, given.queues[0], 0, NULL, &event);
+  DIRECT(event_callback, event, CL_COMPLETE, call, NULL);
+  DIRECT(flush, given.queues[0]);
+  DIRECT(event_release, event);
+}

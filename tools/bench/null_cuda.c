@@ -105,7 +105,8 @@ static void *serve_host_calls(void *unused) {
 
 static CUresult add_host_call(CUhostFn function, void *arg) {
   pthread_t thread;
-  if (!host_call.function && (sem_init(&host_call.added, 0, 0) || pthread_create(&thread, NULL, serve_host_calls, NULL))) {
+  if (!host_call.function &&
+      (sem_init(&host_call.added, 0, 0) || pthread_create(&thread, NULL, serve_host_calls, NULL))) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   host_call.function = function;

@@ -86,7 +86,9 @@ CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags) {
   return DRIVER_CALL(NEEDS_INIT, set_flags(dev, flags));
 }
 
-static unsigned flags_of(int device) { return machine.blocking_sync ? CU_CTX_SCHED_BLOCKING_SYNC : context_flags[device]; }
+static unsigned flags_of(int device) {
+  return machine.blocking_sync ? CU_CTX_SCHED_BLOCKING_SYNC : context_flags[device];
+}
 
 static int get_state(int device, unsigned *flags, int *active) {
   TRY(device_check(device));

@@ -27,6 +27,7 @@
   X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clEnqueueCopyBuffer) X(clEnqueueFillBuffer) \
   X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) X(clEnqueueNDRangeKernel) \
   X(clWaitForEvents) X(clGetEventInfo) X(clGetEventProfilingInfo) X(clRetainEvent) X(clReleaseEvent) \
+  X(clSetEventCallback) \
   X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clCreateProgramWithIL) X(clBuildProgram) \
   X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clRetainProgram) X(clReleaseProgram) \
   X(clCreateKernel) X(clRetainKernel) X(clReleaseKernel) X(clSetKernelArg) X(clSetKernelArgSVMPointer) \

@@ -159,6 +159,36 @@ cl_int clFinish(cl_command_queue command_queue) {
   return CL_SUCCESS;
 }
 
+typedef struct callback {
+  void(CL_CALLBACK *function)(cl_event event, cl_int state, void *data);
+  cl_event event;
+  void *data;
+} callback;
+
+static void CL_CALLBACK call_back(cl_event native, cl_int state, void *data) {
+  (void)native;
+  callback due = *(callback *)data;
+  free(data);
+  due.function(due.event, state, due.data);
+}
+
+/* It flushes nothing. As on PoCL 3.1, the callback of a command that fails never comes. */
+cl_int clSetEventCallback(cl_event event, cl_int command_exec_callback_type,
+                          void(CL_CALLBACK *pfn_notify)(cl_event, cl_int, void *), void *user_data) {
+  cl_int error = enter(CALL_clSetEventCallback);
+  if (error) return error;
+  lock();
+  object *self = object_find(EVENT, event);
+  cl_event native = failure_of_event(self) ? NULL : self->native;
+  unlock();
+  if (!native) return CL_SUCCESS;
+  callback *due = resize(NULL, sizeof *due);
+  *due = (callback){pfn_notify, event, user_data};
+  error = real.clSetEventCallback(native, command_exec_callback_type, call_back, due);
+  if (error) free(due);
+  return error;
+}
+
 cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list) {
   cl_int error = enter(CALL_clWaitForEvents);
   if (error) return error;

@@ -1,0 +1,69 @@
+/* Waiting for a marker. Polling would see its end late, and take a core from a driver that runs on the CPU. */
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "opencl.h"
+
+enum { SHORTEST_SLEEP_NS = 200000, LONGEST_SLEEP_NS = 10000000 };
+
+static weir_status wait_without_timeout(const opencl_command *self) {
+  opencl_queue *queue = self->marker_of;
+  (void)driver.event_wait(1, &self->event);
+  /* Only after a failure is there more to wait for. */
+  for (;;) {
+    pthread_mutex_lock(&queue->lock);
+    cl_event pending = history_is_over(self) ? NULL : queue->probe ? queue->probe : queue->oldest->event;
+    weir_status status = pending ? CALL(event_retain, pending) : WEIR_OK;
+    pthread_mutex_unlock(&queue->lock);
+    if (!pending || status != WEIR_OK) return status;
+    (void)driver.event_wait(1, &pending);
+    (void)driver.event_release(pending);
+  }
+}
+
+/* OpenCL has no wait with a timeout, so a thread sleeps on a counter that the event's callback raises. A callback may
+ * come after its marker is gone, or never, so the counters are static, and markers share them. */
+static _Atomic uint32_t *counter_of(const opencl_command *marker) {
+  static _Atomic uint32_t counters[251];
+  return &counters[(uintptr_t)marker % COUNT_OF(counters)];
+}
+
+static void CL_CALLBACK wake_sleepers(cl_event event, cl_int state, void *counter) {
+  (void)event, (void)state;
+  atomic_fetch_add((_Atomic uint32_t *)counter, 1);
+  syscall(SYS_futex, counter, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static bool is_over(const opencl_command *marker) {
+  pthread_mutex_lock(&marker->marker_of->lock);
+  bool over = history_is_over(marker);
+  pthread_mutex_unlock(&marker->marker_of->lock);
+  return over;
+}
+
+weir_status opencl_marker_wait_for(weir_plugin_device *device, void *marker, uint64_t timeout_ns) {
+  (void)device;
+  opencl_command *self = marker;
+  if (timeout_ns == WEIR_FOREVER) return wait_without_timeout(self);
+  _Atomic uint32_t *counter = counter_of(self);
+  uint32_t before = *counter;
+  uint64_t now = driver_clock();
+  uint64_t since = 0;
+  if (atomic_compare_exchange_strong(&self->awaited_since, &since, now)) {
+    TRY(CALL(event_callback, self->event, CL_COMPLETE, wake_sleepers, (void *)counter));
+  }
+  if (is_over(self)) return WEIR_OK;
+  /* Some drivers call back late, and PoCL 3.1 not at all after a failure. So no sleep is long beside the wait so far.
+   */
+  uint64_t sleep = SHORTEST_SLEEP_NS + (since && now > since ? (now - since) / 4 : 0);
+  if (sleep > LONGEST_SLEEP_NS) sleep = LONGEST_SLEEP_NS;
+  struct timespec duration = {.tv_nsec = (long)(sleep < timeout_ns ? sleep : timeout_ns)};
+  syscall(SYS_futex, counter, FUTEX_WAIT_PRIVATE, before, &duration, NULL, 0);
+  if (is_over(self)) return WEIR_OK;
+  /* A callback may come just before its event shows as complete, and no other follows. */
+  return *counter == before ? WEIR_NOT_READY : WEIR_UNSUPPORTED;
+}
