@@ -91,8 +91,8 @@ typedef struct weir_plugin_launch {
 #define WEIR_PLUGIN_QUEUES_HOST_COPIES (UINT64_C(1) << 36) /* host memory copies neither block nor read early */
 #define WEIR_PLUGIN_STICKY_FAILURES (UINT64_C(1) << 37)    /* a marker is OK only if its queue's earlier work was */
 
-/* The driver drops the work behind a wait if the awaited work fails, and marker_query then says CANCELLED. The core
- * gives queue_wait only the waits that pass on a failure anyway. */
+/* From ABI 1.1. The driver drops the work behind a wait if the awaited work fails, and marker_query then says
+ * CANCELLED. The core gives queue_wait only the waits that pass on a failure anyway. */
 #define WEIR_PLUGIN_WAITS_SHARE_FAILURES (UINT64_C(1) << 38)
 
 #define WEIR_MARKER_TIMED UINT64_C(0x1) /* the marker may be passed to marker_elapsed */
@@ -175,7 +175,8 @@ typedef struct weir_plugin {
   weir_status (*marker_destroy)(weir_plugin_device *device, void *marker);
 
   /* Later work on `queue` waits for a marker that was recorded on another queue, and that `owner` made (P7). Does not
-   * block. The queue goes on whether that work failed or not. `owner` is `device` without WEIR_PLUGIN_PEER_WAIT. */
+   * block. The queue goes on whether that work failed or not, unless the plugin declares that waits share failures.
+   * `owner` is `device` without WEIR_PLUGIN_PEER_WAIT. */
   weir_status (*queue_wait)(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker);
 
   /* The time between two timed markers that are complete, negative if `end` came first. If this is missing, a timing
