@@ -1,12 +1,17 @@
 #!/bin/sh
 # Usage: run [BACKEND:INDEX...]
-# Runs the demo, the overhead benchmark and conformance, by default on the first GPU of each backend, and writes the
-# report to $REPORT or gpu-report.txt as it goes. $JOBS cases run at once, since each spends long making its context.
+# Runs the demo, the overhead benchmark and conformance, on those devices, on $DEVICES, or on the first GPU of each
+# backend. It writes the report to $REPORT or gpu-report.txt as it goes.
+# $JOBS cases run at once (4), since each spends long making its context.
 # `make gpu-check-folder` puts this script in a folder with all that it needs.
 set -u
 here=$(cd "$(dirname "$0")" && pwd)
 weir=$here/bin/weir
 report=${REPORT:-gpu-report.txt}
+
+jobs=${JOBS:-4}
+case " $*" in *' -'*) sed -n '2,/^set/s/^# //p' "$0" && exit 2 ;; esac
+"$weir" conform --list --jobs "$jobs" >/dev/null || exit 2
 
 section() { printf '\n== %s\n' "$1"; }
 
@@ -36,15 +41,15 @@ run_all() {
     check "the overhead on $device" "$here/libexec/weir-overhead-${device%:*}" "${device#*:}"
   done
   for device in $devices; do
-    check "conformance on $device" "$weir" conform "$device" --timeout 120 --jobs "${JOBS:-4}"
+    check "conformance on $device" "$weir" conform "$device" --timeout 120 --jobs "$jobs"
   done
   section "Result, after $(($(date +%s) - began)) s"
   echo "${failures:+FAILED: }${failures:-PASSED}"
 }
 
 began=$(date +%s)
-devices=$(echo "$*" | tr 'A-Z, ' 'a-z\n\n' | sed '/:/!s/..*/&:0/')
-[ $# -gt 0 ] || devices=$("$weir" devices | awk '/^  [a-z]+:[0-9]+ .*\(gpu,/ { split($1, part, ":"); if (!seen[part[1]]++) print $1 }')
+devices=$(echo "${*:-${DEVICES:-}}" | tr 'A-Z, ' 'a-z\n\n' | sed '/:/!s/..*/&:0/')
+[ -n "$devices" ] || devices=$("$weir" devices | awk '/^  [a-z]+:[0-9]+ .*\(gpu,/ { split($1, part, ":"); if (!seen[part[1]]++) print $1 }')
 : >"$report" || exit 1
 run_all 2>&1 | tee "$report"
 echo "The report is in $report"

@@ -14,11 +14,12 @@ static weir_status wait_once_in_driver(device *owner, void *handle, uint64_t tim
   return status;
 }
 
-static void wait_for_marker(device *owner, marker *awaited, uint64_t deadline) {
+static void wait_for_marker(native_queue *self, marker *awaited, uint64_t deadline) {
+  point end = {&self->stream->timeline, awaited->last_count};
   for (uint64_t now = 0; deadline == NEVER || (now = clock_now()) < deadline;) {
     weir_status status =
-        wait_once_in_driver(owner, marker_handle(awaited), deadline == NEVER ? WEIR_FOREVER : deadline - now);
-    if (status != WEIR_NOT_READY || !owner->driver->marker_wait_for) return;
+        wait_once_in_driver(self->device, marker_handle(awaited), deadline == NEVER ? WEIR_FOREVER : deadline - now);
+    if (status != WEIR_NOT_READY || !self->device->driver->marker_wait_for || point_poll(end)) return;
   }
 }
 
@@ -33,7 +34,7 @@ bool native_block(timeline *line, uint64_t count, uint64_t deadline, point *out_
   if (marked < count) *out_more = (point){&self->marked, marked + 1};
   marker *awaited = native_share_marker(self, count);
   if (!awaited) return false;
-  wait_for_marker(self->device, awaited, deadline);
+  wait_for_marker(self, awaited, deadline);
   marker_release(awaited);
   native_poll(line, count);
   return true;

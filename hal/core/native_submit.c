@@ -130,6 +130,15 @@ static bool driver_can_wait(const native_queue *self, const native_queue *source
          ((self->device->driver->flags & WEIR_PLUGIN_PEER_WAIT) && !load_relaxed(&source->device->lost));
 }
 
+/* UNSUPPORTED, which is no failure and has no message, if the plugin leaves the wait to the host. */
+static weir_status add_wait(native_queue *self, native_queue *source, marker *awaited) {
+  device *owner = self->device;
+  if (UNLIKELY(load_relaxed(&owner->lost))) return failure_report(load_acquire(&owner->lost));
+  weir_status status = owner->driver->queue_wait(&owner->port.plugin, self->handle, &source->device->port.plugin,
+                                                 marker_handle(awaited));
+  return status == WEIR_UNSUPPORTED ? status : driver_check(owner, "queue_wait", status);
+}
+
 /* False if the host must do the waiting. */
 static bool wait_in_driver(native_queue *self, native_queue *source, point at, bool inherit) {
   queue *work = &self->stream->work;
@@ -138,9 +147,8 @@ static bool wait_in_driver(native_queue *self, native_queue *source, point at, b
   if (!awaited) return false;
   bool waiting = native_begin_work(self, "wait") == WEIR_OK && marker_reserve_wait(self->open);
   if (waiting) {
-    weir_status status =
-        DRIVER(self->device, queue_wait, self->handle, &source->device->port.plugin, marker_handle(awaited));
-    if (status != WEIR_OK) queue_fail_operation(work, "wait", status);
+    weir_status status = add_wait(self, source, awaited);
+    if (status != WEIR_OK && status != WEIR_UNSUPPORTED) queue_fail_operation(work, "wait", status);
     waiting = status == WEIR_OK;
   }
   if (!waiting) {

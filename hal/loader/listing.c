@@ -1,4 +1,5 @@
 /* Telling a program which backends there are, and whether each is usable. */
+#include <inttypes.h>
 #include <string.h>
 #include <weir/backend.h>
 
@@ -11,6 +12,24 @@ typedef struct visitor {
   void *arg;
 } visitor;
 
+/* Returns how many devices it could describe. `*reason` gets the failure of the first that it could not. */
+static uint32_t visit_devices_of(backend *loaded, uint32_t count, visitor visit, thread_error *reason) {
+  uint32_t described = 0;
+  for (uint32_t index = 0; index < count; index++) {
+    weir_device_info info;
+    gate_device device = gate_device_at(&loaded->gate, index);
+    weir_status status = backend_describe(loaded, &device, &info);
+    if (status == WEIR_OK) {
+      described++;
+      visit.device(&info, visit.arg);
+    } else if (described == index) {
+      error_prefix(status, "%s:%" PRIu32, loaded->name, index);
+      error_copy(reason, error_of_thread());
+    }
+  }
+  return described;
+}
+
 /* What is wrong with a backend is not a failure of the call, so the thread's message stays. */
 static void probe(const catalog_entry *entry, visitor visit) {
   weir_backend_info info = {.size = sizeof info, .name = entry->name, .path = entry->path, .reason = ""};
@@ -22,19 +41,13 @@ static void probe(const catalog_entry *entry, visitor visit) {
   info.status = catalog_load(entry, &version, &loaded);
   if (info.status == WEIR_OK) info.status = backend_count_devices(loaded, &info.device_count);
   error_copy(&reason, error_of_thread());
+  uint32_t described = visit.device ? visit_devices_of(loaded, info.device_count, visit, &reason) : info.device_count;
   error_copy(error_of_thread(), &before);
-  if (info.status != WEIR_OK) info.reason = reason.message;
+  if (info.status == WEIR_OK && !described) info.status = reason.status;
+  if (info.status != WEIR_OK || described < info.device_count) info.reason = reason.message;
   info.abi_major = version.major;
   info.abi_minor = version.minor;
   visit.backend(&info, visit.arg);
-  for (uint32_t index = 0; visit.device && index < info.device_count; index++) {
-    weir_device_info described;
-    gate_device device = gate_device_at(&loaded->gate, index);
-    error_copy(&before, error_of_thread());
-    weir_status status = backend_describe(loaded, &device, &described);
-    error_copy(error_of_thread(), &before);
-    if (status == WEIR_OK) visit.device(&described, visit.arg);
-  }
 }
 
 static weir_status backend_list(visitor visit) {

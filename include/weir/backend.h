@@ -32,9 +32,9 @@ WEIR_API weir_status weir_backend_list(void (*visit)(const weir_backend_info *in
  * own, where a driver that crashes, hangs or clashes with another harms no other. */
 WEIR_API weir_status weir_backend_scan(void (*visit)(const char *name, const char *path, void *arg), void *arg);
 
-/* Loads the file that weir_backend_scan gave as `path`, and its driver, and no other. Visits the backend, usable or
- * not, and then each device that it can describe, which is not opened. `visit_device` may be NULL.
- * Fails with NOT_FOUND for any other path. */
+/* Loads the file that weir_backend_scan gave as `path`, and its driver, and no other. Visits each device, which is
+ * not opened, and then the backend, usable or not. If a device cannot be described, the backend's `reason` says why.
+ * `visit_device` may be NULL. Fails with NOT_FOUND for any other path. */
 WEIR_API weir_status weir_backend_probe(const char *path, void (*visit)(const weir_backend_info *info, void *arg),
                                         void (*visit_device)(const weir_device_info *info, void *arg), void *arg);
 

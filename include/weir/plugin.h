@@ -176,7 +176,8 @@ typedef struct weir_plugin {
 
   /* Later work on `queue` waits for a marker that was recorded on another queue, and that `owner` made (P7). Does not
    * block. The queue goes on whether that work failed or not, unless the plugin declares that waits share failures.
-   * `owner` is `device` without WEIR_PLUGIN_PEER_WAIT. */
+   * `owner` is `device` without WEIR_PLUGIN_PEER_WAIT. From ABI 1.1, a device whose waits cannot be trusted gives
+   * UNSUPPORTED for each, with no message, and the core then holds the stream itself. */
   weir_status (*queue_wait)(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker);
 
   /* The time between two timed markers that are complete, negative if `end` came first. If this is missing, a timing

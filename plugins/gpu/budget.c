@@ -17,7 +17,7 @@ static size_t *count_of(gpu_budget *budget, weir_memory memory) {
 
 /* The driver counts unified memory as free until a kernel touches it, so this takes all of Weir's as used. What others
  * use can be told from it only while Weir has none; after that, it can be seen only to shrink. */
-static size_t unified_room(gpu_budget *budget, size_t available, size_t total) {
+static size_t device_room(gpu_budget *budget, size_t available, size_t total) {
   size_t unexplained = less(total - available, budget->device);
   budget->others = budget->unified ? least(budget->others, unexplained) : unexplained;
   return least(available, less(total, budget->others + budget->device + budget->unified));
@@ -25,21 +25,32 @@ static size_t unified_room(gpu_budget *budget, size_t available, size_t total) {
 
 static size_t pinned_room(void) { return less((size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize(), pinned); }
 
-weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size) {
+static weir_status check_room(gpu_budget *budget, weir_memory memory, size_t size) {
   size_t available = 0;
   size_t total = 0;
-  if (memory == WEIR_MEMORY_UNIFIED) TRY(CALL(memory_info, &available, &total));
-  pthread_mutex_lock(&lock);
-  size_t room = memory == WEIR_MEMORY_UNIFIED  ? unified_room(budget, available, total)
-                : memory == WEIR_MEMORY_PINNED ? pinned_room()
-                                               : size;
-  if (size <= room) *count_of(budget, memory) += size;
-  pthread_mutex_unlock(&lock);
+  bool on_device = memory != WEIR_MEMORY_PINNED;
+  if (on_device) TRY(CALL(memory_info, &available, &total));
+  size_t room = on_device ? device_room(budget, available, total) : pinned_room();
   if (size <= room) return WEIR_OK;
   return host->fail(WEIR_OUT_OF_MEMORY,
-                    memory == WEIR_MEMORY_UNIFIED ? "the device has only %zu bytes free for unified memory"
-                                                  : "the host has only %zu bytes that Weir has not pinned",
+                    on_device ? "the device has only %zu bytes free, counting all unified memory as used"
+                              : "the host has only %zu bytes that Weir has not pinned",
                     room);
+}
+
+weir_status gpu_budget_check_device(gpu_budget *budget, size_t size) {
+  pthread_mutex_lock(&lock);
+  weir_status status = budget->unified ? check_room(budget, WEIR_MEMORY_DEVICE, size) : WEIR_OK;
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size) {
+  pthread_mutex_lock(&lock);
+  weir_status status = memory == WEIR_MEMORY_DEVICE ? WEIR_OK : check_room(budget, memory, size);
+  if (status == WEIR_OK) *count_of(budget, memory) += size;
+  pthread_mutex_unlock(&lock);
+  return status;
 }
 
 void gpu_budget_give_back(gpu_budget *budget, weir_memory memory, size_t size) {

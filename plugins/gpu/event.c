@@ -9,7 +9,7 @@ struct gpu_event_list {
   pthread_mutex_t lock;
   gpu_event ends; /* of the ring of events, which are in the order of their recording */
   bool closed;
-  vendor_stream heir; /* takes over the events that are pending when the list is closed */
+  vendor_stream heir; /* has the proxies of the events that are pending when the list is closed */
 };
 
 weir_status gpu_event_list_create(gpu_event_list **out_list) {
@@ -48,22 +48,26 @@ static void leave(gpu_event *self) {
   self->earlier->later = self->later;
   self->later->earlier = self->earlier;
   self->list = NULL;
+  if (self->proxy) ATTEMPT(event_destroy, atomic_exchange(&self->proxy, NULL));
   unlock_or_free(list);
 }
 
-/* Records the event again on a stream of Weir's own, behind a wait for what it stood for. */
-static bool pass_to_heir(gpu_event *self) {
+/* An event that completes when this one does, on a stream of Weir's own; or NULL. */
+static vendor_event make_proxy(const gpu_event *self) {
   vendor_stream made = NULL;
+  vendor_event proxy = NULL;
   if (!self->list->heir && ATTEMPT(stream_create, &made, VENDOR_STREAM_NON_BLOCKING, 0) == 0) self->list->heir = made;
   vendor_stream heir = self->list->heir;
-  return heir && ATTEMPT(stream_wait, heir, self->handle, 0) == 0 && ATTEMPT(event_record, self->handle, heir) == 0;
+  if (!heir || ATTEMPT(event_create, &proxy, VENDOR_EVENT_UNTIMED) != 0) return NULL;
+  if (ATTEMPT(stream_wait, heir, self->handle, 0) == 0 && ATTEMPT(event_record, proxy, heir) == 0) return proxy;
+  ATTEMPT(event_destroy, proxy);
+  return NULL;
 }
 
 static void detach_from_stream(gpu_event *self) {
-  int code = gpu_event_query(self);
-  if (code == 0) {
-    self->outcome = code;
-  } else if (!pass_to_heir(self)) {
+  if (gpu_event_query(self) == 0) {
+    self->outcome = 0;
+  } else if (!(self->proxy = make_proxy(self))) {
     self->outcome = gpu_event_sync(self);
   }
   while (self->askers) sched_yield(); /* one that came earlier may have the old stream in hand */
@@ -80,8 +84,8 @@ void gpu_event_list_close(gpu_event_list *list) {
 weir_status gpu_event_record(gpu_event *self, vendor_stream stream, gpu_event_list *list) {
   if (self->error) self->error = 0;
   if (!VENDOR_EVENTS_NEED_THEIR_STREAM) return CALL(event_record, self->handle, stream);
-  self->outcome = 0; /* it is complete or new, and stays so if the driver refuses */
   leave(self);
+  self->outcome = 0; /* it is complete or new, and stays so if the driver refuses */
   TRY(CALL(event_record, self->handle, stream));
   self->outcome = VENDOR_NOT_READY;
   join(self, list);
@@ -93,29 +97,35 @@ weir_status gpu_event_destroy(gpu_event *self) {
   return CALL(event_destroy, self->handle);
 }
 
-/* False if the driver must not be asked, since the outcome is known. */
-static bool begin_asking(gpu_event *self) {
-  if (!VENDOR_EVENTS_NEED_THEIR_STREAM) return true;
+static bool is_detached(const gpu_event *self) { return self->proxy || self->outcome != VENDOR_NOT_READY; }
+
+/* The event to ask the driver about; NULL if the outcome is known. */
+static vendor_event begin_asking(gpu_event *self) {
+  if (!VENDOR_EVENTS_NEED_THEIR_STREAM) return self->handle;
+  if (is_detached(self)) return self->proxy;
   self->askers++;
-  if (self->outcome == VENDOR_NOT_READY) return true;
+  if (!is_detached(self)) return self->handle;
   self->askers--;
-  return false;
+  return self->proxy;
 }
 
-static int end_asking(gpu_event *self, int code) {
-  if (VENDOR_EVENTS_NEED_THEIR_STREAM) self->askers--;
+static int end_asking(gpu_event *self, vendor_event asked, int code) {
+  if (VENDOR_EVENTS_NEED_THEIR_STREAM && asked == self->handle) self->askers--;
   return code;
 }
 
 int gpu_event_query(gpu_event *self) {
   if (self->error) return self->error;
-  return begin_asking(self) ? end_asking(self, BESIDE_ANY_CAPTURE(ATTEMPT(event_query, self->handle))) : self->outcome;
+  vendor_event asked = begin_asking(self);
+  return asked ? end_asking(self, asked, BESIDE_ANY_CAPTURE(ATTEMPT(event_query, asked))) : self->outcome;
 }
 
 int gpu_event_sync(gpu_event *self) {
-  return begin_asking(self) ? end_asking(self, BESIDE_ANY_CAPTURE(ATTEMPT(event_sync, self->handle))) : self->outcome;
+  vendor_event asked = begin_asking(self);
+  return asked ? end_asking(self, asked, BESIDE_ANY_CAPTURE(ATTEMPT(event_sync, asked))) : self->outcome;
 }
 
 int gpu_event_hold_back(gpu_event *self, vendor_stream stream) {
-  return begin_asking(self) ? end_asking(self, ATTEMPT(stream_wait, stream, self->handle, 0)) : 0;
+  vendor_event asked = begin_asking(self);
+  return asked ? end_asking(self, asked, ATTEMPT(stream_wait, stream, asked, 0)) : 0;
 }

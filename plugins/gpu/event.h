@@ -19,8 +19,9 @@ typedef struct gpu_event {
   /* Only where the vendor's events need their stream. */
   gpu_event_list *list;
   struct gpu_event *earlier, *later;
-  _Atomic int outcome;     /* the code of its last query once its stream is gone, and VENDOR_NOT_READY until then */
-  _Atomic unsigned askers; /* threads that are in the driver with it */
+  _Atomic int outcome;         /* VENDOR_NOT_READY, or the code of its last query if it ended before its stream did */
+  _Atomic(vendor_event) proxy; /* answers for it if its stream ended first; `handle` still has its time */
+  _Atomic unsigned askers;     /* threads that are in the driver with `handle` */
 } gpu_event;
 
 /* Gives NULL where no list is needed. */

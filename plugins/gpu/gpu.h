@@ -56,6 +56,9 @@ static inline vendor_stream gpu_stream_of(const void *queue) { return ((const gp
 
 bool gpu_enter_to_release(const gpu_device *self, uint64_t *out_previous);
 
+/* With the device current: OUT_OF_MEMORY if that much device memory would leave no room for the unified memory. */
+weir_status gpu_budget_check_device(gpu_budget *budget, size_t size);
+
 /* Counts memory as allocated, or fails with OUT_OF_MEMORY; it never refuses device memory. With the device current.
  * Pinned memory is counted for the whole process, and needs no `budget`. */
 weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size);

@@ -10,9 +10,11 @@ static weir_status ask_driver(weir_memory memory, size_t size, void **out_addres
   return WEIR_OK;
 }
 
+/* Device memory is counted only while the driver has it too, or the budget would take too little to be in use by
+ * others. The other kinds are counted for longer than that, so that two requests cannot both get the last room. */
 static weir_status allocate(gpu_budget *budget, weir_memory memory, size_t size, void **out_address) {
-  /* The driver itself refuses device memory, and an absurd request must not count against others meanwhile. */
   if (memory == WEIR_MEMORY_DEVICE) {
+    TRY(gpu_budget_check_device(budget, size));
     TRY(ask_driver(memory, size, out_address));
     return gpu_budget_take(budget, memory, size);
   }
@@ -34,9 +36,10 @@ weir_status gpu_alloc(weir_plugin_device *device, weir_memory memory, size_t siz
 }
 
 static weir_status release(gpu_budget *budget, weir_memory memory, void *handle, size_t size) {
+  if (memory == WEIR_MEMORY_DEVICE) gpu_budget_give_back(budget, memory, size);
   weir_status status =
       memory == WEIR_MEMORY_PINNED ? CALL(pinned_free, handle) : CALL(device_free, (vendor_address)handle);
-  gpu_budget_give_back(budget, memory, size);
+  if (memory != WEIR_MEMORY_DEVICE) gpu_budget_give_back(budget, memory, size);
   return status;
 }
 

@@ -33,10 +33,11 @@ static bool add(void **spans, span *added) {
  * asked about one address only, so each page is. */
 static bool is_known_in_part(char *address, size_t size) {
   size_t page = (size_t)getpagesize();
-  for (size_t at = page - (uintptr_t)address % page; VENDOR_PINS_KNOWN_MEMORY && at < size; at += page) {
+  if (!VENDOR_PINS_KNOWN_MEMORY) return false; /* such a driver refuses an overlap itself */
+  for (size_t at = page - (uintptr_t)address % page; at < size; at += page) {
     if (vendor_knows(address + at)) return true;
   }
-  return vendor_knows(address) || vendor_knows(address + size - 1);
+  return vendor_knows(address + size - 1);
 }
 
 static char *pin_afresh(range wanted, size_t size) {

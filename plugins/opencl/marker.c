@@ -67,7 +67,8 @@ static weir_status wait_for_stragglers(const opencl_queue *waiter, const opencl_
 /* It needs no flush of its own: it holds back later work only, which brings one. An event that has failed is never
  * waited for, since a driver would then drop the later work, or hang. */
 weir_status opencl_queue_wait(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker) {
-  (void)device, (void)owner;
+  (void)owner;
+  if (!opencl_of(device)->has_safe_waits) return WEIR_UNSUPPORTED;
   opencl_queue *self = queue;
   const opencl_command *awaited = marker;
   cl_int state = CL_COMPLETE;

@@ -10,19 +10,25 @@
 
 enum { SHORTEST_SLEEP_NS = 200000, LONGEST_SLEEP_NS = 10000000 };
 
+/* False if the driver would not wait. */
+static bool wait_in_driver(cl_event event) {
+  cl_int code = driver.event_wait(1, &event);
+  return code == CL_SUCCESS || code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+}
+
 static weir_status wait_without_timeout(const opencl_command *self) {
   opencl_queue *queue = self->marker_of;
-  (void)driver.event_wait(1, &self->event);
-  /* Only after a failure is there more to wait for. */
-  for (;;) {
+  /* Only after a failure is there more to wait for than the marker's own event. */
+  for (bool waited = wait_in_driver(self->event); waited;) {
     pthread_mutex_lock(&queue->lock);
     cl_event pending = history_is_over(self) ? NULL : queue->probe ? queue->probe : queue->oldest->event;
     weir_status status = pending ? CALL(event_retain, pending) : WEIR_OK;
     pthread_mutex_unlock(&queue->lock);
     if (!pending || status != WEIR_OK) return status;
-    (void)driver.event_wait(1, &pending);
+    waited = wait_in_driver(pending);
     (void)driver.event_release(pending);
   }
+  return WEIR_UNSUPPORTED;
 }
 
 /* OpenCL has no wait with a timeout, so a thread sleeps on a counter that the event's callback raises. A callback may

@@ -57,12 +57,13 @@ TEST_ROWS(P8_unified_memory_past_what_is_free_never_reaches_the_driver, GPU_DRIV
   weir_buffer first, second;
   new_buffer(device, 300 * MIB);
   EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc(device, WEIR_MEMORY_UNIFIED, 700 * MIB, &first));
-  EXPECT_MESSAGE("free for unified memory");
+  EXPECT_MESSAGE("bytes free");
   EXPECT_EQUAL(0, calls_of("cuMemAllocManaged", "hipMallocManaged"));
 
   /* The driver still calls this memory free, as nothing has touched it. */
   OK(weir_buffer_alloc(device, WEIR_MEMORY_UNIFIED, 400 * MIB, &first));
   EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc(device, WEIR_MEMORY_UNIFIED, 300 * MIB, &second));
+  EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, 300 * MIB, &second));
   OK(weir_buffer_release(first));
   OK(weir_buffer_alloc(device, WEIR_MEMORY_UNIFIED, 600 * MIB, &second));
   EXPECT_EQUAL(2, calls_of("cuMemAllocManaged", "hipMallocManaged"));

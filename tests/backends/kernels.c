@@ -115,6 +115,12 @@ TEST(build_kernel_neither_overwrites_its_source_nor_lets_a_shell_read_its_name) 
   ran = BUILD_KERNEL("$(touch ran).c");
   EXPECT_EXIT_CODE(1, ran);
   EXPECT(access("$(touch ran).so", F_OK) == 0 && access("ran", F_OK) != 0, "the name was not taken as text");
+  for (int i = 0; i < 2; i++) {
+    ran = BUILD_KERNEL("k.cl", "-o", "out", i ? "--cuda-arch" : "--hip-arch", "gfx90a$(touch ran)");
+    EXPECT_EXIT_CODE(2, ran);
+  }
+  ran = BUILD_KERNEL("k.cl", "--for", "hip", "--hip-arch", "gfx90a;gfx908");
+  EXPECT_EXIT_CODE(0, ran);
 }
 
 TEST(K1_opencl_c_loads_as_it_is_and_a_bad_one_gives_the_log) {

@@ -152,6 +152,35 @@ TEST(M6_opencl_stream_that_reuses_memory_does_not_share_the_failure) {
   tear_down();
 }
 
+static cl_event hold_in_driver(weir_stream stream) {
+  cl_context context = NULL;
+  cl_command_queue queue = native_of(stream);
+  EXPECT_EQUAL(0, LAYER(clGetCommandQueueInfo)(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL));
+  cl_event hold = LAYER(clCreateUserEvent)(context, NULL), barrier = NULL;
+  EXPECT_EQUAL(0, LAYER(clEnqueueBarrierWithWaitList)(queue, 1, &hold, &barrier));
+  return hold;
+}
+
+/* On PoCL itself, with no layer. */
+TEST(F4_opencl_stream_that_inherits_a_failure_still_waits_for_a_healthy_one) {
+  if (UNDER_TSAN) skip_test("PoCL takes its own locks in both orders when an event fails");
+  layer.library = dlopen("libOpenCL.so.1", RTLD_NOW);
+  device = select_device("opencl");
+  weir_stream failing = new_stream(device), reader = new_stream(device), writer = new_stream(device);
+  weir_buffer shared = new_buffer(device, 4), seen = new_buffer(device, 4);
+  OK(weir_fill(reader, shared, 0, 4, "o", 1) || weir_stream_sync(reader, PATIENCE));
+  cl_event doom = hold_in_driver(failing), delay = hold_in_driver(reader);
+  fill(failing, new_buffer(device, 4));
+  OK(weir_copy(reader, seen, 0, shared, 0, 4));
+  OK(weir_stream_wait_stream(writer, failing) || weir_stream_wait_stream(writer, reader));
+  EXPECT_EQUAL(0, LAYER(clSetUserEventStatus)(doom, -1));
+  fill(writer, shared);
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(writer, 100 * MILLISECOND));
+  EXPECT_EQUAL(0, LAYER(clSetUserEventStatus)(delay, CL_COMPLETE));
+  expect_holds(reader, seen, "oooo", 4);
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(writer, PATIENCE));
+}
+
 TEST_ROWS(F6_opencl_context_that_is_dead_loses_the_device, 2) {
   set_up(NULL);
   weir_stream stream = new_stream(device);

@@ -24,6 +24,7 @@ typedef struct conformance_case {
   uint64_t lacks;      /* capabilities with which it is skipped */
   bool pooled;         /* a PLUGIN case that runs with the memory pool, as all others do */
   bool needs_peer;     /* a second device of the same backend */
+  bool needs_waits;    /* a queue_wait that does not leave the wait to the core */
   bool alone;          /* it takes much of the memory, so no other case runs beside it */
   struct conformance_case *next;
 } conformance_case;
@@ -49,6 +50,7 @@ typedef struct case_target {
   char selector[48];  /* selects `device` again, as after a shutdown */
   const char *module; /* the file of the test kernels, for cases that need WEIR_CAP_KERNELS */
   uint64_t seed;
+  bool declines_waits;        /* its queue_wait leaves every wait to the core */
   char printed_at_start[400]; /* by the plugin or its driver, up to the opening of the device */
   weir_plugin plugin;         /* its table, with NULL for the entries that it is too old to have */
 } case_target;

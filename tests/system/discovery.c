@@ -188,13 +188,26 @@ TEST(B4_scan_loads_nothing_and_a_probe_one_plugin) {
   lines = "";
   OK(weir_backend_probe(plugin_path("chip"), append_backend, append_device, (void *)&lines));
   ck_assert_str_eq(lines,
-                   text("chip in %s\nFixture device 0 in chip\nFixture device 1 in chip\n", plugin_path("chip")));
+                   text("Fixture device 0 in chip\nFixture device 1 in chip\nchip in %s\n", plugin_path("chip")));
   EXPECT_EQUAL(0, chip->calls[ENTRY_OPEN]);
   EXPECT(!is_mapped(plugin_path("other")), "another plugin was loaded");
   EXPECT_STATUS(WEIR_NOT_FOUND, weir_backend_probe(fixture_file(), append_backend, NULL, (void *)&lines));
   EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_backend_probe(NULL, append_backend, NULL, NULL));
   EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_backend_probe(plugin_path("chip"), NULL, NULL, NULL));
   EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_backend_scan(NULL, NULL));
+}
+
+static void append_verdict(const weir_backend_info *info, void *lines) {
+  append_path(weir_status_name(info->status), info->reason, lines);
+}
+
+TEST_ROWS(B4_probe_says_why_a_device_cannot_be_described, 2) {
+  const char *lines = "";
+  fixture *chip = minimal_fixture("chip");
+  for (int index = 0; index <= row; index++) chip->failure[ENTRY_DESCRIBE][index] = WEIR_FAILED;
+  OK(weir_backend_probe(plugin_path("chip"), append_verdict, append_device, (void *)&lines));
+  EXPECT_CONTAINS(lines, row ? "WEIR_FAILED in chip:0: " : "Fixture device 1 in chip\nWEIR_OK in chip:0: ");
+  EXPECT_CONTAINS(lines, FIXTURE_ERROR);
 }
 
 static void *select_chip(void *out_device) {

@@ -61,9 +61,9 @@ TEST_ROWS(S3_any_sync_uses_marker_wait_for_until_that_is_done, 2) {
 TEST(S3_sync_waits_in_the_driver_for_work_between_host_functions) {
   atomic_int calls = 0;
   lane one = paused_lane(resume_at_the_third_call);
-  for (char with = 'b'; with <= 'z'; with++) {
+  for (int with = 'b'; with <= 'z'; with++) {
     OK(weir_stream_call(one.stream, count_call, &calls));
-    lane_fill(&one, with);
+    lane_fill(&one, (char)with);
   }
   for (int i = 0; i < 100; i++) OK(weir_stream_call(one.stream, count_call, &calls));
   lane_fill(&one, '!');
@@ -90,6 +90,15 @@ TEST(S9_sync_behind_a_hold_is_not_left_to_the_driver_and_times_out) {
   EXPECT_EQUAL(0, driver_waits);
 }
 
+static weir_status resume_but_deny_it(weir_plugin_device *device, void *marker, uint64_t timeout_ns) {
+  resume_the_driver(device, marker);
+  return never_done(device, marker, timeout_ns);
+}
+
+TEST(S3_sync_ends_with_the_work_whatever_marker_wait_for_says) {
+  OK(weir_stream_sync(paused_lane(resume_but_deny_it).stream, WEIR_FOREVER));
+}
+
 static weir_status decline(weir_plugin_device *device, void *marker, uint64_t timeout_ns) {
   (void)timeout_ns;
   resume_the_driver(device, marker);
@@ -101,4 +110,21 @@ TEST(S3_sync_polls_where_the_plugin_declines_to_wait) {
   OK(weir_stream_sync(one.stream, PATIENCE));
   EXPECT_EQUAL(1, driver_waits);
   EXPECT_EQUAL('a', one.bytes[0]);
+}
+
+TEST(E3_host_does_a_wait_that_the_plugin_declines) {
+  queues *plugin = queues_fixture();
+  lane source = new_lane("queues"), follower = new_lane("queues");
+  plugin->paused = true;
+  plugin->refusal = WEIR_UNSUPPORTED;
+  plugin->refusals[QUEUES_WAIT] = 100;
+  lane_fill(&source, 'a');
+  OK(weir_stream_wait_stream(follower.stream, source.stream));
+  OK(weir_copy(follower.stream, follower.buffer, 0, source.buffer, 0, 8));
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(follower.stream, 5 * MILLISECOND));
+  EXPECT_EQUAL(0, plugin->calls[QUEUES_COPY]);
+  plugin->paused = false;
+  OK(weir_stream_sync(follower.stream, PATIENCE));
+  EXPECT_EQUAL('a', follower.bytes[0]);
+  expect_queues_returned(plugin, WEIR_OK);
 }

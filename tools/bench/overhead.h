@@ -11,7 +11,7 @@
 /* Sorts the values. */
 double median(double *values, size_t count);
 
-/* Prints how late each kind of wait ends after the kernel `churn` on `out`, which is the direct side's `dst`. */
-void measure_waits(weir_stream stream, weir_kernel churn, weir_buffer out);
+/* Prints how late each kind of wait ends after the kernel `churn` on `buffer`, which is the direct side's `dst`. */
+void measure_waits(weir_stream on, weir_kernel kernel, weir_buffer buffer);
 
 #endif

@@ -1,4 +1,5 @@
 /* `weir build-kernel`: one file of weir/kernel.h kernels becomes an image for each backend. */
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -52,7 +53,7 @@ static void add_cuda(command_line *line, const request *asked) {
 
 static void add_hip(command_line *line, const request *asked) {
   LINE_ADD(line, "--genco", "-O3", "-x", "hip");
-  line_add_list(line, "--offload-arch=", asked->hip_arch, "," BLANKS);
+  line_add_list(line, "--offload-arch=", asked->hip_arch, ",;" BLANKS);
 }
 
 typedef struct target {
@@ -178,6 +179,14 @@ static int build_all(request *asked) {
   return built ? EXIT_OK : cli_error(EXIT_FAILED, "nothing was built");
 }
 
+/* These reach a shell too. */
+static void check_architectures(const char *option, const char *names, const char *separators) {
+  for (const char *at = names; *at; at++) {
+    if (isalnum((unsigned char)*at) || strchr("_+-:" BLANKS, *at) || strchr(separators, *at)) continue;
+    exit(cli_error(EXIT_USAGE, "--%s takes names such as sm_80 or gfx942, not '%s'", option, names));
+  }
+}
+
 /* A leading dash would make a name an option. */
 static const char *as_argument(const char *path, char out[PATH_MAX]) {
   if (strlen(path) > PATH_MAX - 64) exit(cli_error(EXIT_USAGE, "a path may have at most %d bytes", PATH_MAX - 64));
@@ -200,6 +209,8 @@ int command_build_kernel(int argc, char **argv) {
                            {0}},
             &asked.source);
   if (!asked.source) return cli_error(EXIT_USAGE, "name a file of kernels; see 'weir build-kernel --help'");
+  check_architectures("cuda-arch", asked.cuda_arch, "");
+  check_architectures("hip-arch", asked.hip_arch, ",;");
   if (access(asked.source, R_OK) != 0)
     return cli_error(EXIT_FAILED, "cannot read %s: %s", asked.source, strerror(errno));
   as_argument(asked.output ? asked.output : asked.source, output);

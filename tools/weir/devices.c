@@ -72,9 +72,10 @@ static void print_backend(const probed_backend *found) {
   if (backend->abi_major) printf(" (plugin ABI %" PRIu32 ".%" PRIu32 ")", backend->abi_major, backend->abi_minor);
   printf("\n");
   for (size_t i = 0; i < found->device_count; i++) print_device(&found->devices[i]);
-  if (backend->status == WEIR_OK) return;
+  if (!backend->reason[0]) return;
   print_labelled("  unusable: ", backend->reason);
-  printf("\n  %s\n", advice_for(found));
+  printf("\n");
+  if (backend->status != WEIR_OK) printf("  %s\n", advice_for(found));
 }
 
 static void print_member(const char *before, const char *key, const char *text) {

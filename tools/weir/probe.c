@@ -25,6 +25,7 @@ static void note_device(const weir_device_info *info, void *arg) {
 
 static _Noreturn void probe_here(const char *path, probed_backend *found, int output) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  setpgid(0, 0); /* so that whatever the driver starts can be ended with it */
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   weir_status status = weir_backend_probe(path, note_backend, note_device, found);
@@ -39,7 +40,8 @@ static void await_end(pid_t child, double timeout, char *out_how, size_t size) {
   int status = 0;
   for (double deadline = cli_seconds() + timeout; waitpid(child, &status, WNOHANG) == 0; usleep(500)) {
     if (cli_seconds() < deadline) continue;
-    kill(child, SIGKILL); /* and no waiting for that: a process that is stuck in a GPU's driver may never go */
+    /* Nothing waits for this: a process that is stuck in a GPU's driver may never go. */
+    if (killpg(child, SIGKILL) != 0) kill(child, SIGKILL);
     (void)snprintf(out_how, size, "it did not answer in %g s", timeout);
     return;
   }

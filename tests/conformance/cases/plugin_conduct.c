@@ -184,7 +184,7 @@ static weir_status mark_and_wait(rig *on, lane queue, uint64_t seed) {
   TRY(lane_open(on, (weir_priority)(seed % 3) - 1, &passing));
   for (size_t i = 0; i < COUNT(markers); i++) {
     TRY(ENTRY(marker_record, queue.device, queue.queue, 0, &markers[i]));
-    if (i % 8 == 0) TRY(ENTRY(queue_wait, passing.device, passing.queue, queue.device, markers[i]));
+    if (i % 8 == 0) TRY(lane_wait(passing, queue.device, markers[i]));
   }
   TRY(lane_close(passing));
   for (size_t i = 0; i < COUNT(markers); i++) {

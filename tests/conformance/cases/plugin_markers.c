@@ -24,20 +24,28 @@ CASE(P6, marker_is_pending_until_its_work_is_done, PLUGIN, .entries = ENTRIES, .
   on_each_device(cover_busy_work);
 }
 
+/* One that sleeps out its timeout, whatever the work does, hangs the case. */
+static void wait_to_the_end(rig *on, void *marker, uint64_t timeout) {
+  weir_status status = WEIR_NOT_READY;
+  while (status == WEIR_NOT_READY) status = target.plugin.marker_wait_for(&on->device, marker, timeout);
+  EXPECT(status != WEIR_OK || is_complete(on, marker),
+         "expected a marker to be complete once marker_wait_for gives OK, saw it pending");
+}
+
 static void wait_with_timeouts(rig *on) {
+  const uint64_t timeouts[] = {WEIR_FOREVER, UINT64_C(3600000000000), 1000};
   SCOPED_LANE queue = new_lane(on);
   race r = race_begin(on);
-  r.level.expected = "marker_wait_for to return after its timeout of 1 us, while the work is pending";
-  while (race_next(&r)) {
+  r.level.expected = "marker_wait_for to return while the work is pending, given a 50th of the time that it takes";
+  for (uint64_t last_duration = 0; race_next(&r);) {
     race_produce(&r, queue);
     void *marker = new_marker(queue, 0);
-    weir_status status = target.plugin.marker_wait_for(&on->device, marker, 1000);
+    uint64_t start = now_ns();
+    (void)target.plugin.marker_wait_for(&on->device, marker, last_duration / 50);
     race_confirm(&r);
-    uint64_t timeout = r.level.attempts % 2 ? WEIR_FOREVER : 1000000;
-    while (status == WEIR_NOT_READY) status = target.plugin.marker_wait_for(&on->device, marker, timeout);
-    EXPECT(status != WEIR_OK || is_complete(on, marker),
-           "expected a marker to be complete once marker_wait_for gives OK, saw it pending");
+    wait_to_the_end(on, marker, timeouts[r.level.attempts % COUNT(timeouts)]);
     drop_marker(on, marker);
+    last_duration = now_ns() - start;
     expect_produced(&r, "a copy before a marker that was waited for");
   }
 }

@@ -32,8 +32,8 @@ static void outwait_long_work(rig *on) {
   }
 }
 
-CASE(P7, wait_and_marker_outlast_long_work, PLUGIN, .checks = "P6", .entries = ENTRIES,
-     .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P7, wait_and_marker_outlast_long_work, PLUGIN, .checks = "P6", .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES,
+     .needs_waits = true) {
   on_target_device(outwait_long_work);
 }
 
@@ -59,7 +59,7 @@ static void add_beside_a_wait(rig *on) {
 }
 
 CASE(P7, pending_wait_blocks_no_entry, PLUGIN, .checks = "P5, P10", .entries = ENTRIES ", copy",
-     .needs = WEIR_CAP_NATIVE_QUEUES) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_target_device(add_beside_a_wait);
 }
 
@@ -101,7 +101,8 @@ static void pass_later_work(rig *on) {
   }
 }
 
-CASE(P7, wait_does_not_cover_work_after_its_marker, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P7, wait_does_not_cover_work_after_its_marker, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES,
+     .needs_waits = true) {
   on_target_device(pass_later_work);
   if (!side_by_side) case_skip("queues that run side by side");
 }

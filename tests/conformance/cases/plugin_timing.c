@@ -121,7 +121,8 @@ CASE(P12, time_is_taken_at_completion_not_at_the_record, PLUGIN, .entries = ENTR
   on_target_device(time_work);
 }
 
-CASE(P12, time_includes_a_wait, PLUGIN, .entries = ENTRIES ", queue_wait", .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P12, time_includes_a_wait, PLUGIN, .entries = ENTRIES ", queue_wait", .needs = WEIR_CAP_NATIVE_QUEUES,
+     .needs_waits = true) {
   NEED_ENTRY(marker_elapsed);
   on_target_device(time_a_wait);
 }

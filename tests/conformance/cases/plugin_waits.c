@@ -20,7 +20,7 @@ static void wait_on_one_device(rig *on) {
   for (race r = race_begin(on); race_next(&r);) relay(&r, second, first, "a copy behind a wait for a newer queue");
 }
 
-CASE(P7, wait_works_on_every_device, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P7, wait_works_on_every_device, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_each_device(wait_on_one_device);
 }
 
@@ -35,7 +35,7 @@ static void wait_between_priorities(rig *on) {
 }
 
 CASE(P7, wait_works_between_all_priorities, PLUGIN, .entries = ENTRIES ", queue_create",
-     .needs = WEIR_CAP_NATIVE_QUEUES) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_target_device(wait_between_priorities);
 }
 
@@ -58,12 +58,12 @@ static void mark_after_a_wait(rig *busy, rig *waiting) {
 static void mark_on_one_device(rig *on) { mark_after_a_wait(on, on); }
 
 CASE(P6, marker_covers_the_waits_before_it, PLUGIN, .checks = "P7", .entries = ENTRIES ", marker_query",
-     .needs = WEIR_CAP_NATIVE_QUEUES) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_each_device(mark_on_one_device);
 }
 
 CASE(P7, declared_peer_wait_holds_back_a_marker, PLUGIN, .checks = "P1, P6", .entries = ENTRIES,
-     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_peer = true) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_peer = true, .needs_waits = true) {
   NEED_FLAG(WEIR_PLUGIN_PEER_WAIT);
   on_both_devices(mark_after_a_wait);
 }
@@ -92,7 +92,7 @@ static void wait_by_way_of_a_peer(rig *near, rig *far) {
 }
 
 CASE(P7, declared_peer_wait_holds_back_work, PLUGIN, .checks = "P1", .entries = ENTRIES,
-     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_peer = true) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_peer = true, .needs_waits = true) {
   NEED_FLAG(WEIR_PLUGIN_PEER_WAIT);
   on_both_devices(wait_by_way_of_a_peer);
 }
@@ -113,7 +113,8 @@ static void hold_back_all(rig *on) {
   }
 }
 
-CASE(P7, wait_holds_back_all_later_work, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P7, wait_holds_back_all_later_work, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES,
+     .needs_waits = true) {
   on_target_device(hold_back_all);
 }
 
@@ -141,7 +142,7 @@ static void wait_for_many(rig *on) {
   for (size_t i = 0; i < MANY; i++) drop_lane(&producers[i]);
 }
 
-CASE(P7, each_of_many_waits_counts, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P7, each_of_many_waits_counts, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_target_device(wait_for_many);
 }
 
@@ -168,7 +169,7 @@ static void wait_behind_pending_waits(rig *on) {
 }
 
 CASE(P7, later_of_two_pending_markers_counts_in_either_order, PLUGIN, .entries = ENTRIES,
-     .needs = WEIR_CAP_NATIVE_QUEUES) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_target_device(wait_behind_pending_waits);
 }
 
@@ -198,11 +199,12 @@ static void release_side_by_side(rig *on) { release_many(on, false); }
 static void release_in_a_chain(rig *on) { release_many(on, true); }
 
 CASE(P7, one_marker_holds_and_frees_many_waiters, PLUGIN, .checks = "P10", .entries = ENTRIES,
-     .needs = WEIR_CAP_NATIVE_QUEUES) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_target_device(release_side_by_side);
 }
 
-CASE(P7, chain_of_waits_holds_to_its_end, PLUGIN, .checks = "P6", .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P7, chain_of_waits_holds_to_its_end, PLUGIN, .checks = "P6", .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES,
+     .needs_waits = true) {
   on_target_device(release_in_a_chain);
 }
 
@@ -228,7 +230,7 @@ static void wait_again(rig *on) {
 }
 
 CASE(P7, wait_for_a_marker_recorded_again_waits_again, PLUGIN, .checks = "P6", .entries = ENTRIES,
-     .needs = WEIR_CAP_NATIVE_QUEUES) {
+     .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
   on_target_device(wait_again);
 }
 
@@ -254,6 +256,7 @@ static void hand_back_and_forth(rig *on) {
   }
 }
 
-CASE(P7, a_thousand_waits_back_and_forth_all_hold, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+CASE(P7, a_thousand_waits_back_and_forth_all_hold, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES,
+     .needs_waits = true) {
   on_target_device(hand_back_and_forth);
 }

@@ -125,6 +125,4 @@ void drop_marker(rig *on, void *marker) {
   OK(ENTRY(marker_destroy, &on->device, marker));
 }
 
-void wait_for(lane queue, rig *owner, void *marker) {
-  OK(ENTRY(queue_wait, queue.device, queue.queue, &owner->device, marker));
-}
+void wait_for(lane queue, rig *owner, void *marker) { OK(lane_wait(queue, &owner->device, marker)); }

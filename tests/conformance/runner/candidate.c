@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "conformance/kit/direct.h"
 #include "conformance/runner/autopsy.h"
 #include "conformance/runner/isolate.h"
 #include "weir/cli.h"
@@ -80,6 +81,7 @@ void candidate_enter(const candidate *self, bool with_peer) {
   open_quietly(self);
   target.info = self->info;
   target.module = self->module;
+  target.declines_waits = self->declines_waits;
   SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
   autopsy_hear_exit_first();
@@ -131,6 +133,11 @@ static void inspect(void) {
   probed->has_peer = probed->index > 0 || select_index(probed, 1, &device) != WEIR_NOT_FOUND;
 }
 
+static void inspect_waits(void) {
+  candidate_enter(probed, false);
+  probed->declines_waits = target.plugin.abi_minor >= 1 && target_declines_waits();
+}
+
 /* ---- In the parent ---- */
 
 static void probe(candidate *self, void (*body)(void)) {
@@ -174,6 +181,10 @@ candidate *candidates_find(const options *given, size_t *out_count) {
   }
   for (size_t i = 0; i < shared->count; i++) {
     probe(&shared->each[i], inspect);
+    /* If this goes wrong, the cases will say how. */
+    if (!probed->problem[0] && (probed->info.capabilities & WEIR_CAP_NATIVE_QUEUES)) {
+      isolate("probe", inspect_waits, asked->timeout);
+    }
     choose_module(&shared->each[i]);
   }
   *out_count = shared->count;

@@ -15,7 +15,7 @@ typedef struct candidate {
   char module[PATH_MAX]; /* the test kernels, or "" */
   uint32_t index;
   weir_device_info info;
-  bool has_peer;
+  bool has_peer, declines_waits;
   bool absent;                /* its driver or device is not there, which is nobody's fault */
   char problem[PROBLEM_SIZE]; /* why it cannot be tested, or "" */
 } candidate;
