@@ -1,6 +1,7 @@
 /* Waiting for a marker. Polling would see its end late, and take a core from a driver that runs on the CPU. */
 #include <limits.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -8,7 +9,7 @@
 
 #include "opencl.h"
 
-enum { SHORTEST_SLEEP_NS = 200000, LONGEST_SLEEP_NS = 10000000 };
+enum { SPIN_NS = 50000, SHORTEST_SLEEP_NS = 200000, LONGEST_SLEEP_NS = 10000000 };
 
 /* False if the driver would not wait. */
 static bool wait_in_driver(cl_event event) {
@@ -51,10 +52,20 @@ static bool is_over(const opencl_command *marker) {
   return over;
 }
 
+/* A sleep and a callback would take longer than short work does. */
+static bool ends_soon(const opencl_command *marker, uint64_t timeout_ns) {
+  if (marker->awaited_since || timeout_ns < SPIN_NS || host->cpu_count() < 2) return false;
+  for (uint64_t start = driver_clock(); driver_clock() - start < SPIN_NS; sched_yield()) {
+    if (is_over(marker)) return true;
+  }
+  return false;
+}
+
 weir_status opencl_marker_wait_for(weir_plugin_device *device, void *marker, uint64_t timeout_ns) {
   (void)device;
   opencl_command *self = marker;
   if (timeout_ns == WEIR_FOREVER) return wait_without_timeout(self);
+  if (ends_soon(self, timeout_ns)) return WEIR_OK;
   _Atomic uint32_t *counter = counter_of(self);
   uint32_t before = *counter;
   uint64_t now = driver_clock();
