@@ -122,12 +122,15 @@ static CUdeviceptr attribute_at(CUpointer_attribute attribute, const void *addre
   return driver.pointer_attribute(&value, attribute, (CUdeviceptr)address) == CUDA_SUCCESS ? value : 0;
 }
 
-bool vendor_knows(void *address) { return attribute_at(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address); }
-
-void *vendor_pinned_address(char *address, size_t size) {
-  CUdeviceptr start = attribute_at(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
-  if (!start || start != attribute_at(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address + size - 1)) return NULL;
+void *vendor_pinned_address(void *address) {
   return (void *)attribute_at(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+bool vendor_knows(void *address) { return vendor_pinned_address(address); }
+
+bool vendor_is_one_range(char *address, size_t size) {
+  CUdeviceptr start = attribute_at(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
+  return start && start == attribute_at(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address + size - 1);
 }
 
 weir_status vendor_check_stream(vendor_context context, vendor_stream stream) {

@@ -42,7 +42,7 @@ static bool is_known_in_part(char *address, size_t size) {
 
 static char *pin_afresh(range wanted, size_t size) {
   if (ATTEMPT(pin, wanted.address, size, VENDOR_REGISTER_FOR_ALL) != 0) return NULL;
-  char *on_device = vendor_pinned_address(wanted.address, size);
+  char *on_device = vendor_pinned_address(wanted.address);
   range *kept = on_device ? malloc(sizeof *kept) : NULL;
   wanted.on_device = (span){(uintptr_t)on_device, (uintptr_t)on_device + size};
   if (kept) *kept = wanted;
@@ -60,7 +60,8 @@ static char *pin(char *address, size_t size) {
   range wanted = {.pages = {(uintptr_t)address & ~in_page, ((uintptr_t)address + size + in_page) & ~in_page},
                   .address = address};
   if (tfind(&wanted.pages, &by_pages, compare)) return NULL;
-  if (vendor_knows(address)) return vendor_pinned_address(address, size); /* it stays its owner's */
+  /* What the program has pinned stays its own. */
+  if (vendor_knows(address)) return vendor_is_one_range(address, size) ? vendor_pinned_address(address) : NULL;
   if (gpu_budget_take(NULL, WEIR_MEMORY_PINNED, size) != WEIR_OK) return NULL;
   char *on_device = is_known_in_part(address, size) ? NULL : pin_afresh(wanted, size);
   if (!on_device) gpu_budget_give_back(NULL, WEIR_MEMORY_PINNED, size);

@@ -38,8 +38,11 @@ weir_status vendor_context_close(int ordinal);
 /* False only if the driver is sure that this byte is in no allocation and no pinned range. */
 bool vendor_knows(void *address);
 
-/* Where kernels reach that host memory; NULL unless all of it is in one allocation or one pinned range. */
-void *vendor_pinned_address(char *address, size_t size);
+/* Where kernels reach that host memory; NULL if it is not pinned. */
+void *vendor_pinned_address(void *address);
+
+/* Whether all of it is in one allocation or one pinned range. */
+bool vendor_is_one_range(char *address, size_t size);
 
 weir_status vendor_check_stream(vendor_context context, vendor_stream stream);
 

@@ -101,24 +101,21 @@ bool vendor_knows(void *address) {
   return code == hipSuccess ? found.devicePointer != NULL : code != hipErrorInvalidValue;
 }
 
-typedef struct pinned_byte {
-  void *on_device;
-  void *range_start; /* NULL for a range that was registered rather than allocated */
-  size_t range_size;
-} pinned_byte;
-
-static bool look_up(char *address, pinned_byte *out) {
-  return vendor_knows(address) && ATTEMPT(pinned_address, &out->on_device, address, 0) == hipSuccess &&
-         ATTEMPT(address_range, &out->range_start, &out->range_size, address) == hipSuccess;
+void *vendor_pinned_address(void *address) {
+  void *seen = NULL;
+  return ATTEMPT(pinned_address, &seen, address, 0) == hipSuccess ? seen : NULL;
 }
 
-void *vendor_pinned_address(char *address, size_t size) {
-  pinned_byte first = {0};
-  pinned_byte last = {0};
-  bool in_one_piece = look_up(address, &first) && look_up(address + size - 1, &last) &&
-                      first.range_start == last.range_start && first.range_size == last.range_size &&
-                      first.range_size >= size && last.on_device == (char *)first.on_device + size - 1;
-  return in_one_piece ? first.on_device : NULL;
+/* HIP gives no start for a range that was registered rather than allocated, so the other facts must agree too. */
+bool vendor_is_one_range(char *address, size_t size) {
+  char *ends[2] = {address, address + size - 1};
+  void *starts[2] = {0};
+  size_t sizes[2] = {0};
+  for (int i = 0; i < 2; i++) {
+    if (!vendor_knows(ends[i]) || ATTEMPT(address_range, &starts[i], &sizes[i], ends[i]) != hipSuccess) return false;
+  }
+  return starts[0] == starts[1] && sizes[0] == sizes[1] && sizes[0] >= size &&
+         (uintptr_t)vendor_pinned_address(ends[1]) - (uintptr_t)vendor_pinned_address(ends[0]) == size - 1;
 }
 
 /* HIP 5 cannot say which device a stream is of. */
