@@ -67,8 +67,10 @@ static vendor_event make_proxy(const gpu_event *self) {
 static void detach_from_stream(gpu_event *self) {
   if (gpu_event_query(self) == 0) {
     self->outcome = 0;
-  } else if (!(self->proxy = make_proxy(self))) {
-    self->outcome = gpu_event_sync(self);
+  } else {
+    vendor_event proxy = make_proxy(self);
+    self->proxy = proxy;
+    if (!proxy) self->outcome = gpu_event_sync(self);
   }
   while (self->askers) sched_yield(); /* one that came earlier may have the old stream in hand */
 }
