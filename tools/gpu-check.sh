@@ -48,7 +48,7 @@ run_all() {
 }
 
 began=$(date +%s)
-devices=$(echo "${*:-${DEVICES:-}}" | tr 'A-Z, ' 'a-z\n\n' | sed '/:/!s/..*/&:0/')
+devices=$(echo "${*:-${DEVICES:-}}" | tr 'A-Z,' 'a-z ' | tr ' ' '\n' | sed '/:/!s/..*/&:0/')
 [ -n "$devices" ] || devices=$("$weir" devices | awk '/^  [a-z]+:[0-9]+ .*\(gpu,/ { split($1, part, ":"); if (!seen[part[1]]++) print $1 }')
 : >"$report" || exit 1
 run_all 2>&1 | tee "$report"

@@ -32,8 +32,8 @@ static bool add(void **spans, span *added) {
 /* HIP pins memory that it knows a second time, and the unpinning then frees the owner's record of it. A driver can be
  * asked about one address only, so each page is. */
 static bool is_known_in_part(char *address, size_t size) {
-  size_t page = (size_t)getpagesize();
   if (!VENDOR_PINS_KNOWN_MEMORY) return false; /* such a driver refuses an overlap itself */
+  size_t page = (size_t)getpagesize();
   for (size_t at = page - (uintptr_t)address % page; at < size; at += page) {
     if (vendor_knows(address + at)) return true;
   }
