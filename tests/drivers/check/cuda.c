@@ -92,7 +92,7 @@ void *gpu_iota(void **module) {
   return gpu_kernel(*module, "iota");
 }
 
-const int gpu_launch_bound_error = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+const int gpu_launch_bound_error = INVALID_VALUE;
 
 int gpu_launch_bound(void *kernel) {
   int bound;
@@ -175,7 +175,7 @@ TEST(a_primary_context_has_flags_whether_active_or_not) {
   EXPECT(flags == CU_CTX_SCHED_YIELD && active, "saw flags %u, active %d", flags, active);
   WORKS(cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_BLOCKING_SYNC));
   WORKS(cuCtxGetFlags(&flags));
-  EXPECT_EQUAL(CU_CTX_SCHED_BLOCKING_SYNC, flags);
+  EXPECT_EQUAL(CU_CTX_SCHED_BLOCKING_SYNC | CU_CTX_MAP_HOST, flags);
 }
 
 TEST(destroying_a_busy_stream_returns_at_once) {
@@ -242,4 +242,34 @@ FATAL_TEST(a_leak_at_the_last_release_is_fatal, "still alive") {
 FATAL_TEST(an_old_name_is_fatal, "cuMemAlloc: this is the old ABI") {
   int (*old)(void) = dlsym(RTLD_DEFAULT, "cuMemAlloc");
   old();
+}
+
+/* ---- As seen on an H100, with driver 580 ---- */
+
+TEST(loading_and_unloading_a_module_wait_for_the_device) {
+  CUmodule module;
+  gpu_use(0);
+  void *stream = busy_stream(false, BRIEFLY);
+  WORKS(cuModuleLoadData(&module, PTX("6.0")));
+  WORKS(gpu_query(stream));
+  stream = busy_stream(false, BRIEFLY);
+  WORKS(gpu_unload(module));
+  WORKS(gpu_query(stream));
+}
+
+TEST(launch_blocks_behind_a_thousand_others) {
+  void *module;
+  gpu_use(0);
+  void *kernel = gpu_iota(&module);
+  void *arguments[] = {&(uint64_t){0}, &(uint32_t){0}, &(uint32_t){0}};
+  void *stream = busy_stream(false, 10 * BRIEFLY), *first = gpu_record(stream);
+  for (int i = 0; i <= 1024; i++) WORKS(gpu_launch(kernel, 1, 1, 0, arguments, stream));
+  WORKS(gpu_event_query(first));
+}
+
+TEST(pinned_allocation_can_be_neither_registered_nor_unregistered) {
+  gpu_use(0);
+  char *pinned = gpu_pinned(4096);
+  EXPECT_EQUAL(INVALID_VALUE, gpu_register(pinned, 4096));
+  EXPECT_EQUAL(INVALID_VALUE, gpu_unregister(pinned));
 }

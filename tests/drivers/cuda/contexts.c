@@ -7,7 +7,8 @@ const vendor_traits vendor = {
     .name = "CUDA",
     .least_priority = 0,
     .greatest_priority = -5,
-    .launch_bound_error = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+    .launch_bound_error = INVALID_VALUE,
+    .bounds_launches = true,
     .max_grid = {INT_MAX, 65535, 65535},
     .max_block = {1024, 1024, 64},
     .host_copies_block = true,
@@ -101,7 +102,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *acti
 }
 
 CUresult cuCtxGetFlags(unsigned int *flags) {
-  return DRIVER_CALL(NEEDS_CONTEXT, PUT(flags, flags_of(current_device())));
+  return DRIVER_CALL(NEEDS_CONTEXT, PUT(flags, flags_of(current_device()) | CU_CTX_MAP_HOST));
 }
 
 static int push(CUcontext context) {

@@ -22,7 +22,6 @@ static const error_row errors[] = {
     ERROR_ROW(CUDA_ERROR_NOT_FOUND, "named symbol not found"),
     ERROR_ROW(CUDA_ERROR_NOT_READY, "not ready"),
     ERROR_ROW(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal memory access"),
-    ERROR_ROW(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "the launch asks for too many resources"),
     ERROR_ROW(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, "peer access is already enabled"),
     ERROR_ROW(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context is destroyed"),
     ERROR_ROW(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "the memory is already registered"),

@@ -44,7 +44,12 @@ CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags) {
   return DRIVER_CALL(NEEDS_CONTEXT | CREATES, register_host(p, bytesize, Flags));
 }
 
-CUresult cuMemHostUnregister(void *p) { return DRIVER_CALL(NEEDS_CONTEXT | RELEASES, memory_unregister(p)); }
+static int unregister(const void *bytes) {
+  const memory *found = memory_at((uintptr_t)bytes);
+  return found && found->base.kind == PINNED ? INVALID_VALUE : memory_unregister(bytes);
+}
+
+CUresult cuMemHostUnregister(void *p) { return DRIVER_CALL(NEEDS_CONTEXT | RELEASES, unregister(p)); }
 
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags) {
   return DRIVER_CALL(NEEDS_CONTEXT, Flags ? INVALID_VALUE : memory_device_address(p, pdptr));

@@ -30,6 +30,7 @@ static void give_log(const char *text, void **buffer, void **size) {
 
 static int load(CUmodule *handle, const void *image, unsigned count, const CUjit_option *options, void **values) {
   if (count && (!options || !values)) return INVALID_VALUE;
+  TRY(device_drain(current_device())); /* as the real driver does, and in an unload too */
   char log[256] = "";
   module *self = module_begin();
   int status = read_image(image, self, log, sizeof log);
@@ -49,8 +50,13 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int nu
   return DRIVER_CALL(NEEDS_CONTEXT | CREATES, load(module, image, numOptions, options, optionValues));
 }
 
+static int unload(module *self) {
+  TRY(module_unload(self));
+  return device_drain(current_device());
+}
+
 CUresult cuModuleUnload(CUmodule hmod) {
-  return DRIVER_CALL(NEEDS_CONTEXT | RELEASES, module_unload(own_object(hmod, MODULE)));
+  return DRIVER_CALL(NEEDS_CONTEXT | RELEASES, unload(own_object(hmod, MODULE)));
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {

@@ -41,6 +41,7 @@ enum {
 typedef struct vendor_traits {
   const char *name;
   int least_priority, greatest_priority;
+  bool bounds_launches;   /* a launch blocks while its stream has about MAX_PENDING_LAUNCHES */
   int launch_bound_error; /* for a group that the device allows but the kernel does not */
   uint32_t max_grid[3], max_block[3];
   bool destroy_drains_stream, event_sync_holds_lock, host_copies_block, registered_has_alias, registers_known_memory;
@@ -162,6 +163,8 @@ typedef struct stream {
   unsigned flags;
   int priority;
   work *last;
+  uint64_t launches;
+  work *milestones[2]; /* launches, half of MAX_PENDING_LAUNCHES apart */
   struct stream *next_blocking;
 } stream;
 
@@ -172,7 +175,7 @@ typedef struct event {
   uintptr_t recorded_on; /* the handle of the stream, or 0 for one that is never destroyed */
 } event;
 
-enum { STREAM_NON_BLOCKING = 1, PER_THREAD_STREAM = 2 };
+enum { MAX_PENDING_LAUNCHES = 1024, STREAM_NON_BLOCKING = 1, PER_THREAD_STREAM = 2 };
 
 /* `device` says whose NULL or per-thread stream is meant. */
 stream *stream_of(const void *handle, int device);

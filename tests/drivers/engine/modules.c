@@ -129,6 +129,18 @@ static bool run_launch(work *command) {
   return self->twin->run(&self->seen);
 }
 
+static void wait_for_room(stream *on) {
+  enum { APART = MAX_PENDING_LAUNCHES / 2 };
+  uint64_t number = on->launches++;
+  if (number % APART) return;
+  work **milestone = &on->milestones[number / APART % 2];
+  work *earlier = NULL;
+  work_keep(&earlier, *milestone);
+  work_keep(milestone, on->last);
+  work_await(earlier, &on->base);
+  work_keep(&earlier, NULL);
+}
+
 int launch_submit(stream *on, function *kernel, const launch_request *request) {
   int device = on->base.device;
   object_expect_device(&kernel->base, device);
@@ -151,5 +163,6 @@ int launch_submit(stream *on, function *kernel, const launch_request *request) {
   }
   work_use(&self->base, &kernel->module->base);
   stream_submit(on, &self->base, NULL);
+  if (vendor.bounds_launches) wait_for_room(on);
   return SUCCESS;
 }

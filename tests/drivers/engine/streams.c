@@ -74,6 +74,7 @@ int stream_destroy(const void *handle) {
     *link = self->next_blocking;
   }
   work_keep(&self->last, NULL);
+  for (size_t i = 0; i < COUNT(self->milestones); i++) work_keep(&self->milestones[i], NULL);
   free(self);
   return device_status(device);
 }
