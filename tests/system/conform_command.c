@@ -151,6 +151,14 @@ TEST(conform_all_goes_on_past_a_driver_that_spoils_its_process) {
   EXPECT_EQUAL(3, occurrences(ran.out, "Conforms"));
 }
 
+TEST(conform_all_tests_a_backend_whose_other_device_cannot_be_described) {
+  hide_real_backends();
+  install("halfbroken");
+  outcome ran = CONFORM("--all", "--filter", CORE_CASE);
+  EXPECT_CONTAINS(ran.out, "halfbroken:0, Fixture device 0");
+  EXPECT_EQUAL(2, occurrences(ran.out, "Conforms"));
+}
+
 /* The plugin's first copy waits for one in another process. */
 TEST_ROWS(conform_jobs_run_cases_at_once_unless_one_must_be_alone, 2) {
   if (row && UNDER_TSAN) skip_test("ThreadSanitizer keeps the deadline's signal from a sleeping thread");

@@ -154,7 +154,7 @@ static void add_backend(const char *name, const char *path, void *unused) {
   candidate *added = &shared->each[shared->count++];
   SET_TEXT(added->name, "%s", name);
   SET_TEXT(added->path, "%s", path);
-  SET_TEXT(added->problem, "%s", info->reason);
+  if (info->status != WEIR_OK) SET_TEXT(added->problem, "%s", info->reason);
   added->absent = info->status == WEIR_UNAVAILABLE;
 }
 
