@@ -92,7 +92,7 @@ static void wait_on_host(point at, uint64_t deadline) {
 
 /* A stream that has host work among the device's reaches the driver piece by piece, and each piece is waited for there.
  * Through a run of host work alone, the thread sleeps until the driver has everything. */
-static void wait_in_driver(point at, uint64_t deadline) {
+static void block_in_driver(point at, uint64_t deadline) {
   enum { MOST_HOST_STEPS = 4 };
   point more = {0};
   for (int host_steps = 0; point_passed(more);) {
@@ -120,7 +120,7 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
   if (wait_would_deadlock()) return WEIR_WOULD_DEADLOCK;
   begin_blocking(scope);
   uint64_t deadline = duration ? clock_after(duration) : scope->deadline;
-  if (at.timeline->polled) wait_in_driver(at, deadline);
+  if (at.timeline->polled) block_in_driver(at, deadline);
   if (!point_passed(at)) wait_on_host(at, deadline);
   return point_poll(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
 }

@@ -30,7 +30,8 @@ void watcher_stop(watcher *self);
 
 void watcher_add(watcher *self, watched *added);
 
-/* Around any thread's stay in a driver for the sake of a wait. It must check for an exit after the first. */
+/* A thread calls these before and after it asks a driver about work or waits there, so that an exit can wait for it to
+ * come out. After watching_begin it must check life_is_exiting before it calls the driver. */
 void watching_begin(void);
 void watching_end(void);
 

@@ -74,8 +74,8 @@ weir_status opencl_marker_wait_for(weir_plugin_device *device, void *marker, uin
     TRY(CALL(event_callback, self->event, CL_COMPLETE, wake_sleepers, (void *)counter));
   }
   if (is_over(self)) return WEIR_OK;
-  /* Some drivers call back late, and PoCL 3.1 not at all after a failure. So no sleep is long beside the wait so far.
-   */
+  /* Some drivers call back late, and PoCL 3.1 not at all after a failure. So the thread also wakes by
+   * itself, after a quarter of the time that it has waited so far. */
   uint64_t sleep = SHORTEST_SLEEP_NS + (since && now > since ? (now - since) / 4 : 0);
   if (sleep > LONGEST_SLEEP_NS) sleep = LONGEST_SLEEP_NS;
   struct timespec duration = {.tv_nsec = (long)(sleep < timeout_ns ? sleep : timeout_ns)};
