@@ -35,6 +35,7 @@ static void replace(weir_status status, const char *format, va_list arguments) {
   text message = text_in(buffer, sizeof buffer);
   text_add_list(&message, format, arguments);
   keep(status, &message);
+  latest.of_work = false;
 }
 
 weir_status error_replace(weir_status status, const char *format, ...) {
@@ -81,6 +82,7 @@ weir_status error_adopt(weir_status status) {
 void error_copy(thread_error *to, const thread_error *from) {
   to->status = from->status;
   to->from_plugin = from->from_plugin;
+  to->of_work = from->of_work;
   memcpy(to->message, from->message, strlen(from->message) + 1);
 }
 

@@ -10,6 +10,7 @@
 typedef struct thread_error {
   weir_status status;
   bool from_plugin; /* and not yet taken up */
+  bool of_work;     /* queued work failed; the call that said so did its own job */
   char message[MESSAGE_SIZE];
 } thread_error;
 
@@ -17,6 +18,9 @@ thread_error *error_of_thread(void);
 
 /* Forgets the latest failure before foreign code runs, so that its message is not taken for that code's. */
 static inline void error_forget(thread_error *error) { error->status = WEIR_OK; }
+
+/* Work may fail with any status, so the status alone cannot tell a call that was refused from one that reports work. */
+static inline bool call_failed(weir_status status) { return status != WEIR_OK && !error_of_thread()->of_work; }
 
 /* These return `status`. Arguments may point into the present message. */
 PRINTF(2) COLD weir_status error_replace(weir_status status, const char *format, ...);

@@ -16,6 +16,12 @@ static void fail_from(native_queue *self, uint64_t count, failure *cause) {
   timeline_fail(&self->stream->timeline, count, cause);
 }
 
+/* If the wait was known to fail when it was submitted, that failure stands, so that the stream has only one. */
+static void inherit_from(native_queue *self, uint64_t count, failure *cause) {
+  fail_if_refused(self, cause->cancellation ? count : count - 1);
+  stream_inherit(self->stream, &self->stream->timeline, count, cause);
+}
+
 /* False while the marker is pending, or with `*out_source` a wait before it. The driver has passed that wait, but only
  * the source's own timeline knows how its work ended. */
 static bool settle(native_queue *self, marker *oldest, point *out_source) {
@@ -33,7 +39,7 @@ static bool settle(native_queue *self, marker *oldest, point *out_source) {
     }
     failure *cause = wait->inherit ? point_failure(wait->source) : NULL;
     bool failed_itself = oldest->failure && oldest->failure->status != WEIR_CANCELLED;
-    if (cause && (!failed_itself || wait->count == oldest->first_count)) fail_from(self, wait->count, cause);
+    if (cause && (!failed_itself || wait->count == oldest->first_count)) inherit_from(self, wait->count, cause);
     marker_release(wait->marker);
   }
   if (UNLIKELY(oldest->failure)) fail_from(self, oldest->first_count, oldest->failure);

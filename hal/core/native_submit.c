@@ -8,7 +8,7 @@
 /* Waits keep the markers of other streams from being reused until a marker follows them. */
 enum { MOST_UNMARKED_WAITS = 64 };
 
-static void inherit_failure(queue *work, failure *cause) {
+static void fail_with(queue *work, failure *cause) {
   if (UNLIKELY(cause)) queue_fail(work, cause);
 }
 
@@ -17,8 +17,8 @@ HOT_INLINE bool admit(native_queue *self, const command_type *type) {
   queue *work = &self->stream->work;
   timeline *completion = &self->stream->timeline;
   if (UNLIKELY(timeline_has_failed(completion))) queue_fail(work, completion->failure);
-  inherit_failure(work, load_acquire(&work->cancellation));
-  inherit_failure(work, load_acquire(&self->device->lost));
+  fail_with(work, load_acquire(&work->cancellation));
+  fail_with(work, load_acquire(&self->device->lost));
   return LIKELY(!timeline_has_failed(&self->submitted)) || type->runs_always;
 }
 
@@ -158,7 +158,7 @@ static bool wait_in_driver(native_queue *self, native_queue *source, point at, b
   self->open->waits[self->open->wait_count++] =
       (marker_wait){load_relaxed(&self->submitted.reached) + 1, at, awaited, inherit};
   /* What is known to have failed keeps later work from the driver. Other failures are merged on completion. */
-  if (inherit) inherit_failure(work, point_failure((point){&source->submitted, at.count}));
+  if (inherit) stream_inherit_in_queue(work, point_failure((point){&source->submitted, at.count}));
   return true;
 }
 
@@ -170,6 +170,6 @@ weir_status native_wait(queue *owner, point at, bool inherit, worker *runner) {
     if (!timeline_has_failed(&self->submitted) && wait_in_driver(self, source, at, inherit)) return WEIR_OK;
   }
   if (hold_until(self, at, runner)) return WEIR_NOT_READY;
-  if (inherit) inherit_failure(owner, point_failure(at));
+  if (inherit) stream_inherit_in_queue(owner, point_failure(at));
   return WEIR_OK;
 }

@@ -17,11 +17,6 @@
     .returns_soon = true                                                                                   \
   }
 
-static void inherit_failure(queue *owner, point at) {
-  failure *cause = point_failure(at);
-  if (UNLIKELY(cause)) queue_fail(owner, cause);
-}
-
 typedef struct wait_command {
   command header;
   point at;
@@ -32,7 +27,7 @@ static weir_status run_wait(queue *owner, command *header, worker *runner) {
   (void)runner;
   wait_command *self = (wait_command *)header;
   if (!point_passed(self->at) && queue_await(owner, self->at)) return WEIR_NOT_READY;
-  inherit_failure(owner, self->at);
+  stream_inherit_in_queue(owner, point_failure(self->at));
   timeline_release(self->unpinned);
   return WEIR_OK;
 }
@@ -151,7 +146,7 @@ static weir_status run_wait_all(queue *owner, command *header, worker *runner) {
     timeline_release(points->others[--points->count].timeline);
   }
   if (points->latest_write.timeline && queue_await(owner, points->latest_write)) return WEIR_NOT_READY;
-  inherit_failure(owner, points->latest_write);
+  stream_inherit_in_queue(owner, point_failure(points->latest_write));
   point_set_free(points);
   return WEIR_OK;
 }

@@ -85,8 +85,8 @@ static weir_status sync_streams(device *owner, const roster_view *view, uint64_t
   if (observing()) observe_ended_seen();
   digest failures;
   digest_begin(&failures);
-  for (size_t i = 0; i < view->count; i++)
-    digest_add(&failures, point_failure(end_of(&view->entries[i])), !view->entries[i].id);
+  for (const roster_entry *each = view->entries; each < view->entries + view->count; each++)
+    digest_add(&failures, each->id ? point_failure(end_of(each)) : stream_unseen_failure(each->stream), !each->id);
   device_take_unseen(owner, &failures);
   if (!failures.count) digest_add(&failures, load_acquire(&owner->lost), false);
   return digest_report(&failures);

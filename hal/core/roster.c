@@ -14,12 +14,13 @@ static stream *stream_of_link(list_link *link) { return CONTAINER_OF(link, strea
 weir_status roster_add(stream *added, void (*numbered)(stream *added), weir_stream *out_handle) {
   lock_take(&roster.lock);
   added->number = ++roster.last_number;
+  added->id = 0;
   if (UNLIKELY(numbered)) numbered(added);
   /* Looked at under the lock, so that a device that is being lost either refuses the stream or cancels it. */
   failure *lost = load_acquire(&added->device->lost);
   list_append(&roster.streams, &added->roster_link);
   roster.count++;
-  if (!lost) out_handle->id = slot_publish(&stream_table, &added->slot);
+  if (!lost) out_handle->id = added->id = slot_publish(&stream_table, &added->slot);
   lock_drop(&roster.lock);
   return failure_report(lost);
 }
@@ -29,6 +30,16 @@ void roster_remove(stream *ended) {
   list_remove(&roster.streams, &ended->roster_link);
   roster.count--;
   lock_drop(&roster.lock);
+}
+
+stream *roster_find(weir_stream handle) {
+  lock_take(&roster.lock);
+  list_link *link = roster.streams.first;
+  while (link && stream_of_link(link)->id != handle.id) link = link->next;
+  stream *found = link ? stream_of_link(link) : NULL;
+  if (found) timeline_retain(&found->timeline);
+  lock_drop(&roster.lock);
+  return found;
 }
 
 weir_status roster_view_take(const device *only, bool claim, roster_view *out_view) {

@@ -9,6 +9,9 @@
 weir_status roster_add(stream *added, void (*numbered)(stream *added), weir_stream *out_handle);
 void roster_remove(stream *ended);
 
+/* The stream that has or had that handle, retained; NULL once it has ended. Takes time in proportion to the list. */
+stream *roster_find(weir_stream handle);
+
 typedef struct roster_entry {
   stream *stream; /* retained */
   uint64_t id;    /* its handle, or 0 if it had been destroyed */

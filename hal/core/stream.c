@@ -39,6 +39,28 @@ weir_status stream_error(stream *self, weir_status status) {
   return error_prefix(status, "%s", buffer);
 }
 
+/* The program knows that it cancelled the other stream, but not what that costs this one (F5). */
+void stream_inherit(stream *self, timeline *line, uint64_t count, failure *cause) {
+  if (!cause->cancellation || timeline_has_failed(line)) {
+    timeline_fail(line, count, cause);
+    return;
+  }
+  char buffer[MESSAGE_SIZE / 3];
+  text name = text_in(buffer, sizeof buffer);
+  stream_describe(&self->timeline, &name);
+  failure *own = failure_through_cancelling(buffer, cause);
+  timeline_fail(line, count, own);
+  failure_release(own);
+}
+
+failure *stream_unseen_failure(stream *self) {
+  failure *failed = point_failure(stream_end(self));
+  if (!failed || load_relaxed(&failed->seen)) return NULL;
+  const failure *own = load_acquire(&self->work.cancellation);
+  bool lost_work = load_relaxed(&self->timeline.failed_at) < stream_end(self).count && !(own && own->cancellation);
+  return !failed->cancellation || lost_work ? failed : NULL;
+}
+
 static void recycle(timeline *line) {
   stream *self = stream_of_timeline(line);
   queue_destroy(&self->work);
@@ -62,9 +84,10 @@ void stream_work_ended(timeline *line, worker *runner) {
   uses_detach(stream_as_user(self));
   accounts_close(self);
   if (observing()) observe_line_ended(line->observer);
-  if (timeline_has_failed(line)) {
+  failure *unseen = stream_unseen_failure(self);
+  if (UNLIKELY(unseen)) {
     lock_take(&self->device->slot.lock);
-    unseen_add(&self->device->unseen, line->failure);
+    unseen_add(&self->device->unseen, unseen);
     lock_drop(&self->device->slot.lock);
   }
   queue_ended(self, line, runner);

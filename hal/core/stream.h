@@ -30,6 +30,7 @@ typedef struct stream {
   refcount open_queues;
   bool synchronous;
   list_link roster_link;
+  uint64_t id; /* the handle that it had, which outlasts a destroy */
   uint64_t number, device_id, flags, max_pending;
   const backend *backend; /* with the index, names the device after it is closed */
   uint32_t device_index;
@@ -118,6 +119,18 @@ void stream_close(stream *self);
 
 /* Fails the stream from its first command that has not started. */
 void stream_cancel(stream *self, failure *cause);
+
+/* Fails `line`, which is one of the stream's timelines, from `count` on, because it waited for work that failed. */
+COLD void stream_inherit(stream *self, timeline *line, uint64_t count, failure *cause);
+
+/* The same for the command that the stream's queue is running. `cause` may be NULL. */
+HOT_INLINE void stream_inherit_in_queue(queue *work, failure *cause) {
+  if (LIKELY(!cause)) return;
+  stream_inherit(stream_of_queue(work), work->progress, load_relaxed(&work->progress->reached) + 1, cause);
+}
+
+/* The failure of a stream that is destroyed and done, unless the program knows of it or lost nothing by it (F5). */
+failure *stream_unseen_failure(stream *self);
 
 /* Puts the stream's name in front of the thread's message. */
 weir_status stream_error(stream *self, weir_status status);

@@ -62,10 +62,10 @@ weir_status weir_stream_sync_callbacks(weir_stream stream, uint64_t timeout_ns) 
 static weir_status cancel(weir_stream handle) {
   stream *self = NULL;
   TRY(stream_acquire(handle, &self));
-  char buffer[MESSAGE_SIZE / 2];
+  char buffer[MESSAGE_SIZE / 3];
   text name = text_in(buffer, sizeof buffer);
   self->timeline.type->describe(&self->timeline, &name);
-  failure *cause = failure_format(WEIR_CANCELLED, true, "%s was cancelled by weir_stream_cancel", buffer);
+  failure *cause = failure_of_cancelling(buffer);
   stream_cancel(self, cause);
   failure_release(cause);
   stream_release(self);

@@ -61,6 +61,7 @@ static void dismantle(state *self) {
       free(each);
     }
   }
+  unseen_clear(&self->retired);
   slot_give_back(&state_table, &self->slot);
 }
 
@@ -77,6 +78,7 @@ static weir_status create(weir_device device, const weir_state_desc *given, weir
   self->random = desc.seed;
   self->permits_out = self->permits_held = 0;
   self->streams = self->events = (lender){0};
+  self->retired = (unseen_failures){0};
   const uint32_t counts[STREAM_KINDS] = {1, 1, desc.download_streams, desc.peer_streams, 1};
   weir_status status = WEIR_OK;
   for (int kind = 0; kind < STREAM_KINDS; kind++) {
@@ -132,22 +134,32 @@ typedef struct sync_run {
   thread_error first_failure;
 } sync_run;
 
-/* A stream's own failure may have any status, so whether it finished is asked apart. Stale streams have ended. */
+static void note_outcome(sync_run *run, weir_status status) {
+  run->unfinished = call_failed(status);
+  if (run->unfinished || (status != WEIR_OK && !run->first_failure.status))
+    error_copy(&run->first_failure, error_of_thread());
+}
+
+static bool is_gone(weir_status status) { return status == WEIR_STALE_HANDLE && call_failed(status); }
+
 static void sync_stream(sync_run *run, weir_stream stream) {
   if (run->unfinished) return;
   weir_status status = weir_stream_sync(stream, time_left(run->deadline));
-  weir_stream_info info = {.size = sizeof info};
-  if (status != WEIR_OK && status != WEIR_STALE_HANDLE) {
-    thread_error seen;
-    error_copy(&seen, error_of_thread());
-    run->unfinished =
-        status == WEIR_NOT_READY || (weir_stream_get_info(stream, &info) == WEIR_OK && info.status != status);
-    if (run->unfinished || !run->first_failure.status) error_copy(&run->first_failure, &seen);
+  if (!is_gone(status)) {
+    note_outcome(run, status);
+    if (run->unfinished) return;
+    status = weir_stream_sync_callbacks(stream, time_left(run->deadline));
   }
-  status = run->unfinished ? WEIR_OK : weir_stream_sync_callbacks(stream, time_left(run->deadline));
-  if (status == WEIR_OK || status == WEIR_STALE_HANDLE) return;
-  run->unfinished = true;
-  error_copy(&run->first_failure, error_of_thread());
+  note_outcome(run, is_gone(status) ? aftermath_sync(stream, time_left(run->deadline)) : status);
+}
+
+static weir_status report_retired(weir_state handle) {
+  state *self = NULL;
+  digest failures;
+  digest_begin(&failures);
+  TRY(state_lock(handle, &self));
+  digest_take(&failures, &self->retired);
+  return state_unlock(self, digest_report(&failures));
 }
 
 /* The caller frees them. */
@@ -175,7 +187,8 @@ static weir_status sync_all(weir_state handle, uint64_t timeout, bool *out_finis
   free(streams);
   sync_stream(&run, worker); /* a callback may have given it more */
   *out_finished = !run.unfinished;
-  if (run.first_failure.status) error_copy(error_of_thread(), &run.first_failure);
+  if (!run.first_failure.status) return report_retired(handle);
+  error_copy(error_of_thread(), &run.first_failure);
   return run.first_failure.status;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/slots.h"
 #include "base/tree.h"
+#include "core/aftermath.h"
 #include "runtime/sleepers.h"
 
 enum { EXECUTE_STREAM = WEIR_STATE_STREAM_PEER + 1, STREAM_KINDS };
@@ -39,6 +40,7 @@ typedef struct state {
   lender streams, events;
   uint32_t permits_out, permits_held; /* the second are those not yet given to a stream */
   list permit_sleepers;
+  unseen_failures retired; /* of streams that the pool has destroyed, for the next sync */
   uint64_t random;
 } state;
 

@@ -60,12 +60,21 @@ static weir_status adopt(weir_state handle, bool event, loan added) {
 
 typedef enum fitness { FIT, BUSY, SPENT } fitness;
 
-/* A failure is left unseen, for the device's next sync (F5). The parent has waited for its own substream's work. */
+/* A failure is left unseen, for the next sync of the state or its device. The parent has waited for its own substream's work. */
 static fitness examine(weir_stream stream, bool follows_parent) {
   weir_stream_info info = {.size = sizeof info};
   if (weir_stream_get_info(stream, &info) != WEIR_OK) return SPENT;
   bool busy = (info.pending_operations && (!follows_parent || info.status != WEIR_OK)) || info.pending_callbacks;
   return busy ? BUSY : info.status == WEIR_OK ? FIT : SPENT;
+}
+
+/* Destroys a stream of the pool that has no work. */
+static void retire(weir_state handle, weir_stream stream) {
+  state *self = NULL;
+  if (state_lock(handle, &self) != WEIR_OK) return;
+  aftermath_keep_failure(stream, &self->retired);
+  lock_drop(&self->slot.lock);
+  (void)weir_stream_destroy(stream);
 }
 
 /* With the lock: the parent's latest substream if that was the last to come back, or else the oldest. */
@@ -88,7 +97,7 @@ static weir_status reuse_stream(weir_state handle, weir_stream parent, weir_stre
     bool follows_parent = parent.id && each->parent.id == parent.id;
     lock_drop(&self->slot.lock);
     fitness found = examine(stream, follows_parent);
-    if (found == SPENT) (void)weir_stream_destroy(stream);
+    if (found == SPENT) retire(handle, stream);
     TRY(state_lock(handle, &self));
     if (found == SPENT) forget(&self->streams, each);
     if (found == BUSY) shelve(&self->streams, each);
@@ -128,7 +137,7 @@ static void trim_streams(weir_state handle) {
   lock_drop(&self->slot.lock);
   if (!oldest) return;
   bool busy = examine(stream, false) == BUSY;
-  if (!busy) (void)weir_stream_destroy(stream);
+  if (!busy) retire(handle, stream);
   if (state_lock(handle, &self) != WEIR_OK) return;
   (busy ? shelve : forget)(&self->streams, oldest);
   lock_drop(&self->slot.lock);
@@ -157,7 +166,7 @@ static weir_status begin_substream(weir_state handle, weir_stream parent, weir_s
   if (!parent.id) return error_set(WEIR_INVALID_ARGUMENT, "the parent's handle is zero");
   TRY(borrow_stream(handle, parent, out_substream));
   weir_status status = weir_stream_wait_stream(*out_substream, parent);
-  if (status == WEIR_OK) return WEIR_OK;
+  if (!call_failed(status)) return WEIR_OK; /* a failure of the parent is now the substream's, and comes with the join */
   thread_error refusal;
   error_copy(&refusal, error_of_thread());
   (void)take_back_stream(handle, *out_substream, true, false);
@@ -179,8 +188,12 @@ static weir_status join_substream(weir_state handle, weir_stream substream) {
   weir_stream parent = lent->parent;
   lock_drop(&self->slot.lock);
   weir_status status = weir_stream_wait_stream(parent, substream);
-  if (status != WEIR_STALE_HANDLE) TRY(status);
-  return take_back_stream(handle, substream, true, status == WEIR_OK);
+  if (call_failed(status)) return status == WEIR_STALE_HANDLE ? take_back_stream(handle, substream, true, false) : status;
+  thread_error outcome;
+  if (status != WEIR_OK) error_copy(&outcome, error_of_thread());
+  TRY(take_back_stream(handle, substream, true, true));
+  if (status != WEIR_OK) error_copy(error_of_thread(), &outcome);
+  return status;
 }
 
 weir_status weir_state_join_substream(weir_state state, weir_stream substream) {

@@ -82,7 +82,7 @@ static weir_status allocate(weir_state handle, weir_stream stream, weir_memory m
   TRY(weir_buffer_alloc_on(rules.compute, memory, size, out_buffer));
   weir_status status =
       stream.id == rules.compute.id ? WEIR_OK : weir_stream_wait_buffer(stream, *out_buffer, WEIR_WRITE);
-  if (status == WEIR_OK) return WEIR_OK;
+  if (!call_failed(status)) return WEIR_OK;
   (void)weir_buffer_release(*out_buffer);
   out_buffer->id = 0;
   return status;

@@ -24,6 +24,11 @@ void unseen_add(unseen_failures *unseen, failure *cause) {
   }
 }
 
+void unseen_clear(unseen_failures *unseen) {
+  while (unseen->count) failure_release(unseen->kept[--unseen->count]);
+  *unseen = (unseen_failures){0};
+}
+
 void digest_begin(digest *self) {
   self->status = WEIR_OK;
   self->count = self->described = 0;
@@ -42,13 +47,10 @@ void digest_add(digest *self, failure *cause, bool unseen_only) {
 }
 
 void digest_take(digest *self, unseen_failures *unseen) {
-  for (uint32_t i = 0; i < unseen->count; i++) {
-    digest_add(self, unseen->kept[i], true);
-    failure_release(unseen->kept[i]);
-  }
+  for (uint32_t i = 0; i < unseen->count; i++) digest_add(self, unseen->kept[i], true);
   if (unseen->overflow && !self->count) self->status = unseen->overflow_status;
   self->count += unseen->overflow;
-  *unseen = (unseen_failures){0};
+  unseen_clear(unseen);
 }
 
 weir_status digest_report(digest *self) {

@@ -17,6 +17,9 @@ typedef struct unseen_failures {
 
 void unseen_add(unseen_failures *unseen, failure *cause);
 
+/* Empties it, and leaves the failures unseen. */
+void unseen_clear(unseen_failures *unseen);
+
 typedef struct digest {
   weir_status status; /* of the first */
   uint64_t count, described;

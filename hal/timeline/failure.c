@@ -7,7 +7,7 @@
 
 /* One for each status, with a reference that is never dropped. */
 static failure spares[] = {
-#define SPARE(name, value, meaning) [value] = {1, (value), false, meaning " (no memory was left for the details)"},
+#define SPARE(name, value, meaning) [value] = {1, (value), false, meaning " (no memory was left for the details)", NULL},
     WEIR_STATUS_MAP(SPARE)
 #undef SPARE
 };
@@ -27,7 +27,21 @@ failure *failure_format(weir_status status, bool seen, const char *format, ...) 
     store_relaxed(&made->seen, seen);
     return made;
   }
-  *made = (failure){1, status, seen, memcpy(made + 1, buffer, size)};
+  *made = (failure){1, status, seen, memcpy(made + 1, buffer, size), NULL};
+  return made;
+}
+
+static bool is_spare(const failure *made) { return made == &spares[WEIR_CANCELLED]; }
+
+failure *failure_of_cancelling(const char *name) {
+  failure *made = failure_format(WEIR_CANCELLED, true, "%s was cancelled by weir_stream_cancel", name);
+  if (!is_spare(made)) made->cancellation = made->message;
+  return made;
+}
+
+failure *failure_through_cancelling(const char *name, const failure *cause) {
+  failure *made = failure_format(WEIR_CANCELLED, false, "%s lost its work because %s", name, cause->cancellation);
+  if (!is_spare(made)) made->cancellation = made->message + strlen(made->message) - strlen(cause->cancellation);
   return made;
 }
 
@@ -38,5 +52,7 @@ void failure_release(failure *shared) {
 weir_status failure_report(failure *shared) {
   if (!shared) return WEIR_OK;
   store_relaxed(&shared->seen, true);
-  return error_set(shared->status, "%s", shared->message);
+  weir_status status = error_set(shared->status, "%s", shared->message);
+  error_of_thread()->of_work = true;
+  return status;
 }
