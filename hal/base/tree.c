@@ -84,3 +84,13 @@ void tree_each_overlap(const tree *set, uint64_t start, uint64_t end, void (*vis
     if (node->end > start) visit(node, arg);
   }
 }
+
+tree_node *tree_next_overlap(const tree *set, uint64_t start, uint64_t end, tree_place after) {
+  for (tree_node *node = set->root; node && node->furthest_end > start; node = node->right) {
+    if (node->start != after.start ? node->start < after.start : (uintptr_t)node <= after.address) continue;
+    tree_node *earlier = node->left ? tree_next_overlap(&(tree){node->left}, start, end, after) : NULL;
+    if (earlier || node->start >= end) return earlier;
+    if (node->end > start) return node;
+  }
+  return NULL;
+}

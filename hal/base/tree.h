@@ -59,6 +59,17 @@ static inline tree_node *tree_at_least(const tree *set, uint64_t start) {
 void tree_each_overlap(const tree *set, uint64_t start, uint64_t end, void (*visit)(tree_node *node, void *arg),
                        void *arg);
 
+/* Where a node stands in the order of a set. It stays good when the node has left. All zero is before every node. */
+typedef struct tree_place {
+  uint64_t start;
+  uintptr_t address;
+} tree_place;
+
+static inline tree_place tree_place_of(const tree_node *node) { return (tree_place){node->start, (uintptr_t)node}; }
+
+/* The first node past `after` that shares a position with the range, or NULL. */
+tree_node *tree_next_overlap(const tree *set, uint64_t start, uint64_t end, tree_place after);
+
 /* Of the nodes with start <= position < end, one that starts last; or NULL. */
 tree_node *tree_find(const tree *set, uint64_t position);
 

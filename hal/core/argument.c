@@ -47,6 +47,8 @@ weir_status arguments_use(stream *on, const weir_arg *args, size_t count, use **
 
 void arguments_mark(stream *on, const weir_arg *args, size_t count, use *const *uses) {
   for (size_t i = 0; i < count; i++) {
-    if (uses[i]) stream_mark_use(on, uses[i], enqueue_count(on), args[i].access);
+    if (!uses[i]) continue;
+    span bytes = {args[i].offset, args[i].offset + argument_length(&args[i], buffer_of_use(uses[i]))};
+    stream_mark_declared(on, uses[i], enqueue_count(on), bytes, args[i].access);
   }
 }

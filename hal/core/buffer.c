@@ -53,7 +53,8 @@ static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_han
   TRY(stream_lock(stream_handle, &on));
   weir_status status = use_get(stream_as_user(on), &buffer_table, buffer_handle.id, &held);
   if (status == WEIR_OK && on->native) native_count_foreign_work(on->native, false);
-  if (status == WEIR_OK) stream_mark_use(on, held, stream_end(on).count, access);
+  if (status == WEIR_OK)
+    stream_mark_declared(on, held, stream_end(on).count, (span){0, buffer_of_use(held)->size}, access);
   return stream_unlock(on, status);
 }
 
@@ -124,6 +125,27 @@ uint64_t buffer_owning(uint64_t *address) {
   tree_each_overlap(&addresses.ranges, *address, *address + 1, note_if_allocated, &owner);
   uint64_t id = owner ? owner->last_id : 0;
   if (owner) *address -= owner->addresses.start;
+  lock_drop(&addresses.lock);
+  return id;
+}
+
+static buffer *next_at(address_search *search) {
+  for (tree_node *node = NULL;
+       (node = tree_next_overlap(&addresses.ranges, search->wanted.start, search->wanted.end, search->place));) {
+    buffer *each = CONTAINER_OF(node, buffer, addresses);
+    search->place = tree_place_of(node);
+    if (each->memory->host_access && load_relaxed(&each->resource.slot.id)) return each;
+  }
+  return NULL;
+}
+
+uint64_t buffer_next_at(address_search *search) {
+  if (search->done) return 0;
+  lock_take(&addresses.lock);
+  buffer *found = next_at(search);
+  uint64_t id = found ? load_relaxed(&found->resource.slot.id) : 0;
+  address_search ahead = *search;
+  search->done = !found || !next_at(&ahead);
   lock_drop(&addresses.lock);
   return id;
 }

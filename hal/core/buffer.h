@@ -13,6 +13,7 @@ typedef struct buffer {
   tree_node addresses;
   weir_memory kind;
   bool wrapped, pooled;
+  bool withheld; /* it is released, and keeps its chunk until its uses have passed */
   bool may_be_stashed;
   uint64_t last_id;
   bool sheds; /* its release took the heap over its cap */
@@ -51,6 +52,16 @@ void buffer_withdraw(buffer *self);
 
 /* The live buffer that Weir allocated around `*address`, which then becomes an offset; or 0. */
 uint64_t buffer_owning(uint64_t *address);
+
+/* Goes through the live buffers that the host can reach and that share a byte with `wanted`. */
+typedef struct address_search {
+  span wanted;
+  tree_place place;
+  bool done;
+} address_search;
+
+/* The handle of the next, or 0. */
+uint64_t buffer_next_at(address_search *search);
 
 void buffers_release_orphans(void);
 void buffers_after_fork(void);

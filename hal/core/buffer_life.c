@@ -10,7 +10,8 @@
 static buffer *buffer_of_errand(errand *disposal) { return CONTAINER_OF(disposal, buffer, resource.disposal); }
 
 static void return_chunk(buffer *self) {
-  if (self->chunk) heap_give_back(buffer_heap(self), self->chunk, self->size);
+  if (self->chunk)
+    (self->withheld ? heap_give_back_withheld : heap_give_back)(buffer_heap(self), self->chunk, self->size);
   self->chunk = NULL;
 }
 
@@ -66,6 +67,8 @@ static bool hand_over(use *ended) {
 static void on_handed_over(resource *released) {
   buffer *self = (buffer *)(void *)released;
   if (self->pooled && !poisons()) return_chunk(self);
+  self->withheld = self->chunk != NULL;
+  if (self->withheld) heap_withhold(buffer_heap(self), self->size);
 }
 
 static const release_steps buffer_release_steps = {on_stale, hand_over, on_handed_over};
@@ -83,7 +86,7 @@ static weir_status release(weir_buffer handle) {
   buffer *self = (buffer *)(void *)slot_lock(&buffer_table, handle.id);
   if (!self) return slot_error_in_release(&buffer_table, handle.id);
   resource *released = &self->resource;
-  bool has_one_user = released->uses.last == &released->first_use.link && !released->failed_write.timeline &&
+  bool has_one_user = released->uses.last == &released->first_use.link && !released->history.failed_write.timeline &&
                       load_acquire(&released->keepers) == 2;
   store_relaxed(&released->slot.id, 0);
   lock_drop(&released->slot.lock);
@@ -112,7 +115,7 @@ HOT_INLINE weir_status begin(device *owner, uint64_t device_id, weir_memory memo
   self->kind = memory;
   self->memory = &self->own;
   self->chunk = NULL;
-  self->wrapped = self->pooled = self->sheds = self->may_be_stashed = false;
+  self->wrapped = self->pooled = self->withheld = self->sheds = self->may_be_stashed = false;
   self->on_release = NULL;
   status = allocation_init(&self->own, owner, memory);
   if (status != WEIR_OK) give_back(&self->resource.disposal);
@@ -183,7 +186,8 @@ static weir_status obtain_unlocked(buffer *self, stream *on, weir_stream handle,
 /* The allocation is a write, which is all that stands for the stream's earlier work on the memory. */
 HOT_INLINE void mark_allocation(stream *on, use *first) {
   if (on->native) native_count_foreign_work(on->native, false);
-  stream_mark_use(on, first, stream_end(on).count, WEIR_WRITE);
+  first->doubts = stream_doubts(on);
+  history_restart(first, stream_end(on).count, buffer_of_use(first)->size);
 }
 
 /* Called with the stream's lock, which it drops. `own` may be NULL. */

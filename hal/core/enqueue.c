@@ -11,16 +11,29 @@ static int32_t room_left(stream *self) {
   return (int32_t)self->max_pending - (int32_t)(stream_pending_work(self) + stream_pending_callbacks(self));
 }
 
-/* Counts only commands that were pending both before and after the look at the hold, since others come and go. */
-static uint64_t held_up_to(point end) {
-  if (!timeline_is_behind_hold(end.timeline)) return 0;
+static uint64_t pending_up_to(point end) {
   uint64_t reached = load_acquire(&end.timeline->reached);
   return end.count > reached ? end.count - reached : 0;
 }
 
+/* A callback that waits for an executor is on a hold of the library's own, which stops only that executor's stages. */
+static bool sleeps_on_hold(const job *callbacks) {
+  timeline *ahead = hold_ahead_of_job(callbacks);
+  bool held = ahead && (!hold_is_internal(ahead) || errand_is_running(ERRAND_STAGE));
+  timeline_release(ahead);
+  return held;
+}
+
+/* Counts only commands that were pending both before and after the look at the hold, since others come and go. */
 static bool room_depends_on_hold(stream *self) {
   callback_queue *callbacks = load_acquire(&self->callbacks);
-  return held_up_to(stream_end(self)) + (callbacks ? held_up_to(queue_end(&callbacks->queue)) : 0) >= self->max_pending;
+  point end = stream_end(self);
+  uint64_t held = timeline_is_behind_hold(end.timeline) ? pending_up_to(end) : 0;
+  if (callbacks) {
+    end = queue_end(&callbacks->queue);
+    if (timeline_is_behind_hold(end.timeline) || sleeps_on_hold(&callbacks->queue.job)) held += pending_up_to(end);
+  }
+  return held >= self->max_pending;
 }
 
 /* The next command to finish. Callbacks come first while they can run, since the work may be stuck. */
@@ -51,7 +64,8 @@ static weir_status block_until_room(stream *self, weir_stream handle) {
   (void)point_poll(stream_end(self));
   if (room_left(self) > 0) return WEIR_OK;
   if (self->flags & WEIR_STREAM_FAIL_WHEN_FULL) return full(self, "asked not to wait");
-  if (worker_of_thread()) return full(self, "host code may not wait for room");
+  if (worker_of_thread() && !errand_is_running(ERRAND_STAGE))
+    return full(self, "a host function or callback may not wait for room");
   wait_scope scope;
   wait_begin(&scope, WEIR_FOREVER);
   weir_status status = WEIR_OK;

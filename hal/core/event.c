@@ -157,12 +157,12 @@ static weir_status record(weir_event event_handle, weir_stream stream_handle) {
 
 weir_status weir_event_record(weir_event event, weir_stream stream) { return API(record(event, stream)); }
 
-static weir_status begin_hold(weir_event handle) {
+static weir_status begin_hold(weir_event handle, bool internal) {
   event *self = NULL;
   point held;
   TRY(observe_start());
   TRY(event_lock(handle, &self));
-  weir_status status = hold_create(handle.id, &held);
+  weir_status status = hold_create(handle.id, internal, &held);
   if (status != WEIR_OK) {
     lock_drop(&self->slot.lock);
     return status;
@@ -171,7 +171,9 @@ static weir_status begin_hold(weir_event handle) {
   return WEIR_OK;
 }
 
-weir_status weir_event_hold(weir_event event) { return API(begin_hold(event)); }
+weir_status weir_event_hold(weir_event event) { return API(begin_hold(event, false)); }
+
+weir_status event_hold_internally(weir_event handle) { return begin_hold(handle, true); }
 
 weir_status event_capture(weir_event handle, point *out_point) {
   event *self = NULL;
@@ -189,6 +191,14 @@ static failure *signalled_failure(weir_event handle, weir_status status) {
                         explained ? ": " : "", explained ? weir_last_error() : "");
 }
 
+static _Thread_local bool signalled_here;
+
+bool event_take_signalled_here(void) {
+  bool signalled = signalled_here;
+  signalled_here = false;
+  return signalled;
+}
+
 static weir_status end_hold(weir_event handle, weir_status given) {
   point at;
   TRY(event_capture(handle, &at));
@@ -199,6 +209,7 @@ static weir_status end_hold(weir_event handle, weir_status given) {
   weir_status status = timeline_is_hold(at.timeline)
                            ? hold_signal(at.timeline, cause)
                            : error_set(WEIR_INVALID_ARGUMENT, "event 0x%" PRIx64 " is not held", handle.id);
+  if (status == WEIR_OK && !hold_is_internal(at.timeline)) signalled_here = true;
   failure_release(cause);
   timeline_release(at.timeline);
   return status;

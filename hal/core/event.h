@@ -25,4 +25,10 @@ weir_status event_capture(weir_event handle, point *out_point);
 
 void events_destroy_all(void);
 
+/* weir_event_hold for a wait of the library's own, which release-all and shutdown cancel only as a last resort. */
+weir_status event_hold_internally(weir_event handle);
+
+/* Whether this thread has signalled one of the program's holds since it last asked. */
+bool event_take_signalled_here(void);
+
 #endif

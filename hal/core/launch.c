@@ -188,7 +188,7 @@ HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, con
   bool straight = stream_goes_straight(on, launch_type.name);
   launch_command *queued = straight ? NULL : queue_reserve(&on->work, size);
   if (!straight && !queued) return enqueue_no_memory(on);
-  stream_mark_use(on, module_use, enqueue_count(on), WEIR_READ);
+  stream_mark_read(on, module_use, enqueue_count(on));
   if (count) arguments_mark(on, args, count, uses);
   if (straight) return launch_straight(on, launched, &grid, args, count, uses);
   queued->header.size = size;

@@ -1,21 +1,22 @@
 #include "core/memory.h"
 
+#include <inttypes.h>
+
 #include "base/sized.h"
 #include "core/account.h"
 #include "core/native.h"
 #include "core/observation.h"
 #include "core/order.h"
-#include "sched/wait.h"
+#include "core/patience.h"
 
 static void ask_driver(point newest) {
   native_cover(native_of_timeline(newest.timeline), newest.count);
   (void)point_poll(newest);
 }
 
-static void refresh(heap *of, recall_kind recall) {
-  accounts_recall(of, recall);
-  heap_each_polled(of, ask_driver);
-  heap_sweep(of);
+static void refresh(heap *of) {
+  accounts_recall(of, RECALL_ALL);
+  heap_sweep(of, true, ask_driver);
 }
 
 static bool evict(heap *of, void (*dispose)(allocation *idle)) {
@@ -28,7 +29,7 @@ static bool evict_one(heap *of) { return evict(of, allocation_discard); }
 
 void memory_shed(heap *of) {
   accounts_recall(of, RECALL_UNLOCKED);
-  heap_sweep(of);
+  heap_sweep(of, false, NULL);
   while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
 }
 
@@ -36,7 +37,7 @@ void memory_shed(heap *of) {
 static bool empty_caches(device *owner) {
   bool any = false;
   for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
-    refresh(each, RECALL_ALL);
+    refresh(each);
     while (evict(each, wait_would_deadlock() ? allocation_destroy : allocation_discard)) any = true;
   }
   return any;
@@ -56,89 +57,140 @@ typedef struct search {
   device *owner;
   weir_memory memory;
   heap *heap;
-  size_t size;
-  taker who; /* with no timeline for a buffer of no stream */
-  wait_scope scope;
+  demand demand;
+  patience patience;
   chunk *found;
 } search;
 
-static bool find_cached(search *self) {
-  refresh(self->heap, RECALL_UNLOCKED);
-  self->found = heap_take_recalled(self->heap, self->size);
-  if (!self->found && self->who.timeline) self->found = heap_take_claimed(self->heap, self->size, &self->who);
+/* With `waiting`, also memory that the stream must wait for another to pass. */
+static bool find_claimed(search *self, bool waiting) {
+  taker who = self->demand.who;
+  if (!who.timeline || (waiting && !who.may_wait)) return false;
+  who.may_wait = waiting;
+  self->found = heap_take_claimed(self->heap, self->demand.size, &who);
   return self->found;
 }
 
-/* False if there is no release to wait for, or this thread may not. */
-static bool await_release(search *self, heap *of, bool even_communication) {
-  point next = heap_next_release(of, even_communication);
-  bool passed = next.timeline && wait_for(&self->scope, next) == WEIR_OK;
-  timeline_release(next.timeline);
-  if (passed) heap_sweep(of);
-  return passed;
+static bool find_cached(search *self) {
+  accounts_recall(self->heap, RECALL_UNLOCKED);
+  if ((self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who))) return true;
+  heap_sweep(self->heap, false, ask_driver);
+  self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who);
+  return self->found || find_claimed(self, false);
 }
 
-static bool await_any_release(search *self) {
-  for (weir_memory step = 0; step < MEMORY_KINDS; step++) {
-    if (await_release(self, &self->owner->heaps[(self->memory + step) % MEMORY_KINDS], true)) return true;
+static bool await_release(search *self, heap *of, release next) {
+  return patience_wait(&self->patience, of, next, self->demand.size);
+}
+
+/* `demands` has one for each kind of memory. */
+static bool await_any_release(search *self, const demand *demands) {
+  for (int in_doubt = 0; in_doubt < 2; in_doubt++) {
+    for (weir_memory step = 0; step < MEMORY_KINDS; step++) {
+      weir_memory memory = (self->memory + step) % MEMORY_KINDS;
+      heap *of = &self->owner->heaps[memory];
+      release next = pressure_next_release(of, &demands[memory], true);
+      if (next.at.timeline && next.in_doubt == in_doubt) return await_release(self, of, next);
+      timeline_release(next.at.timeline);
+    }
   }
   return false;
 }
 
 static weir_status grow(search *self, segment planned) {
   allocation *added = NULL;
+  planned.grown_for = self->demand.who.number;
   TRY(allocation_create(self->owner, self->memory, planned, &added));
-  self->found = heap_take_new(self->heap, self->size, &added->segment);
+  self->found = heap_take_new(self->heap, self->demand.size, &added->segment);
   if (self->found) return WEIR_OK;
   allocation_destroy(added);
   return error_no_memory("the record of a chunk");
 }
 
 static weir_status grow_when_short(search *self) {
-  for (;;) {
-    empty_caches(self->owner);
-    (void)await_frees(&self->scope);
-    weir_status status = grow(self, heap_plan_segment(self->heap, self->size, true));
+  demand demands[MEMORY_KINDS] = {0};
+  for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++)
+    demands[memory].horizon = pressure_horizon(&self->owner->heaps[memory]);
+  for (empty_caches(self->owner);;) {
+    (void)await_frees(&self->patience.scope);
+    weir_status status = grow(self, heap_plan_segment(self->heap, self->demand.size, true));
     if (status != WEIR_OUT_OF_MEMORY) return status;
     thread_error refusal;
     error_copy(&refusal, error_of_thread());
-    bool released = await_any_release(self);
+    self->demand.who.any_segment = true;
+    if (find_cached(self) || find_claimed(self, true)) return WEIR_OK;
+    bool waited = await_any_release(self, demands);
     if (find_cached(self)) return WEIR_OK;
     error_copy(error_of_thread(), &refusal);
-    if (!released && !empty_caches(self->owner)) return status; /* another thread may have swept a claim */
+    if (!empty_caches(self->owner) && !waited) return status; /* another thread may have swept a claim */
   }
 }
 
-static weir_status obtain(search *self) {
-  do {
-    if (find_cached(self)) return WEIR_OK;
-    memory_shed(self->heap);
-  } while (self->heap->caches && heap_is_over_cap(self->heap, 0) && await_release(self, self->heap, false));
+/* Does one thing that may spare the heap from growing by `growth`. False if nothing is left to try. */
+static bool make_room(search *self, size_t growth) {
+  heap *of = self->heap;
+  size_t size = self->demand.size;
+  memory_shed(of);
+  while (pressure_is_bloated(of, size, growth)) {
+    if (heap_share_idle(of, size)) return true;
+    if (!evict_one(of)) break;
+  }
+  if (!of->caches) return false;
+  release next = pressure_next_misfit(of, &self->demand, growth);
+  bool over_cap = heap_is_over_cap(of, 0);
+  bool is_short = over_cap || next.at.timeline || pressure_is_far_ahead(of, size, growth);
+  if (is_short && find_claimed(self, true)) {
+    timeline_release(next.at.timeline);
+    return true;
+  }
+  if (over_cap && !next.at.timeline) next = pressure_next_release(of, &self->demand, false);
+  return await_release(self, of, next);
+}
 
-  segment planned = heap_plan_segment(self->heap, self->size, false);
-  while (heap_is_bloated(self->heap, self->size, planned.size) && evict_one(self->heap)) continue;
+static weir_status obtain(search *self) {
+  if (find_cached(self)) return WEIR_OK;
+  pressure_note_miss(self->heap, &self->demand);
+  segment planned = heap_plan_segment(self->heap, self->demand.size, false);
+  while (make_room(self, planned.size)) {
+    if (self->found || find_cached(self)) return WEIR_OK;
+  }
+  /* Making room has swept the claims once more. */
+  if ((self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who))) return WEIR_OK;
   weir_status status = grow(self, planned);
   return status == WEIR_OUT_OF_MEMORY ? grow_when_short(self) : status;
+}
+
+static weir_status admit(heap *into, size_t size) {
+  if (size > PTRDIFF_MAX) return error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds");
+  if (heap_admit(into, size)) return WEIR_OK;
+  accounts_recall(into, RECALL_ALL);
+  if (heap_admit(into, size)) return WEIR_OK;
+  weir_memory_stats stats = heap_stats(into);
+  return error_set(WEIR_OUT_OF_MEMORY, "with %" PRIu64 " bytes in use, that would pass the program's limit of %" PRIu64,
+                   stats.in_use, stats.limit);
 }
 
 static taker taker_of(stream *on) {
   bool has_room = stream_pending_work(on) + stream_pending_callbacks(on) < on->max_pending;
   bool may_wait = has_room && !(on->flags & WEIR_STREAM_NO_REUSE_WAITS) && !stream_communicates(on);
-  return (taker){&on->timeline, on->device_id, on->role, may_wait};
+  return (taker){&on->timeline, on->number, on->device_id, on->role, may_wait, false};
 }
 
 weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream *on, weir_stream handle,
                           chunk **out_chunk) {
-  search self = {.owner = owner, .memory = memory, .heap = &owner->heaps[memory], .size = size};
-  if (on) self.who = taker_of(on);
-  wait_begin(&self.scope, WEIR_FOREVER);
-  weir_status status =
-      size > PTRDIFF_MAX ? error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds") : obtain(&self);
-  wait_end(&self.scope);
+  search self = {.owner = owner, .memory = memory, .heap = &owner->heaps[memory], .demand.size = size};
+  if (on) self.demand.who = taker_of(on);
+  weir_status status = admit(self.heap, size);
+  if (status == WEIR_OK) {
+    patience_begin(&self.patience);
+    status = obtain(&self);
+    wait_end(&self.patience.scope);
+    if (status != WEIR_OK) heap_withdraw(self.heap, size);
+  }
   if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, memory_name(memory));
 
   point others[MOST_REUSE_WAITS];
-  size_t count = heap_foreign_claims(self.heap, self.found, self.who.timeline, others);
+  size_t count = heap_foreign_claims(self.heap, self.found, self.demand.who.timeline, others);
   if (count) status = order_after_reuse(handle, others, count);
   if (status != WEIR_OK) heap_give_back(self.heap, self.found, size);
   *out_chunk = self.found;
@@ -152,7 +204,7 @@ static weir_status get_stats(weir_device handle, weir_memory memory, weir_memory
   TRY(sized_clear("out_stats", out_stats));
   TRY(check_memory_kind(memory));
   TRY(device_borrow(handle, &owner));
-  refresh(&owner->heaps[memory], RECALL_ALL);
+  refresh(&owner->heaps[memory]);
   weir_memory_stats stats = heap_stats(&owner->heaps[memory]);
   sized_write(out_stats, &stats, sizeof stats);
   device_release(owner);
@@ -169,7 +221,7 @@ static weir_status set_cap(weir_device handle, weir_memory memory, uint64_t byte
   TRY(device_borrow(handle, &owner));
   heap *capped = &owner->heaps[memory];
   if (capped->caches) store_relaxed(&capped->cap, bytes);
-  refresh(capped, RECALL_ALL);
+  refresh(capped);
   memory_shed(capped);
   device_release(owner);
   return WEIR_OK;
@@ -177,6 +229,20 @@ static weir_status set_cap(weir_device handle, weir_memory memory, uint64_t byte
 
 weir_status weir_device_set_memory_cap(weir_device device, weir_memory memory, uint64_t bytes) {
   return API(set_cap(device, memory, bytes));
+}
+
+static weir_status set_limit(weir_device handle, weir_memory memory, uint64_t bytes) {
+  device *owner = NULL;
+  TRY(check_memory_kind(memory));
+  TRY(device_borrow(handle, &owner));
+  heap_set_limit(&owner->heaps[memory], bytes);
+  accounts_recall(&owner->heaps[memory], RECALL_ALL); /* a stream takes from its stash without asking the heap */
+  device_release(owner);
+  return WEIR_OK;
+}
+
+weir_status weir_device_set_memory_limit(weir_device device, weir_memory memory, uint64_t bytes) {
+  return API(set_limit(device, memory, bytes));
 }
 
 static weir_status trim(weir_device handle) {

@@ -120,85 +120,49 @@ weir_status weir_stream_wait_stream(weir_stream stream, weir_stream other) { ret
 
 /* ---- Buffers (M8) ---- */
 
-/* All retained. */
-typedef struct point_set {
-  point latest_write; /* the only one whose failure is inherited */
-  size_t count;
-  point others[];
-} point_set;
-
 typedef struct wait_all_command {
   command header;
-  point_set *points;
+  prerequisites *awaited;
 } wait_all_command;
-
-static void point_set_free(point_set *points) {
-  while (points->count) timeline_release(points->others[--points->count].timeline);
-  timeline_release(points->latest_write.timeline);
-  free(points);
-}
 
 static weir_status run_wait_all(queue *owner, command *header, worker *runner) {
   (void)runner;
-  point_set *points = ((wait_all_command *)header)->points;
-  while (points->count) {
-    if (queue_await(owner, points->others[points->count - 1])) return WEIR_NOT_READY;
-    timeline_release(points->others[--points->count].timeline);
+  prerequisites *left = ((wait_all_command *)header)->awaited;
+  for (; left->count; timeline_release(left->items[--left->count].at.timeline)) {
+    const prerequisite *next = &left->items[left->count - 1];
+    if (queue_await(owner, next->at)) return WEIR_NOT_READY;
+    if (next->passes_on_failure) stream_inherit_in_queue(owner, point_failure(next->at));
   }
-  if (points->latest_write.timeline && queue_await(owner, points->latest_write)) return WEIR_NOT_READY;
-  stream_inherit_in_queue(owner, point_failure(points->latest_write));
-  point_set_free(points);
+  prerequisites_free(left);
   return WEIR_OK;
 }
 
 static weir_status submit_wait_all(queue *owner, command *header, worker *runner) {
-  point_set *points = ((wait_all_command *)header)->points;
-  while (points->count) {
-    TRY(native_wait(owner, points->others[points->count - 1], false, runner));
-    timeline_release(points->others[--points->count].timeline);
+  prerequisites *left = ((wait_all_command *)header)->awaited;
+  for (; left->count; timeline_release(left->items[--left->count].at.timeline)) {
+    const prerequisite *next = &left->items[left->count - 1];
+    TRY(native_wait(owner, next->at, next->passes_on_failure, runner));
   }
-  TRY(native_wait(owner, points->latest_write, true, runner));
-  point_set_free(points);
+  prerequisites_free(left);
   return WEIR_OK;
 }
 
 static const command_type wait_all_type = WAIT_TYPE(wait_all_command, run_wait_all, submit_wait_all);
 
-static point retained(timeline *line, uint64_t count) { return (point){timeline_retain(line), count}; }
-
-/* With the buffer's lock. Leaves out the work of `waiting` itself, and what has passed without a failure. */
-static point_set *collect_uses(resource *used, const timeline *waiting, weir_access access) {
-  point_set *points = calloc(1, sizeof *points + list_length(&used->uses) * sizeof(point));
-  if (!points) return NULL;
-  const use *writer = load_acquire(&used->writer);
-  if (!writer) points->latest_write = retained(used->failed_write.timeline, used->failed_write.count);
-  LIST_EACH (link, &used->uses) {
-    use *each = CONTAINER_OF(link, use, link);
-    point write = {each->stream.timeline, load_relaxed(&each->last_write)};
-    point last = {write.timeline, access == WEIR_READ ? write.count : load_relaxed(&each->last_use)};
-    if (write.timeline == waiting || last.count == NO_WRITE) continue;
-    if (each == writer && (!point_passed(write) || point_failure(write))) {
-      points->latest_write = retained(write.timeline, write.count);
-    }
-    if (!point_passed(last)) points->others[points->count++] = retained(last.timeline, last.count);
-  }
-  return points;
-}
-
 static void cover(point at) {
-  native_queue *native = at.timeline ? native_of_timeline(at.timeline) : NULL;
-  if (native) native_cover(native, at.count);
+  native_queue *native = native_of_timeline(at.timeline);
+  if (native && !point_passed(at)) native_cover(native, at.count);
 }
 
 /* A wait for memory to reuse depends on timing, so it is no order that the program may count on. */
-static void note_waits(stream *on, const point_set *points, const observed_access *for_buffer) {
+static void note_waits(stream *on, const prerequisites *awaited, const observed_access *for_buffer) {
   if (!for_buffer) {
     note_operation(on, (observed_operation){.kind = "wait to reuse memory"});
     return;
   }
-  for (size_t i = 0; i <= points->count; i++) {
-    observed_point source = i < points->count ? point_observed(points->others[i]) : (observed_point){0};
-    bool last = i + 1 >= points->count;
+  for (size_t i = 0; i <= awaited->count; i++) {
+    observed_point source = i < awaited->count ? point_observed(awaited->items[i].at) : (observed_point){0};
+    bool last = i + 1 >= awaited->count;
     note_operation(on, (observed_operation){.kind = "wait",
                                             .waits = &source,
                                             .wait_count = 1,
@@ -208,49 +172,64 @@ static void note_waits(stream *on, const point_set *points, const observed_acces
   }
 }
 
-/* Takes over `points`. A latest write that has not passed is no later than one of the others. */
-static weir_status wait_points(weir_stream handle, point_set *points, const observed_access *for_buffer) {
+/* Takes over `awaited`. */
+static weir_status wait_all(weir_stream handle, prerequisites *awaited, const observed_access *for_buffer) {
   stream *self = NULL;
   weir_status status = WEIR_OK;
-  cover(points->latest_write);
-  for (size_t i = 0; i < points->count; i++) cover(points->others[i]);
-  if (points->count || points->latest_write.timeline || observing()) status = enqueue_begin(handle, &self);
+  for (size_t i = 0; i < awaited->count; i++) cover(awaited->items[i].at);
+  if (awaited->count || observing()) status = enqueue_begin(handle, &self);
   if (self && status == WEIR_OK) {
     wait_all_command *queued = queue_reserve(&self->work, sizeof *queued);
     if (queued) {
-      for (size_t i = 0; for_buffer && i < points->count; i++) inherit_doubts(self, points->others[i]);
-      if (observing()) note_waits(self, points, for_buffer);
-      queued->points = points;
+      for (size_t i = 0; for_buffer && i < awaited->count; i++) inherit_doubts(self, awaited->items[i].at);
+      if (observing()) note_waits(self, awaited, for_buffer);
+      queued->awaited = awaited;
       return enqueue_commit(self, &wait_all_type, sizeof *queued);
     }
     status = enqueue_no_memory(self);
   }
-  point_set_free(points);
+  prerequisites_free(awaited);
   return status;
 }
 
 weir_status order_after_reuse(weir_stream handle, const point *points, size_t count) {
-  point_set *set = calloc(1, sizeof *set + count * sizeof(point));
+  prerequisites *awaited = calloc(1, sizeof *awaited + count * sizeof(prerequisite));
   for (size_t i = 0; i < count; i++) {
-    if (set) set->others[set->count++] = points[i];
-    if (!set) timeline_release(points[i].timeline);
+    if (awaited) awaited->items[awaited->count++].at = points[i];
+    if (!awaited) timeline_release(points[i].timeline);
   }
-  return set ? wait_points(handle, set, NULL) : error_no_memory("the list of uses");
+  return awaited ? wait_all(handle, awaited, NULL) : error_no_memory("the list of uses");
+}
+
+/* It only saves time, so nothing is lost if it fails. */
+static void leave_fence(weir_stream stream_handle, weir_buffer buffer_handle, uint64_t serial) {
+  stream *self = NULL;
+  use *held = NULL;
+  if (stream_lock(stream_handle, &self) != WEIR_OK) return;
+  if (use_get(stream_as_user(self), &buffer_table, buffer_handle.id, &held) == WEIR_OK)
+    history_note_fence(held, stream_end(self).count, serial);
+  lock_drop(&self->slot.lock);
 }
 
 static weir_status wait_buffer(weir_stream stream_handle, weir_buffer buffer_handle, weir_access access) {
   stream *self = NULL;
   buffer *used = NULL;
+  prerequisites *awaited = NULL;
+  observed_access bytes = {0};
+  uint64_t serial = 0;
   TRY(check_access(access));
   TRY(stream_acquire(stream_handle, &self));
   weir_status status = buffer_lock(buffer_handle, &used);
-  point_set *points = status == WEIR_OK ? collect_uses(&used->resource, &self->timeline, access) : NULL;
-  observed_access bytes = {0};
-  if (status == WEIR_OK && observing()) bytes = access_of(used, buffer_handle.id, 0, used->size, access != WEIR_READ);
-  if (status == WEIR_OK) lock_drop(&used->resource.slot.lock);
+  if (status == WEIR_OK) {
+    awaited = history_collect(&used->resource.history, used->size, &self->timeline, access, &serial);
+    if (observing()) bytes = access_of(used, buffer_handle.id, 0, used->size, access != WEIR_READ);
+    lock_drop(&used->resource.slot.lock);
+  }
   stream_release(self);
   TRY(status);
-  return points ? wait_points(stream_handle, points, &bytes) : error_no_memory("the list of uses");
+  TRY(awaited ? wait_all(stream_handle, awaited, &bytes) : error_no_memory("the list of uses"));
+  if (serial) leave_fence(stream_handle, buffer_handle, serial);
+  return WEIR_OK;
 }
 
 weir_status weir_stream_wait_buffer(weir_stream stream, weir_buffer buffer, weir_access access) {

@@ -5,7 +5,7 @@
 
 #include <weir/stream.h>
 
-#include "core/use.h"
+#include "core/history.h"
 #include "sched/queue.h"
 
 typedef struct callback_queue {
@@ -96,8 +96,24 @@ static inline uint64_t stream_pending_work(stream *self) {
 
 static inline bool stream_has_work(stream *self) { return stream_pending_work(self) || stream_pending_callbacks(self); }
 
-HOT_INLINE void stream_mark_use(stream *self, use *marked, uint64_t count, weir_access access) {
-  use_mark(marked, count, (doubts){load_relaxed(&self->work.unsure), load_relaxed(&self->after_communication)}, access);
+HOT_INLINE doubts stream_doubts(stream *self) {
+  return (doubts){load_relaxed(&self->work.unsure), load_relaxed(&self->after_communication)};
+}
+
+/* These are called with the lock, once the command that has `count` is sure to be queued. */
+HOT_INLINE void stream_mark_read(stream *self, use *marked, uint64_t count) {
+  marked->doubts = stream_doubts(self);
+  history_read(marked, count);
+}
+
+HOT_INLINE void stream_mark_write(stream *self, use *marked, uint64_t count, span bytes, write_kind kind) {
+  marked->doubts = stream_doubts(self);
+  history_write(marked, count, bytes, kind);
+}
+
+HOT_INLINE void stream_mark_declared(stream *self, use *marked, uint64_t count, span bytes, weir_access access) {
+  if (access == WEIR_READ) stream_mark_read(self, marked, count);
+  if (access != WEIR_READ) stream_mark_write(self, marked, count, bytes, WRITE_DECLARED);
 }
 
 /* The failure that the stream has reached, or NULL. */

@@ -22,7 +22,8 @@ static weir_status run_call(queue *owner, command *header, worker *runner) {
   return LIKELY(status == WEIR_OK) ? WEIR_OK : error_adopt(status);
 }
 
-static const command_type call_type = {.name = "host function", .run = run_call, .size = sizeof(call_command)};
+static const command_type call_type = {
+    .name = "host function", .run = run_call, .runs_host_code = true, .size = sizeof(call_command)};
 
 COLD static void note_call(stream *on) {
   if (observers.trace || note_origin().line) note_operation(on, (observed_operation){.kind = call_type.name});
@@ -67,7 +68,7 @@ static weir_status run_task(queue *owner, command *header, worker *runner) {
   return task_outcome(self, self->host_fn(self->arg));
 }
 
-static const command_type task_type = {.name = "task", .run = run_task};
+static const command_type task_type = {.name = "task", .run = run_task, .runs_host_code = true};
 
 static const command_type native_task_type;
 
@@ -90,7 +91,8 @@ static weir_status submit_native_task(queue *owner, command *header, worker *run
   return status;
 }
 
-static const command_type native_task_type = {.name = "native task", .submit = submit_native_task};
+static const command_type native_task_type = {
+    .name = "native task", .submit = submit_native_task, .runs_host_code = true};
 
 static weir_status check_native_task(const device *owner) {
   TRY(device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues"));

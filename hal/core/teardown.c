@@ -6,32 +6,71 @@
 #include "core/buffer.h"
 #include "core/event.h"
 #include "core/module.h"
-#include "core/roster.h"
+#include "core/stage.h"
+#include "core/standstill.h"
+#include "core/unblock.h"
 #include "sched/wait.h"
+#include "timeline/hold.h"
 
 /* For the library's own tidying after the last work, which even a timeout of 0 should not report as stuck. */
 #define TIDYING_TIME (2 * SECOND)
+
+/* How long work that keeps being added puts off the cancellation of holds. */
+#define GRACE SECOND
+
+/* Nothing announces a standstill, so a wait is cut into slices. */
+#define FIRST_SLICE (50 * MICROSECOND)
+#define LONGEST_SLICE (20 * MILLISECOND)
 
 /* Callbacks may make more objects, and those more callbacks. Other threads could keep that up for ever. */
 enum { MOST_SWEEPS = 8, MOST_NAMED = 8 };
 
 typedef struct teardown {
   wait_scope scope;
+  uint64_t deadline, slice;
+  standstill standstill;
+  unblocker unblocker;
+  const roster_entry *streams; /* that have yet to end */
+  size_t stream_count;
   text stuck;
   char buffer[MESSAGE_SIZE - 256];
 } teardown;
 
-static weir_status await_end(teardown *self, point last) {
+static weir_status wait_a_little(teardown *self, point at) {
+  uint64_t now = clock_now();
+  uint64_t slice = MIN(self->slice, self->deadline > now ? self->deadline - now : 0);
+  weir_status status = slice ? wait_at_most(&self->scope, at, slice) : point_poll(at) ? WEIR_OK : WEIR_NOT_READY;
+  if (status == WEIR_NOT_READY) self->slice = MIN(2 * self->slice, LONGEST_SLICE);
+  return status == WEIR_NOT_READY && life_is_exiting() ? WEIR_CANCELLED : status;
+}
+
+/* `*out_final` is set at a standstill that no hold of the teardown's concern is the cause of. */
+static weir_status cancel_holds_at_standstill(teardown *self, bool *out_final) {
+  bool reached = false;
+  bool crowded = false;
+  TRY(standstill_check(&self->standstill, &reached, &crowded));
+  *out_final = reached && !unblock(&self->unblocker, self->streams, self->stream_count, crowded);
+  if (reached && !*out_final) self->slice = FIRST_SLICE;
+  return WEIR_OK;
+}
+
+static weir_status await_end(teardown *self, point last, const job *callbacks) {
   point end = {last.timeline, TIMELINE_END};
-  weir_status status = wait_for(&self->scope, end);
-  if (status == WEIR_OK || !point_passed(last)) return status;
+  weir_status status = WEIR_OK;
+  bool final = false;
+  while (!point_passed(end) && (status = wait_a_little(self, end)) == WEIR_NOT_READY) {
+    if (callbacks ? wait_of_job(callbacks, NULL) != 0 : timeline_is_behind_hold(last.timeline))
+      TRY(cancel_holds_at_standstill(self, &final));
+    if (clock_now() >= self->deadline) break;
+  }
+  if (point_passed(end) || !point_passed(last)) return point_passed(end) ? WEIR_OK : status;
   return status == WEIR_CANCELLED ? WEIR_OK : wait_at_most(&self->scope, end, TIDYING_TIME);
 }
 
 static weir_status await_stream(teardown *self, stream *closed) {
-  TRY(await_end(self, stream_end(closed)));
+  TRY(await_end(self, stream_end(closed), NULL));
   callback_queue *callbacks = load_acquire(&closed->callbacks);
-  return callbacks ? await_end(self, queue_end(&callbacks->queue)) : WEIR_OK;
+  return callbacks ? await_end(self, queue_end(&callbacks->queue), &callbacks->queue.job) : WEIR_OK;
 }
 
 static void name_stuck_streams(teardown *self, const roster_view *view, size_t first) {
@@ -45,16 +84,38 @@ static void name_stuck_streams(teardown *self, const roster_view *view, size_t f
   if (stuck > MOST_NAMED) text_add(&self->stuck, "; and %zu more streams", stuck - MOST_NAMED);
 }
 
-static weir_status await_errands(teardown *self) {
-  for (errand_kind kind = 0; kind < ERRAND_KINDS; kind++) {
-    point started = errands_started(kind);
-    weir_status status = wait_for(&self->scope, started);
-    if (status == WEIR_NOT_READY && kind == ERRAND_FREE) status = wait_at_most(&self->scope, started, TIDYING_TIME);
+static bool stop_at_first(const job *each, void *unused) { return (void)each, (void)unused, false; }
+
+static bool stages_are_done(void) { return stages_each(stop_at_first, NULL, &(uint64_t){0}); }
+
+/* A release-all leaves alone what only the program can end: a callback or operation that is asleep behind a hold. */
+static weir_status await_host_code(teardown *self, point *out_awaited) {
+  point callbacks = errands_started(ERRAND_CALLBACK);
+  stages_mark();
+  for (bool final = false; !point_passed(callbacks) || !stages_are_done();) {
+    *out_awaited = point_passed(callbacks) ? errands_started(ERRAND_STAGE) : callbacks;
+    weir_status status = wait_a_little(self, *out_awaited);
     if (status == WEIR_OK) continue;
-    timeline_describe_state(started.timeline, &self->stuck);
-    return status;
+    if (status != WEIR_NOT_READY) return status;
+    if (point_passed(callbacks) && stages_are_done()) break;
+    TRY(cancel_holds_at_standstill(self, &final));
+    if (final && !self->unblocker.for_shutdown) break;
+    if (clock_now() >= self->deadline) return WEIR_NOT_READY;
   }
   return WEIR_OK;
+}
+
+static weir_status await_tidying(teardown *self, point end) {
+  uint64_t now = clock_now();
+  return wait_at_most(&self->scope, end, MAX(self->deadline > now ? self->deadline - now : 0, TIDYING_TIME));
+}
+
+static weir_status await_errands(teardown *self) {
+  point awaited = {0};
+  weir_status status = await_host_code(self, &awaited);
+  if (status == WEIR_OK) status = await_tidying(self, awaited = errands_started(ERRAND_FREE));
+  if (status != WEIR_OK && awaited.timeline) timeline_describe_state(awaited.timeline, &self->stuck);
+  return status;
 }
 
 static weir_status release_streams(teardown *self) {
@@ -62,17 +123,28 @@ static weir_status release_streams(teardown *self) {
   TRY(roster_view_take(NULL, true, &view));
   for (size_t i = 0; i < view.count; i++) {
     roster_view_prefetch(&view, i);
-    queue_cancel_holds(&view.entries[i].stream->work);
     if (view.entries[i].id) stream_close(view.entries[i].stream);
   }
   weir_status status = WEIR_OK;
   size_t ended = 0;
-  while (ended < view.count && (status = await_stream(self, view.entries[ended].stream)) == WEIR_OK) ended++;
+  for (; ended < view.count; ended++) {
+    self->streams = view.entries + ended;
+    self->stream_count = view.count - ended;
+    if ((status = await_stream(self, view.entries[ended].stream)) != WEIR_OK) break;
+  }
+  self->stream_count = 0;
+  standstill_end(&self->standstill);
   if (status != WEIR_OK) name_stuck_streams(self, &view, ended);
   for (size_t i = 0; observing() && i < ended; i++) point_seen(stream_end(view.entries[i].stream));
   if (observing()) observe_ended_seen();
   roster_view_free(&view);
   return status == WEIR_OK ? await_errands(self) : status;
+}
+
+/* An executor's stage has the pool until a moment after its last operation. */
+static void await_idle_stages(teardown *self) {
+  stages_mark();
+  if (stages_are_done()) (void)wait_at_most(&self->scope, errands_started(ERRAND_STAGE), TIDYING_TIME);
 }
 
 static weir_status release_objects(teardown *self) {
@@ -91,12 +163,14 @@ static weir_status release_objects(teardown *self) {
 
 static weir_status tear_down(uint64_t timeout, bool everything) {
   if (worker_of_thread()) return error_set(WEIR_WOULD_DEADLOCK, "a host function or callback cannot wait for itself");
-  teardown self;
+  everything &= !life_is_exiting();
+  teardown self = {.deadline = clock_after(timeout), .slice = FIRST_SLICE, .unblocker.for_shutdown = everything};
   self.stuck = text_in(self.buffer, sizeof self.buffer);
   wait_begin(&self.scope, timeout);
-  everything &= !life_is_exiting();
+  standstill_begin(&self.standstill, MIN(GRACE, timeout / 2));
   weir_status status = release_streams(&self);
   if (status == WEIR_OK && everything) status = release_objects(&self);
+  standstill_end(&self.standstill);
 
   digest failures;
   digest_begin(&failures);
@@ -104,6 +178,7 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
     SLOT_EACH (index, &device_table) device_take_unseen((device *)(void *)slot_at(&device_table, index), &failures);
   }
   if (status == WEIR_OK && everything) {
+    await_idle_stages(&self);
     devices_close_unused();
     pool_stop();
     blocks_free_cached();
@@ -112,6 +187,8 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
   if (status == WEIR_NOT_READY) return error_set(status, "not done yet: %s", self.buffer);
   if (status == WEIR_CANCELLED)
     return error_set(status, "the process is exiting, so this will never be done: %s", self.buffer);
+  /* From these two calls that status says that nothing was released. */
+  if (failures.status == WEIR_WOULD_DEADLOCK) failures.status = WEIR_FAILED;
   return status == WEIR_OK ? digest_report(&failures) : status;
 }
 

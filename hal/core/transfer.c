@@ -5,6 +5,7 @@
 #include "core/buffer.h"
 #include "core/driver.h"
 #include "core/enqueue.h"
+#include "core/host_range.h"
 #include "core/observation.h"
 #include "core/route.h"
 #include "core/straight.h"
@@ -92,6 +93,11 @@ typedef struct given_end {
   const void *address;
 } given_end;
 
+HOT_INLINE span span_of(given_end given, size_t size) {
+  uint64_t start = given.buffer ? given.offset : (uintptr_t)given.address;
+  return (span){start, start + size};
+}
+
 HOT_INLINE weir_status resolve(stream *on, given_end given, size_t size, endpoint *out_end, use **out_use) {
   if (given.buffer) {
     weir_status status = buffer_use_range(stream_as_user(on), *given.buffer, given.offset, size, out_use);
@@ -106,7 +112,17 @@ HOT_INLINE weir_status resolve(stream *on, given_end given, size_t size, endpoin
                      size, given.address);
   }
   *out_end = (endpoint){.address = (void *)given.address};
-  return WEIR_OK;
+  return size ? host_range_use(on, span_of(given, size), out_use) : WEIR_OK;
+}
+
+HOT_INLINE void mark(stream *on, given_end given, size_t size, use *held, weir_access access) {
+  if (!given.buffer) {
+    if (held) host_range_mark(on, span_of(given, size), held, access);
+  } else if (access == WEIR_READ) {
+    stream_mark_read(on, held, enqueue_count(on));
+  } else {
+    stream_mark_write(on, held, enqueue_count(on), span_of(given, size), WRITE_EXACT);
+  }
 }
 
 static observed_access access_at(given_end given, const use *held, size_t size, bool writes) {
@@ -137,8 +153,8 @@ HOT_INLINE weir_status queue_copy(const command_type *type, weir_stream handle, 
                   stream_goes_straight(on, type->name);
   copy_command *queued = straight ? NULL : queue_reserve(&on->work, sizeof *queued);
   if (UNLIKELY(!straight && !queued)) return enqueue_no_memory(on);
-  if (given_src.buffer) stream_mark_use(on, read, enqueue_count(on), WEIR_READ);
-  if (given_dst.buffer) stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
+  mark(on, given_src, size, read, WEIR_READ);
+  mark(on, given_dst, size, written, WEIR_WRITE);
   if (straight) return copy_straight(on, dst, src, size);
   queued->dst = dst;
   queued->src = src;
@@ -237,7 +253,7 @@ HOT_INLINE weir_status queue_fill(weir_stream handle, given_end given_dst, size_
   queued->dst = dst;
   queued->size = size;
   queued->pattern = pattern;
-  stream_mark_use(on, written, enqueue_count(on), WEIR_WRITE);
+  mark(on, given_dst, size, written, WEIR_WRITE);
   if (observing()) {
     observed_access bytes_written = access_at(given_dst, written, size, true);
     note_operation(on,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "core/history.h"
 
 /* The uses of released resources that their streams have yet to pass. */
 static struct {
@@ -41,7 +42,15 @@ static void grow(use_table *table) {
 
 /* With the resource's lock. */
 HOT_INLINE void join_resource(use *made, user stream, resource *used, uint64_t id) {
-  *made = (use){.resource_id = id, .resource = used, .last_write = NO_WRITE, .stream = stream, .in_table = true};
+  /* Field by field, since gcc clears the whole with a slow string instruction. */
+  made->resource_id = id;
+  made->resource = used;
+  made->stream = stream;
+  made->in_table = true;
+  made->doubts = (doubts){0};
+  store_relaxed(&made->last_use, 0);
+  store_relaxed(&made->last_write, NO_WRITE);
+  history_join(made);
   timeline_retain(stream.timeline);
   list_append(&used->uses, &made->link);
   used->first_use_taken = true;
@@ -81,16 +90,6 @@ static void end_use(use *ended, worker *runner) {
   resource_let_go(used, runner);
 }
 
-/* With the resource's lock. A later weir_stream_wait_buffer must still learn that the contents are bad. */
-static void keep_failed_write(use *leaving) {
-  resource *used = leaving->resource;
-  use *expected = leaving;
-  if (!atomic_compare_exchange_strong(&used->writer, &expected, NULL)) return;
-  point write = {leaving->stream.timeline, load_relaxed(&leaving->last_write)};
-  timeline_release(used->failed_write.timeline);
-  used->failed_write = point_failure(write) ? (point){timeline_retain(write.timeline), write.count} : (point){0};
-}
-
 void uses_detach(user stream) {
   list ended = {0};
   lock_take(stream.lock);
@@ -101,7 +100,7 @@ void uses_detach(user stream) {
       lock_take(&used->slot.lock);
       /* Otherwise a release has taken the use over, and is waiting for the stream's lock. */
       if (load_relaxed(&used->slot.id)) {
-        keep_failed_write(each);
+        history_leave(each);
         list_remove(&used->uses, &each->link);
         list_append(&ended, &each->link);
       }
@@ -116,9 +115,8 @@ void uses_detach(user stream) {
 void resource_init(resource *self, device *owner, uint64_t device_id) {
   self->device = owner;
   self->device_id = device_id;
-  store_relaxed(&self->writer, NULL);
   self->uses = (list){0};
-  self->failed_write = (point){0};
+  history_init(&self->history);
   store_relaxed(&self->keepers, 1);
   self->calls_driver = true;
   self->first_use_taken = false;
@@ -127,7 +125,7 @@ void resource_init(resource *self, device *owner, uint64_t device_id) {
 static void let_go(resource *self, worker *runner, bool may_run_here) {
   bool last = load_acquire(&self->keepers) == 1 || ref_drop(&self->keepers);
   if (!last || life_is_exiting()) return;
-  timeline_release(self->failed_write.timeline);
+  timeline_release(self->history.failed_write.timeline);
   if (may_run_here && self->disposal.kind == ERRAND_FREE &&
       (!self->calls_driver || device_frees_at_once(self->device))) {
     self->disposal.run(&self->disposal, NULL);
@@ -155,7 +153,7 @@ static void await_use(use *released) {
   released->ticket = ++awaited.tickets;
   list_append(&awaited.uses, &released->link);
   lock_drop(&awaited.lock);
-  released->waiter.fire = use_passed;
+  released->waiter = (waiter){.fire = use_passed};
   if (!timeline_watch(last_point(released), &released->waiter)) use_passed(&released->waiter, NULL);
 }
 

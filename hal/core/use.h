@@ -25,30 +25,63 @@ typedef struct user {
   timeline *timeline;
 } user;
 
+/* The bytes from `start` up to `end`. */
+typedef struct span {
+  uint64_t start, end;
+} span;
+
+/* Which list of its resource's history a use is in. */
+typedef enum standing { USE_WRITING, USE_READING, USE_IDLE } standing;
+
 struct use {
   uint64_t resource_id;
   use *next_in_bucket;
   resource *resource;
   _Atomic uint64_t last_use, last_write; /* counts on the stream's timeline; last_write is NO_WRITE at first */
   doubts doubts;                         /* the stream's, at the last use; under its lock */
-  user stream;
+
+  /* What the stream may write again without telling the history. Other streams set the start to NOTHING_NOTED. */
+  _Atomic uint64_t noted_start;
+  uint64_t noted_end;
+  standing standing; /* changes under both locks */
   bool in_table;
+
+  user stream;
   list_link link;
-  waiter waiter; /* once the resource is released */
-  uint64_t ticket;
+  union {
+    struct { /* while the resource is live; see history.h */
+      tree_node written;
+      list_link standing_link;
+      uint64_t awaited_stamp;
+      use *next_of_copy; /* see host_range.h */
+    };
+    struct { /* once it is released */
+      waiter waiter;
+      uint64_t ticket;
+    };
+  };
 };
+
+/* What weir_stream_wait_buffer needs to know. Under the resource's lock. */
+typedef struct history {
+  list active[USE_IDLE];
+  tree written;
+  point failed_write; /* one of those that failed and whose stream is gone */
+  span failed_bytes;  /* of them all */
+  use *fence;         /* its stream has waited for every active use, by `fence_count` */
+  uint64_t fence_count, write_waits;
+} history;
 
 /* The first member of a buffer or module. */
 struct resource {
   slot slot;
   device *device;
   uint64_t device_id;
-  _Atomic(use *) writer; /* of the latest write, while its stream lasts */
   list uses;
-  point failed_write; /* the latest write, if it failed and its stream is gone */
-  refcount keepers;   /* the handle, each use, and calls in progress */
-  errand disposal;    /* runs after the last keeper */
-  bool calls_driver;  /* in its disposal */
+  history history;
+  refcount keepers;  /* the handle, each use, and calls in progress */
+  errand disposal;   /* runs after the last keeper */
+  bool calls_driver; /* in its disposal */
   bool first_use_taken;
   use first_use; /* most have one user, which then takes no allocation */
 };
@@ -61,6 +94,7 @@ typedef struct release_steps {
 } release_steps;
 
 #define NO_WRITE UINT64_MAX
+#define NOTHING_NOTED UINT64_MAX
 
 void use_table_init(use_table *table);
 
@@ -78,15 +112,6 @@ HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, 
   }
   *out_use = found;
   return WEIR_OK;
-}
-
-/* With the stream's lock, once the command that has `count` is sure to be queued. */
-HOT_INLINE void use_mark(use *marked, uint64_t count, doubts at_use, weir_access access) {
-  marked->doubts = at_use;
-  store_relaxed(&marked->last_use, count);
-  if (access == WEIR_READ) return;
-  store_relaxed(&marked->last_write, count);
-  if (load_relaxed(&marked->resource->writer) != marked) store_release(&marked->resource->writer, marked);
 }
 
 /* With the stream's lock. */

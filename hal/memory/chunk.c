@@ -40,9 +40,17 @@ bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use) {
   made = owner->spare_claims ? owner->spare_claims : malloc(sizeof *made);
   if (!made) return false;
   if (made == owner->spare_claims) owner->spare_claims = made->next;
-  *made = (claim){.by_count = {.start = count}, .doubts = at_use, .arena = by, .chunk = on, .next = on->claims};
+  *made = (claim){.by_count = {.start = count},
+                  .doubts = at_use,
+                  .serial = owner->claims_made++,
+                  .arena = by,
+                  .chunk = on,
+                  .next = on->claims};
   on->claims = made;
-  if (!by->claims.root) list_append(&owner->arenas, &by->link);
+  if (!by->claims.root) {
+    list_append(&owner->arenas, &by->link);
+    owner->arena_count++;
+  }
   tree_insert(&by->claims, &made->by_count);
   return true;
 }
@@ -53,7 +61,10 @@ void claim_drop(claim *self) {
   while (*at != self) at = &(*at)->next;
   *at = self->next;
   tree_remove(&self->arena->claims, &self->by_count);
-  if (!self->arena->claims.root) list_remove(&owner->arenas, &self->arena->link);
+  if (!self->arena->claims.root) {
+    list_remove(&owner->arenas, &self->arena->link);
+    owner->arena_count--;
+  }
   self->next = owner->spare_claims;
   owner->spare_claims = self;
 }

@@ -26,4 +26,14 @@ static inline bool claim_is_sure(const claim *self) {
   return point_passed((point){self->arena->timeline, MAX(self->doubts.program, self->doubts.communication)});
 }
 
+static inline claim *oldest_claim(const arena *of) {
+  tree_node *node = tree_first(&of->claims);
+  return node ? CONTAINER_OF(node, claim, by_count) : NULL;
+}
+
+static inline bool heap_is_within_limit(const heap *self, size_t more) {
+  uint64_t counted = self->in_use + self->admitted;
+  return counted <= self->limit && more <= self->limit - counted;
+}
+
 #endif

@@ -4,7 +4,7 @@
 #include "memory/chunk.h"
 
 void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
-  *self = (heap){.caches = caches, .splits = caches && splits, .cap = caches ? cap : 0};
+  *self = (heap){.caches = caches, .splits = caches && splits, .cap = caches ? cap : 0, .limit = UINT64_MAX};
 }
 
 void heap_destroy(heap *self) {
@@ -23,6 +23,7 @@ weir_memory_stats heap_stats(heap *self) {
       .driver_allocs = self->driver_allocs,
       .driver_frees = self->driver_frees,
       .cap = load_relaxed(&self->cap),
+      .limit = self->limit,
   };
   lock_drop(&self->lock);
   return stats;
@@ -51,6 +52,21 @@ void heap_give_back(heap *self, chunk *used, size_t size) {
   lock_drop(&self->lock);
 }
 
+void heap_withhold(heap *self, size_t size) {
+  lock_take(&self->lock);
+  self->in_use -= size;
+  self->pending += size;
+  store_relaxed(&self->unused, load_relaxed(&self->unused) + size);
+  lock_drop(&self->lock);
+}
+
+void heap_give_back_withheld(heap *self, chunk *used, size_t size) {
+  lock_take(&self->lock);
+  self->pending -= size;
+  chunk_file(self, used);
+  lock_drop(&self->lock);
+}
+
 void heap_give_back_kept(arena *by, chunk *used, size_t size) {
   lock_take(&by->heap->lock);
   store_relaxed(&by->kept, load_relaxed(&by->kept) - size);
@@ -61,7 +77,7 @@ void heap_give_back_kept(arena *by, chunk *used, size_t size) {
 bool heap_lend(arena *to, size_t credit) {
   heap *self = to->heap;
   lock_take(&self->lock);
-  bool granted = !heap_is_over_cap(self, credit - to->credit);
+  bool granted = !heap_is_over_cap(self, credit - to->credit) && heap_is_within_limit(self, 0);
   if (granted) {
     if (!to->credit) list_append(&self->debtors, &to->debt);
     store_relaxed(&self->lent, load_relaxed(&self->lent) + credit - to->credit);
@@ -99,27 +115,45 @@ void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor))
   lock_drop(&self->lock);
 }
 
-static claim *oldest_claim(const arena *of) {
-  tree_node *node = tree_first(&of->claims);
-  return node ? CONTAINER_OF(node, claim, by_count) : NULL;
-}
-
 static void drop_claims_up_to(arena *self, uint64_t reached) {
   for (claim *oldest = NULL; (oldest = oldest_claim(self)) && oldest->by_count.start <= reached;) {
     chunk *claimed = oldest->chunk;
     if (!claimed->in_use) chunk_unfile(self->heap, claimed);
     claim_drop(oldest);
     if (!claimed->in_use) chunk_file(self->heap, claimed);
+    if (self->heap->stall.arena == self) self->heap->stall = (stall){0};
   }
 }
 
-void heap_sweep(heap *self) {
+/* Joining chunks never takes the last claim of another arena, so only this one can leave the list. */
+static void sweep_arena(arena *self) { drop_claims_up_to(self, load_acquire(&self->timeline->reached)); }
+
+static void ask_next_arenas(heap *self, void (*ask)(point newest)) {
+  point newest[ARENAS_AT_A_TIME];
+  size_t count = 0;
+  list_link *link = self->arenas.first;
+  for (size_t seen = 0; link && seen < ARENAS_AT_A_TIME; seen++, link = link->next) {
+    const arena *each = CONTAINER_OF(link, arena, link);
+    if (each->timeline->polled) newest[count++] = (point){timeline_retain(each->timeline), each->newest};
+  }
+  if (!count) return;
+  lock_drop(&self->lock);
+  while (count--) {
+    ask(newest[count]);
+    timeline_release(newest[count].timeline);
+  }
   lock_take(&self->lock);
-  /* Dropping one arena's claims joins chunks, but never takes the last claim of another. */
-  for (list_link *link = self->arenas.first, *next = NULL; link; link = next) {
-    arena *each = CONTAINER_OF(link, arena, link);
-    next = link->next;
-    drop_claims_up_to(each, load_acquire(&each->timeline->reached));
+}
+
+void heap_sweep(heap *self, bool all, void (*ask)(point newest)) {
+  lock_take(&self->lock);
+  for (size_t left = all ? self->arena_count : MIN(self->arena_count, ARENAS_AT_A_TIME); left;) {
+    if (ask) ask_next_arenas(self, ask);
+    for (size_t step = 0; left && step < ARENAS_AT_A_TIME; step++, left--) {
+      list_link *link = list_pop(&self->arenas);
+      if (link) list_append(&self->arenas, link);
+      if (link) sweep_arena(CONTAINER_OF(link, arena, link));
+    }
   }
   lock_drop(&self->lock);
 }
@@ -127,6 +161,7 @@ void heap_sweep(heap *self) {
 void arena_close(arena *self) {
   lock_take(&self->heap->lock);
   drop_claims_up_to(self, TIMELINE_END);
+  if (self->heap->stall.arena == self) self->heap->stall = (stall){0};
   lock_drop(&self->heap->lock);
 }
 
@@ -142,36 +177,4 @@ segment *heap_evict(heap *self) {
   }
   lock_drop(&self->lock);
   return evicted;
-}
-
-point heap_next_release(heap *self, bool even_communication) {
-  point next = {0};
-  lock_take(&self->lock);
-  for (list_link *link = self->arenas.first; link && !next.timeline; link = link->next) {
-    arena *each = CONTAINER_OF(link, arena, link);
-    const claim *oldest = oldest_claim(each);
-    if (even_communication ? point_passed((point){each->timeline, oldest->doubts.program})
-                           : !each->communicates && claim_is_sure(oldest)) {
-      next = (point){timeline_retain(each->timeline), oldest->by_count.start};
-    }
-  }
-  lock_drop(&self->lock);
-  return next;
-}
-
-/* The list turns, since it may change while the lock is dropped. */
-void heap_each_polled(heap *self, void (*visit)(point newest)) {
-  lock_take(&self->lock);
-  size_t left = list_length(&self->arenas);
-  for (list_link *link = NULL; left-- && (link = list_pop(&self->arenas));) {
-    arena *each = CONTAINER_OF(link, arena, link);
-    list_append(&self->arenas, link);
-    if (!each->timeline->polled) continue;
-    point newest = {timeline_retain(each->timeline), each->newest};
-    lock_drop(&self->lock);
-    visit(newest);
-    timeline_release(newest.timeline);
-    lock_take(&self->lock);
-  }
-  lock_drop(&self->lock);
 }

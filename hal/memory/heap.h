@@ -16,12 +16,15 @@
 
 enum { HEAP_ALIGNMENT = 256 };
 
-/* Small chunks have segments of their own, so that one which lives long does not pin a large segment. */
-typedef enum size_class { SMALL, LARGE, SIZE_CLASSES } size_class;
+/* A buffer that lives long pins its segment, so it may only lie in one that is not far larger than itself. Small
+ * buffers have segments of their own. Those of the class LARGE have up to 32 MiB, and each class after it is twice as
+ * large. */
+typedef enum size_class { SMALL, LARGE, SIZE_CLASSES = 16 } size_class;
 
 typedef struct segment {
   size_t size;
   size_class class;
+  uint64_t grown_for; /* the number of a stream, or 0 */
 } segment;
 
 typedef struct chunk {
@@ -55,10 +58,27 @@ typedef struct arena {
 typedef struct claim {
   tree_node by_count;
   doubts doubts; /* of its stream, at the use */
+  uint64_t serial;
   arena *arena;
   chunk *chunk;
   struct claim *next;
 } claim;
+
+/* The last few allocations that found nothing to reuse. */
+typedef struct misses {
+  size_t sizes[8]; /* the different ones */
+  uint8_t next;
+  uint8_t novel; /* a bit for each, newest lowest, which is set if its size was not among them */
+} misses;
+
+/* The latest stream that an allocation gave up waiting for (M7), until it passes a claim. */
+typedef struct stall {
+  const arena *arena; /* only compared */
+  uint32_t give_ups;
+  uint64_t allowance; /* how much the heap could grow after the last give-up */
+  uint64_t tolerated; /* unused bytes up to which nobody waits for the program again */
+  uint64_t waited;    /* in all, in nanoseconds */
+} stall;
 
 typedef struct heap {
   _Alignas(CACHE_LINE) spinlock lock;
@@ -66,11 +86,21 @@ typedef struct heap {
   _Atomic uint64_t cap, unused; /* the second is cached plus pending bytes */
   _Atomic uint64_t lent;        /* the credit of all arenas */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
-  tree free[SIZE_CLASSES];
+  uint64_t limit;    /* on the bytes of live buffers */
+  uint64_t admitted; /* of allocations that are under way */
+  uint64_t claims_made;
+  size_t arena_count;
   list pending_chunks, idle_chunks, arenas; /* oldest first */
   list debtors;
   chunk *spare_chunks;
   claim *spare_claims;
+  tree free[SIZE_CLASSES];
+
+  misses misses;
+  stall stall;
+  uint64_t longest_stall; /* that ended by itself */
+  uint32_t passed_over;   /* free segments that were too large for a buffer, and made way for it */
+  size_t shared;          /* the size of the last that was cut up instead */
 } heap;
 
 void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
@@ -89,16 +119,24 @@ weir_memory_stats heap_stats(heap *self);
 /* The best fit that is free, or claimed by `own` alone. The caller's use must take the place of that claim. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
-/* The best fit that is free, after a recall: it may raise the peak, whoever has borrowed since. */
-chunk *heap_take_recalled(heap *self, size_t size);
+/* Counts an allocation against the limit; false if it would pass that. Each of the takes below needs this first, and
+ * uses it up if it succeeds. */
+bool heap_admit(heap *self, size_t size);
+void heap_withdraw(heap *self, size_t size);
 
-/* Who may take a chunk that is claimed. */
+void heap_set_limit(heap *self, uint64_t bytes);
+
+/* Who is allocating. */
 typedef struct taker {
-  const timeline *timeline;
-  uint64_t device_id;
+  const timeline *timeline; /* NULL for a buffer of no stream */
+  uint64_t number, device_id;
   weir_role role;
-  bool may_wait; /* for other streams, where M6 allows */
+  bool may_wait;    /* for other streams, where M6 allows */
+  bool any_segment; /* however large, since the driver has no more memory */
 } taker;
+
+/* The best fit that is free, after a recall: it may raise the peak, whoever has borrowed since. */
+chunk *heap_take_recalled(heap *self, size_t size, const taker *who);
 
 /* Joins neighbours, free or claimed. The claims stay on the chunk. */
 chunk *heap_take_claimed(heap *self, size_t size, const taker *who);
@@ -121,6 +159,10 @@ bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool comm
 
 void heap_give_back(heap *self, chunk *used, size_t size);
 
+/* For a buffer that is released, and whose chunk comes back only once its uses have passed. It counts as pending. */
+void heap_withhold(heap *self, size_t size);
+void heap_give_back_withheld(heap *self, chunk *used, size_t size);
+
 /* Lets a stream keep up to `credit` bytes of released buffers, which stay in use as far as the heap knows. False if
  * that is past the cap. While any is lent, heap_take refuses to raise the peak, so the loans cost no memory. */
 bool heap_lend(arena *to, size_t credit);
@@ -132,8 +174,12 @@ void heap_give_back_kept(arena *by, chunk *used, size_t size);
 /* Visits the timeline of each arena that has credit, with no lock. `visit` says whether it has repaid. */
 void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor));
 
-/* Drops the claims that have passed. */
-void heap_sweep(heap *self);
+/* How many arenas a sweep looks at, in turn, so that the cost of an allocation does not grow with the streams. */
+enum { ARENAS_AT_A_TIME = 64 };
+
+/* Drops the claims that have passed, of the next arenas in turn or of `all`. `ask`, if not NULL, first gets the newest
+ * claim on each polled timeline, with no lock. */
+void heap_sweep(heap *self, bool all, void (*ask)(point newest));
 
 /* Its stream has passed everything. */
 void arena_close(arena *self);
@@ -141,13 +187,7 @@ void arena_close(arena *self);
 /* A segment that is wholly free, for the caller to give to the driver; or NULL. */
 segment *heap_evict(heap *self);
 
-/* Whether the heap would do better to evict than to grow by that much. */
-bool heap_is_bloated(heap *self, size_t size, size_t growth);
-
-/* The oldest claim that is sure to pass without the program's help, retained; or no timeline. */
-point heap_next_release(heap *self, bool even_communication);
-
-/* Visits the newest claim on each polled timeline, with no lock. */
-void heap_each_polled(heap *self, void (*visit)(point newest));
+/* Lets buffers of that size into the segment that would be evicted next, if evicting for them has not paid. */
+bool heap_share_idle(heap *self, size_t size);
 
 #endif

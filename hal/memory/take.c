@@ -4,13 +4,33 @@
 #define MIB ((size_t)1 << 20)
 #define SMALLEST_LARGE (MIB / 4)
 #define GRANULE (2 * MIB)
+#define LARGEST_LARGE (32 * MIB)
 
 /* What a search for claimed memory may cost: pending chunks that it starts from, and chunks that it joins. */
 enum { MOST_STARTS = 256, MOST_JOINED = 32 };
 
 static size_t rounded(const heap *self, size_t size) { return self->caches ? round_up(size, HEAP_ALIGNMENT) : size; }
 
-static size_class class_of(size_t size) { return size < SMALLEST_LARGE ? SMALL : LARGE; }
+static size_class large_class_of(uint64_t size) {
+  size_class class = LARGE;
+  for (uint64_t most = LARGEST_LARGE; most < size && class + 1 < SIZE_CLASSES; most *= 2) class ++;
+  return class;
+}
+
+static size_class class_of(size_t size) { return size < SMALLEST_LARGE ? SMALL : large_class_of(size); }
+
+static uint64_t most_around(size_t wanted) { return MIN(wanted, UINT64_MAX / 64) * 64; }
+
+typedef struct classes {
+  size_class first, last;
+} classes;
+
+/* A buffer may lie in a segment of about its own size, or in one that is modest next to both it and the heap. */
+HOT_INLINE classes classes_for(const heap *self, size_t wanted, bool any_segment) {
+  if (any_segment) return (classes){SMALL, SIZE_CLASSES - 1};
+  if (wanted < SMALLEST_LARGE) return (classes){SMALL, SMALL};
+  return (classes){LARGE, large_class_of(MAX(wanted + wanted / 2, MIN(self->peak_in_use / 8, most_around(wanted))))};
+}
 
 /* A chunk that cannot be cut may be an eighth too large. */
 static bool suits(const heap *self, size_t available, size_t wanted) {
@@ -39,21 +59,62 @@ static chunk *hand_out(heap *self, chunk *taken, size_t size) {
   return taken;
 }
 
-static chunk *take_best(heap *self, size_t size, arena *own, bool recalled) {
-  if (!self->caches) return NULL;
-  size_t wanted = rounded(self, size);
-  lock_take(&self->lock);
-  tree_node *best = own ? tree_at_least(&own->chunks[class_of(wanted)], wanted) : NULL;
-  tree_node *free = best && best->start == wanted ? NULL : tree_at_least(&self->free[class_of(wanted)], wanted);
-  if (free && (!best || free->start < best->start)) best = free;
-  bool needs_recall = !recalled && self->debtors.first && self->in_use + size > self->peak_in_use;
-  bool found = best && suits(self, best->start, wanted) && !needs_recall;
-  return hand_out(self, found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_size), wanted, false) : NULL, size);
+/* Drops the lock. */
+static chunk *hand_out_admitted(heap *self, chunk *taken, size_t size) {
+  if (taken) self->admitted -= size;
+  return hand_out(self, taken, size);
 }
 
-chunk *heap_take(heap *self, size_t size, arena *own) { return take_best(self, size, own, false); }
+HOT_INLINE tree_node *better_fit(tree_node *best, const tree *others, size_t wanted) {
+  tree_node *other = best && best->start == wanted ? NULL : tree_at_least(others, wanted);
+  return other && (!best || other->start < best->start) ? other : best;
+}
 
-chunk *heap_take_recalled(heap *self, size_t size) { return take_best(self, size, NULL, true); }
+HOT_INLINE chunk *take_best(heap *self, size_t size, arena *own, bool any_segment) {
+  size_t wanted = rounded(self, size);
+  classes allowed = classes_for(self, wanted, any_segment);
+  tree_node *best = NULL;
+  for (size_class class = allowed.first; class <= allowed.last; class ++) {
+    if (own) best = better_fit(best, &own->chunks[class], wanted);
+    best = better_fit(best, &self->free[class], wanted);
+  }
+  bool found = best && suits(self, best->start, wanted);
+  return found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_size), wanted, false) : NULL;
+}
+
+chunk *heap_take(heap *self, size_t size, arena *own) {
+  if (!self->caches) return NULL;
+  lock_take(&self->lock);
+  bool needs_recall = self->debtors.first && self->in_use + size > self->peak_in_use;
+  bool allowed = !needs_recall && heap_is_within_limit(self, size);
+  return hand_out(self, allowed ? take_best(self, size, own, false) : NULL, size);
+}
+
+bool heap_admit(heap *self, size_t size) {
+  lock_take(&self->lock);
+  bool admitted = heap_is_within_limit(self, size);
+  if (admitted) self->admitted += size;
+  lock_drop(&self->lock);
+  return admitted;
+}
+
+void heap_withdraw(heap *self, size_t size) {
+  lock_take(&self->lock);
+  self->admitted -= size;
+  lock_drop(&self->lock);
+}
+
+void heap_set_limit(heap *self, uint64_t bytes) {
+  lock_take(&self->lock);
+  self->limit = bytes;
+  lock_drop(&self->lock);
+}
+
+chunk *heap_take_recalled(heap *self, size_t size, const taker *who) {
+  if (!self->caches) return NULL;
+  lock_take(&self->lock);
+  return hand_out_admitted(self, take_best(self, size, NULL, who->any_segment), size);
+}
 
 static bool may_wait_for(const taker *who, const claim *other) {
   const arena *by = other->arena;
@@ -82,11 +143,12 @@ static bool starts_a_run(const heap *self, const chunk *first, size_t wanted, co
 }
 
 static chunk *take_run(heap *self, size_t wanted, const taker *who) {
+  classes allowed = classes_for(self, wanted, who->any_segment);
   int starts = 0;
   LIST_EACH (link, &self->pending_chunks) {
     chunk *first = CONTAINER_OF(link, chunk, link);
     if (starts++ == MOST_STARTS) break;
-    if (first->segment->class != class_of(wanted)) continue;
+    if (first->segment->class < allowed.first || first->segment->class > allowed.last) continue;
     if (first->before && !first->before->in_use && !first->before->claims) first = first->before;
     if (!starts_a_run(self, first, wanted, who)) continue;
     chunk *taken = chunk_carve(self, first, wanted, true);
@@ -98,12 +160,8 @@ static chunk *take_run(heap *self, size_t wanted, const taker *who) {
 
 chunk *heap_take_claimed(heap *self, size_t size, const taker *who) {
   if (!self->caches) return NULL;
-  taker patient = *who;
-  patient.may_wait = false;
   lock_take(&self->lock);
-  chunk *taken = take_run(self, rounded(self, size), &patient);
-  if (!taken && who->may_wait) taken = take_run(self, rounded(self, size), who);
-  return hand_out(self, taken, size);
+  return hand_out_admitted(self, take_run(self, rounded(self, size), who), size);
 }
 
 size_t heap_foreign_claims(heap *self, const chunk *taken, const timeline *own, point out_points[MOST_REUSE_WAITS]) {
@@ -120,12 +178,13 @@ size_t heap_foreign_claims(heap *self, const chunk *taken, const timeline *own, 
 /* A large segment grows with the heap, since few large ones waste less between chunks than many small ones. */
 segment heap_plan_segment(heap *self, size_t size, bool exact) {
   size_t wanted = rounded(self, size);
-  if (exact || !self->splits) return (segment){wanted, class_of(wanted)};
-  if (class_of(wanted) == SMALL) return (segment){GRANULE, SMALL};
+  if (exact || !self->splits) return (segment){.size = wanted, .class = class_of(wanted)};
+  if (class_of(wanted) == SMALL) return (segment){.size = GRANULE, .class = SMALL};
   lock_take(&self->lock);
-  size_t share = MIN(self->in_use / 16, load_relaxed(&self->cap) / 4);
+  size_t share = MIN(MIN(self->in_use / 16, load_relaxed(&self->cap) / 4), most_around(wanted));
   lock_drop(&self->lock);
-  return (segment){round_up(MAX(wanted, share), GRANULE), LARGE};
+  size_t planned = round_up(MAX(wanted, share), GRANULE);
+  return (segment){.size = planned, .class = MIN(class_of(planned), class_of(MAX(wanted, share)))};
 }
 
 chunk *heap_take_new(heap *self, size_t size, segment *added) {
@@ -137,15 +196,25 @@ chunk *heap_take_new(heap *self, size_t size, segment *added) {
   store_relaxed(&self->unused, load_relaxed(&self->unused) + added->size);
   self->peak_reserved = MAX(self->peak_reserved, self->in_use + load_relaxed(&self->unused));
   self->driver_allocs++;
-  return hand_out(self, chunk_carve(self, whole, rounded(self, size), false), size);
+  /* Another segment like the one that was shared shows that a smaller buffer has pinned that. */
+  if (self->shared && added->size > self->shared / 2) self->shared = self->passed_over = 0;
+  return hand_out_admitted(self, chunk_carve(self, whole, rounded(self, size), false), size);
 }
 
-/* Free segments that were all too small for this buffer are the mark of sizes that have grown. */
-bool heap_is_bloated(heap *self, size_t size, size_t growth) {
+/* Phases of large and of small buffers that take turns would otherwise go to the driver at each turn. */
+bool heap_share_idle(heap *self, size_t size) {
+  size_t wanted = rounded(self, size);
   lock_take(&self->lock);
-  uint64_t needed = MAX(self->peak_in_use, self->in_use + size);
-  uint64_t reserved = self->in_use + load_relaxed(&self->unused) + growth;
-  bool bloated = reserved > self->peak_reserved && reserved > needed + needed / 8 + 4 * GRANULE;
+  chunk *whole = self->idle_chunks.first ? CONTAINER_OF(self->idle_chunks.first, chunk, link) : NULL;
+  bool too_large = whole && self->splits && wanted >= SMALLEST_LARGE &&
+                   whole->segment->class > classes_for(self, wanted, false).last;
+  bool shares = too_large && self->passed_over++;
+  if (shares) {
+    chunk_unfile(self, whole);
+    whole->segment->class = LARGE;
+    self->shared = whole->size;
+    chunk_file(self, whole);
+  }
   lock_drop(&self->lock);
-  return bloated;
+  return shares;
 }

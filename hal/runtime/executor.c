@@ -13,18 +13,13 @@ enum { DEFAULT_CAPACITY = 4096 };
 
 slot_table executor_table = SLOT_TABLE(executor, KIND_EXECUTOR, WEIR_MAX_EXECUTORS);
 
-static weir_status executor_lock(weir_executor handle, executor **out_executor) {
-  *out_executor = (executor *)(void *)slot_lock(&executor_table, handle.id);
-  return LIKELY(*out_executor) ? WEIR_OK : slot_error(&executor_table, handle.id);
-}
-
 static weir_status unlock_with(executor *self, weir_status status) {
   executor_unlock(self);
   return status;
 }
 
 static void clear_stages(executor *self) {
-  self->pusher_serves = false;
+  self->pusher_serves = self->overtaken = false;
   for (int which = 0; which < STAGES; which++) {
     self->stages[which] = (stage){0};
     store_relaxed(&self->progress[which].finished, 0);
@@ -42,12 +37,14 @@ static weir_status create(const weir_executor_desc *given, weir_executor *out_ex
   TRY(observe_start());
   TRY(setting_flag("WEIR_SYNC", &synchronous));
   TRY(slot_take(&executor_table, &taken));
+  stages_register(&executor_survey);
   executor *self = (executor *)(void *)taken;
   lock_take(&taken->lock);
   self->desc = desc;
   self->synchronous = synchronous;
   self->joined = false;
-  self->last_id = 0;
+  self->last_id = self->emptied_at = 0;
+  self->losses.count = 0;
   clear_stages(self);
   store_relaxed(&self->dropped_up_to, 0);
   self->live = true;
@@ -93,6 +90,26 @@ static weir_status report_failure(const executor *self) {
                        : WEIR_OK;
 }
 
+/* What a wait must remember, since another thread's reset may clear the failure and drop the operations meanwhile. */
+typedef struct outset {
+  uint64_t dropped_up_to, losses;
+  bool failed;
+} outset;
+
+static outset outset_of(executor *self) {
+  return (outset){load_relaxed(&self->dropped_up_to), self->losses.additions, self->failures[LAUNCH].status != WEIR_OK};
+}
+
+/* Drops the lock. `status` is that of the wait. */
+static weir_status conclude(executor *self, outset before, weir_status status) {
+  if (status == WEIR_OK) status = report_failure(self);
+  outset after = outset_of(self);
+  if (status == WEIR_OK && after.dropped_up_to != before.dropped_up_to &&
+      (before.failed || after.losses != before.losses))
+    status = error_set(WEIR_CANCELLED, "the executor was reset during the wait, and operations failed or were dropped");
+  return unlock_with(self, status);
+}
+
 static bool is_empty(const executor *self) {
   return !stage_load(&self->stages[PREPARE]) && !stage_load(&self->stages[LAUNCH]);
 }
@@ -131,13 +148,13 @@ COLD static weir_status await_room(executor *self, weir_executor handle, int whi
 static weir_status wait(weir_executor handle, uint64_t timeout) {
   executor *self = NULL;
   TRY(executor_lock(handle, &self));
-  weir_status status = await_both(self, handle, clock_after(timeout));
-  return unlock_with(self, status == WEIR_OK ? report_failure(self) : status);
+  outset before = outset_of(self);
+  return conclude(self, before, await_both(self, handle, clock_after(timeout)));
 }
 
 weir_status weir_executor_wait(weir_executor executor, uint64_t timeout_ns) { return API(wait(executor, timeout_ns)); }
 
-static weir_status wait_all(weir_executor handle, uint64_t timeout) {
+weir_status executor_wait_all(weir_executor handle, uint64_t timeout) {
   static _Thread_local uint64_t flushing;
   executor *self = NULL;
   TRY(executor_lock(handle, &self));
@@ -156,10 +173,10 @@ static weir_status wait_all(weir_executor handle, uint64_t timeout) {
 }
 
 weir_status weir_executor_wait_all(weir_executor executor, uint64_t timeout_ns) {
-  return API(wait_all(executor, timeout_ns));
+  return API(executor_wait_all(executor, timeout_ns));
 }
 
-static weir_status wait_for_earlier_launches(weir_executor handle, uint64_t timeout) {
+weir_status executor_wait_for_launches(weir_executor handle, uint64_t timeout) {
   executor *self = NULL;
   TRY(executor_lock(handle, &self));
   weir_status status = catch_up(self, PREPARE);
@@ -167,28 +184,12 @@ static weir_status wait_for_earlier_launches(weir_executor handle, uint64_t time
   return unlock_with(self, status == WEIR_OK ? report_failure(self) : status);
 }
 
-static weir_status force(weir_lazy *value, uint64_t timeout) {
-  if (!value) return error_null("value");
-  if (value->reserved)
-    return error_set(WEIR_UNSUPPORTED, "the value sets a reserved field, which is newer than this library");
-  weir_executor handle = {__atomic_load_n(&value->executor.id, __ATOMIC_ACQUIRE)};
-  const executor *self = handle.id ? (executor *)(void *)slot_peek(&executor_table, handle.id) : NULL;
-  int inside = self ? executor_stage_of_thread(self) : STAGES;
-  if (!handle.id || inside == LAUNCH) return WEIR_OK;
-  if (inside == PREPARE) return wait_for_earlier_launches(handle, timeout);
-  TRY(wait_all(handle, timeout));
-  __atomic_store_n(&value->executor.id, 0, __ATOMIC_RELEASE);
-  return WEIR_OK;
-}
-
-weir_status weir_lazy_force(weir_lazy *value, uint64_t timeout_ns) { return API(force(value, timeout_ns)); }
-
 static weir_status join(weir_executor handle, uint64_t timeout) {
   executor *self = NULL;
   TRY(executor_lock(handle, &self));
   self->joined |= executor_stage_of_thread(self) == STAGES;
-  weir_status status = await_empty(self, handle, clock_after(timeout));
-  return unlock_with(self, status == WEIR_OK ? report_failure(self) : status);
+  outset before = outset_of(self);
+  return conclude(self, before, await_empty(self, handle, clock_after(timeout)));
 }
 
 weir_status weir_executor_join(weir_executor executor, uint64_t timeout_ns) { return API(join(executor, timeout_ns)); }
@@ -252,14 +253,16 @@ static weir_status add(weir_executor handle, int which, const weir_operation *gi
     return unlock_with(self, status);
   }
   made->id = ++self->last_id;
+  if (which == LAUNCH && stage_load(&self->stages[PREPARE])) self->overtaken = true;
   if (out_id) *out_id = made->id;
   if (observing()) observe_pushed(self->slot.index, made->id, wanted.name);
   batch_add(&self->stages[which].waiting, batch_of(made));
   self->stages[which].added++;
   if (LIKELY(!here)) return unlock_with(self, WEIR_OK);
+  outset before = outset_of(self);
   stages_run_here(self);
   if (load_relaxed(&self->slot.id) == handle.id) status = await_both(self, handle, NEVER);
-  return unlock_with(self, status == WEIR_OK ? report_failure(self) : status);
+  return conclude(self, before, status);
 }
 
 weir_status weir_executor_push(weir_executor executor, const weir_operation *operation, uint64_t *out_id) {
@@ -320,10 +323,19 @@ weir_status weir_executor_destroy(weir_executor handle) {
 static void before_fork(void) { lock_take(&executor_table.lock); }
 static void after_fork_in_parent(void) { lock_drop(&executor_table.lock); }
 
+/* Unless one overtook another, the unfinished operations are the newest. */
+static void abandon_operations(executor *self) {
+  uint64_t unfinished =
+      stage_load(&self->stages[PREPARE]) + self->stages[LAUNCH].added - load_relaxed(&self->progress[LAUNCH].finished);
+  uint64_t done_up_to = self->overtaken ? self->emptied_at : self->last_id - MIN(unfinished, self->last_id);
+  if (unfinished) losses_add(&self->losses, done_up_to + 1, self->last_id);
+}
+
 static void after_fork_in_child(void) {
   lock_drop(&executor_table.lock);
   SLOT_EACH (index, &executor_table) {
     executor *each = (executor *)(void *)slot_at(&executor_table, index);
+    if (each->live) abandon_operations(each);
     clear_stages(each);
     each->failures[PREPARE] = each->failures[LAUNCH] = (verdict){0};
     each->spares = (batch){0};

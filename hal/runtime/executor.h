@@ -1,4 +1,4 @@
-/* An executor's two stages. A stage that has operations is drained by a callback, so it needs no stream or thread of
+/* An executor's two stages. A stage that has operations is drained by an errand, so it needs no stream or thread of
  * its own, and may block. */
 #ifndef RUNTIME_EXECUTOR_H
 #define RUNTIME_EXECUTOR_H
@@ -6,7 +6,9 @@
 #include <weir/executor.h>
 
 #include "base/slots.h"
+#include "core/stage.h"
 #include "observe/seam.h"
+#include "runtime/losses.h"
 #include "runtime/sleepers.h"
 
 enum { SHORT_NAME = 24 };
@@ -30,8 +32,10 @@ typedef struct batch {
 typedef struct stage {
   batch waiting, taken;
   uint64_t added, done; /* the difference is what its capacity bounds */
+  uint64_t mark;        /* what a release-all waits for `done` to reach; see drain.c */
   bool running;
-  list sleepers; /* for `done` to reach their tickets */
+  const struct job *job; /* on which it runs, once it has started on a worker */
+  list sleepers;         /* for `done` to reach their tickets */
 } stage;
 
 /* A stage counts each operation here without the lock, and takes that to pass them on only while somebody is hungry for
@@ -54,7 +58,9 @@ typedef struct executor {
   bool live; /* from creation until it is destroyed and empty */
   bool synchronous, joined;
   bool pusher_serves; /* a thread is in stages_run_here */
+  bool overtaken;     /* a dispatch has come while operations were being prepared */
   uint64_t last_id;
+  uint64_t emptied_at; /* the last id when it was last seen empty */
   weir_executor_desc desc;
   stage stages[STAGES];
   batch spares;
@@ -66,6 +72,8 @@ typedef struct executor {
   _Alignas(CACHE_LINE) _Atomic uint64_t dropped_up_to;
   atomic_bool failed[STAGES];
   progress progress[STAGES];
+
+  _Alignas(CACHE_LINE) losses losses; /* under the lock */
 } executor;
 
 extern slot_table executor_table;
@@ -89,6 +97,17 @@ static inline uint64_t stage_load(const stage *self) { return self->added - self
 
 /* The stage of this executor that the thread is in, or STAGES. */
 int executor_stage_of_thread(const executor *self);
+
+extern const stage_survey executor_survey;
+
+static inline weir_status executor_lock(weir_executor handle, executor **out_executor) {
+  *out_executor = (executor *)(void *)slot_lock(&executor_table, handle.id);
+  return LIKELY(*out_executor) ? WEIR_OK : slot_error(&executor_table, handle.id);
+}
+
+/* weir_executor_wait_all; and for a `prepare`, a wait for the launches before it. */
+weir_status executor_wait_all(weir_executor handle, uint64_t timeout);
+weir_status executor_wait_for_launches(weir_executor handle, uint64_t timeout);
 
 /* ---- With the lock ---- */
 

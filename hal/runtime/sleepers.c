@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/life.h"
+#include "core/event.h"
 
 typedef struct sleeper {
   list_link link;
@@ -22,14 +23,17 @@ weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint6
   uint64_t timeout = time_left(deadline);
   if (life_is_exiting() || !timeout) return explain(life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY, what);
   TRY(weir_event_create(0, &self.event));
-  weir_status status = weir_event_hold(self.event);
+  weir_status status = event_hold_internally(self.event);
   list_append(sleepers, &self.link);
   lock_drop(lock);
   if (status == WEIR_OK) status = weir_event_sync(self.event, timeout);
+  /* A teardown cancels the hold only if nothing can end the wait, whereas a shutdown's sweep takes the event too. */
+  bool hopeless = status == WEIR_CANCELLED && !call_failed(status) && weir_event_query(self.event) == WEIR_CANCELLED;
   lock_take(lock);
   if (self.listed) list_remove(sleepers, &self.link);
   (void)weir_event_destroy(self.event);
   if (status == WEIR_OUT_OF_MEMORY || status == WEIR_LIMIT_EXCEEDED) return status;
+  if (hopeless && self.listed) return error_set(WEIR_CANCELLED, "a release-all or shutdown ended the wait: %s", what);
   /* Anything else means that a shutdown took the event. */
   return self.listed && (status == WEIR_NOT_READY || status == WEIR_WOULD_DEADLOCK) ? explain(status, what) : WEIR_OK;
 }

@@ -81,6 +81,12 @@ COLD static weir_status why_skipped(executor *self, const operation *skipped) {
   return status;
 }
 
+COLD static void note_loss(executor *self, uint64_t id) {
+  lock_take(&self->slot.lock);
+  losses_add(&self->losses, id, id);
+  lock_drop(&self->slot.lock);
+}
+
 static void prepare(executor *self, operation *next, thread_error *error) {
   if (UNLIKELY(load_relaxed(&self->failed[PREPARE]) || load_relaxed(&self->failed[LAUNCH]) || is_dropped(self, next))) {
     next->status = WEIR_CANCELLED;
@@ -101,6 +107,7 @@ static void launch(executor *self, operation *next, thread_error *error, uint32_
     if (UNLIKELY(load_relaxed(&life.epoch) != epoch)) return;
     if (UNLIKELY(status != WEIR_OK)) status = fail_operation(self, LAUNCH, next, status);
   }
+  if (UNLIKELY(status != WEIR_OK)) note_loss(self, next->id);
   if (next->cleanup) next->cleanup(status, next->arg);
   if (UNLIKELY(next->long_name)) free(next->long_name);
 }
@@ -174,9 +181,12 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   return !halted;
 }
 
-/* Called with the lock, and `running` set. Returns with the lock unless it returns false. */
-static bool serve(executor *self, int which, bool helped) {
+/* Called with the lock, and `running` set; with no `runner` on the thread that pushed. Returns with the lock unless it
+ * returns false. */
+static bool serve(executor *self, int which, const struct job *runner) {
+  bool helped = runner != NULL;
   for (;;) {
+    self->stages[which].job = runner;
     if (!has_work(self, which)) stage_catch_up(self, !which, true);
     if (has_work(self, which)) {
       batch taken = self->stages[which].taken = take_batch(self, which, LARGEST_BATCH);
@@ -188,6 +198,8 @@ static bool serve(executor *self, int which, bool helped) {
       continue;
     }
     self->stages[which].running = false;
+    self->stages[which].job = NULL;
+    if (!stage_load(&self->stages[PREPARE]) && !stage_load(&self->stages[LAUNCH])) self->emptied_at = self->last_id;
     sleepers_wake(&self->stages[which].sleepers, self->stages[which].done);
     which = !which;
     if (self->stages[which].running || !has_work(self, which)) return true;
@@ -195,29 +207,24 @@ static bool serve(executor *self, int which, bool helped) {
   }
 }
 
-static void serve_from_callback(executor *self, int which) {
+static void serve_on_worker(executor *self, int which, const struct job *runner) {
   lock_take(&self->slot.lock);
-  if (serve(self, which, true)) executor_unlock(self);
+  if (serve(self, which, runner)) executor_unlock(self);
 }
 
-static void serve_prepare(weir_status status, void *self) { (void)status, serve_from_callback(self, PREPARE); }
-static void serve_launch(weir_status status, void *self) { (void)status, serve_from_callback(self, LAUNCH); }
+static void serve_prepare(void *self, const struct job *runner) { serve_on_worker(self, PREPARE, runner); }
+static void serve_launch(void *self, const struct job *runner) { serve_on_worker(self, LAUNCH, runner); }
 
 weir_status stage_start(executor *self, int which) {
-  weir_status status = self->stages[which].running ? WEIR_OK : WEIR_STALE_HANDLE;
-  while (status == WEIR_STALE_HANDLE) { /* a shutdown may take the event */
-    weir_event complete;
-    TRY(weir_event_create(0, &complete));
-    status = weir_event_notify(complete, which == PREPARE ? serve_prepare : serve_launch, self);
-    (void)weir_event_destroy(complete);
-  }
-  self->stages[which].running = status == WEIR_OK;
-  return status;
+  if (self->stages[which].running) return WEIR_OK;
+  TRY(stage_spawn(which == PREPARE ? serve_prepare : serve_launch, self));
+  self->stages[which].running = true;
+  return WEIR_OK;
 }
 
 void stages_run_here(executor *self) {
   int which = has_work(self, PREPARE) ? PREPARE : LAUNCH;
   self->stages[which].running = self->pusher_serves = true;
-  if (!serve(self, which, false)) lock_take(&self->slot.lock);
+  if (!serve(self, which, NULL)) lock_take(&self->slot.lock);
   self->pusher_serves = false;
 }

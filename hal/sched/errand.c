@@ -11,8 +11,10 @@ typedef struct lane {
 static lane lanes[ERRAND_KINDS];
 
 static void describe(timeline *line, text *out) {
-  text_add(out, line == &lanes[ERRAND_FREE].timeline ? "a driver that is freeing memory or a module"
-                                                     : "the callback of an event or of a wrapped buffer");
+  static const char *const names[ERRAND_KINDS] = {[ERRAND_CALLBACK] = "the callback of an event or of a wrapped buffer",
+                                                  [ERRAND_STAGE] = "an operation of an executor",
+                                                  [ERRAND_FREE] = "a driver that is freeing memory or a module"};
+  text_add(out, "%s", names[CONTAINER_OF(line, lane, timeline) - lanes]);
 }
 
 static const timeline_type lane_type = {.describe = describe};
@@ -53,6 +55,24 @@ point errands_started(errand_kind kind) {
   point started = {&own->timeline, own->tickets};
   lock_drop(&own->lock);
   return started;
+}
+
+bool errands_each(errand_kind kind, point last, bool (*visit)(const job *each, void *arg), void *arg) {
+  lane *own = &lanes[kind];
+  bool going = true;
+  lock_take(&own->lock);
+  for (list_link *link = own->unfinished.first; link && going; link = link->next) {
+    const errand *each = CONTAINER_OF(link, errand, link);
+    if (each->ticket > last.count) break;
+    going = visit(&each->job, arg);
+  }
+  lock_drop(&own->lock);
+  return going;
+}
+
+bool errand_is_running(errand_kind kind) {
+  const worker *self = worker_of_thread();
+  return self && self->current->run == run_errand && CONTAINER_OF(self->current, errand, job)->kind == kind;
 }
 
 void errands_init(void) {

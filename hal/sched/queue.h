@@ -19,6 +19,7 @@ typedef struct command_type {
   uint32_t size;     /* 0 for a sized_command */
   bool runs_always;  /* also once the queue has failed */
   bool returns_soon; /* runs no user code and calls no driver */
+  bool runs_host_code;
 } command_type;
 
 /* The first member of every command. The worker polls it, so it is written last. */

@@ -2,16 +2,22 @@
 
 #include "base/sized.h"
 #include "sched/pace.h"
+#include "timeline/hold.h"
 
 typedef struct sleeper {
   waiter waiter;
   park_word fired;
   list_link link;
+  tree_node by_job; /* at the address of the job whose code is waiting; 0 for the program's threads and short naps */
+  point at;
+  uint64_t serial;
 } sleeper;
 
 static struct {
   _Alignas(CACHE_LINE) spinlock lock;
   list all;
+  tree by_job;
+  uint64_t serials;
 } sleepers;
 
 /* Two copies, so that a fork in the middle of a change leaves the child a whole one. */
@@ -68,9 +74,12 @@ static void wake_sleeper(waiter *fired, worker *waker) {
   park_set(&CONTAINER_OF(fired, sleeper, waiter)->fired, 1);
 }
 
-static void sleep_until(point at, uint64_t deadline) {
-  sleeper self = {.waiter = {.fire = wake_sleeper}};
+static void sleep_until(point at, uint64_t deadline, bool naps) {
+  const worker *runner = naps ? NULL : worker_of_thread();
+  sleeper self = {.waiter = {.fire = wake_sleeper}, .by_job.start = runner ? (uintptr_t)runner->current : 0, .at = at};
   lock_take(&sleepers.lock);
+  self.serial = ++sleepers.serials;
+  if (runner) tree_insert(&sleepers.by_job, &self.by_job);
   list_append(&sleepers.all, &self.link);
   lock_drop(&sleepers.lock);
   if (!life_is_exiting() && timeline_watch(at, &self.waiter)) {
@@ -81,25 +90,26 @@ static void sleep_until(point at, uint64_t deadline) {
   }
   lock_take(&sleepers.lock);
   list_remove(&sleepers.all, &self.link);
+  if (runner) tree_remove(&sleepers.by_job, &self.by_job);
   lock_drop(&sleepers.lock);
 }
 
-static void wait_on_host(point at, uint64_t deadline) {
+static void wait_on_host(point at, uint64_t deadline, bool naps) {
   uint64_t now = deadline == NEVER ? 0 : clock_now();
   if (now >= deadline) return;
-  if (!pace_has_spare_core() || !spin_until(at, MIN(deadline - now, SPIN_TIME))) sleep_until(at, deadline);
+  if (!pace_has_spare_core() || !spin_until(at, MIN(deadline - now, SPIN_TIME))) sleep_until(at, deadline, naps);
 }
 
 /* A stream that has host work among the device's reaches the driver piece by piece, and each piece is waited for there.
  * Through a run of host work alone, the thread sleeps until the driver has everything. */
-static void block_in_driver(point at, uint64_t deadline) {
+static void block_in_driver(point at, uint64_t deadline, bool naps) {
   enum { MOST_HOST_STEPS = 4 };
   point more = {0};
   for (int host_steps = 0; point_passed(more);) {
     host_steps = at.timeline->type->block(at.timeline, at.count, deadline, &more) ? 0 : host_steps + 1;
     if (!more.timeline || point_passed(at) || life_is_exiting() || clock_now() >= deadline) return;
     if (host_steps > MOST_HOST_STEPS) more.count = at.count;
-    wait_on_host(more, deadline);
+    wait_on_host(more, deadline, naps);
   }
 }
 
@@ -120,8 +130,8 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
   if (wait_would_deadlock()) return WEIR_WOULD_DEADLOCK;
   begin_blocking(scope);
   uint64_t deadline = duration ? clock_after(duration) : scope->deadline;
-  if (at.timeline->polled) block_in_driver(at, deadline);
-  if (!point_passed(at)) wait_on_host(at, deadline);
+  if (at.timeline->polled) block_in_driver(at, deadline, duration != 0);
+  if (!point_passed(at)) wait_on_host(at, deadline, duration != 0);
   return point_poll(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
 }
 
@@ -147,6 +157,23 @@ weir_status wait_once(point at, uint64_t timeout) {
   return status == WEIR_OK ? WEIR_OK : wait_error(status, at.timeline);
 }
 
+uint64_t wait_of_job(const job *asleep, timeline **out_awaited) {
+  lock_take(&sleepers.lock);
+  tree_node *node = tree_at_least(&sleepers.by_job, (uintptr_t)asleep);
+  const sleeper *found = node && node->start == (uintptr_t)asleep ? CONTAINER_OF(node, sleeper, by_job) : NULL;
+  uint64_t serial = found && !point_passed(found->at) ? found->serial : 0;
+  if (serial && out_awaited) *out_awaited = timeline_retain(found->at.timeline);
+  lock_drop(&sleepers.lock);
+  return serial;
+}
+
+timeline *hold_ahead_of_job(const job *asleep) {
+  timeline *awaited = NULL;
+  timeline *ahead = wait_of_job(asleep, &awaited) ? hold_ahead_of(awaited) : NULL;
+  timeline_release(awaited);
+  return ahead;
+}
+
 void waits_at_exit(void) {
   /* A signal handler may have called exit while this very thread held the lock. */
   for (int attempt = 0; !lock_try(&sleepers.lock); attempt++) {
@@ -162,6 +189,7 @@ void waits_at_exit(void) {
 
 void waits_after_fork(void) {
   sleepers.all = (list){0};
+  sleepers.by_job = (tree){0};
   lock_drop(&sleepers.lock);
   lock_drop(&installed.lock);
 }

@@ -38,6 +38,15 @@ weir_status wait_once(point at, uint64_t timeout);
 
 bool wait_would_deadlock(void);
 
+struct job;
+
+/* Not zero if the code that the job runs is asleep in a wait, and different for each wait. `out_awaited`, if not NULL,
+ * then gets the timeline, retained. The job is only compared. */
+uint64_t wait_of_job(const struct job *asleep, timeline **out_awaited);
+
+/* The hold that must be signalled before that code can go on, retained; or NULL. */
+timeline *hold_ahead_of_job(const struct job *asleep);
+
 /* Ends every wait, now that the process is exiting. */
 void waits_at_exit(void);
 void waits_after_fork(void);

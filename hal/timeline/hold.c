@@ -12,6 +12,7 @@ typedef struct hold {
   slot slot;
   uint64_t event_id;
   atomic_int state;
+  bool internal;
   timeline timeline;
 } hold;
 
@@ -27,11 +28,12 @@ static void describe(timeline *line, text *out) {
 
 const timeline_type hold_type = {.recycle = recycle, .describe = describe};
 
-weir_status hold_create(uint64_t event_id, point *out_point) {
+weir_status hold_create(uint64_t event_id, bool internal, point *out_point) {
   slot *taken = NULL;
   TRY(slot_take(&holds, &taken));
   hold *made = (hold *)(void *)taken;
   made->event_id = event_id;
+  made->internal = internal;
   store_relaxed(&made->state, PENDING);
   timeline_init(&made->timeline, &hold_type, NULL);
   if (observing()) made->timeline.observer = observe_line(0, NULL);
@@ -51,6 +53,8 @@ static int end(timeline *line, int state, failure *cause) {
 
 static bool is_pending(timeline *line) { return atomic_load(&hold_of(line)->state) == PENDING; }
 
+bool hold_is_internal(timeline *line) { return hold_of(line)->internal; }
+
 weir_status hold_signal(timeline *line, failure *cause) {
   int found = end(line, SIGNALLED, cause);
   if (found == PENDING) return WEIR_OK;
@@ -67,11 +71,17 @@ void hold_cancel(timeline *line, const char *why, bool seen) {
   failure_release(cause);
 }
 
-bool timeline_is_behind_hold(timeline *line) {
-  timeline *root = timeline_root_blocker(line);
-  bool behind = timeline_is_hold(root) && is_pending(root);
+timeline *hold_ahead_of(timeline *line) {
+  timeline *root = timeline_is_hold(line) ? timeline_retain(line) : timeline_root_blocker(line);
+  if (timeline_is_hold(root) && is_pending(root)) return root;
   timeline_release(root);
-  return behind;
+  return NULL;
+}
+
+bool timeline_is_behind_hold(timeline *line) {
+  timeline *ahead = hold_ahead_of(line);
+  timeline_release(ahead);
+  return ahead != NULL;
 }
 
 void holds_after_fork(void) { slot_table_after_fork(&holds); }

@@ -4,8 +4,10 @@
 
 #include "timeline/timeline.h"
 
-/* A new hold for the event `event_id`, with one reference. */
-weir_status hold_create(uint64_t event_id, point *out_point);
+/* A new hold for the event `event_id`, with one reference. An `internal` one is the library's, not the program's. */
+weir_status hold_create(uint64_t event_id, bool internal, point *out_point);
+
+bool hold_is_internal(timeline *line);
 
 extern const timeline_type hold_type;
 
@@ -16,6 +18,9 @@ weir_status hold_signal(timeline *line, failure *cause);
 
 /* Ends the hold with CANCELLED, unless it has been ended. `why` completes "the hold was cancelled because". */
 void hold_cancel(timeline *line, const char *why, bool seen);
+
+/* The hold that must be signalled before the timeline can advance, retained; or NULL. */
+timeline *hold_ahead_of(timeline *line);
 
 /* Whether the timeline cannot advance until someone signals a hold. */
 bool timeline_is_behind_hold(timeline *line);

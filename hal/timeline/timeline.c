@@ -84,6 +84,16 @@ bool waiter_interrupt(waiter *watcher) {
   return removed;
 }
 
+bool waiter_is_waiting(waiter *watcher) {
+  timeline *line = atomic_load(&watcher->on);
+  if (!line) return false;
+  lock_take(&line->lock);
+  bool waiting =
+      load_relaxed(&watcher->on) == line && watcher->linked && atomic_load(&line->reached) < watcher->node.start;
+  lock_drop(&line->lock);
+  return waiting;
+}
+
 timeline *timeline_blocker(timeline *line) {
   timeline *blocker = line->stall ? load_acquire(&line->stall->on) : NULL;
   if (!blocker || blocker == line || !ref_take_if_alive(&blocker->refs)) return NULL;

@@ -131,6 +131,9 @@ bool timeline_watch(point at, waiter *watcher);
  * it cannot be put on another. */
 bool waiter_interrupt(waiter *watcher);
 
+/* Whether the waiter is on a timeline, at a point that has not passed. */
+bool waiter_is_waiting(waiter *watcher);
+
 /* What the timeline's owner is waiting for at this instant, retained; or no timeline. */
 timeline *timeline_blocker(timeline *line);
 

@@ -74,6 +74,7 @@ typedef struct weir_memory_stats {
   uint64_t peak_reserved;               /* of in_use + pending + cached */
   uint64_t driver_allocs, driver_frees; /* calls, not bytes */
   uint64_t cap;                         /* on cached + pending */
+  uint64_t limit;                       /* on in_use */
 } weir_memory_stats;
 
 /* Asks the driver which releases have passed, and waits for none. */
@@ -82,6 +83,10 @@ WEIR_API weir_status weir_device_get_memory_stats(weir_device device, weir_memor
 /* Sets the cap on cached plus pending bytes (M7), until weir_shutdown. UINT64_MAX is none, which is the default for the
  * device memory of a GPU or accelerator; for all other memory it is 1 GiB. */
 WEIR_API weir_status weir_device_set_memory_cap(weir_device device, weir_memory memory, uint64_t bytes);
+
+/* Sets a hard limit on the bytes in use, until weir_shutdown: an allocation that would pass it fails at once with
+ * OUT_OF_MEMORY (M9). Buffers that are live stay so. UINT64_MAX, the default, is none. */
+WEIR_API weir_status weir_device_set_memory_limit(weir_device device, weir_memory memory, uint64_t bytes);
 
 /* Blocks until the driver has back each allocation of which no buffer or stream needs any part. It does not wait for
  * streams, though some drivers do when they free. */

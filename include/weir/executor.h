@@ -56,14 +56,19 @@ WEIR_API weir_status weir_executor_wait(weir_executor executor, uint64_t timeout
 /* Runs `flush_front_end`, and if that succeeds, waits. From inside that function it only waits. */
 WEIR_API weir_status weir_executor_wait_all(weir_executor executor, uint64_t timeout_ns);
 
-/* A part of any value that operations will produce. Set `executor` when they are pushed; all zero is ready. */
+/* A part of any value that an operation will produce. All zero is ready. If only `executor` is set, the value counts as
+ * that of the executor's newest operation, whichever that is when it is forced. */
 typedef struct weir_lazy {
   weir_executor executor;
-  uint64_t reserved; /* zero; it is part of the program's own structs, so it has this in place of a size */
+  uint64_t reserved; /* zero, or what weir_lazy_set puts there */
 } weir_lazy;
 
+/* Says that the value comes from the operation that got that `id` from a push or dispatch. */
+WEIR_API weir_status weir_lazy_set(weir_lazy *value, weir_executor executor, uint64_t id);
+
 /* Call this before the value is read. Unless it is ready, this is a wait-all, which makes it ready if it succeeds.
- * In a `prepare` it waits for the launches before it, and in a `launch` does nothing.
+ * If its operation failed or was dropped, it gives the executor's failure, and after a reset CANCELLED (X7).
+ * In a `prepare` it waits for the launches before it, and in a `launch` for nothing.
  * Several threads may force one value. */
 WEIR_API weir_status weir_lazy_force(weir_lazy *value, uint64_t timeout_ns);
 

@@ -100,6 +100,25 @@ static bool copy_across(actor *self) {
   return copied && read_back(self, to, 0);
 }
 
+/* Only the upload's use of the staging buffer keeps other threads from getting its memory and writing there (M2). */
+static bool stage_by_address(actor *self) {
+  lane *own = any_lane(self);
+  weir_buffer staging;
+  void *address = NULL;
+  if (!went(weir_buffer_alloc(own->device, WEIR_MEMORY_PINNED, 4, &staging))) return false;
+  /* Another thread's shutdown may free the buffer at any time, so a stream writes it in the program's stead. */
+  bool staged = went(weir_fill(own->stream, staging, 0, 4, new_word(self), 4)) &&
+                went(weir_buffer_address(staging, &address)) &&
+                went(weir_upload(own->stream, own->buffer, 0, address, 4));
+  OK(weir_buffer_release(staging));
+  return staged && read_back(self, own, 0);
+}
+
+static bool set_cap(actor *self) {
+  uint64_t cap = pick(self, 4) ? (uint64_t)pick(self, 4) << 19 : UINT64_MAX;
+  return went(weir_device_set_memory_cap(any_lane(self)->device, (weir_memory)pick(self, 2), cap));
+}
+
 /* One thread at a time loads the module, since a driver may compile it. */
 static bool find_kernel(weir_device device, weir_kernel *out_kernel) {
   if (went(weir_module_kernel(PEEK(weir_module, stage.module), "iota", out_kernel))) return true;
@@ -275,6 +294,8 @@ const action actions[] = {QUICK(new_lane, 40),
                           QUICK(reallocate, 80),
                           QUICK(fill_and_copy, 150),
                           QUICK(copy_across, 80),
+                          QUICK(stage_by_address, 60),
+                          QUICK(set_cap, 10),
                           QUICK(launch, 100),
                           QUICK(wrap, 30),
                           QUICK(use_buffer, 30),

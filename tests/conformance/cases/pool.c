@@ -91,8 +91,21 @@ CASE(P1, parts_of_one_allocation_are_buffers_of_their_own, PLUGIN, .entries = "a
   EXPECT_EQUAL(1, driver_allocs());
 }
 
+/* Allocates a block while anything that is pending is over the cap. */
+static weir_status allocate_when_short(weir_stream taker, weir_memory memory, weir_buffer *out_buffer) {
+  TRY(weir_device_set_memory_cap(target.device, memory, 0));
+  TRY(weir_buffer_alloc_on(taker, memory, BLOCK, out_buffer));
+  return weir_device_set_memory_cap(target.device, memory, GIB);
+}
+
+static weir_buffer buffer_when_short(weir_stream taker, weir_memory memory) {
+  weir_buffer made;
+  OK(allocate_when_short(taker, memory, &made));
+  return made;
+}
+
 /* Whether `taker` got the memory that `busy` was still filling. Either way it must then hold what `taker` wrote. */
-static bool takes_pending_memory(weir_stream busy, weir_stream taker, bool expected) {
+static bool takes_pending_memory(weir_stream busy, weir_stream taker, bool is_short, bool expected) {
   int taken = 0;
   for (trial t = trial_begin(); trial_next(&t);) {
     OK(weir_device_trim(target.device));
@@ -103,7 +116,8 @@ static bool takes_pending_memory(weir_stream busy, weir_stream taker, bool expec
     OK(weir_buffer_release(used));
     /* Going to the driver instead may take until the work is done. */
     if (!expected) trial_confirm(&t);
-    OK(weir_buffer_alloc_on(taker, WEIR_MEMORY_PINNED, BLOCK, &next));
+    if (is_short) next = buffer_when_short(taker, WEIR_MEMORY_PINNED);
+    if (!is_short) OK(weir_buffer_alloc_on(taker, WEIR_MEMORY_PINNED, BLOCK, &next));
     bool pending = expected ? trial_confirm(&t) : weir_stream_query(busy) == WEIR_NOT_READY;
     taken += pending && buffer_info(next).address == first.address;
     OK(weir_fill(taker, next, 0, BLOCK, "b", 1));
@@ -132,10 +146,27 @@ CASE(M6, roles_decide_who_waits_for_whose_memory, CORE) {
   for (size_t i = 0; i < COUNT(rows); i++) {
     SCOPED_STREAM busy = described_stream((weir_stream_desc){.role = rows[i].busy});
     SCOPED_STREAM taker = described_stream((weir_stream_desc){.role = rows[i].taker, .flags = rows[i].flags});
-    EXPECT(takes_pending_memory(busy, taker, rows[i].takes) == rows[i].takes,
+    EXPECT(takes_pending_memory(busy, taker, true, rows[i].takes) == rows[i].takes,
            "expected role %d %s the memory of role %d", rows[i].taker, rows[i].takes ? "to take" : "not to take",
            rows[i].busy);
   }
+}
+
+CASE(M6, stream_waits_for_no_memory_while_there_is_plenty, CORE) {
+  SCOPED_STREAM busy = new_stream(), taker = new_stream();
+  EXPECT(!takes_pending_memory(busy, taker, false, false),
+         "expected fresh memory, saw what a busy stream has yet to fill");
+}
+
+typedef struct request {
+  weir_stream stream;
+  weir_buffer buffer;
+} request;
+
+/* A host function never waits for a release, so this comes straight to the choice between reuse and fresh memory. */
+static weir_status request_when_short(void *arg) {
+  request *self = arg;
+  return allocate_when_short(self->stream, WEIR_MEMORY_DEVICE, &self->buffer);
 }
 
 /* Allocates, works and syncs while something else is stuck. */
@@ -158,6 +189,10 @@ CASE(M6, reuse_never_waits_for_a_hold_or_host_function_however_far, CORE) {
     OK(weir_stream_wait_stream(user, relay));
     OK(weir_device_trim(target.device));
     use_and_release(kind < 2 ? stuck : user);
+    request tight = {.stream = compute};
+    OK(run_as_host_function(compute, request_when_short, &tight));
+    FINISH(compute);
+    drop_buffer(&tight.buffer);
     expect_undisturbed(compute);
     if (kind % 2) gate_open(&door);
     if (kind % 2 == 0) LET_GO(hold);
@@ -192,7 +227,7 @@ CASE(M6, reuse_passes_on_no_failure, CORE) {
     OK(weir_buffer_release(new_buffer(BLOCK))); /* a call to the driver might wait for the work */
     trial_occupy(&t, doomed);
     use_and_release(doomed);
-    SCOPED_BUFFER next = buffer_on(taker, BLOCK);
+    SCOPED_BUFFER next = buffer_when_short(taker, WEIR_MEMORY_DEVICE);
     trial_confirm(&t);
     OK(weir_stream_cancel(doomed));
     OK(weir_fill(taker, next, 0, BLOCK, "b", 1));
@@ -209,7 +244,7 @@ CASE(M4, cancelled_taker_does_not_free_what_it_was_waiting_for, CORE) {
     OK(weir_buffer_release(new_buffer(BLOCK)));
     trial_occupy(&t, busy);
     weir_buffer_info first = use_and_release(busy);
-    OK(weir_buffer_release(buffer_on(taker, BLOCK)));
+    OK(weir_buffer_release(buffer_when_short(taker, WEIR_MEMORY_DEVICE)));
     OK(weir_stream_cancel(taker));
     trial_confirm(&t);
     (void)weir_stream_sync(taker, A_MOMENT_NS / 10);
@@ -253,6 +288,7 @@ CASE(M4, reuse_under_random_traffic_never_shows_another_buffers_data, CORE) {
   for (size_t i = 0; i < STREAMS; i++) streams[i] = new_stream();
   for (uint64_t round = 0; round < ROUNDS; round++) {
     weir_stream producer = streams[random_below(STREAMS)], consumer = streams[random_below(STREAMS)];
+    if (round == ROUNDS / 2) OK(weir_device_set_memory_cap(target.device, WEIR_MEMORY_DEVICE, BLOCK));
     size_t size = PROBE * (1 + random_below(random_below(2) ? 100 : 100000));
     weir_buffer each = buffer_on(producer, size);
     OK(weir_fill(producer, each, 0, size, &round, PROBE));

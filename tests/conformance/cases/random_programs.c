@@ -36,3 +36,10 @@ CASE(M3, random_programs_on_two_backends, MODELLED("P2, P3, P4, P5, P6, P7, P10"
   OK(weir_device_select("cpu", &other));
   expect_programs_match((program_world){{target.device, other}, .threads = CREW}, 12, 200);
 }
+
+CASE(F4, random_programs_with_failures_and_little_memory, CORE) {
+  weir_device peer = optional_peer();
+  expect_programs_match((program_world){{target.device, target.device}, .threads = 1, .rough = true}, 20, 120);
+  expect_programs_match(
+      (program_world){{target.device, peer.id ? peer : target.device}, .threads = CREW, .rough = true}, 20, 120);
+}

@@ -1,4 +1,5 @@
 /* Random programs over streams, devices and threads. Each must give what running its operations one by one gives.
+ * Where work fails, that holds of each download that is reported done, and what no failure could reach is so reported.
  * A program has only the operations; its plan adds the waits that they need, so any part of a program is a program. */
 #ifndef CONFORMANCE_KIT_PROGRAM_H
 #define CONFORMANCE_KIT_PROGRAM_H
@@ -30,6 +31,7 @@ typedef enum step_kind {
   STEP_WAIT,
   STEP_NEW_STREAM, /* destroys a stream, after making its successor wait for it */
   STEP_SYNC,
+  STEP_FAIL, /* a host function that fails */
 } step_kind;
 
 typedef enum wait_style { BY_EVENT, BY_STREAM, BY_BUFFER } wait_style;
@@ -40,6 +42,7 @@ typedef struct step {
   unsigned thread, stream, dst, src, event;
   size_t dst_offset, src_offset, size, width;
   uint64_t data;
+  bool by_address; /* a copy names its pinned end by its address, as an upload or download */
 
   /* From the plan. Steps are numbered from 1 here, so that zero means none. */
   size_t after[PROGRAM_STREAMS]; /* for each stream, the step that this one has to wait for */
@@ -50,6 +53,7 @@ typedef struct step {
 typedef struct program_world {
   weir_device devices[2]; /* which may be the same */
   unsigned threads;       /* at most CREW */
+  bool rough;             /* with failures, pinned addresses, changing priorities and a small cap on memory */
 } program_world;
 
 typedef struct program {

@@ -24,6 +24,14 @@ static step_kind choose_kind(uint64_t *state, bool calm) {
   return below(state, calm ? 24 : 3) ? on_device[below(state, COUNT(on_device))] : others[below(state, COUNT(others))];
 }
 
+static void roughen(step *self, uint64_t *state) {
+  self->by_address =
+      self->kind == STEP_COPY && (BUFFER_IS_PINNED(self->src) || BUFFER_IS_PINNED(self->dst)) && below(state, 2);
+  if (self->kind == STEP_BUSY && below(state, 2)) self->kind = STEP_REALLOCATE;
+  if (self->kind == STEP_FILL && !below(state, 3)) self->kind = STEP_DOWNLOAD;
+  if (!below(state, 120)) self->kind = STEP_FAIL;
+}
+
 void program_generate(program *self, program_world world, size_t count, uint64_t seed) {
   self->world = world;
   self->count = count;
@@ -40,6 +48,7 @@ void program_generate(program *self, program_world world, size_t count, uint64_t
     next->src = (next->dst + 1 + (unsigned)below(&seed, PROGRAM_BUFFERS - 1)) % PROGRAM_BUFFERS;
     next->data = random_next(&seed);
     choose_ranges(next, &seed);
+    if (world.rough) roughen(next, &seed);
   }
 }
 
@@ -105,7 +114,7 @@ void program_plan(program *self) {
   for (size_t i = 0; i < self->count; i++) {
     step *next = &self->steps[i];
     memset(next->after, 0, sizeof next->after);
-    next->awaited = false;
+    next->awaited = self->world.rough && next->kind == STEP_DOWNLOAD;
     next->handles = stream_bit(next->stream);
     add_waits(&state, self, next);
     note_effects(&state, next, i + 1);

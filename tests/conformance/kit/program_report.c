@@ -62,7 +62,7 @@ __attribute__((format(printf, 2, 3))) static void add(page *self, const char *fo
 
 static void add_step(page *out, const step *self) {
   static const char *const names[] = {"upload", "download", "copy", "fill",           "host function", "reallocate",
-                                      "busy",   "record",   "wait", "replace stream", "sync"};
+                                      "busy",   "record",   "wait", "replace stream", "sync",          "fail"};
   static const char *const styles[] = {"event", "stream", "buffer"};
   add(out, "t%u s%u %s", self->thread, self->stream, names[self->kind]);
   if (self->kind == STEP_REALLOCATE) add(out, " b%u", self->dst);
@@ -70,6 +70,7 @@ static void add_step(page *out, const step *self) {
   if (self->kind < STEP_REALLOCATE) add(out, " %zu bytes", self->size);
   if (step_reads(self)) add(out, " from b%u+%zu", self->src, self->src_offset);
   if (step_writes(self) && self->kind != STEP_REALLOCATE) add(out, " to b%u+%zu", self->dst, self->dst_offset);
+  if (self->kind == STEP_COPY && self->by_address) add(out, ", by address");
   if (self->kind == STEP_FILL) add(out, ", %zu wide", self->width);
   for (size_t i = 0; i < PROGRAM_STREAMS; i++) {
     if (self->after[i]) add(out, ", after %zu by %s", self->after[i], styles[self->style]);

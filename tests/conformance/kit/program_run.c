@@ -22,6 +22,8 @@ typedef struct run {
   bool called[PROGRAM_MOST_STEPS], abandoned;
 } run;
 
+static failure planned = {BROKEN, BROKEN_MESSAGE};
+
 /* Gives another result if it runs twice, or before a write. */
 static weir_status stir(void *arg) {
   const range *self = arg;
@@ -29,8 +31,9 @@ static weir_status stir(void *arg) {
   return WEIR_OK;
 }
 
-static weir_status create_stream(run *self, size_t stream) {
-  weir_stream_desc desc = {.size = sizeof desc, .priority = (weir_priority)(stream + 1) % 3 - 1};
+static weir_status create_stream(run *self, size_t stream, const step *by) {
+  uint64_t rank = by && self->script->world.rough ? by->data : stream + 1;
+  weir_stream_desc desc = {.size = sizeof desc, .priority = (weir_priority)(rank % 3) - 1};
   return weir_stream_create(self->script->world.devices[STREAM_SIDE(stream)], &desc, &self->streams[stream]);
 }
 
@@ -38,10 +41,12 @@ static weir_status create_stream(run *self, size_t stream) {
 static weir_status allocate(run *self, size_t buffer, const step *by) {
   weir_memory memory = BUFFER_IS_PINNED(buffer) ? WEIR_MEMORY_PINNED : WEIR_MEMORY_DEVICE;
   weir_buffer *out = &self->buffers[buffer];
+  /* Large enough that the cache seldom has one to spare. */
+  size_t size = by && self->script->world.rough ? (1 + by->data % 4) * MIB : PROGRAM_BYTES;
   if (by && STREAM_SIDE(by->stream) == BUFFER_SIDE(buffer)) {
-    return weir_buffer_alloc_on(self->streams[by->stream], memory, PROGRAM_BYTES, out);
+    return weir_buffer_alloc_on(self->streams[by->stream], memory, size, out);
   }
-  return weir_buffer_alloc(self->script->world.devices[BUFFER_SIDE(buffer)], memory, PROGRAM_BYTES, out);
+  return weir_buffer_alloc(self->script->world.devices[BUFFER_SIDE(buffer)], memory, size, out);
 }
 
 static weir_status add_waits(run *self, const step *next) {
@@ -66,6 +71,21 @@ static weir_status call_host_function(run *self, const step *next, range *change
   return weir_stream_submit(self->streams[next->stream], &task);
 }
 
+static weir_status copy_by_address(run *self, const step *next) {
+  weir_stream stream = self->streams[next->stream];
+  weir_buffer dst = self->buffers[next->dst], src = self->buffers[next->src];
+  bool uploads = BUFFER_IS_PINNED(next->src);
+  void *address;
+  TRY(weir_buffer_address(uploads ? src : dst, &address));
+  return uploads ? weir_upload(stream, dst, next->dst_offset, (char *)address + next->src_offset, next->size)
+                 : weir_download(stream, (char *)address + next->dst_offset, src, next->src_offset, next->size);
+}
+
+/* The model judges who was told of a failure that the program caused. */
+static weir_status unless_planned(const run *self, weir_status status) {
+  return self->script->world.rough && status == BROKEN ? WEIR_OK : status;
+}
+
 static weir_status call(run *self, size_t index) {
   const step *next = &self->script->steps[index];
   weir_stream stream = self->streams[next->stream];
@@ -77,6 +97,7 @@ static weir_status call(run *self, size_t index) {
     case STEP_DOWNLOAD:
       return weir_download(stream, self->host[index], *src, next->src_offset, next->size);
     case STEP_COPY:
+      if (next->by_address) return copy_by_address(self, next);
       return weir_copy(stream, *dst, next->dst_offset, *src, next->src_offset, next->size);
     case STEP_FILL:
       return weir_fill(stream, *dst, next->dst_offset, next->size, &next->data, next->width);
@@ -94,11 +115,13 @@ static weir_status call(run *self, size_t index) {
     case STEP_WAIT:
       return weir_stream_wait_event(stream, self->events[next->event]);
     case STEP_NEW_STREAM:
-      TRY(create_stream(self, next->stream));
+      TRY(create_stream(self, next->stream, next));
       TRY(weir_stream_wait_stream(self->streams[next->stream], stream));
       return weir_stream_destroy(stream);
+    case STEP_FAIL:
+      return weir_stream_call(stream, fail_with, &planned);
     default:
-      return weir_stream_sync(stream, WEIR_FOREVER);
+      return unless_planned(self, weir_stream_sync(stream, WEIR_FOREVER));
   }
 }
 
@@ -143,13 +166,13 @@ static weir_status take_own_steps(size_t thread, void *arg) {
 static weir_status sync_devices(const run *self) {
   weir_status first = weir_device_sync(self->script->world.devices[0], WEIR_FOREVER);
   weir_status second = weir_device_sync(self->script->world.devices[1], WEIR_FOREVER);
-  return second == WEIR_OK ? first : second;
+  return unless_planned(self, second == WEIR_OK ? first : second);
 }
 
 static weir_status execute(run *self) {
   const program *script = self->script;
   for (size_t i = 0; i < PROGRAM_STREAMS; i++) {
-    TRY(create_stream(self, i));
+    TRY(create_stream(self, i, NULL));
     TRY(weir_buffer_alloc(script->world.devices[STREAM_SIDE(i)], WEIR_MEMORY_DEVICE, 2 * BALLAST, &self->ballast[i]));
   }
   for (size_t i = 0; i < PROGRAM_EVENTS; i++) TRY(weir_event_create(i ? 0 : WEIR_EVENT_TIMING, &self->events[i]));
@@ -160,8 +183,15 @@ static weir_status execute(run *self) {
   }
   for (size_t i = 0; i < script->count; i++) scramble(self->host[i], script->steps[i].size, script->steps[i].data);
   TRY(sync_devices(self));
+  for (size_t i = 0; script->world.rough && i < 4; i++)
+    TRY(weir_device_set_memory_cap(script->world.devices[i / 2], i % 2 ? WEIR_MEMORY_PINNED : WEIR_MEMORY_DEVICE,
+                                   3 * MIB));
   TRY(run_crew(take_own_steps, self));
   TRY(sync_devices(self));
+  for (size_t i = 0; script->world.rough && i < PROGRAM_STREAMS; i++) {
+    TRY(weir_stream_destroy(self->streams[i]));
+    TRY(create_stream(self, i, NULL));
+  }
   for (size_t i = 0; i < PROGRAM_BUFFERS; i++) {
     TRY(weir_download(self->streams[BUFFER_SIDE(i) ? 3 : 0], self->final[i], self->buffers[i], 0, PROGRAM_BYTES));
   }
@@ -183,18 +213,48 @@ static void repeat_pattern(uint8_t *bytes, size_t size, const uint64_t *pattern,
   for (size_t done = 0; done < size; done += width) memcpy(bytes + done, pattern, width);
 }
 
+/* What a failure may have reached by the waits that the program asked for. Reusing memory is not among them (M6). */
+typedef struct taint {
+  bool streams[PROGRAM_STREAMS], events[PROGRAM_EVENTS], buffers[PROGRAM_BUFFERS];
+} taint;
+
+static void spread(taint *self, const step *next) {
+  bool *stream = &self->streams[next->stream];
+  for (size_t other = 0; other < PROGRAM_STREAMS; other++) {
+    if (!next->after[other]) continue;
+    if (next->style != BY_BUFFER) *stream |= self->streams[other];
+    if (next->style == BY_BUFFER && step_reads(next)) *stream |= self->buffers[next->src];
+    if (next->style == BY_BUFFER && step_writes(next)) *stream |= self->buffers[next->dst];
+  }
+  *stream |= next->kind == STEP_FAIL || (next->kind == STEP_WAIT && self->events[next->event]);
+  if (next->kind == STEP_RECORD) self->events[next->event] = *stream;
+  if (next->kind == STEP_REALLOCATE) self->buffers[next->dst] = false;
+  if (step_writes(next)) self->buffers[next->dst] |= *stream;
+}
+
+static weir_status judge_download(run *self, size_t index, const uint8_t *expected, bool tainted) {
+  weir_status status = self->script->world.rough ? weir_event_query(self->done[index]) : WEIR_OK;
+  if (status == BROKEN && tainted) return WEIR_OK;
+  TRY(require_status(WEIR_OK, status, "a download that no failure was to reach"));
+  return compare(expected, self->host[index], self->script->steps[index].size, "the download in step ", index + 1);
+}
+
 static weir_status compare_with_model(run *self) {
+  taint reached = {0};
   for (size_t i = 0; i < self->script->count; i++) {
     const step *next = &self->script->steps[i];
     uint8_t *dst = self->model[next->dst] + next->dst_offset, *src = self->model[next->src] + next->src_offset;
+    spread(&reached, next);
     if (next->kind == STEP_UPLOAD) scramble(dst, next->size, next->data);
-    if (next->kind == STEP_DOWNLOAD) TRY(compare(src, self->host[i], next->size, "the download in step ", i + 1));
+    if (next->kind == STEP_DOWNLOAD) TRY(judge_download(self, i, src, reached.streams[next->stream]));
     if (next->kind == STEP_COPY) memcpy(dst, src, next->size);
     if (next->kind == STEP_FILL) repeat_pattern(dst, next->size, &next->data, next->width);
     if (next->kind == STEP_HOST_FUNCTION) stir(&(range){dst, next->size});
     if (next->kind == STEP_REALLOCATE) repeat_pattern(self->model[next->dst], PROGRAM_BYTES, &next->data, 8);
   }
-  for (size_t i = 0; i < PROGRAM_BUFFERS; i++) TRY(compare(self->model[i], self->final[i], PROGRAM_BYTES, "b", i));
+  for (size_t i = 0; i < PROGRAM_BUFFERS; i++) {
+    if (!reached.buffers[i]) TRY(compare(self->model[i], self->final[i], PROGRAM_BYTES, "b", i));
+  }
   return WEIR_OK;
 }
 

@@ -1,0 +1,27 @@
+/* Finding the moment at which no queued work can move any more, and so none can signal a hold (R2).
+ *
+ * A survey marks the work that exists: that of every stream, the callbacks of events, and executors' operations. Once
+ * all of it is done or waiting, it marks again. Two surveys in a row that find nothing moving and nothing changed show
+ * a standstill. Other threads could keep adding work for ever, so after some rounds what they add no longer counts. */
+#ifndef CORE_STANDSTILL_H
+#define CORE_STANDSTILL_H
+
+#include "core/roster.h"
+
+typedef struct standstill {
+  bool marked;
+  roster_view streams; /* each `tail` has the work and the callbacks */
+  size_t first_unsettled;
+  point callbacks, frees;
+  uint64_t grace, first_round_at;
+  uint32_t rounds;
+} standstill;
+
+/* New work is waited for during at least `grace`. */
+void standstill_begin(standstill *self, uint64_t grace);
+void standstill_end(standstill *self);
+
+/* Never waits. `*out_crowded` says that work was still being added, and has been left out. */
+weir_status standstill_check(standstill *self, bool *out_reached, bool *out_crowded);
+
+#endif

@@ -1,0 +1,159 @@
+#include "memory/pressure.h"
+
+#include "base/clock.h"
+#include "memory/chunk.h"
+
+#define MIB ((uint64_t)1 << 20)
+#define GIB ((uint64_t)1 << 30)
+
+/* What any heap may have beyond its needs, since segments are rounded up. */
+#define SLACK (8 * MIB)
+
+/* Below this, overlap between the host and the streams is worth more than the memory. */
+#define MODEST (64 * MIB)
+
+#define LONGEST_PATIENCE (60 * SECOND)
+
+enum { MOST_SAMPLED = 1024, MOST_DOUBLINGS = 3 };
+
+static uint64_t needed_with(const heap *self, size_t size) { return MAX(self->peak_in_use, self->in_use + size); }
+static uint64_t reserved_with(heap *self, size_t growth) { return self->in_use + load_relaxed(&self->unused) + growth; }
+
+uint64_t pressure_horizon(heap *self) {
+  lock_take(&self->lock);
+  uint64_t horizon = self->claims_made;
+  lock_drop(&self->lock);
+  return horizon;
+}
+
+void pressure_note_miss(heap *self, demand *missed) {
+  misses *recent = &self->misses;
+  bool novel = true;
+  lock_take(&self->lock);
+  for (size_t i = 0; i < COUNT_OF(recent->sizes); i++) novel &= recent->sizes[i] != missed->size;
+  if (novel) recent->sizes[recent->next++ % COUNT_OF(recent->sizes)] = missed->size;
+  recent->novel = (uint8_t)(recent->novel << 1 | novel);
+  missed->changing = __builtin_popcount(recent->novel) > 1;
+  missed->horizon = self->claims_made;
+  lock_drop(&self->lock);
+}
+
+/* Free segments that were all too small for this buffer are the mark of sizes that have grown. */
+bool pressure_is_bloated(heap *self, size_t size, size_t growth) {
+  lock_take(&self->lock);
+  uint64_t needed = needed_with(self, size);
+  uint64_t reserved = reserved_with(self, growth);
+  bool bloated = reserved > self->peak_reserved && reserved > needed + needed / 8 + SLACK;
+  lock_drop(&self->lock);
+  return bloated;
+}
+
+bool pressure_is_far_ahead(heap *self, size_t size, size_t growth) {
+  if (load_relaxed(&self->cap) != UINT64_MAX) return false;
+  lock_take(&self->lock);
+  bool far = reserved_with(self, growth) / 8 > MAX(needed_with(self, size), GIB / 8);
+  lock_drop(&self->lock);
+  return far;
+}
+
+/* ---- Choosing a release ---- */
+
+static bool is_in_doubt(const claim *each) {
+  return !point_passed((point){each->arena->timeline, each->doubts.program});
+}
+
+static bool may_await(heap *self, const claim *each, const demand *unmet, bool out_of_memory) {
+  if (is_in_doubt(each) && each->serial >= unmet->horizon) return false;
+  if (out_of_memory) return true;
+  if (each->arena->communicates || !point_passed((point){each->arena->timeline, each->doubts.communication}))
+    return false;
+  return !is_in_doubt(each) || !self->stall.arena || load_relaxed(&self->unused) > self->stall.tolerated;
+}
+
+/* Drops the lock. Its arena goes first, so that the next sweep finds what has passed. */
+static release release_of(heap *self, const claim *chosen, uint64_t steps) {
+  release found = {0};
+  if (chosen) {
+    arena *by = chosen->arena;
+    found = (release){{timeline_retain(by->timeline), chosen->by_count.start}, is_in_doubt(chosen), by, steps};
+    list_remove(&self->arenas, &by->link);
+    list_prepend(&self->arenas, &by->link);
+  }
+  lock_drop(&self->lock);
+  return found;
+}
+
+release pressure_next_release(heap *self, const demand *unmet, bool out_of_memory) {
+  const claim *chosen = NULL;
+  uint64_t steps = 0;
+  lock_take(&self->lock);
+  list_link *link = self->arenas.first;
+  for (size_t seen = 0; link && (out_of_memory || seen < ARENAS_AT_A_TIME); seen++, link = link->next) {
+    const claim *oldest = oldest_claim(CONTAINER_OF(link, arena, link));
+    if (!may_await(self, oldest, unmet, out_of_memory)) continue;
+    /* Of those in doubt the last is taken, so that each gets its turn and a stuck one does not hide the others. */
+    chosen = oldest;
+    steps += load_acquire(&oldest->arena->timeline->reached);
+    if (!is_in_doubt(oldest)) break;
+  }
+  return release_of(self, chosen, steps);
+}
+
+/* Other streams' memory is theirs to run ahead with: waiting for it would make independent streams take turns. */
+static bool is_misfit(heap *self, const chunk *pending, const demand *unmet, bool others_count) {
+  bool own_claim = false;
+  for (const claim *each = pending->claims; each; each = each->next) {
+    if (!may_await(self, each, unmet, false)) return false;
+    own_claim |= each->arena->timeline == unmet->who.timeline;
+  }
+  if (own_claim && !pending->claims->next) return true;
+  return others_count && (own_claim || pending->segment->grown_for == unmet->who.number);
+}
+
+release pressure_next_misfit(heap *self, const demand *unmet, size_t growth) {
+  const chunk *oldest = NULL;
+  uint64_t sampled = 0;
+  uint64_t misfits = 0;
+  lock_take(&self->lock);
+  uint64_t needed = needed_with(self, unmet->size);
+  uint64_t allowed = needed + MAX(needed / 2, SLACK);
+  uint64_t reserved = reserved_with(self, growth);
+  bool others_count = unmet->changing && reserved > MODEST;
+  list_link *link = reserved > MAX(allowed, self->peak_reserved) ? self->pending_chunks.first : NULL;
+  for (size_t seen = 0; link && seen < MOST_SAMPLED; seen++, link = link->next) {
+    const chunk *each = CONTAINER_OF(link, chunk, link);
+    sampled += each->size;
+    if (!is_misfit(self, each, unmet, others_count)) continue;
+    misfits += each->size;
+    if (!oldest) oldest = each;
+  }
+  double of_others = oldest ? (double)self->pending * (double)(sampled - misfits) / (double)sampled : 0;
+  return release_of(self, oldest && (double)reserved - of_others > (double)allowed ? oldest->claims : NULL, 0);
+}
+
+/* ---- Work that has stopped ---- */
+
+uint64_t pressure_patience(heap *self, uint64_t least) {
+  lock_take(&self->lock);
+  uint64_t patience = MAX(least << MIN(self->stall.give_ups, MOST_DOUBLINGS), 2 * self->longest_stall);
+  lock_drop(&self->lock);
+  return MIN(patience, LONGEST_PATIENCE);
+}
+
+/* The allowance grows, so that a program which really is in the way is not held up at every allocation. */
+void pressure_give_up(heap *self, const release *stuck, size_t size, uint64_t waited) {
+  stall *latest = &self->stall;
+  lock_take(&self->lock);
+  latest->arena = stuck->by;
+  latest->give_ups++;
+  latest->waited += waited;
+  latest->allowance = MAX(MIN(MAX(4 * latest->allowance, load_relaxed(&self->cap)), GIB), size);
+  latest->tolerated = load_relaxed(&self->unused) + latest->allowance;
+  lock_drop(&self->lock);
+}
+
+void pressure_note_resumed(heap *self, const release *slow, uint64_t waited) {
+  lock_take(&self->lock);
+  if (self->stall.arena == slow->by) self->longest_stall = MAX(self->longest_stall, self->stall.waited + waited);
+  lock_drop(&self->lock);
+}

@@ -1,0 +1,50 @@
+/* When a heap is short of memory, and which release is then worth waiting for (M6, M7). Each call takes its lock. */
+#ifndef MEMORY_PRESSURE_H
+#define MEMORY_PRESSURE_H
+
+#include "memory/heap.h"
+
+/* An allocation that has found nothing to reuse. */
+typedef struct demand {
+  size_t size;
+  taker who;
+  uint64_t horizon; /* later claims may keep coming for ever, so it waits for none of them that is in doubt */
+  bool changing;    /* the sizes that the program asks for keep changing */
+} demand;
+
+/* A claim to wait for. */
+typedef struct release {
+  point at;        /* retained; no timeline if there is none */
+  bool in_doubt;   /* a hold or host code is ahead of it, which may be waiting for the allocating thread */
+  const arena *by; /* only compared */
+  uint64_t steps;  /* changes when any stream moves that was as worth waiting for */
+} release;
+
+/* For a demand that begins now. */
+uint64_t pressure_horizon(heap *self);
+
+/* Sets `horizon` and `changing`. */
+void pressure_note_miss(heap *self, demand *missed);
+
+/* Whether the heap would do better to evict than to grow by that much. */
+bool pressure_is_bloated(heap *self, size_t size, size_t growth);
+
+/* Whether a heap with no cap has run so far ahead that streams had better wait for one another's memory. */
+bool pressure_is_far_ahead(heap *self, size_t size, size_t growth);
+
+/* The release to wait for in place of growing, because what the taker has released does not fit what it asks for. */
+release pressure_next_misfit(heap *self, const demand *unmet, size_t growth);
+
+/* The next release of any stream, sure ones first. Unless the driver is `out_of_memory`, none behind communication. */
+release pressure_next_release(heap *self, const demand *unmet, bool out_of_memory);
+
+/* How long to wait for work that has stopped, given how long such work is first waited for. */
+uint64_t pressure_patience(heap *self, uint64_t least);
+
+/* An allocation has waited that long in vain. The heap may now grow for a while before the next one waits. */
+void pressure_give_up(heap *self, const release *stuck, size_t size, uint64_t waited);
+
+/* The work has moved by itself, after that long. */
+void pressure_note_resumed(heap *self, const release *slow, uint64_t waited);
+
+#endif
