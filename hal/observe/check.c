@@ -30,6 +30,22 @@ void check_give_up(void) {
   stopped = true;
 }
 
+void check_out_of_memory(void) {
+  lock_take(&lock);
+  check_give_up();
+  lock_drop(&lock);
+}
+
+/* The child's streams are all new, so it abandons what the parent's had done, in whatever state that is. */
+void check_after_fork(void) {
+  lock_drop(&lock);
+  unseen_ended = (list){0};
+  unseen_ended_count = deferred_count = 0;
+  stopped = false;
+  clocks_after_fork();
+  shadow_after_fork();
+}
+
 line *check_line(const char *description) {
   line *made = calloc(1, sizeof *made);
   if (made)
@@ -37,9 +53,7 @@ line *check_line(const char *description) {
         .refs = 1, .clock_users = 1, .held = !description, .description = strdup(description ? description : "a hold")};
   if (made && made->description) return made;
   free(made);
-  lock_take(&lock);
-  check_give_up();
-  lock_drop(&lock);
+  check_out_of_memory();
   return NULL;
 }
 
@@ -226,10 +240,7 @@ void check_returned(const observed_access *bytes) {
 void check_unrecorded_wait(line *on, uint64_t event, const void *site) {
   char buffer[MESSAGE_SIZE];
   text where = text_in(buffer, sizeof buffer);
-  lock_take(&lock);
-  bool is_new = finding_is_new(site, NULL);
-  lock_drop(&lock);
-  if (!is_new) return;
+  if (!finding_is_new((uintptr_t)site, 0)) return;
   finding_add_site(&where, site);
   finding_print("a wait that waits for nothing\n  %s waits for event 0x%" PRIx64 ", which was never recorded\n    %s",
                 on->description, event, buffer);

@@ -52,6 +52,8 @@ line *line_retain(line *self);
 void line_release(line *self);
 void line_drop_user(line *of);
 
+void clocks_after_fork(void);
+
 vector_clock *clock_at(const line *of, uint64_t count);
 
 /* From `count` on, the line comes after `source`, and after what the host had seen by `host_time`. */
@@ -78,6 +80,7 @@ void shadow_each_awaited(const observed_access *bytes, void (*visit)(tick at, vo
 
 /* The host has seen the line pass `at`. With `keep`, a deferred step may yet be older than that. */
 void shadow_retire(tick at, uint64_t host_time, bool keep);
+void shadow_after_fork(void);
 void shadow_drop_retired(void);
 void shadow_forget(const observed_access *bytes);
 

@@ -8,6 +8,8 @@ enum { MOST_EPOCHS = 4096, MOST_TICKS = 1024, MOST_TICKS_IN_ALL = 1 << 20 };
 
 static uint64_t ticks_in_all;
 
+void clocks_after_fork(void) { ticks_in_all = 0; }
+
 line *line_retain(line *self) {
   self->refs++;
   return self;

@@ -1,39 +1,76 @@
 #include "observe/finding.h"
 
-#include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <link.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/life.h"
+#include "base/lock.h"
+#include "observe/output.h"
 
 enum { MOST_FINDINGS = 200 };
 
-static int file = STDERR_FILENO;
+static spinlock lock;
+static output findings;
+static tally *counts;
+static uintptr_t reported[MOST_FINDINGS][2];
+static size_t reported_count;
+static bool has_left_out;
 
 weir_status findings_open(const char *path) {
-  int opened = path && file == STDERR_FILENO ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : file;
-  if (opened < 0)
-    return error_set(WEIR_INVALID_ARGUMENT, "WEIR_CHECK_FILE names %.1024s: %s", path, errno_describe(errno).words);
-  file = opened;
-  return WEIR_OK;
+  char whole[PATH_MAX];
+  TRY(tally_map(CHECK_TALLY_VARIABLE, &counts));
+  /* A process that has outlived `weir check` would write to a file that nobody reads. */
+  if (!path || (!counts && secure_getenv(CHECK_TALLY_VARIABLE))) return WEIR_OK;
+  int error = output_whole_path(path, whole);
+  if (!error) error = output_open(&findings, whole, O_WRONLY | O_CREAT);
+  if (!error) return WEIR_OK;
+  if (counts) counts->error = error;
+  return error_set(WEIR_INVALID_ARGUMENT, "WEIR_CHECK_FILE names %.1024s: %s", path, errno_describe(error).words);
 }
 
-bool finding_is_new(const void *site, const void *other_site) {
-  static const void *reported[MOST_FINDINGS][2];
-  static size_t count;
-  for (size_t i = 0; i < count; i++) {
-    if (reported[i][0] == site && reported[i][1] == other_site) return false;
-    if (reported[i][1] == site && reported[i][0] == other_site) return false;
+void findings_begin(void) {
+  if (counts) counts->started++;
+}
+
+void findings_end(void) {
+  if (counts) counts->exited++;
+}
+
+void findings_note_forgetting(void) {
+  if (counts && !load_relaxed(&counts->forgot)) counts->forgot = 1;
+}
+
+void findings_after_fork(void) {
+  lock_drop(&lock);
+  reported_count = 0;
+  has_left_out = false;
+}
+
+static bool was_reported(uintptr_t one, uintptr_t other) {
+  for (size_t i = 0; i < reported_count; i++) {
+    if (reported[i][0] == one && reported[i][1] == other) return true;
+    if (reported[i][1] == one && reported[i][0] == other) return true;
   }
-  if (count == MOST_FINDINGS) return false;
-  reported[count][0] = site;
-  reported[count++][1] = other_site;
-  return true;
+  return false;
+}
+
+bool finding_is_new(uintptr_t one, uintptr_t other) {
+  lock_take(&lock);
+  bool is_new = !has_left_out && !was_reported(one, other);
+  bool is_too_many = is_new && reported_count == MOST_FINDINGS;
+  has_left_out |= is_too_many;
+  if (is_new && !is_too_many) {
+    reported[reported_count][0] = one;
+    reported[reported_count++][1] = other;
+  }
+  lock_drop(&lock);
+  if (is_too_many) finding_print("there are more findings than these %d, and the rest are left out", MOST_FINDINGS);
+  return is_new && !is_too_many;
 }
 
 typedef struct lookup {
@@ -63,15 +100,38 @@ void finding_add_site(text *out, const void *site) {
   if (!dl_iterate_phdr(add_if_inside, &wanted)) text_add(out, "at %p", site);
 }
 
+/* A finding that the file does not take still reaches the user. */
+static void deliver(const char *finding) {
+  int error = findings.is_open ? output_write(&findings, finding) : 0;
+  if (error) {
+    char buffer[MESSAGE_SIZE];
+    text complaint = text_in(buffer, sizeof buffer);
+    text_add(&complaint, "weir check: cannot write %.1024s: %s\n", findings.path, errno_describe(error).words);
+    if (counts) counts->error = error;
+    output_close(&findings);
+    output_to_user(buffer);
+  }
+  if (!findings.is_open) output_to_user(finding);
+}
+
 /* In one write, so that the findings of several processes do not mix. */
 void finding_print(const char *format, ...) {
   char buffer[2 * MESSAGE_SIZE];
-  text whole = text_in(buffer, sizeof buffer);
+  text whole = text_in(buffer, sizeof buffer - 1);
   va_list arguments;
   va_start(arguments, format);
   text_add(&whole, "weir check: ");
   text_add_list(&whole, format, arguments);
-  text_add(&whole, "\n");
   va_end(arguments);
-  while (write(file, buffer, strlen(buffer)) < 0 && errno == EINTR) continue;
+  memcpy(buffer + strlen(buffer), "\n", sizeof "\n");
+  if (counts) counts->findings++;
+  /* A signal handler may have called exit while this thread held the lock. */
+  if (!life_is_exiting()) {
+    lock_take(&lock);
+  } else if (!lock_try(&lock)) {
+    output_to_user(buffer);
+    return;
+  }
+  deliver(buffer);
+  lock_drop(&lock);
 }

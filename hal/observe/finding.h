@@ -3,6 +3,7 @@
 #define OBSERVE_FINDING_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <weir/types.h>
 
 #include "base/text.h"
@@ -10,8 +11,15 @@
 /* Findings are added to that file, or with NULL go to the standard error. */
 weir_status findings_open(const char *path);
 
-/* With the checker's lock. False if these two calls have been reported, or too many others. */
-bool finding_is_new(const void *site, const void *other_site);
+/* For `weir check`: this process is being checked; it has come to its exit; it has dropped what might show a race. */
+void findings_begin(void);
+void findings_end(void);
+void findings_note_forgetting(void);
+
+void findings_after_fork(void);
+
+/* False if this pair, as a rule of call sites, has been reported in either order, or too many others have. */
+bool finding_is_new(uintptr_t one, uintptr_t other);
 
 /* Adds "at FILE+0xOFFSET", which `weir check` turns into a line of source. It may take the dynamic loader's lock. */
 void finding_add_site(text *out, const void *site);

@@ -14,6 +14,8 @@ struct observed {
 /* ---- The race checker ---- */
 
 struct checked_line *check_line(const char *description);
+void check_out_of_memory(void);
+void check_after_fork(void);
 void check_line_ended(struct checked_line *ended);
 void check_line_release(struct checked_line *released);
 void check_queued(const observed_operation *queued);
@@ -24,7 +26,10 @@ void check_unrecorded_wait(struct checked_line *on, uint64_t event, const void *
 
 /* ---- The trace ---- */
 
+/* In a forked child `path` is NULL. */
 weir_status trace_open(const char *path);
+void trace_after_fork(void);
+void trace_note_gap(void); /* for want of memory */
 void trace_close(void);
 struct track *track_open(uint64_t number, const char *description);
 void track_close(struct track *self);

@@ -15,6 +15,7 @@ struct observers observers;
 
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool started;
+static bool configured; /* by this process, or by one that it was forked from */
 static uint64_t chaos_seed;
 
 /* NULL if the variable is off, and `if_on` if it is only on. */
@@ -36,7 +37,7 @@ static weir_status read_seed(const char *text) {
                    text);
 }
 
-static weir_status start(void) {
+static weir_status configure(void) {
   bool check = false;
   const char *seed = setting_text("WEIR_CHAOS", "1");
   const char *trace = setting_text("WEIR_TRACE", "weir-trace.json");
@@ -47,7 +48,18 @@ static weir_status start(void) {
   observers.check = check;
   observers.trace = trace;
   observers.chaos = seed;
-  store_release(&observers.any, check || trace || seed);
+  configured = true;
+  return WEIR_OK;
+}
+
+static weir_status start(void) {
+  if (!configured) {
+    TRY(configure());
+  } else if (observers.trace) {
+    TRY(trace_open(NULL));
+  }
+  if (observers.check) findings_begin();
+  store_release(&observers.any, observers.check || observers.trace || observers.chaos);
   store_release(&started, true);
   return WEIR_OK;
 }
@@ -63,10 +75,16 @@ weir_status observe_start(void) {
 void observe_after_fork(void) {
   pthread_mutex_init(&starting, NULL);
   store_relaxed(&observers.any, false);
+  store_relaxed(&started, false);
+  check_after_fork();
+  findings_after_fork();
+  trace_after_fork();
 }
 
 observed *observe_line(uint64_t number, const char *description) {
   observed *made = calloc(1, sizeof *made);
+  if (!made && observers.check) check_out_of_memory();
+  if (!made && observers.trace && description) trace_note_gap();
   if (!made) return NULL;
   made->number = number;
   made->checked = observers.check ? check_line(description) : NULL;
@@ -139,5 +157,6 @@ void observe_alive_at_exit(const char *objects) {
 }
 
 void observe_exit(void) {
+  if (observers.check) findings_end();
   if (observers.trace) trace_close();
 }

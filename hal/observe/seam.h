@@ -18,7 +18,7 @@ static inline bool observing(void) { return UNLIKELY(load_acquire(&observers.any
 /* Reads the environment, until that succeeds once. */
 weir_status observe_start(void);
 
-/* A forked child is not observed. */
+/* A forked child is observed as its parent was, from its own observe_start on. */
 void observe_after_fork(void);
 
 /* In a public function: where the program called it. */

@@ -25,6 +25,12 @@ static tree spaces;
 static list by_age, retired;
 static uint64_t access_count;
 
+void shadow_after_fork(void) {
+  spaces = (tree){0};
+  by_age = retired = (list){0};
+  access_count = 0;
+}
+
 static space *find_space(uint64_t id) {
   tree_node *node = tree_at_least(&spaces, id);
   return node && node->start == id ? CONTAINER_OF(node, space, by_id) : NULL;
@@ -126,7 +132,8 @@ static void compare(tree_node *node, void *arg) {
   access *old = CONTAINER_OF(node, access, by_bytes);
   bool ordered = old->by.at.line == self->by->at.line || (old->seen_at && old->seen_at <= self->host_time) ||
                  clock_covers(self->clock, old->by.at);
-  if (!ordered && (old->bytes.writes || self->bytes->writes) && finding_is_new(old->by.site, self->by->site)) {
+  if (!ordered && (old->bytes.writes || self->bytes->writes) &&
+      finding_is_new((uintptr_t)old->by.site, (uintptr_t)self->by->site)) {
     report(old, self->by, self->bytes);
   }
   /* Whatever would race with the old one then races with the new one too. */

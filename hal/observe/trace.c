@@ -1,13 +1,8 @@
 /* The trace, in the Trace Event Format's JSON array, which may lack its end. Each event is written as it happens, so a
  * process that is killed loses nothing, and no more is kept than the work that is pending. */
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +11,7 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "observe/observers.h"
+#include "observe/trace_file.h"
 
 /* Tracks are numbered as threads are, which stay below 2^22. */
 enum { FIRST_STREAM_TRACK = 1 << 22, FIRST_EXECUTOR_TRACK = 1 << 30, RECENT = 256, MOST_ARROWS = 1 };
@@ -44,7 +40,6 @@ typedef struct track {
 } track;
 
 static spinlock lock;
-static int file = -1;
 static uint64_t origin, arrows;
 
 /* With the lock. `format` gives the fields after the common ones. */
@@ -59,8 +54,7 @@ PRINTF(5) static void emit(char phase, uint32_t on, uint64_t time, const char *n
   text_add_list(&event, format, arguments);
   text_add(&event, "}");
   va_end(arguments);
-  ssize_t length = (ssize_t)strlen(buffer);
-  if (file >= 0 && write(file, buffer, (size_t)length) != length) file = -1; /* the disk is full */
+  trace_file_write(buffer);
 }
 
 static void name_track(uint32_t id, const char *name) {
@@ -74,38 +68,30 @@ static void emit_arrow_end(char phase, uint32_t on, uint64_t time, const char *n
   emit(phase, on, time, name, ",\"cat\":\"order\",\"id\":%" PRIu64 "%s", id, phase == 'f' ? ",\"bp\":\"e\"" : "");
 }
 
-/* Where several processes inherit the variable, the first has the file, and each other adds its number to the name. */
 weir_status trace_open(const char *path) {
-  char own[PATH_MAX + 16];
-  (void)snprintf(own, sizeof own, "%s.%d", path, (int)getpid());
-  int opened = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (opened >= 0 && flock(opened, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(opened);
-    opened = open(own, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  }
-  if (opened < 0 || (ftruncate(opened, 0) != 0 && errno != EINVAL) ||
-      dprintf(opened, "[{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\",\"args\":{\"name\":\"Weir\"}}",
-              (int)getpid()) < 0) {
-    weir_status status =
-        error_set(WEIR_INVALID_ARGUMENT, "WEIR_TRACE names %.1024s: %s", path, errno_describe(errno).words);
-    if (opened >= 0) close(opened);
-    return status;
-  }
   origin = clock_now();
-  file = opened;
-  return WEIR_OK;
+  return trace_file_open(path);
+}
+
+void trace_after_fork(void) { lock_drop(&lock); }
+
+void trace_note_gap(void) {
+  lock_take(&lock);
+  emit('i', 0, clock_now(), "out of memory: some work is missing", ",\"s\":\"p\"");
+  trace_file_note_gap();
+  lock_drop(&lock);
 }
 
 /* A signal handler may have called exit while this thread held the lock, and the end is not needed. */
 void trace_close(void) {
   if (!lock_try(&lock)) return;
-  if (file >= 0) dprintf(file, "\n]\n");
-  file = -1;
+  trace_file_close();
   lock_drop(&lock);
 }
 
 track *track_open(uint64_t number, const char *description) {
   track *made = calloc(1, sizeof *made);
+  if (!made) trace_note_gap();
   if (!made) return NULL;
   *made =
       (track){.refs = 1, .id = FIRST_STREAM_TRACK + (uint32_t)(number % (FIRST_EXECUTOR_TRACK - FIRST_STREAM_TRACK))};
@@ -132,6 +118,7 @@ void trace_queued(const observed_operation *queued) {
   const char *name = queued->name && queued->name[0] ? queued->name : queued->kind;
   size_t length = strnlen(name, WEIR_MAX_NAME);
   slice *made = calloc(1, sizeof *made + length + 1);
+  if (!made) trace_note_gap();
   if (!made) return;
   made->count = queued->at.count;
   memcpy(made->name, name, length);

@@ -3,7 +3,7 @@
 SYSTEM_OBJECTS := $(call objects,$(wildcard tests/system/*.c tests/system/harness/*.c) tests/support/test.c)
 SYSTEM_PARTS := $(BUILD)/obj/tests/system/fixtures
 SYSTEM_FIXTURES := $(addprefix $(BUILD)/tests/,plugins/weir-opaque.so plugins/weir-queues.so abi-1.0/blocking.so abi-1.0/queued.so) \
-  $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program racy_program)
+  $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program racy_program unruly_program)
 
 # TSan otherwise sleeps for a second in each process that exits with threads running.
 .PHONY: test-system
@@ -39,5 +39,5 @@ $(BUILD)/tests/fixtures/static_program: $(SYSTEM_PARTS)/static_program.o $(STATI
 	$(call say,LD) $(LINK) -o $@ $^ -pthread -ldl
 
 $(SYSTEM_PARTS)/racy_program.o: INCLUDES := -g
-$(BUILD)/tests/fixtures/racy_program: $(SYSTEM_PARTS)/racy_program.o $(LIBRARY)
-	$(call say,LD) $(LINK) -o $@ $< -L$(BUILD)/lib -lweir -Wl,-rpath,'$$ORIGIN/../../lib'
+$(addprefix $(BUILD)/tests/fixtures/,racy_program unruly_program): $(BUILD)/tests/fixtures/%: $(SYSTEM_PARTS)/%.o $(LIBRARY)
+	$(call say,LD) $(LINK) -o $@ $< -L$(BUILD)/lib -lweir -ldl -Wl,-rpath,'$$ORIGIN/../../lib'
