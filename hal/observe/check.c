@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/lock.h"
 #include "observe/finding.h"
@@ -18,6 +17,8 @@ typedef struct step {
 } step;
 
 enum { MOST_UNSEEN_ENDED = 4096 };
+
+uint64_t check_steps;
 
 static spinlock lock;
 static list unseen_ended;
@@ -47,14 +48,11 @@ void check_after_fork(void) {
 }
 
 line *check_line(const char *description) {
-  line *made = calloc(1, sizeof *made);
-  if (made)
-    *made = (line){
-        .refs = 1, .clock_users = 1, .held = !description, .description = strdup(description ? description : "a hold")};
-  if (made && made->description) return made;
-  free(made);
-  check_out_of_memory();
-  return NULL;
+  lock_take(&lock);
+  line *made = line_create(description ? description : "a hold");
+  if (made) made->held = !description;
+  lock_drop(&lock);
+  return made;
 }
 
 static step *first_step(const line *of) {
@@ -71,10 +69,15 @@ static void take(const step *next) {
   if (!next->source.line) shadow_access(&next->by, &next->bytes);
 }
 
-static void set_blocked(line *self, list *in) {
-  if (self->blocked_in) list_remove(self->blocked_in, &self->blocked_link);
-  if (in) list_append(in, &self->blocked_link);
-  self->blocked_in = in;
+static void unblock(line *self) {
+  if (self->blocked_on) tree_remove(&self->blocked_on->blocked, &self->blocked_node);
+  self->blocked_on = NULL;
+}
+
+static void block(line *self, tick until) {
+  self->blocked_on = until.line;
+  self->blocked_node.start = until.count;
+  tree_insert(&until.line->blocked, &self->blocked_node);
 }
 
 static void add_step(line *on, const step *next) {
@@ -88,9 +91,9 @@ static void add_step(line *on, const step *next) {
     return;
   }
   *kept = *next;
-  if (kept->source.line) line_retain(kept->source.line)->clock_users++;
-  if (!on->deferred.first) line_retain(on)->clock_users++;
-  if (!on->deferred.first) set_blocked(on, &kept->source.line->blocked);
+  if (kept->source.line) line_add_user(kept->source.line);
+  if (!on->deferred.first) line_add_user(on);
+  if (!on->deferred.first) block(on, kept->source);
   list_append(&on->deferred, &kept->link);
   deferred_count++;
 }
@@ -105,19 +108,22 @@ static void drop_step(line *of) {
 /* Goes on with the line, and with those that were waiting for it. */
 static void resume(line *first) {
   list ready = {0};
-  for (line *each = first; each; each = ready.first ? CONTAINER_OF(ready.first, line, blocked_link) : NULL) {
-    set_blocked(each, NULL);
-    bool moved = each == first;
+  list_append(&ready, &first->ready_link);
+  while (ready.first) {
+    line *each = CONTAINER_OF(list_pop(&ready), line, ready_link);
     bool kept = each->deferred.first; /* by its deferred steps */
-    for (const step *next = NULL; (next = first_step(each)) && (!next->source.line || is_known(next->source));
-         moved = true) {
+    check_steps++;
+    for (const step *next = NULL; (next = first_step(each)) && (!next->source.line || is_known(next->source));) {
       take(next);
       drop_step(each);
     }
-    if (first_step(each)) set_blocked(each, &first_step(each)->source.line->blocked);
-    while (moved && each->blocked.first) set_blocked(CONTAINER_OF(each->blocked.first, line, blocked_link), &ready);
+    if (first_step(each)) block(each, first_step(each)->source);
+    for (tree_node *node = NULL; (node = tree_first(&each->blocked)) && is_known((tick){each, node->start});) {
+      line *woken = CONTAINER_OF(node, line, blocked_node);
+      unblock(woken);
+      list_append(&ready, &woken->ready_link);
+    }
     if (kept && !each->deferred.first) line_drop_user(each);
-    first = NULL;
   }
   if (!deferred_count) shadow_drop_retired();
 }
@@ -127,36 +133,6 @@ static tick tick_of(observed_point at) { return (tick){at.line ? at.line->checke
 static void add_wait(tick source, void *waiter) {
   const actor *by = waiter;
   if (source.line && source.line != by->at.line) add_step(by->at.line, &(step){.source = source, .by = *by});
-}
-
-typedef struct sources {
-  tick *all;
-  size_t count, capacity;
-} sources;
-
-static void collect(tick at, void *arg) {
-  sources *self = arg;
-  for (size_t i = 0; i < self->count; i++) {
-    if (self->all[i].line != at.line) continue;
-    self->all[i].count = MAX(self->all[i].count, at.count);
-    return;
-  }
-  tick *grown = self->count < self->capacity ? self->all : realloc(self->all, (self->capacity += 16) * sizeof(tick));
-  if (!grown) check_give_up();
-  if (!grown) self->capacity -= 16;
-  if (grown) (self->all = grown)[self->count++] = at;
-  if (grown) line_retain(at.line)->clock_users++;
-}
-
-/* The core forgets a use that has passed, but a wait for the buffer is still after it. */
-static void wait_for_accesses(const observed_access *bytes, actor *by) {
-  sources found = {0};
-  shadow_each_awaited(bytes, collect, &found);
-  for (size_t i = 0; i < found.count; i++) {
-    add_wait(found.all[i], by);
-    line_drop_user(found.all[i].line);
-  }
-  free(found.all);
 }
 
 void check_queued(const observed_operation *queued) {
@@ -171,18 +147,20 @@ void check_queued(const observed_operation *queued) {
   by.serial = ++serial;
   add_wait(tick_of(queued->origin), &by);
   for (size_t i = 0; i < queued->wait_count; i++) add_wait(tick_of(queued->waits[i]), &by);
-  if (queued->awaited) wait_for_accesses(queued->awaited, &by);
+  /* The core forgets a use that has passed, but a wait for the buffer is still after it. */
+  if (queued->awaited && !stopped) shadow_each_awaited(&by, queued->awaited, add_wait);
   for (size_t i = 0; i < queued->access_count; i++)
     add_step(by.at.line, &(step){.by = by, .bytes = queued->accesses[i]});
   lock_drop(&lock);
 }
 
+static void retire(tick at) { shadow_retire(at, host_time, deferred_count); }
+
 /* Threads order themselves in ways that Weir cannot see, so what one has seen counts for all. */
 static void see(tick at) {
-  const vector_clock *clock = clock_at(at.line, at.count);
   host_time++;
-  for (uint32_t i = 0; clock && i < clock->size; i++) shadow_retire(clock->ticks[i], host_time, deferred_count);
-  shadow_retire(at, host_time, deferred_count);
+  ticks_each_unvisited(clock_at(at).ticks, retire);
+  retire(at);
 }
 
 static void see_oldest_ended(void) {
@@ -192,21 +170,24 @@ static void see_oldest_ended(void) {
   line_drop_user(oldest);
 }
 
+static void forget_oldest_ended(void) {
+  uint64_t before = shadow_unseen_count();
+  see_oldest_ended();
+  if (shadow_unseen_count() < before) findings_note_forgetting();
+}
+
 /* What is still deferred when a stream ends was dropped by a cancellation. */
 void check_line_ended(line *ended) {
   lock_take(&lock);
   if (ended->held && deferred_count && !stopped) clock_join(ended, 1, (tick){0}, host_time);
   if (!ended->held && ended->deferred.first) {
-    while (ended->deferred.first) {
-      set_blocked(ended, NULL);
-      drop_step(ended);
-    }
+    unblock(ended);
+    while (ended->deferred.first) drop_step(ended);
     line_drop_user(ended);
   }
   if (!ended->held) {
-    list_append(&unseen_ended, &line_retain(ended)->ended_link);
-    ended->clock_users++;
-    if (++unseen_ended_count > MOST_UNSEEN_ENDED) see_oldest_ended();
+    list_append(&unseen_ended, &line_add_user(ended)->ended_link);
+    if (++unseen_ended_count > MOST_UNSEEN_ENDED) forget_oldest_ended();
   }
   ended->held = false;
   resume(ended);

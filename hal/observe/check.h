@@ -11,55 +11,56 @@
 #include "base/list.h"
 #include "base/tree.h"
 #include "observe/observers.h"
+#include "observe/ticks.h"
 
-typedef struct checked_line line;
-
-typedef struct tick {
-  line *line;
-  uint64_t count;
-} tick;
-
-/* Never changed once made. NULL is the clock that knows nothing. */
 typedef struct vector_clock {
-  uint32_t refs, size;
+  tick_set *ticks;
   uint64_t host_time; /* what the host had seen by then is known too */
-  tick ticks[];       /* by the address of the line */
 } vector_clock;
 
 typedef struct epoch {
   uint64_t from; /* count */
-  vector_clock *clock;
+  vector_clock clock;
 } epoch;
 
 struct checked_line {
   uint32_t refs;
   uint32_t clock_users; /* of those: the core, its accesses and deferred waits, but no other line's clock */
   bool held;            /* a hold that has not ended */
+  uint64_t number;
   char *description;
   epoch *epochs; /* a ring */
   uint32_t first_epoch, epoch_count, epoch_capacity;
+  uint64_t forgot_before; /* count */
+  list_link epochs_link;
   list accesses, retired; /* in order of count */
   list deferred;
-  list blocked; /* lines whose first deferred step waits for this one */
-  list_link blocked_link;
-  list *blocked_in;
+  tree blocked; /* lines whose first deferred step waits for this one, by the count */
+  tree_node blocked_node;
+  line *blocked_on;
+  list_link ready_link;
   list_link ended_link; /* of a stream that has ended unseen */
 };
 
 /* ---- clock.c ---- */
 
+/* With one user. Without memory it stops the checker. */
+line *line_create(const char *description);
 line *line_retain(line *self);
 void line_release(line *self);
+line *line_add_user(line *of);
 void line_drop_user(line *of);
 
 void clocks_after_fork(void);
 
-vector_clock *clock_at(const line *of, uint64_t count);
+/* Good until the next join. Where that clock is forgotten both give a later one, and the first tells the user. */
+vector_clock clock_at(tick at);
+vector_clock clock_at_least(tick at);
 
 /* From `count` on, the line comes after `source`, and after what the host had seen by `host_time`. */
 void clock_join(line *of, uint64_t count, tick source, uint64_t host_time);
 
-bool clock_covers(const vector_clock *self, tick at);
+static inline bool clock_covers(vector_clock self, tick at) { return ticks_past(self.ticks, at.line) > at.count; }
 
 /* ---- shadow.c ---- */
 
@@ -75,8 +76,8 @@ typedef struct actor {
 /* Reports a race with any remembered access, and remembers this one. */
 void shadow_access(const actor *by, const observed_access *bytes);
 
-/* Visits the accesses that a wait for those bytes is for. */
-void shadow_each_awaited(const observed_access *bytes, void (*visit)(tick at, void *arg), void *arg);
+/* Visits points that come after all the accesses that a wait for those bytes is for, unless `by` already does. */
+void shadow_each_awaited(actor *by, const observed_access *bytes, void (*visit)(tick at, void *by));
 
 /* The host has seen the line pass `at`. With `keep`, a deferred step may yet be older than that. */
 void shadow_retire(tick at, uint64_t host_time, bool keep);
@@ -87,7 +88,13 @@ void shadow_forget(const observed_access *bytes);
 /* Whether any access up to that count is remembered. */
 bool shadow_remembers(tick at);
 
+/* The remembered accesses that the host has not seen pass. */
+uint64_t shadow_unseen_count(void);
+
 /* ---- check.c ---- */
+
+/* The work of its searches so far, by which a test sees how that grows. */
+extern uint64_t check_steps;
 
 /* Without memory the checker stops, since a lost wait would make it report races that are none. */
 void check_give_up(void);

@@ -2,50 +2,49 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "observe/check.h"
 #include "observe/finding.h"
+#include "observe/ledger.h"
 
-enum { MOST_ACCESSES = 1 << 17, MOST_REPLACED = 16 };
+enum { MOST_ACCESSES = 1 << 17, MOST_RIVALS = 256, BATCH = 16 };
 
 typedef struct space {
   tree_node by_id;
-  tree accesses;
+  ledger reads, writes;
 } space;
-
-typedef struct access {
-  tree_node by_bytes;
-  space *space;
-  list_link in_line, by_age;
-  uint64_t seen_at; /* the host's time, or 0 */
-  actor by;
-  observed_access bytes;
-} access;
 
 static tree spaces;
 static list by_age, retired;
-static uint64_t access_count;
+static uint64_t access_count, unseen_count;
 
 void shadow_after_fork(void) {
   spaces = (tree){0};
   by_age = retired = (list){0};
-  access_count = 0;
+  access_count = unseen_count = 0;
 }
+
+uint64_t shadow_unseen_count(void) { return unseen_count; }
 
 static space *find_space(uint64_t id) {
   tree_node *node = tree_at_least(&spaces, id);
   return node && node->start == id ? CONTAINER_OF(node, space, by_id) : NULL;
 }
 
+static ledger *ledger_of(const access *each) { return each->bytes.writes ? &each->space->writes : &each->space->reads; }
+
+static void drop_if_empty(space *self) {
+  if (self->reads.accesses.root || self->writes.accesses.root) return;
+  tree_remove(&spaces, &self->by_id);
+  free(self);
+}
+
 static void forget(access *old) {
   line *owner = old->by.at.line;
   list_remove(old->seen_at ? &owner->retired : &owner->accesses, &old->in_line);
   list_remove(old->seen_at ? &retired : &by_age, &old->by_age);
-  tree_remove(&old->space->accesses, &old->by_bytes);
-  if (!old->space->accesses.root) {
-    tree_remove(&spaces, &old->space->by_id);
-    free(old->space);
-  }
+  ledger_remove(ledger_of(old), old);
+  drop_if_empty(old->space);
   access_count--;
+  unseen_count -= !old->seen_at;
   line_drop_user(owner);
   free(old);
 }
@@ -73,17 +72,13 @@ void shadow_retire(tick at, uint64_t host_time, bool keep) {
     list_remove(&by_age, &each->by_age);
     list_append(&retired, &each->by_age);
     each->seen_at = host_time;
+    unseen_count--;
   }
   line_release(at.line);
 }
 
 void shadow_drop_retired(void) {
   while (retired.first) forget(CONTAINER_OF(retired.first, access, by_age));
-}
-
-static void each_overlap(const observed_access *bytes, void (*visit)(tree_node *node, void *arg), void *arg) {
-  const space *in = find_space(bytes->space);
-  if (in) tree_each_overlap(&in->accesses, bytes->start, bytes->start + bytes->size, visit, arg);
 }
 
 static void describe(text *out, const actor *by, const observed_access *bytes) {
@@ -121,90 +116,121 @@ static void report(const access *one, const actor *by, const observed_access *by
 typedef struct comparison {
   const actor *by;
   const observed_access *bytes;
-  const vector_clock *clock;
-  uint64_t host_time;
-  access *replaced[MOST_REPLACED];
-  size_t replaced_count;
+  size_t rivals;
 } comparison;
 
-static void compare(tree_node *node, void *arg) {
+static next_visit report_if_new(access *rival, void *arg) {
   comparison *self = arg;
-  access *old = CONTAINER_OF(node, access, by_bytes);
-  bool ordered = old->by.at.line == self->by->at.line || (old->seen_at && old->seen_at <= self->host_time) ||
-                 clock_covers(self->clock, old->by.at);
-  if (!ordered && (old->bytes.writes || self->bytes->writes) &&
-      finding_is_new((uintptr_t)old->by.site, (uintptr_t)self->by->site)) {
-    report(old, self->by, self->bytes);
-  }
-  /* Whatever would race with the old one then races with the new one too. */
-  bool inside = node->start >= self->bytes->start && node->end <= self->bytes->start + self->bytes->size;
-  if (ordered && inside && (self->bytes->writes || !old->bytes.writes) && self->replaced_count < MOST_REPLACED) {
-    self->replaced[self->replaced_count++] = old;
-  }
+  if (finding_is_new((uintptr_t)rival->by.site, (uintptr_t)self->by->site)) report(rival, self->by, self->bytes);
+  return ++self->rivals < MOST_RIVALS ? VISIT_NEXT : VISIT_NO_MORE;
 }
 
-static void remember(const actor *by, const observed_access *bytes) {
+static access *remember(const actor *by, const observed_access *bytes) {
   space *in = find_space(bytes->space);
-  access *made = malloc(sizeof *made);
-  if (made && !in && (in = calloc(1, sizeof *in))) {
+  if (!in && (in = calloc(1, sizeof *in))) {
     in->by_id.start = bytes->space;
     tree_insert(&spaces, &in->by_id);
   }
-  if (!made || !in) {
+  access *made = in ? malloc(sizeof *made) : NULL;
+  if (made) *made = (access){.space = in, .by = *by, .bytes = *bytes};
+  if (!made || !ledger_add(ledger_of(made), made)) {
+    if (in) drop_if_empty(in);
     free(made);
-    return;
+    check_give_up();
+    return NULL;
   }
-  *made = (access){
-      .by_bytes = {.start = bytes->start, .end = bytes->start + bytes->size}, .space = in, .by = *by, .bytes = *bytes};
-  tree_insert(&in->accesses, &made->by_bytes);
-  line_retain(by->at.line)->clock_users++;
-  list_append(&by->at.line->accesses, &made->in_line);
+  list_append(&line_add_user(by->at.line)->accesses, &made->in_line);
   list_append(&by_age, &made->by_age);
-  if (++access_count > MOST_ACCESSES)
-    forget(CONTAINER_OF(retired.first ? retired.first : by_age.first, access, by_age));
+  access_count++;
+  unseen_count++;
+  return made;
+}
+
+/* Accesses to forget, once the walk that found them is over. */
+typedef struct batch {
+  const access *newer;
+  uint64_t buffer;
+  access *found[BATCH];
+  size_t count, passed_over;
+} batch;
+
+static next_visit add_to_batch(batch *self, access *found) {
+  self->found[self->count++] = found;
+  return self->count < BATCH ? VISIT_NEXT : VISIT_NO_MORE;
+}
+
+/* True if there may be more. */
+static bool forget_batch(batch *self) {
+  bool was_full = self->count == BATCH;
+  while (self->count) forget(self->found[--self->count]);
+  self->passed_over = 0;
+  return was_full;
+}
+
+/* Whatever would race with the old one then races with the new one too. This only saves memory, so it looks no further
+ * than a few that must stay. */
+static next_visit add_if_replaced(access *old, void *arg) {
+  batch *self = arg;
+  const access *newer = self->newer;
+  bool inside = old->in_ledger.start >= newer->in_ledger.start && old->in_ledger.end <= newer->in_ledger.end;
+  if (old != newer && inside && access_is_before(old, &newer->by)) return add_to_batch(self, old);
+  return ++self->passed_over < BATCH ? VISIT_NEXT : VISIT_NO_MORE;
+}
+
+static void forget_replaced(const ledger *in, const access *newer, bool own_line_only) {
+  batch old = {.newer = newer};
+  do {
+    ledger_each_overlap(in, own_line_only ? newer : NULL, &newer->bytes, add_if_replaced, &old);
+  } while (forget_batch(&old));
 }
 
 void shadow_access(const actor *by, const observed_access *bytes) {
-  comparison run = {.by = by, .bytes = bytes, .clock = clock_at(by->at.line, UINT64_MAX)};
-  run.host_time = MAX(by->host_time, run.clock ? run.clock->host_time : 0);
-  each_overlap(bytes, compare, &run);
-  while (run.replaced_count) forget(run.replaced[--run.replaced_count]);
-  remember(by, bytes);
+  const access *made = remember(by, bytes);
+  if (!made) return;
+  comparison run = {.by = by, .bytes = bytes};
+  ledger_each_unordered(&made->space->writes, by, bytes, report_if_new, &run);
+  if (bytes->writes) ledger_each_unordered(&made->space->reads, by, bytes, report_if_new, &run);
+  forget_replaced(ledger_of(made), made, true);
+  forget_replaced(&made->space->reads, made, false);
+  if (bytes->writes) forget_replaced(&made->space->writes, made, false);
+  if (access_count <= MOST_ACCESSES) return;
+  findings_note_forgetting();
+  forget(CONTAINER_OF(retired.first ? retired.first : by_age.first, access, by_age));
 }
 
 typedef struct awaiting {
-  bool reads_too;
-  void (*visit)(tick at, void *arg);
-  void *arg;
+  actor *by;
+  void (*visit)(tick at, void *by);
 } awaiting;
 
-static void visit_if_awaited(tree_node *node, void *arg) {
+static next_visit await_access(access *found, void *arg) {
   const awaiting *self = arg;
-  const access *each = CONTAINER_OF(node, access, by_bytes);
-  if (each->bytes.writes || self->reads_too) self->visit(each->by.at, self->arg);
+  self->visit(found->by.at, self->by);
+  return VISIT_NEXT_LINE;
 }
 
-void shadow_each_awaited(const observed_access *bytes, void (*visit)(tick at, void *arg), void *arg) {
-  each_overlap(bytes, visit_if_awaited, &(awaiting){bytes->writes, visit, arg});
+static void await_ledger(ledger *in, const observed_access *bytes, awaiting *self) {
+  tick after_all = ledger_summary(in, bytes);
+  if (after_all.line) self->visit(after_all, self->by);
+  if (!after_all.line) ledger_each_unordered(in, self->by, bytes, await_access, self);
 }
 
-typedef struct returning {
-  uint64_t buffer;
-  access *found[MOST_REPLACED];
-  size_t count;
-} returning;
+void shadow_each_awaited(actor *by, const observed_access *bytes, void (*visit)(tick at, void *by)) {
+  space *in = find_space(bytes->space);
+  if (in) await_ledger(&in->writes, bytes, &(awaiting){by, visit});
+  if (in && bytes->writes) await_ledger(&in->reads, bytes, &(awaiting){by, visit});
+}
 
-static void note_if_returned(tree_node *node, void *arg) {
-  returning *self = arg;
-  access *each = CONTAINER_OF(node, access, by_bytes);
-  if (each->bytes.buffer == self->buffer && self->count < MOST_REPLACED) self->found[self->count++] = each;
+static next_visit add_if_returned(access *found, void *arg) {
+  batch *self = arg;
+  return found->bytes.buffer == self->buffer ? add_to_batch(self, found) : VISIT_NEXT;
 }
 
 void shadow_forget(const observed_access *bytes) {
-  for (bool more = true; more;) {
-    returning run = {.buffer = bytes->buffer};
-    each_overlap(bytes, note_if_returned, &run);
-    more = run.count == MOST_REPLACED;
-    while (run.count) forget(run.found[--run.count]);
-  }
+  batch returned = {.buffer = bytes->buffer};
+  do {
+    const space *in = find_space(bytes->space);
+    if (in) ledger_each_overlap(&in->reads, NULL, bytes, add_if_returned, &returned);
+    if (in && returned.count < BATCH) ledger_each_overlap(&in->writes, NULL, bytes, add_if_returned, &returned);
+  } while (forget_batch(&returned));
 }
