@@ -128,7 +128,7 @@ HOT_INLINE void adopt(buffer *self, chunk *taken) {
   if (!taken) return;
   self->chunk = taken;
   self->memory = allocation_of(taken);
-  self->offset = taken->offset;
+  self->offset = taken->offset + buffer_heap(self)->lead;
   self->pooled = true;
 }
 

@@ -63,6 +63,7 @@ typedef struct claim {
 typedef struct heap {
   _Alignas(CACHE_LINE) spinlock lock;
   bool caches, splits;
+  uint16_t padding, lead;       /* bytes of a chunk around its buffer, and those of them before it: see core/guard.h */
   _Atomic uint64_t cap, unused; /* the second is cached plus pending bytes */
   _Atomic uint64_t lent;        /* the credit of all arenas */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;

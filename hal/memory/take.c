@@ -8,7 +8,9 @@
 /* What a search for claimed memory may cost: pending chunks that it starts from, and chunks that it joins. */
 enum { MOST_STARTS = 256, MOST_JOINED = 32 };
 
-static size_t rounded(const heap *self, size_t size) { return self->caches ? round_up(size, HEAP_ALIGNMENT) : size; }
+static size_t rounded(const heap *self, size_t size) {
+  return (self->caches ? round_up(size, HEAP_ALIGNMENT) : size) + self->padding;
+}
 
 static size_class class_of(size_t size) { return size < SMALLEST_LARGE ? SMALL : LARGE; }
 
