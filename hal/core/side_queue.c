@@ -84,6 +84,12 @@ weir_status side_queue_fill(device *owner, const weir_place *dst, size_t size, c
   return finish(owner, self, DRIVER(owner, fill, self->handle, dst, size, pattern, pattern_size));
 }
 
+weir_status side_queue_launch(device *owner, const weir_plugin_launch *launch) {
+  side_queue *self = NULL;
+  TRY(borrow(owner, &self));
+  return finish(owner, self, DRIVER(owner, launch, self->handle, launch));
+}
+
 void side_queues_destroy(device *owner) {
   for (side_queue *each = NULL; (each = owner->side_queues);) {
     owner->side_queues = each->next;

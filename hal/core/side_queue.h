@@ -11,6 +11,7 @@ typedef struct side_queue side_queue;
 weir_status side_queue_copy(device *owner, const weir_place *dst, const weir_place *src, size_t size);
 weir_status side_queue_fill(device *owner, const weir_place *dst, size_t size, const void *pattern,
                             size_t pattern_size);
+weir_status side_queue_launch(device *owner, const weir_plugin_launch *launch);
 
 /* Nothing uses the device any more. */
 void side_queues_destroy(device *owner);
