@@ -6,8 +6,10 @@
 #include "core/argument.h"
 #include "core/driver.h"
 #include "core/enqueue.h"
+#include "core/guard.h"
 #include "core/module.h"
 #include "core/observation.h"
+#include "core/side_queue.h"
 #include "core/straight.h"
 
 typedef struct queued_arg {
@@ -23,8 +25,8 @@ typedef struct launch_command {
   queued_arg args[]; /* and then the values */
 } launch_command;
 
-_Static_assert(sizeof(launch_command) + WEIR_MAX_ARGS * (sizeof(queued_arg) + sizeof(uint64_t)) +
-                       WEIR_MAX_VALUE_BYTES <=
+_Static_assert(sizeof(launch_command) + WEIR_MAX_ARGS * (sizeof(queued_arg) + sizeof(uint64_t)) + WEIR_MAX_VALUE_BYTES +
+                       (WEIR_MAX_ARGS + 1) * (size_t)GUARD_ROOM_EACH <=
                    LARGEST_COMMAND,
                "the largest launch fits in a block");
 
@@ -35,18 +37,22 @@ HOT_INLINE weir_plugin_arg buffer_arg(const allocation *memory, size_t offset, s
 
 HOT_INLINE weir_status call_driver(device *owner, void *native, const kernel *launched, const weir_grid *grid,
                                    const weir_plugin_arg *args, size_t count) {
-  weir_plugin_launch launch = {sizeof launch, launched->native, grid, args, count};
+  weir_plugin_launch launch = {sizeof launch, launched->native, grid, args, count, NULL};
   weir_status status = DRIVER(owner, launch, native, &launch);
   return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "kernel %.256s", launched->name);
 }
 
-HOT_INLINE weir_status launch_queued(device *owner, void *native, const launch_command *self) {
-  weir_plugin_arg args[WEIR_MAX_ARGS];
+HOT_INLINE void read_args(const launch_command *self, weir_plugin_arg *out_args) {
   for (size_t i = 0; i < self->arg_count; i++) {
     const queued_arg *arg = &self->args[i];
-    args[i] = arg->memory ? buffer_arg(arg->memory, arg->offset, arg->length)
-                          : (weir_plugin_arg){.value = (const char *)self + arg->offset, .length = arg->length};
+    out_args[i] = arg->memory ? buffer_arg(arg->memory, arg->offset, arg->length)
+                              : (weir_plugin_arg){.value = (const char *)self + arg->offset, .length = arg->length};
   }
+}
+
+HOT_INLINE weir_status launch_queued(device *owner, void *native, const launch_command *self) {
+  weir_plugin_arg args[WEIR_MAX_ARGS];
+  read_args(self, args);
   return call_driver(owner, native, self->kernel, &self->grid, args, self->arg_count);
 }
 
@@ -63,6 +69,45 @@ static weir_status submit_launch(queue *owner, command *header, worker *runner) 
 }
 
 static const command_type launch_type = {.name = "launch", .run = run_launch, .submit = submit_launch};
+
+/* ---- Under the checker ---- */
+
+static weir_status launch_and_wait(queue *owner, command *header, int64_t *out_stray_offset) {
+  const launch_command *self = (launch_command *)header;
+  device *on = stream_of_queue(owner)->device;
+  weir_plugin_arg args[WEIR_MAX_ARGS];
+  read_args(self, args);
+  weir_plugin_launch launch = {sizeof launch, self->kernel->native, &self->grid,
+                               args,          self->arg_count,      out_stray_offset};
+  weir_status status = device_is_queued(on) ? side_queue_launch(on, &launch) : DRIVER(on, launch, NULL, &launch);
+  return status == WEIR_OK ? WEIR_OK : error_prefix(status, "kernel %.256s", self->kernel->name);
+}
+
+static weir_status run_guarded(queue *owner, command *header, worker *runner) {
+  const launch_command *self = (launch_command *)header;
+  return guard_run(owner, header, runner,
+                   &(guarded_work){launch_type.name, self->kernel->name, launch_and_wait, self->grid.shared_bytes});
+}
+
+/* With no `submit`, it holds a native queue back as a host function does. */
+static const command_type guarded_launch_type = {.name = "launch", .run = run_guarded};
+
+/* The program may add work of its own to an exposed stream, so the launch goes to that queue as it would unchecked. */
+COLD static const command_type *note_launch(stream *on, launch_command *queued, const weir_arg *args, use *const *uses,
+                                            const void *site) {
+  size_t count = queued->arg_count;
+  note_arguments(on, (observed_operation){.kind = "launch", .name = queued->kernel->name, .site = site}, args, count,
+                 uses);
+  if (!observers.check) return &launch_type;
+  bool exposed = on->native && load_relaxed(&on->native->exposed);
+  for (size_t i = 0; i < count; i++) {
+    if (uses[i] && (exposed || buffer_of_use(uses[i])->wrapped)) observe_unguarded();
+  }
+  guard_write(&queued->header, site, args, count, uses, false);
+  return exposed ? &launch_type : &guarded_launch_type;
+}
+
+/* ---- The call ---- */
 
 static weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
   TRY(sized_read("grid", given, out_grid, sizeof *out_grid));
@@ -186,6 +231,8 @@ HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, con
 
   size_t size = sizeof(launch_command) + count * sizeof(queued_arg) + value_room;
   bool straight = stream_goes_straight(on, launch_type.name);
+  bool observed = !straight && observing();
+  if (UNLIKELY(observed)) size += guard_room(count);
   launch_command *queued = straight ? NULL : queue_reserve(&on->work, size);
   if (!straight && !queued) return enqueue_no_memory(on);
   stream_mark_use(on, module_use, enqueue_count(on), WEIR_READ);
@@ -196,8 +243,7 @@ HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, con
   queued->grid = grid;
   queued->arg_count = count;
   write_args(queued, args, uses);
-  if (observing())
-    note_arguments(on, (observed_operation){.kind = "launch", .name = launched->name, .site = site}, args, count, uses);
+  if (UNLIKELY(observed)) return enqueue_commit(on, note_launch(on, queued, args, uses, site), size);
   return enqueue_commit(on, &launch_type, size);
 }
 

@@ -1,6 +1,7 @@
 /* What happens when the library is loaded, and when its process forks (R5). */
 #include "core/buffer.h"
 #include "core/event.h"
+#include "core/guard.h"
 #include "core/module.h"
 #include "core/native.h"
 #include "core/observation.h"
@@ -39,6 +40,7 @@ static void start_afresh(void) {
   slot_table_after_fork(&module_table);
   slot_table_after_fork(&kernel_table);
   observe_after_fork();
+  guards_after_fork();
   buffers_after_fork();
   uses_after_fork();
   roster_after_fork();

@@ -218,6 +218,31 @@ void check_returned(const observed_access *bytes) {
   lock_drop(&lock);
 }
 
+/* An interpreter makes every launch from one site, so the name and the argument tell overruns apart too. */
+static uintptr_t overrun_key(const observed_overrun *found) {
+  uintptr_t key = found->buffer ? 2 + 2 * (uintptr_t)found->argument + (found->first < 0) : 1;
+  for (const char *each = found->name; *each; each++) key = key * 1000003 + (unsigned char)*each;
+  return key;
+}
+
+void check_overrun(line *on, const observed_overrun *found) {
+  char buffer[2 * MESSAGE_SIZE - 128];
+  text out = text_in(buffer, sizeof buffer);
+  if (!finding_is_new((uintptr_t)found->site, overrun_key(found))) return;
+  finding_add_operation(&out, found->kind, found->name, found->at.count, on->description);
+  if (found->buffer) {
+    text_add(&out, "wrote bytes %" PRId64 " to %" PRId64 " of argument %" PRIu32 ", buffer 0x%" PRIx64, found->first,
+             found->last, found->argument, found->buffer);
+  } else {
+    text_add(&out, "wrote byte %" PRId64 " of its scratch memory", found->first);
+  }
+  text_add(&out, ", which has %" PRIu64 "\n    ", found->size);
+  finding_add_site(&out, found->site);
+  if (found->had_company)
+    text_add(&out, "\n  Another stream's work ran on that buffer meanwhile, and may be the writer.");
+  finding_print("a write outside %s%s", found->buffer ? "a buffer" : "scratch memory", buffer);
+}
+
 void check_unrecorded_wait(line *on, uint64_t event, const void *site) {
   char buffer[MESSAGE_SIZE];
   text where = text_in(buffer, sizeof buffer);

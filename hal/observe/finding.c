@@ -1,6 +1,7 @@
 #include "observe/finding.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <link.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -43,6 +44,10 @@ void findings_end(void) {
 
 void findings_note_forgetting(void) {
   if (counts && !load_relaxed(&counts->forgot)) counts->forgot = 1;
+}
+
+void findings_note_unguarded(void) {
+  if (counts && !load_relaxed(&counts->unguarded)) counts->unguarded = 1;
 }
 
 void findings_after_fork(void) {
@@ -98,6 +103,12 @@ static int add_if_inside(struct dl_phdr_info *loaded, size_t size, void *arg) {
 void finding_add_site(text *out, const void *site) {
   lookup wanted = {(uintptr_t)site - 1, out}; /* a return address is past its call */
   if (!dl_iterate_phdr(add_if_inside, &wanted)) text_add(out, "at %p", site);
+}
+
+void finding_add_operation(text *out, const char *kind, const char *name, uint64_t count, const char *stream) {
+  text_add(out, "\n  %s%s", kind, name[0] ? " " : "");
+  if (name[0]) text_add_quoted(out, name);
+  text_add(out, ", operation %" PRIu64 " of %s,\n    ", count, stream);
 }
 
 /* A finding that the file does not take still reaches the user. */

@@ -11,10 +11,12 @@
 /* Findings are added to that file, or with NULL go to the standard error. */
 weir_status findings_open(const char *path);
 
-/* For `weir check`: this process is being checked; it has come to its exit; it has dropped what might show a race. */
+/* For `weir check`: this process is being checked; it has come to its exit; it has dropped what might show a race; it
+ * has run a kernel without guard zones. */
 void findings_begin(void);
 void findings_end(void);
 void findings_note_forgetting(void);
+void findings_note_unguarded(void);
 
 void findings_after_fork(void);
 
@@ -23,6 +25,9 @@ bool finding_is_new(uintptr_t one, uintptr_t other);
 
 /* Adds "at FILE+0xOFFSET", which `weir check` turns into a line of source. It may take the dynamic loader's lock. */
 void finding_add_site(text *out, const void *site);
+
+/* Adds, on a new line, "KIND "NAME", operation COUNT of STREAM," and begins the next. The name may be empty. */
+void finding_add_operation(text *out, const char *kind, const char *name, uint64_t count, const char *stream);
 
 PRINTF(1) void finding_print(const char *format, ...);
 

@@ -22,6 +22,7 @@ void check_queued(const observed_operation *queued);
 void check_seen(observed_point at);
 void check_ended_seen(void);
 void check_returned(const observed_access *bytes);
+void check_overrun(struct checked_line *on, const observed_overrun *found);
 void check_unrecorded_wait(struct checked_line *on, uint64_t event, const void *site);
 
 /* ---- The trace ---- */

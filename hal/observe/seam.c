@@ -148,6 +148,12 @@ void observe_returned(const observed_access *bytes) {
   if (observers.check) check_returned(bytes);
 }
 
+void observe_overrun(const observed_overrun *found) {
+  if (found->at.line && found->at.line->checked) check_overrun(found->at.line->checked, found);
+}
+
+void observe_unguarded(void) { findings_note_unguarded(); }
+
 void observe_unrecorded_wait(observed *stream, uint64_t event, const void *site) {
   if (stream && stream->checked) check_unrecorded_wait(stream->checked, event, site);
 }

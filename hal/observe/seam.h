@@ -77,6 +77,22 @@ void observe_ended_seen(void);
 /* The program has its own memory back. */
 void observe_returned(const observed_access *bytes);
 
+/* Work has written just outside a buffer, or with no buffer, outside its scratch memory. */
+typedef struct observed_overrun {
+  observed_point at;
+  const char *kind, *name;
+  const void *site;
+  uint64_t buffer, size;
+  int64_t first, last; /* bytes, counted from its start */
+  uint32_t argument;
+  bool had_company; /* other work ran on the buffer meanwhile */
+} observed_overrun;
+
+void observe_overrun(const observed_overrun *found);
+
+/* A kernel runs where a write outside its buffers would not be seen. */
+void observe_unguarded(void);
+
 void observe_unrecorded_wait(observed *stream, uint64_t event, const void *site);
 void observe_alive_at_exit(const char *objects);
 void observe_exit(void);

@@ -82,11 +82,8 @@ void shadow_drop_retired(void) {
 }
 
 static void describe(text *out, const actor *by, const observed_access *bytes) {
-  text_add(out, "\n  %s", by->kind);
-  if (by->name[0]) text_add(out, " ");
-  if (by->name[0]) text_add_quoted(out, by->name);
-  text_add(out, ", operation %" PRIu64 " of %s,\n    %s ", by->at.count, by->at.line->description,
-           bytes->writes ? "writes" : "reads");
+  finding_add_operation(out, by->kind, by->name, by->at.count, by->at.line->description);
+  text_add(out, bytes->writes ? "writes " : "reads ");
   if (bytes->buffer) {
     text_add(out, "bytes %" PRIu64 " to %" PRIu64 " of buffer 0x%" PRIx64, bytes->offset,
              bytes->offset + bytes->size - 1, bytes->buffer);

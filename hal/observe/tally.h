@@ -16,8 +16,9 @@
 typedef struct tally {
   _Atomic uint32_t started, exited; /* processes; each copy of the library in one counts */
   _Atomic uint32_t findings;
-  _Atomic uint32_t forgot; /* not 0 if the checker dropped something to bound its memory */
-  _Atomic int32_t error;   /* the errno of an output that was lost, or 0 */
+  _Atomic uint32_t forgot;    /* not 0 if the checker dropped something to bound its memory */
+  _Atomic int32_t error;      /* the errno of an output that was lost, or 0 */
+  _Atomic uint32_t unguarded; /* not 0 if a kernel ran without guard zones */
 } tally;
 
 /* A trace begins with this, and then the id of its process. */

@@ -21,7 +21,7 @@ WEIR_BEGIN_DECLS
 /* Within a major version, tables and structs only grow at their ends. A plugin checks `size` before it touches a
  * field that is newer than 1.0. */
 #define WEIR_ABI_MAJOR 1
-#define WEIR_ABI_MINOR 1
+#define WEIR_ABI_MINOR 2
 
 /* What the library does for a plugin. It is valid for the life of the process, from any thread. */
 typedef struct weir_host {
@@ -77,6 +77,10 @@ typedef struct weir_plugin_launch {
   const weir_grid *grid; /* within the device's limits, with no zero dimension */
   const weir_plugin_arg *args;
   size_t arg_count; /* at most WEIR_MAX_ARGS as it is in this header, whatever a later library allows */
+
+  /* From ABI 1.2, and NULL unless the checker is on. A plugin that sees during the call that the kernel wrote outside
+   * its scratch memory stores here where, in bytes from the start of that memory. */
+  int64_t *out_stray_offset;
 } weir_plugin_launch;
 
 /* A table's flags. They start at bit 32, so that a WEIR_CAP_* that is put among them is refused. */

@@ -1,6 +1,7 @@
 /* A grid's groups are numbered along x, then y, then z, and dealt out to the cores in runs. */
 #include <stdatomic.h>
-#include <stdio.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <weir/cpu_kernel.h>
 
 #include "cpu.h"
@@ -8,11 +9,17 @@
 /* Several shares for each core even out groups that differ in cost, and helpers that come late. */
 enum { SHARES_PER_CORE = 8 };
 
+/* Under the checker, this much on each side of the scratch memory holds a pattern. */
+enum { GUARD_BYTES = 4096 };
+
 typedef struct grid_run {
   const weir_cpu_kernel *kernel;
   weir_cpu_work work;
   uint64_t groups, groups_per_share;
   _Atomic weir_status status;
+  uint64_t shared_bytes;
+  int64_t *out_stray_offset;
+  atomic_bool has_strayed;
 } grid_run;
 
 static void run_groups(grid_run *run, uint64_t first, uint64_t end, void *shared) {
@@ -31,12 +38,38 @@ static void run_groups(grid_run *run, uint64_t first, uint64_t end, void *shared
   }
 }
 
-static void run_share(size_t index, void *arg) {
-  grid_run *run = arg;
-  _Alignas(64) char shared[CPU_MAX_SHARED_BYTES];
+static void run_share_in(grid_run *run, size_t index, void *shared) {
   uint64_t first = index * run->groups_per_share;
   uint64_t left = run->groups - first;
   run_groups(run, first, first + (left < run->groups_per_share ? left : run->groups_per_share), shared);
+}
+
+static void run_share(size_t index, void *arg) {
+  _Alignas(64) char shared[CPU_MAX_SHARED_BYTES];
+  run_share_in(arg, index, shared);
+}
+
+/* As floats these bytes are tiny, so that adding to them shows, and they vary, so that moving them along does. */
+static unsigned char guard_byte(uint32_t at) {
+  return (unsigned char)(0x90 + ((at * at + at) * UINT32_C(0x9e3779b1) >> 27));
+}
+
+static void inspect_guard(grid_run *run, const unsigned char *shared, int64_t start) {
+  for (uint32_t i = 0; i < GUARD_BYTES; i++) {
+    if (shared[start + i] == guard_byte(i)) continue;
+    if (!atomic_exchange(&run->has_strayed, true)) *run->out_stray_offset = start + i;
+    return;
+  }
+}
+
+static void run_share_guarded(size_t index, void *arg) {
+  grid_run *run = arg;
+  _Alignas(64) unsigned char room[GUARD_BYTES + CPU_MAX_SHARED_BYTES + GUARD_BYTES];
+  unsigned char *shared = room + GUARD_BYTES;
+  for (uint32_t i = 0; i < GUARD_BYTES; i++) room[i] = shared[run->shared_bytes + i] = guard_byte(i);
+  run_share_in(run, index, shared);
+  inspect_guard(run, shared, (int64_t)run->shared_bytes);
+  inspect_guard(run, shared, -GUARD_BYTES);
 }
 
 weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
@@ -59,10 +92,13 @@ weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugi
     run.groups *= grid->groups[axis];
   }
   run.groups_per_share = run.groups == 1 ? 1 : (run.groups - 1) / ((uint64_t)SHARES_PER_CORE * host->cpu_count()) + 1;
+  run.shared_bytes = grid->shared_bytes;
+  if (launch->size > offsetof(weir_plugin_launch, out_stray_offset)) run.out_stray_offset = launch->out_stray_offset;
+  void (*share)(size_t index, void *arg) = run.out_stray_offset ? run_share_guarded : run_share;
   if (run.groups == 1) {
-    run_share(0, &run);
+    share(0, &run);
   } else {
-    host->parallel_for((run.groups - 1) / run.groups_per_share + 1, run_share, &run);
+    host->parallel_for((run.groups - 1) / run.groups_per_share + 1, share, &run);
   }
   weir_status status = atomic_load(&run.status);
   /* A kernel cannot speak for the whole device. */

@@ -71,9 +71,8 @@ int command_check(int argc, char **argv) {
       argc, argv,
       "Usage: weir check -- PROGRAM [ARGUMENTS]\n\n"
       "Runs the program with the checker on. Reports operations that touch the same bytes with nothing to order them,\n"
-      "kernels that write just outside a buffer, waits for events that were never recorded, and objects that are "
-      "alive\n"
-      "at exit. Build with -g for lines of source.\n\n"
+      "kernels that write just outside a buffer, waits for events that were never recorded, and objects that are\n"
+      "alive at exit. Build with -g for lines of source.\n\n"
       "Exit codes: 1 if anything was found or may have been lost, and otherwise the program's.\n",
       (cli_option[]){{0}});
   if (!temporary_make(&file, "WEIR_CHECK_FILE", 0)) return EXIT_FAILED;
@@ -89,11 +88,14 @@ int command_check(int argc, char **argv) {
   if (!kept) run_say(&checked, "%s was removed, so findings may be missing", file.path);
   if (checked.counts.forgot)
     run_say(&checked, "the checker forgot old work that was never synced, which can hide a race");
-  if (!count && whole && !checked.counts.started) {
+  if (checked.counts.unguarded)
+    run_say(&checked, "kernels ran on wrapped memory, or on a wrapped or exposed stream, where overruns are not seen");
+  bool ended_well = whole && !checked.signal && checked.counts.exited == checked.counts.started;
+  if (!count && ended_well && !checked.counts.started) {
     run_say(&checked, "no process used Weir, so nothing was checked");
   } else {
     run_say(&checked, "%zu finding%s%s", count, count == 1 ? "" : "s",
-            whole && !checked.signal ? "" : ", in a run that is incomplete");
+            ended_well ? "" : ", in a run that is incomplete");
   }
   return count || !whole ? EXIT_FAILED : checked.exit_code;
 }
