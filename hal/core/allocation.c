@@ -4,6 +4,7 @@
 
 #include "base/setting.h"
 #include "core/driver.h"
+#include "core/guard.h"
 
 /* For memory that the rest of the machine needs too. A GPU's own has no cap, as it has no other use. */
 #define HOST_CAP ((uint64_t)1 << 30)
@@ -111,6 +112,7 @@ weir_status heaps_open(device *owner) {
     heap_init(&owner->heaps[memory], caches,
               device_can(owner, WEIR_CAP_SUBALLOCATION) || !is_plugin_memory(owner, memory),
               apart && memory == WEIR_MEMORY_DEVICE ? UINT64_MAX : HOST_CAP);
+    guard_heap(&owner->heaps[memory], owner, memory);
   }
   return WEIR_OK;
 }
