@@ -7,6 +7,7 @@
 #include "core/callback.h"
 #include "core/driver.h"
 #include "core/enqueue.h"
+#include "core/guard.h"
 #include "core/observation.h"
 
 typedef struct call_command {
@@ -69,6 +70,18 @@ static weir_status run_task(queue *owner, command *header, worker *runner) {
 
 static const command_type task_type = {.name = "task", .run = run_task};
 
+static weir_status call_task(queue *owner, command *header, int64_t *out_stray_offset) {
+  (void)out_stray_offset;
+  return run_task(owner, header, NULL);
+}
+
+static weir_status run_guarded_task(queue *owner, command *header, worker *runner) {
+  return guard_run(owner, header, runner,
+                   &(guarded_work){task_type.name, ((task_command *)header)->name, call_task, 0});
+}
+
+static const command_type guarded_task_type = {.name = "task", .run = run_guarded_task};
+
 static const command_type native_task_type;
 
 /* Always on a worker, so that the program's code runs with no lock held and cannot block the caller. */
@@ -119,6 +132,8 @@ static weir_status submit(weir_stream handle, const weir_task *given, const void
   if (status != WEIR_OK) return stream_unlock(self, status);
 
   size_t size = round_up(sizeof(task_command) + name_length + 1, sizeof(command));
+  bool observed = observing();
+  if (UNLIKELY(observed)) size += guard_room(task.buffer_count);
   task_command *queued = queue_reserve(&self->work, size);
   queue *callbacks = queued && task.cleanup ? callback_write(self, enqueue_count(self), task.cleanup, task.arg) : NULL;
   if (!queued || (task.cleanup && !callbacks)) return enqueue_no_memory(self);
@@ -129,13 +144,17 @@ static weir_status submit(weir_stream handle, const weir_task *given, const void
   memcpy(queued->name, name_length ? task.name : "", name_length + 1);
   enqueue_unsure(self);
   arguments_mark(self, task.buffers, task.buffer_count, uses);
-  if (observing())
+  const command_type *type = task.host_fn ? &task_type : &native_task_type;
+  if (UNLIKELY(observed)) {
     note_arguments(self, (observed_operation){.kind = "task", .name = task.name, .site = site}, task.buffers,
                    task.buffer_count, uses);
+    guard_write(&queued->header, site, task.buffers, task.buffer_count, uses, true);
+    if (observers.check && task.host_fn) type = &guarded_task_type;
+  }
 
   job *woken = callbacks ? queue_commit(callbacks, &callback_type, callback_type.size) : NULL;
   self->room -= callbacks != NULL;
-  status = enqueue_commit_work(self, task.host_fn ? &task_type : &native_task_type, size, callbacks != NULL);
+  status = enqueue_commit_work(self, type, size, callbacks != NULL);
   if (woken) pool_submit(woken);
   return status;
 }

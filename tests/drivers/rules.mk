@@ -21,6 +21,8 @@ $(CUDA_STANDINS) $(HIP_STANDINS): $(BUILD)/tests/drivers/%.so: \
   $(BUILD)/obj/tests/drivers/versions/%.o $(call standin_objects,engine/*.c)
 	$(call say,LD) $(LINK) -shared -Wl,-z,nodelete -o $@ $^
 
+test-system: $(filter %/cuda13.so,$(STANDIN_DRIVERS))
+
 # ---- Tests of the stand-ins themselves: one program for each. CK_RUN_CASE=NAME runs one test. ----
 
 STANDIN_CHECKS := $(STANDIN_DRIVERS:.so=-check)

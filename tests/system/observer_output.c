@@ -14,6 +14,7 @@ static outcome shell(const char *line) {
   if (access(in_scratch("weir"), F_OK) != 0) {
     EXPECT_EQUAL(0, symlink(in_build("bin/weir"), in_scratch("weir")));
     EXPECT_EQUAL(0, symlink(in_build("tests/fixtures/unruly_program"), in_scratch("program")));
+    EXPECT_EQUAL(0, symlink(in_build("tests/fixtures/kernels.so"), in_scratch("kernels.so")));
     copy_file(in_scratch("copy.so"), in_build("lib/libweir.so.0"));
   }
   EXPECT_EQUAL(0, chdir(in_scratch(".")));
@@ -44,6 +45,12 @@ static const struct {
     {"weir check program work crash", 128 + SIGABRT, "the program crashed with signal 6"},
     {"weir check program race crash", 1, "1 finding, in a run that is incomplete"},
     {"weir check sh -c 'program work crash; true'", 0, "1 of the 1 processes that used Weir did not exit normally"},
+    {"weir check sh -c 'program work crash; true'", 0, "0 findings, in a run that is incomplete"},
+    {"weir check program wrapped", 0, "overruns are not seen"},
+    {"weir check program flood", 0, "can hide a race"},
+    {"weir check program leak fork work", 1,
+     "alive at exit: 1 event\n  Release them, or call weir_shutdown.\nweir check: 1 finding\n"},
+    {"weir check program work fork leak", 1, "1 finding\n"},
     {"weir check program orphan crash", 1, "left running crashed with signal 6"},
     {"weir check program race stop", 1, "was ended by signal 15"},
     {"weir check program work limit race", 1, "could not write all its output: File too large"},
@@ -52,7 +59,7 @@ static const struct {
     {"weir check sh -c 'rm $WEIR_CHECK_TALLY; program race'", 1, "a race"},
     {"weir check program work close chdir race", 1, "1 finding\n"},
     {"weir check program race fork race", 1, "2 findings\n"},
-    {"weir check program race exec race", 1, "2 findings\n"},
+    {"weir check program race exec race", 1, "2 findings, in a run that is incomplete"},
     {"weir check program orphan race", 1, "1 finding\n"},
     {"weir check program work orphan daemon race", 1, "1 finding\n"},
     {"weir check sh -c 'program race & program race; program race'", 1, "3 findings\n"},

@@ -208,7 +208,7 @@ static void launch_kernel(void *arg) {
   weir_plugin_arg args[] = {{.length = SHEET_SIZE, .place = self->dst->block.place},
                             {.value = &count, .length = sizeof count},
                             {.value = &count, .length = sizeof count}};
-  weir_plugin_launch launch = {sizeof launch, self->handle, &grid, args, COUNT(args)};
+  weir_plugin_launch launch = {sizeof launch, self->handle, &grid, args, COUNT(args), NULL};
   OK(ENTRY(launch, &self->on->device, self->on->side.queue, &launch));
   OK(lane_finish(self->on->side));
 }

@@ -159,6 +159,10 @@ static bool kernels(void) {
   DO(weir_stream_create(at.cpu, NULL, &stream));
   weir_grid grid = weir_grid_1d(1024, 1);
   DO(weir_launch(stream, kernel, &grid, NULL, 0));
+  weir_arg out = weir_arg_buffer((weir_buffer){0}, WEIR_WRITE);
+  DO(weir_buffer_alloc(at.cpu, WEIR_MEMORY_DEVICE, SIZE, &out.buffer));
+  DO(weir_module_kernel(module, "geometry", &kernel));
+  DO(weir_launch(stream, kernel, &grid, &out, 1));
   DO(weir_module_release(module));
   DO(weir_stream_sync(stream, PATIENCE));
   return true;
