@@ -45,6 +45,14 @@ void note_arguments(stream *on, observed_operation queued, const weir_arg *args,
   note_operation(on, queued);
 }
 
+void note_declared_use(stream *on, const use *held, weir_access access) {
+  const buffer *used = buffer_of_use(held);
+  observed_access bytes = access_of(used, used->last_id, 0, used->size, access != WEIR_READ);
+  bytes.declared = true;
+  observe_queued(&(observed_operation){
+      .at = point_observed(stream_end(on)), .has_no_count = true, .accesses = &bytes, .access_count = used->size > 0});
+}
+
 void note_memory(device *owner, weir_memory memory) {
   char name[64];
   if (!observers.trace) return;

@@ -14,6 +14,9 @@ observed_access access_of(const buffer *used, uint64_t id, size_t offset, size_t
 void note_operation(stream *on, observed_operation queued);
 void note_arguments(stream *on, observed_operation queued, const weir_arg *args, size_t count, use *const *uses);
 
+/* With the stream's lock, for weir_buffer_use. */
+void note_declared_use(stream *on, const use *held, weir_access access);
+
 /* The host function that this thread is running, if any. */
 observed_point note_origin(void);
 

@@ -44,6 +44,7 @@ typedef struct observed_access {
   uint64_t start, size;
   uint64_t buffer, offset; /* as the program named them; with no buffer, an address */
   bool writes;
+  bool declared; /* by weir_buffer_use, which does not say when or where: a wait is for it, but nothing races with it */
 } observed_access;
 
 typedef struct observed_operation {

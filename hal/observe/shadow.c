@@ -9,7 +9,9 @@ enum { MOST_ACCESSES = 1 << 17, MOST_RIVALS = 256, BATCH = 16 };
 
 typedef struct space {
   tree_node by_id;
-  ledger reads, writes;
+  struct ledgers {
+    ledger reads, writes;
+  } made, declared;
 } space;
 
 static tree spaces;
@@ -29,10 +31,18 @@ static space *find_space(uint64_t id) {
   return node && node->start == id ? CONTAINER_OF(node, space, by_id) : NULL;
 }
 
-static ledger *ledger_of(const access *each) { return each->bytes.writes ? &each->space->writes : &each->space->reads; }
+static struct ledgers *ledgers_of(const access *each) {
+  return each->bytes.declared ? &each->space->declared : &each->space->made;
+}
+
+static ledger *ledger_of(const access *each) {
+  return each->bytes.writes ? &ledgers_of(each)->writes : &ledgers_of(each)->reads;
+}
+
+static bool is_empty(const struct ledgers *both) { return !both->reads.accesses.root && !both->writes.accesses.root; }
 
 static void drop_if_empty(space *self) {
-  if (self->reads.accesses.root || self->writes.accesses.root) return;
+  if (!is_empty(&self->made) || !is_empty(&self->declared)) return;
   tree_remove(&spaces, &self->by_id);
   free(self);
 }
@@ -185,11 +195,12 @@ void shadow_access(const actor *by, const observed_access *bytes) {
   const access *made = remember(by, bytes);
   if (!made) return;
   comparison run = {.by = by, .bytes = bytes};
-  ledger_each_unordered(&made->space->writes, by, bytes, report_if_new, &run);
-  if (bytes->writes) ledger_each_unordered(&made->space->reads, by, bytes, report_if_new, &run);
+  struct ledgers *both = ledgers_of(made);
+  if (!bytes->declared) ledger_each_unordered(&both->writes, by, bytes, report_if_new, &run);
+  if (!bytes->declared && bytes->writes) ledger_each_unordered(&both->reads, by, bytes, report_if_new, &run);
   forget_replaced(ledger_of(made), made, true);
-  forget_replaced(&made->space->reads, made, false);
-  if (bytes->writes) forget_replaced(&made->space->writes, made, false);
+  forget_replaced(&both->reads, made, false);
+  if (bytes->writes) forget_replaced(&both->writes, made, false);
   if (access_count <= MOST_ACCESSES) return;
   findings_note_forgetting();
   forget(CONTAINER_OF(retired.first ? retired.first : by_age.first, access, by_age));
@@ -214,8 +225,11 @@ static void await_ledger(ledger *in, const observed_access *bytes, awaiting *sel
 
 void shadow_each_awaited(actor *by, const observed_access *bytes, void (*visit)(tick at, void *by)) {
   space *in = find_space(bytes->space);
-  if (in) await_ledger(&in->writes, bytes, &(awaiting){by, visit});
-  if (in && bytes->writes) await_ledger(&in->reads, bytes, &(awaiting){by, visit});
+  for (int declared = 0; in && declared < 2; declared++) {
+    struct ledgers *both = declared ? &in->declared : &in->made;
+    await_ledger(&both->writes, bytes, &(awaiting){by, visit});
+    if (bytes->writes) await_ledger(&both->reads, bytes, &(awaiting){by, visit});
+  }
 }
 
 static next_visit add_if_returned(access *found, void *arg) {
@@ -227,7 +241,9 @@ void shadow_forget(const observed_access *bytes) {
   batch returned = {.buffer = bytes->buffer};
   do {
     const space *in = find_space(bytes->space);
-    if (in) ledger_each_overlap(&in->reads, NULL, bytes, add_if_returned, &returned);
-    if (in && returned.count < BATCH) ledger_each_overlap(&in->writes, NULL, bytes, add_if_returned, &returned);
+    if (!in) return;
+    const ledger *all[] = {&in->made.reads, &in->made.writes, &in->declared.reads, &in->declared.writes};
+    for (size_t i = 0; i < COUNT_OF(all) && returned.count < BATCH; i++)
+      ledger_each_overlap(all[i], NULL, bytes, add_if_returned, &returned);
   } while (forget_batch(&returned));
 }
