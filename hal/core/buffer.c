@@ -6,6 +6,7 @@
 
 #include "base/sized.h"
 #include "core/native.h"
+#include "core/observation.h"
 
 slot_table buffer_table = SLOT_TABLE(buffer, KIND_BUFFER, WEIR_MAX_BUFFERS);
 
@@ -54,6 +55,7 @@ static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_han
   weir_status status = use_get(stream_as_user(on), &buffer_table, buffer_handle.id, &held);
   if (status == WEIR_OK && on->native) native_count_foreign_work(on->native, false);
   if (status == WEIR_OK) stream_mark_use(on, held, stream_end(on).count, access);
+  if (status == WEIR_OK && observing()) note_declared_use(on, held, access);
   return stream_unlock(on, status);
 }
 

@@ -97,6 +97,19 @@ TEST_ROWS(checker_follows_every_kind_of_order, 6) {
   EXPECT_EQUAL(row == 5, strstr(findings(), "a race") != NULL);
 }
 
+/* The use has passed by the time of the wait, so the core has nothing to wait for. A reader does not wait for one. */
+TEST_ROWS(checker_takes_a_wait_for_a_declared_use_as_order, 2) {
+  begin("WEIR_CHECK", "1");
+  weir_buffer token = new_buffer(device, 8);
+  touch(first, buffer, WEIR_WRITE);
+  OK(weir_buffer_use(token, first, row ? WEIR_READ : WEIR_WRITE));
+  OK(weir_buffer_use(token, new_stream(device), WEIR_WRITE));
+  await_library_asleep();
+  OK(weir_stream_wait_buffer(second, token, WEIR_READ));
+  touch(second, buffer, WEIR_WRITE);
+  EXPECT_EQUAL(row, strstr(findings(), "a race") != NULL);
+}
+
 TEST_ROWS(checker_knows_memory_under_each_of_its_names, 4) {
   static char own[64];
   void *address = own;
