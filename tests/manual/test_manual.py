@@ -63,7 +63,7 @@ class Facts(unittest.TestCase):
     def test_each_variable_is_in_the_table(self):
         table = re.search(r"## Environment variables\n\n((?:\|.*\n)+)", text_of("docs/backends.md")).group(1)
         listed = set(re.findall(r"`(\w+)`", "".join(row.split("|")[1] for row in table.splitlines())))
-        sources = text_of("hal/*/*.c", "plugins/*/*.[ch]", "tools/weir/*.c", "tools/bridges/*/*.cpp")
+        sources = text_of("hal/*/*.[ch]", "plugins/*/*.[ch]", "tools/weir/*.c", "tools/bridges/*/*.cpp")
         read = set(re.findall(r'"(WEIR_\w+|\w*LOCAL\w*(?:RANK|ID)|\w*CC|TMPDIR)"', sources))
         self.assertEqual(listed, read - {"WEIR_UNKNOWN_STATUS", "WEIR_COMMAND"})  # the last is the command's own
 
@@ -72,7 +72,7 @@ class Facts(unittest.TestCase):
             re.findall(r"\w+", text_of("include/weir/*.h", "tools/bridges/paddle/paddle.h", "tools/package/*.in"))
         )
         known |= {f"WEIR_{name}" for name in known}
-        known |= set(re.findall(r'"(WEIR_\w+)"', text_of("hal/*/*.c", "plugins/*/*.[ch]")))
+        known |= set(re.findall(r'"(WEIR_\w+)"', text_of("hal/*/*.[ch]", "plugins/*/*.[ch]")))
         for page in PAGES:
             self.assertEqual(set(re.findall(r"`((?:weir|WEIR)_\w*[^\W_])\b", page.read_text())) - known, set(), page)
 
