@@ -160,8 +160,8 @@ static weir_status inspect_zones(const zones *self, const guarded *of, const obs
 }
 
 /* Writes each buffer's zones, or with `by` inspects them. */
-static weir_status visit_all(plan *planned, zones *const *entered, const observed_overrun *by) {
-  for (size_t i = 0; i < planned->count; i++) {
+static weir_status visit_all(plan *planned, zones *const *entered, size_t count, const observed_overrun *by) {
+  for (size_t i = 0; i < count; i++) {
     const guarded *each = buffer_in(planned, i);
     pthread_mutex_lock(&entered[i]->copying);
     weir_status status = by ? inspect_zones(entered[i], each, by) : write_zones(entered[i], each);
@@ -172,10 +172,10 @@ static weir_status visit_all(plan *planned, zones *const *entered, const observe
 }
 
 static weir_status run_entered(queue *owner, command *header, worker *runner, const guarded_work *work,
-                               zones *const *entered) {
+                               zones *const *entered, size_t count) {
   plan *planned = plan_of((sized_command *)header);
   int64_t stray = NO_STRAY;
-  TRY(visit_all(planned, entered, NULL));
+  TRY(visit_all(planned, entered, count, NULL));
   TRY(life_check());
   TRY(work->run(owner, header, &stray));
   if (worker_halted(runner)) return WEIR_OK;
@@ -187,7 +187,7 @@ static weir_status run_entered(queue *owner, command *header, worker *runner, co
                          .first = stray,
                          .last = stray};
   if (stray != NO_STRAY) observe_overrun(&by);
-  return visit_all(planned, entered, &by);
+  return visit_all(planned, entered, count, &by);
 }
 
 weir_status guard_run(queue *owner, command *header, worker *runner, const guarded_work *work) {
@@ -198,7 +198,7 @@ weir_status guard_run(queue *owner, command *header, worker *runner, const guard
   while (count < planned->count && (entered[count] = enter(buffer_in(planned, count)->id))) count++;
   lock_drop(&lock);
   weir_status status = count < planned->count ? error_no_memory("the checker's guard zones")
-                                              : run_entered(owner, header, runner, work, entered);
+                                              : run_entered(owner, header, runner, work, entered, count);
   if (worker_halted(runner)) return status;
   lock_take(&lock);
   while (count) leave(entered[--count]);

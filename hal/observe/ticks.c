@@ -35,6 +35,8 @@ void ticks_release(tick_set *self) {
   free(self);
 }
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not follow the counts of references
+
 static tick_set *make(uint64_t prefix, uint64_t bit, const line *owner) {
   tick_set *made = malloc(sizeof *made);
   if (!made) {
@@ -142,3 +144,5 @@ tick_set *ticks_sweep(tick_set *self, bool (*matters)(tick at), uint64_t round) 
   ticks_release(self);
   return rest;
 }
+
+// NOLINTEND(clang-analyzer-unix.Malloc)

@@ -13,10 +13,11 @@ static weir_stream stream;
 static weir_module module;
 
 static void begin(const char *selector) {
+  const char *driver = in_build("tests/drivers/cuda13.so");
   setenv("WEIR_CHECK", "1", 1);
   setenv("WEIR_CHECK_FILE", in_scratch("findings"), 1);
-  setenv("WEIR_CUDA_DRIVER", in_build("tests/drivers/cuda13.so"), 1);
-  if (!strcmp(selector, "cuda") && access(getenv("WEIR_CUDA_DRIVER"), F_OK) != 0) skip_test("CUDA's header is missing");
+  setenv("WEIR_CUDA_DRIVER", driver, 1);
+  if (!strcmp(selector, "cuda") && access(driver, F_OK) != 0) skip_test("CUDA's header is missing");
   device = select_device(selector);
   stream = named_stream(device, "main");
   OK(weir_module_load_file(device, in_build("lib/weir/kernels/conformance"), &module));
