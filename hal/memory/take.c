@@ -9,7 +9,9 @@
 /* What a search for claimed memory may cost: pending chunks that it starts from, and chunks that it joins. */
 enum { MOST_STARTS = 256, MOST_JOINED = 32 };
 
-static size_t rounded(const heap *self, size_t size) { return self->caches ? round_up(size, HEAP_ALIGNMENT) : size; }
+static size_t rounded(const heap *self, size_t size) {
+  return (self->caches ? round_up(size, HEAP_ALIGNMENT) : size) + self->padding;
+}
 
 static size_class large_class_of(uint64_t size) {
   size_class class = LARGE;

@@ -14,17 +14,23 @@ struct observed {
 /* ---- The race checker ---- */
 
 struct checked_line *check_line(const char *description);
+void check_out_of_memory(void);
+void check_after_fork(void);
 void check_line_ended(struct checked_line *ended);
 void check_line_release(struct checked_line *released);
 void check_queued(const observed_operation *queued);
 void check_seen(observed_point at);
 void check_ended_seen(void);
 void check_returned(const observed_access *bytes);
+void check_overrun(struct checked_line *on, const observed_overrun *found);
 void check_unrecorded_wait(struct checked_line *on, uint64_t event, const void *site);
 
 /* ---- The trace ---- */
 
+/* In a forked child `path` is NULL. */
 weir_status trace_open(const char *path);
+void trace_after_fork(void);
+void trace_note_gap(void); /* for want of memory */
 void trace_close(void);
 struct track *track_open(uint64_t number, const char *description);
 void track_close(struct track *self);

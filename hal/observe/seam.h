@@ -18,7 +18,7 @@ static inline bool observing(void) { return UNLIKELY(load_acquire(&observers.any
 /* Reads the environment, until that succeeds once. */
 weir_status observe_start(void);
 
-/* A forked child is not observed. */
+/* A forked child is observed as its parent was, from its own observe_start on. */
 void observe_after_fork(void);
 
 /* In a public function: where the program called it. */
@@ -44,6 +44,7 @@ typedef struct observed_access {
   uint64_t start, size;
   uint64_t buffer, offset; /* as the program named them; with no buffer, an address */
   bool writes;
+  bool declared; /* by weir_buffer_use, which does not say when or where: a wait is for it, but nothing races with it */
 } observed_access;
 
 typedef struct observed_operation {
@@ -76,6 +77,22 @@ void observe_ended_seen(void);
 
 /* The program has its own memory back. */
 void observe_returned(const observed_access *bytes);
+
+/* Work has written just outside a buffer, or with no buffer, outside its scratch memory. */
+typedef struct observed_overrun {
+  observed_point at;
+  const char *kind, *name;
+  const void *site;
+  uint64_t buffer, size;
+  int64_t first, last; /* bytes, counted from its start */
+  uint32_t argument;
+  bool had_company; /* other work ran on the buffer meanwhile */
+} observed_overrun;
+
+void observe_overrun(const observed_overrun *found);
+
+/* A kernel runs where a write outside its buffers would not be seen. */
+void observe_unguarded(void);
 
 void observe_unrecorded_wait(observed *stream, uint64_t event, const void *site);
 void observe_alive_at_exit(const char *objects);
