@@ -81,7 +81,7 @@ static weir_status run_guarded_task(queue *owner, command *header, worker *runne
                    &(guarded_work){task_type.name, ((task_command *)header)->name, call_task, 0});
 }
 
-static const command_type guarded_task_type = {.name = "task", .run = run_guarded_task};
+static const command_type guarded_task_type = {.name = "task", .run = run_guarded_task, .runs_host_code = true};
 
 static const command_type native_task_type;
 

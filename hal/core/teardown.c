@@ -113,7 +113,9 @@ static weir_status await_tidying(teardown *self, point end) {
 static weir_status await_errands(teardown *self) {
   point awaited = {0};
   weir_status status = await_host_code(self, &awaited);
-  if (status == WEIR_OK) status = await_tidying(self, awaited = errands_started(ERRAND_FREE));
+  /* The end of a buffer may start the errand that frees its segment, so there are two rounds. */
+  for (int round = 0; round < 2 && status == WEIR_OK; round++)
+    status = await_tidying(self, awaited = errands_started(ERRAND_FREE));
   if (status != WEIR_OK && awaited.timeline) timeline_describe_state(awaited.timeline, &self->stuck);
   return status;
 }

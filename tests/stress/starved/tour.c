@@ -106,10 +106,12 @@ static bool reuse(void) {
   weir_stream first, second;
   DO(weir_stream_create(at.device, NULL, &first));
   DO(weir_stream_create(at.device, NULL, &second));
-  DO(weir_buffer_alloc(at.device, WEIR_MEMORY_DEVICE, MIB / 4, &at.buffer));
+  DO(weir_buffer_alloc(at.device, WEIR_MEMORY_DEVICE, 2 * MIB, &at.buffer));
   for (int i = 0; i < 4; i++) DO(weir_fill(first, at.buffer, 0, MIB / 4, "z", 1));
   DO(weir_buffer_release(at.buffer));
-  DO(weir_buffer_alloc_on(second, WEIR_MEMORY_DEVICE, MIB / 4, &at.buffer));
+  DO(weir_device_set_memory_cap(at.device, WEIR_MEMORY_DEVICE, 0));
+  DO(weir_buffer_alloc_on(second, WEIR_MEMORY_DEVICE, 2 * MIB, &at.buffer));
+  DO(weir_device_set_memory_cap(at.device, WEIR_MEMORY_DEVICE, UINT64_MAX));
   DO(weir_fill(second, at.buffer, 0, SIZE, "z", 1));
   DO(weir_stream_wait_buffer(first, at.buffer, WEIR_READ));
   DO(weir_stream_sync(second, PATIENCE));
@@ -222,6 +224,11 @@ static bool executor(void) {
 }
 
 static bool teardown(void) {
+  weir_stream held;
+  DO(weir_stream_create(at.device, NULL, &held));
+  DO(weir_event_create(0, &at.hold));
+  DO(weir_event_hold(at.hold));
+  DO(weir_stream_wait_event(held, at.hold));
   DO(weir_registry_release_all(PATIENCE));
   DO(weir_shutdown(PATIENCE));
   return true;
