@@ -36,7 +36,7 @@ $(UNIT_OBJECTS): INCLUDES := -Itests -Ihal
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(HAL_OBJECTS)
 	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl
 
-test-unit: $(BUILD)/tests/unit
+test-unit: $(BUILD)/tests/unit all
 	$<
 
 include tests/conformance/rules.mk tests/system/rules.mk tests/faulty/rules.mk

@@ -16,7 +16,8 @@ WEIR_API weir_status weir_buffer_alloc(weir_device device, weir_memory memory, s
 
 /* The same on the stream's device, but the allocation counts as a write on `stream` (M5). Another stream must be
  * ordered after it, by an event or weir_stream_wait_buffer, before it uses the buffer, and the host must sync.
- * It may reuse memory that the stream has not finished with, or make the stream wait for another that has not (M6). */
+ * It may reuse memory that the stream has not finished with. When memory is short, it may make the stream wait for
+ * another that has not (M6). */
 WEIR_API weir_status weir_buffer_alloc_on(weir_stream stream, weir_memory memory, size_t size, weir_buffer *out_buffer);
 
 /* Makes a buffer of memory that stays the caller's. It must stay valid until the buffer is released and its uses have
@@ -38,7 +39,7 @@ WEIR_API weir_status weir_buffer_find(const void *address, weir_buffer *out_buff
 WEIR_API weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, weir_access access);
 
 /* Later work on `stream` waits for the writes queued to the buffer on other streams, and with WEIR_WRITE for the
- * reads too (M8). It inherits a failure from the latest write only. */
+ * reads too (M8). It inherits the failure of any write whose bytes have not been written again since. */
 WEIR_API weir_status weir_stream_wait_buffer(weir_stream stream, weir_buffer buffer, weir_access access);
 
 /* Returns at once. The memory is free for any stream when every stream that used it has passed that use (M4). */

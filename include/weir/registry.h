@@ -23,9 +23,10 @@ typedef struct weir_registry_counts {
 /* Takes time in proportion to the most objects that there have been. */
 WEIR_API weir_status weir_registry_get_counts(weir_registry_counts *out_counts);
 
-/* Destroys every stream in the process, cancels the holds that block them, and blocks until their work and callbacks
- * are done (R2). It is for the application to call, never a library. Returns OK, a failure that nobody had seen (F5),
- * NOT_READY with what is stuck, or in host code WOULD_DEADLOCK. Call it again to wait longer. */
+/* Destroys every stream in the process, and blocks until their work and callbacks are done. It cancels the holds that
+ * block them once no queued work can signal those any more (R2). It is for the application to call, never a library.
+ * Returns OK, a failure that nobody had seen (F5), NOT_READY with what is stuck, or in host code WOULD_DEADLOCK.
+ * Call it again to wait longer. */
 WEIR_API weir_status weir_registry_release_all(uint64_t timeout_ns);
 
 /* Release-all; then releases every other object, closes every device and joins every thread (R3). It returns what

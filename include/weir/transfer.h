@@ -1,7 +1,8 @@
 /* Copies and fills. Each is queued on a stream, and takes buffers of any device or backend (M3).
  *
  * A range outside its buffer, or a source that overlaps the destination, is INVALID_ARGUMENT. Size 0 does nothing (M1).
- * Host memory is read or written when the stream gets there, and must stay valid until then (M2). */
+ * Host memory is read or written when the stream gets there, and must stay valid until then. If it lies in one of
+ * Weir's buffers, the copy is a use of that buffer, which may be released at once (M2). */
 #ifndef WEIR_TRANSFER_H
 #define WEIR_TRANSFER_H
 

@@ -7,7 +7,7 @@
 WEIR_BEGIN_DECLS
 
 #define WEIR_VERSION_MAJOR 0
-#define WEIR_VERSION_MINOR 1
+#define WEIR_VERSION_MINOR 2
 #define WEIR_VERSION_PATCH 0
 
 /* "MAJOR.MINOR.PATCH" of the library that is running, as a static string. */

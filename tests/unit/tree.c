@@ -42,6 +42,15 @@ TEST_ROWS(tree_agrees_with_a_linear_search, 4) {
     EXPECT_EQUAL(lowest, tree_first(&set) ? (long long)tree_first(&set)->start : -1);
     EXPECT_EQUAL(latest, found ? (long long)found->start : -1);
     EXPECT(!found || position < found->end, "the range found ends before the position");
+
+    uint64_t end = position + 1 + random_next(&seed) % 20;
+    int overlaps = 0;
+    for (size_t i = 0; i < NODES; i++) overlaps += present[i] && nodes[i].start < end && position < nodes[i].end;
+    for (tree_place place = {0}; (found = tree_next_overlap(&set, position, end, place)); overlaps--) {
+      EXPECT(found->start < end && position < found->end, "the range found lies outside");
+      place = tree_place_of(found);
+    }
+    EXPECT_EQUAL(0, overlaps);
   }
 }
 
