@@ -6,9 +6,21 @@
 /* Processors fetch cache lines in pairs. */
 enum { CHUNK_ALIGNMENT = 2 * CACHE_LINE };
 
+static uint32_t own_tag, first_generation;
+
+/* Version 0.1.0 has the tag 0. Copies that have to share a tag begin at generations that are far apart. */
+void slots_set_copy(uint32_t earlier) {
+  enum { TAGS = (1 << SLOT_TAG_BITS) - 1 };
+  own_tag = earlier % TAGS + 1;
+  first_generation = (earlier / TAGS % 128) << 24;
+}
+
+static bool has_own_tag(uint64_t id) { return (id >> SLOT_INDEX_BITS & ((1U << SLOT_TAG_BITS) - 1)) == own_tag; }
+
 static weir_status classify(slot_table *table, uint64_t id) {
   uint32_t index = (uint32_t)id & ((1U << SLOT_INDEX_BITS) - 1);
-  bool issued = slot_is_of_kind(id, table->kind) && id >> 32 && index && index < load_acquire(&table->end);
+  bool issued = slot_is_of_kind(id, table->kind) && has_own_tag(id) && id >> 32 > first_generation && index &&
+                index < load_acquire(&table->end);
   if (!issued) return WEIR_INVALID_ARGUMENT;
   return index < table->first ? WEIR_FORKED : WEIR_STALE_HANDLE;
 }
@@ -16,9 +28,10 @@ static weir_status classify(slot_table *table, uint64_t id) {
 weir_status slot_explain(slot_table *table, uint64_t id) {
   weir_status status = classify(table, id);
   if (id == 0) return error_set(status, "the %s handle is zero", table->noun);
-  const char *why = status == WEIR_FORKED         ? "belongs to the parent of this forked process"
-                    : status == WEIR_STALE_HANDLE ? "has been released"
-                                                  : "is not a handle of that kind";
+  const char *why = status == WEIR_FORKED              ? "belongs to the parent of this forked process"
+                    : status == WEIR_STALE_HANDLE      ? "has been released"
+                    : slot_is_of_kind(id, table->kind) ? "was not made by this copy of the library"
+                                                       : "is not a handle of that kind";
   return error_set(status, "the %s 0x%" PRIx64 " %s", table->noun, id, why);
 }
 
@@ -38,7 +51,9 @@ static weir_status grow(slot_table *table, slot **out_slot) {
     if (!memory) return error_no_memory("more handles");
     *chunk = memory + (-(uintptr_t)memory & (CHUNK_ALIGNMENT - 1));
   }
+  if (!table->mark) table->mark = (uint32_t)table->kind << SLOT_KIND_SHIFT | own_tag << SLOT_INDEX_BITS;
   *out_slot = slot_at(table, index);
+  (*out_slot)->generation = first_generation;
   (*out_slot)->index = index;
   store_release(&table->end, index + 1);
   return WEIR_OK;

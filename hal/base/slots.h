@@ -1,5 +1,6 @@
 /* Handle tables. An object lives in a slot, whose memory is never freed and only ever holds that kind of object, so a
- * stale handle can always be looked up and its lock taken. A handle is a generation, a kind and an index. */
+ * stale handle can always be looked up and its lock taken. A handle is a generation, a kind, a tag for this copy of the
+ * library, and an index. */
 #ifndef BASE_SLOTS_H
 #define BASE_SLOTS_H
 
@@ -15,7 +16,8 @@ typedef struct slot {
   uint32_t generation, index, next_free;
 } slot;
 
-enum { SLOT_INDEX_BITS = 28, SLOTS_PER_CHUNK = 1024, SLOT_CHUNKS = 16384 };
+enum { SLOT_INDEX_BITS = 24, SLOT_TAG_BITS = 4, SLOT_KIND_SHIFT = SLOT_INDEX_BITS + SLOT_TAG_BITS };
+enum { SLOTS_PER_CHUNK = 1024, SLOT_CHUNKS = (1 << SLOT_INDEX_BITS) / SLOTS_PER_CHUNK };
 
 typedef enum slot_kind {
   KIND_DEVICE = 1,
@@ -47,6 +49,7 @@ typedef struct slot_table {
   _Atomic uint32_t end;
   uint32_t limit;
   slot_kind kind;
+  uint32_t mark;       /* the kind and the tag, in their places; set with the first slot */
   atomic_bool crowded; /* near its limit, where caches are left alone so that the count is exact */
   const char *noun;
   _Alignas(CACHE_LINE) spinlock lock;
@@ -61,6 +64,9 @@ typedef struct slot_table {
     .first = 1, .end = 1, .limit = (table_limit), .kind = (table_kind), .noun = #type                        \
   }
 
+/* Makes handles differ from those of the `earlier` copies of the library in this process. Comes before any is made. */
+void slots_set_copy(uint32_t earlier);
+
 static inline slot *slot_at(const slot_table *table, uint32_t index) {
   return (slot *)(void *)(table->chunks[index / SLOTS_PER_CHUNK] + (index % SLOTS_PER_CHUNK) * table->slot_size);
 }
@@ -68,7 +74,7 @@ static inline slot *slot_at(const slot_table *table, uint32_t index) {
 /* Visits the index of every slot of this process, taken or free. */
 #define SLOT_EACH(index, table) for (uint32_t(index) = (table)->first; (index) < load_acquire(&(table)->end); (index)++)
 
-static inline bool slot_is_of_kind(uint64_t id, slot_kind kind) { return (uint32_t)id >> SLOT_INDEX_BITS == kind; }
+static inline bool slot_is_of_kind(uint64_t id, slot_kind kind) { return (uint32_t)id >> SLOT_KIND_SHIFT == kind; }
 
 /* The slot whose handle is `id` at this instant, or NULL. Takes no lock, so an inherited handle is safe. */
 HOT_INLINE slot *slot_peek(slot_table *table, uint64_t id) {
@@ -131,7 +137,7 @@ HOT_INLINE weir_status slot_take(slot_table *table, slot **out_slot) {
 }
 
 static inline uint64_t slot_next_id(const slot_table *table, const slot *taken) {
-  return (uint64_t)(taken->generation + 1) << 32 | (uint64_t)table->kind << SLOT_INDEX_BITS | taken->index;
+  return (uint64_t)(taken->generation + 1) << 32 | (table->mark | taken->index);
 }
 
 /* Gives the slot a handle that it never had before, which makes the object visible to other threads. */
