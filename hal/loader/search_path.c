@@ -2,28 +2,96 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
-static char own_folder[PATH_MAX];
-static bool linked_statically;
+/* Each ends in a NUL, and an empty one follows the last. */
+static char own_folders[4 * PATH_MAX];
+
+static void add_own(const char *parent, const char *relative) {
+  char folder[PATH_MAX + 16];
+  size_t size = (size_t)snprintf(folder, sizeof folder, "%s/%s", parent, relative) + 1;
+  char *at = own_folders;
+  while (*at && strcmp(at, folder) != 0) at += strlen(at) + 1;
+  if (size < (size_t)(own_folders + sizeof own_folders - at)) memcpy(at, folder, size);
+}
+
+static void add_beside_library(const char *folder) { add_own(folder, "weir"); }
+
+static void add_for_installed_program(const char *folder) { add_own(folder, "../lib/weir"); }
+
+static void add_for_static_program(const char *folder) {
+  add_beside_library(folder);
+  add_for_installed_program(folder);
+}
+
+/* The folder that holds the name `file`, which may be that of a link. */
+static bool folder_of(const char *file, char out_folder[PATH_MAX]) {
+  char name[PATH_MAX];
+  return (size_t)snprintf(name, sizeof name, "%s", file) < sizeof name && realpath(dirname(name), out_folder);
+}
+
+/* Stow, Spack and Nix join packages in a tree of symbolic links, and only that tree has every package's plugins. */
+static void for_each_link(const char *file, void (*add)(const char *folder)) {
+  enum { MOST_LINKS = 40 };
+  char link[2 * PATH_MAX];
+  char folder[PATH_MAX];
+  char target[PATH_MAX];
+  (void)snprintf(link, sizeof link, "%s", file);
+  for (int followed = 0; followed < MOST_LINKS; followed++) {
+    ssize_t length = readlink(link, target, sizeof target - 1);
+    if (length <= 0 || !folder_of(link, folder)) return;
+    target[length] = '\0';
+    add(folder);
+    (void)snprintf(link, sizeof link, "%s/%s", *target == '/' ? "" : folder, target);
+  }
+}
+
+/* The name by which `program` was started, or "". Whoever starts a set-uid program chooses that name. */
+static const char *started_as(const char *program) {
+  char real[PATH_MAX];
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval returns an address as a number. */
+  const char *name = getauxval(AT_SECURE) ? NULL : (const char *)getauxval(AT_EXECFN);
+  return name && realpath(name, real) && !strcmp(real, program) ? name : "";
+}
+
+static bool is_installed_with(const char *program, const char *library_folder) {
+  char folder[PATH_MAX];
+  char beside[PATH_MAX + 16];
+  if (!folder_of(program, folder)) return false;
+  (void)snprintf(beside, sizeof beside, "%s/../lib", folder);
+  return realpath(beside, folder) && !strcmp(folder, library_folder);
+}
 
 void search_path_init(void) {
   Dl_info own = {0};
-  Dl_info program = {0};
+  Dl_info first = {0};
+  char program[PATH_MAX];
+  char library[PATH_MAX];
+  char folder[PATH_MAX];
+  bool knows_program = realpath("/proc/self/exe", program);
   /* NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval returns an address as a number. */
-  bool known = dladdr(own_folder, &own) && dladdr((void *)getauxval(AT_PHDR), &program);
-  linked_statically = !known || own.dli_fbase == program.dli_fbase;
-  char *slash =
-      realpath(linked_statically ? "/proc/self/exe" : own.dli_fname, own_folder) ? strrchr(own_folder, '/') : NULL;
-  *(slash ? slash + 1 : own_folder) = '\0';
+  bool known = dladdr(own_folders, &own) && dladdr((void *)getauxval(AT_PHDR), &first);
+  if (!known || own.dli_fbase == first.dli_fbase) {
+    if (!knows_program || !folder_of(program, folder)) return;
+    add_for_static_program(folder);
+    for_each_link(started_as(program), add_for_static_program);
+  } else if (realpath(own.dli_fname, library) && folder_of(library, folder)) {
+    add_beside_library(folder);
+    for_each_link(own.dli_fname, add_beside_library);
+    /* A program such as `weir` finds the library from its real place, and so passes the tree's link to it by. */
+    if (knows_program && is_installed_with(program, folder))
+      for_each_link(started_as(program), add_for_installed_program);
+  }
 }
 
 void search_path_begin(search_path *path) {
   path->rest = secure_getenv("WEIR_PLUGIN_PATH");
-  path->own_folders_seen = 0;
+  path->own = own_folders;
 }
 
 static bool is_current_directory(const char *folder) {
@@ -54,11 +122,10 @@ bool search_path_next(search_path *path) {
     path->rest = entry[length] ? entry + length + 1 : NULL;
     if (resolve_as_typed(entry, length, path->folder)) return true;
   }
-  static const char *const beside[] = {"weir", "../lib/weir"};
-  while (own_folder[0] && path->own_folders_seen < (linked_statically ? 2 : 1)) {
-    char name[PATH_MAX + 16];
-    int length = snprintf(name, sizeof name, "%s%s", own_folder, beside[path->own_folders_seen++]);
-    if (resolve(name, (size_t)length, path->folder)) return true;
+  while (*path->own) {
+    const char *folder = path->own;
+    path->own += strlen(folder) + 1;
+    if (resolve(folder, strlen(folder), path->folder)) return true;
   }
   return false;
 }

@@ -7,7 +7,7 @@
 
 typedef struct search_path {
   const char *rest; /* of $WEIR_PLUGIN_PATH */
-  int own_folders_seen;
+  const char *own;  /* the next of the folders beside the library */
   char folder[PATH_MAX];
 } search_path;
 
