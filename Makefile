@@ -46,9 +46,11 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings
 HAL_OBJECTS := $(call objects,$(wildcard hal/*/*.c))
 $(HAL_OBJECTS): INCLUDES := -Ihal -fno-plt -fno-semantic-interposition
 
-# Never unloaded, because its threads and its exit handler outlive a dlclose.
+# Never unloaded, because its threads and its exit handler outlive a dlclose. Its calls of its own public functions must
+# not go to another copy of the library.
 $(BUILD)/lib/$(SONAME): $(HAL_OBJECTS) hal/exports.map
-	$(call say,LD) $(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,--version-script=hal/exports.map -o $@ $(HAL_OBJECTS) -ldl
+	$(call say,LD) $(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic-functions,--version-script=hal/exports.map \
+	  -o $@ $(HAL_OBJECTS) -ldl
 
 $(LIBRARY): $(BUILD)/lib/$(SONAME)
 	$(call say,LN) ln -sf $(SONAME) $@

@@ -1,10 +1,12 @@
 /* What happens when the library is loaded, and when its process forks (R5). */
+#include "base/cancel.h"
 #include "core/buffer.h"
 #include "core/event.h"
 #include "core/module.h"
 #include "core/native.h"
 #include "core/observation.h"
 #include "core/roster.h"
+#include "loader/copies.h"
 #include "loader/library.h"
 #include "loader/search_path.h"
 #include "sched/parallel.h"
@@ -54,6 +56,7 @@ static void start_afresh(void) {
 
 /* Early, so that in a static program it comes before constructors that call Weir. */
 __attribute__((constructor(101))) static void on_load(void) {
+  slots_set_copy(copies_join());
   search_path_init();
   backends_init(&host_services);
   errands_init();
@@ -62,5 +65,6 @@ __attribute__((constructor(101))) static void on_load(void) {
 
 /* Late, so that the program's own destructors have released what they will. */
 __attribute__((destructor(101))) static void on_unload(void) {
+  PUT_OFF_CANCELLATION();
   if (observing()) note_exit();
 }

@@ -2,12 +2,16 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/caller.h"
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/life.h"
+#include "loader/copies.h"
 #include "loader/library.h"
 
 enum { MOST_DEVICES = 1024 };
@@ -41,9 +45,18 @@ static weir_status check_declared_name(const char *declared, const char *wanted)
 
 typedef const weir_plugin *(*entry_function)(const weir_host *host);
 
-static weir_status add(const char *path, const char *name, void *library, entry_function entry, weir_plugin *table) {
+static entry_function entry_of(void *library) {
+  entry_function entry = NULL;
+  *(void **)&entry = dlsym(library, "weir_plugin_entry");
+  return entry;
+}
+
+static weir_status add(const char *path, const char *name, plugin_share share, entry_function entry,
+                       weir_plugin *table) {
   TRY(abi_read_table(entry(host_services), table));
   TRY(check_declared_name(table->name, name));
+  if (!share.is_first && (table->flags & WEIR_PLUGIN_ONE_THREAD))
+    return error_set(WEIR_UNAVAILABLE, "its driver is tied to one thread, and another copy of Weir has it");
   const backend *twin = backend_named(table->name);
   if (twin) {
     return error_set(WEIR_INVALID_ARGUMENT, "it is a duplicate: the plugin %s is already loaded from %s", twin->name,
@@ -52,32 +65,47 @@ static weir_status add(const char *path, const char *name, void *library, entry_
   size_t path_size = strlen(path) + 1;
   backend *made = calloc(1, sizeof *made + path_size);
   if (!made) return error_no_memory("a backend");
-  gate_init(&made->gate, table);
+  gate_init(&made->gate, table, share.turn);
   (void)snprintf(made->name, sizeof made->name, "%s", table->name);
   memcpy(made->path, path, path_size);
-  made->library = library;
+  made->library = share.library;
   pthread_mutex_init(&made->devices_mutex, NULL);
   made->next = backend_first();
   store_release(&newest, made);
   return WEIR_OK;
 }
 
+/* $ORIGIN is the folder of the name that dlopen is given. The libraries of a plugin that is reached through a symbolic
+ * link may lie beside the link, or only beside the file. */
+static weir_status open_plugin(const char *path, void **out_library) {
+  char real[PATH_MAX];
+  thread_error before;
+  error_copy(&before, error_of_thread());
+  weir_status status = library_open(path, out_library);
+  if (status != WEIR_UNAVAILABLE || !realpath(path, real) || !strcmp(real, path)) return status;
+  error_copy(error_of_thread(), &before);
+  return library_open(real, out_library);
+}
+
 static weir_status load(const char *path, const char *name, weir_plugin *table, backend **out_backend) {
+  KEEP_CALLER_STATE();
   void *library = NULL;
   TRY(life_check());
-  TRY(library_open(path, &library));
-  entry_function entry = NULL;
-  *(void **)&entry = dlsym(library, "weir_plugin_entry");
-  if (!entry) {
+  TRY(open_plugin(path, &library));
+  if (!entry_of(library)) {
     library_close(library);
     return error_set(WEIR_ABI_MISMATCH, "not a Weir plugin: it does not export weir_plugin_entry");
   }
   /* From here on the file stays mapped even if it is refused, since its code has run. */
+  plugin_share share;
+  TRY(copies_share_plugin(path, library, &share));
+  entry_function entry = entry_of(share.library);
+  if (!entry) return error_set(WEIR_ABI_MISMATCH, "the file has changed since another copy of Weir loaded it");
   pthread_mutex_lock(&adding);
-  weir_status status = backend_of_library(library) ? WEIR_OK : add(path, name, library, entry, table);
+  weir_status status = backend_of_library(share.library) ? WEIR_OK : add(path, name, share, entry, table);
   pthread_mutex_unlock(&adding);
   TRY(status);
-  backend *found = backend_of_library(library);
+  backend *found = backend_of_library(share.library);
   *table = found->gate.plugin;
   TRY(check_declared_name(found->name, name));
   *out_backend = found;
@@ -97,6 +125,7 @@ weir_status backend_entry_failed(const char *entry, weir_status status) {
 }
 
 weir_status backend_count_devices(backend *self, uint32_t *out_count) {
+  KEEP_CALLER_STATE();
   *out_count = 0;
   TRY(life_check());
   if (self->lost_to_fork) {
@@ -126,7 +155,7 @@ weir_status backend_describe(backend *self, gate_device *device, weir_device_inf
   const weir_plugin *plugin = &self->gate.entries;
   *out_info = (weir_device_info){.size = sizeof *out_info};
   TRY(life_check());
-  weir_status status = plugin->device_describe(&device->plugin, out_info);
+  weir_status status = UNCANCELLED(plugin->device_describe(&device->plugin, out_info));
   if (status != WEIR_OK) return backend_entry_failed("device_describe", status);
 
   out_info->size = sizeof *out_info;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <weir/backend.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "loader/search_path.h"
 
@@ -63,6 +64,7 @@ static weir_status add(catalog *all, const char *name, size_t name_length, const
 }
 
 static weir_status add_folder(catalog *all, const char *folder) {
+  PUT_OFF_CANCELLATION();
   DIR *listing = opendir(folder);
   if (!listing) return WEIR_OK;
   weir_status status = WEIR_OK;

@@ -40,14 +40,14 @@ static weir_status call_on_own_thread(gate *self, gate_request *request) {
 }
 
 static weir_status pass(gate *self, gate_request request) {
-  pthread_mutex_lock(&self->turn);
+  pthread_mutex_lock(self->turn);
   weir_status status = life_check(); /* the wait for this turn may have lasted into the exit */
   if (status != WEIR_OK) error_of_thread()->from_plugin = true;
   if (status == WEIR_OK) {
     bool own_thread = self->plugin.flags & WEIR_PLUGIN_ONE_THREAD;
     status = own_thread ? call_on_own_thread(self, &request) : request.call(&self->plugin, request.arguments);
   }
-  pthread_mutex_unlock(&self->turn);
+  pthread_mutex_unlock(self->turn);
   return status;
 }
 
@@ -109,8 +109,8 @@ static weir_status pass(gate *self, gate_request request) {
 EACH_ENTRY(DEFINE_GATED)
 /* clang-format on */
 
-void gate_init(gate *self, const weir_plugin *plugin) {
-  *self = (gate){.entries = *plugin, .plugin = *plugin, .turn = PTHREAD_MUTEX_INITIALIZER};
+void gate_init(gate *self, const weir_plugin *plugin, pthread_mutex_t *turn) {
+  *self = (gate){.entries = *plugin, .plugin = *plugin, .turn = turn};
   if (gate_is_direct(self)) return;
 #define WRAP_ENTRY(entry) self->entries.entry = plugin->entry ? gated_##entry : NULL;
   EACH_ENTRY(WRAP_ENTRY)
@@ -126,17 +126,17 @@ weir_status gate_device_count(gate *self, uint32_t *out_count) {
 }
 
 void gate_stop(gate *self) {
-  pthread_mutex_lock(&self->turn);
+  pthread_mutex_lock(self->turn);
   if (self->has_thread) {
     self->request = NULL;
     park_set(&self->state, ASKED);
     thread_join(&self->thread);
     self->has_thread = false;
   }
-  pthread_mutex_unlock(&self->turn);
+  pthread_mutex_unlock(self->turn);
 }
 
 void gate_after_fork(gate *self) {
-  pthread_mutex_init(&self->turn, NULL);
+  pthread_mutex_init(self->turn, NULL);
   self->has_thread = false;
 }

@@ -11,7 +11,7 @@
 typedef struct gate {
   weir_plugin entries; /* what the core calls, except for device_count */
   weir_plugin plugin;
-  pthread_mutex_t turn;
+  pthread_mutex_t *turn; /* shared with other copies of the library */
 
   /* For WEIR_PLUGIN_ONE_THREAD. */
   bool has_thread;
@@ -26,7 +26,7 @@ typedef struct gate_device {
   gate *gate;
 } gate_device;
 
-void gate_init(gate *self, const weir_plugin *plugin);
+void gate_init(gate *self, const weir_plugin *plugin, pthread_mutex_t *turn);
 
 static inline bool gate_is_direct(const gate *self) {
   return (self->plugin.flags & (WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_ONE_THREAD)) == WEIR_PLUGIN_CONCURRENT;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <weir/backend.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "loader/catalog.h"
 
@@ -32,6 +33,7 @@ static uint32_t visit_devices_of(backend *loaded, uint32_t count, visitor visit,
 
 /* What is wrong with a backend is not a failure of the call, so the thread's message stays. */
 static void probe(const catalog_entry *entry, visitor visit) {
+  PUT_OFF_CANCELLATION();
   weir_backend_info info = {.size = sizeof info, .name = entry->name, .path = entry->path, .reason = ""};
   abi_version version = {0};
   backend *loaded = NULL;
@@ -64,6 +66,7 @@ weir_status weir_backend_list(void (*visit)(const weir_backend_info *info, void 
 }
 
 static weir_status backend_scan(void (*visit)(const char *name, const char *path, void *arg), void *arg) {
+  PUT_OFF_CANCELLATION();
   if (!visit) return error_null("visit");
   catalog all;
   weir_status status = catalog_scan(&all);
