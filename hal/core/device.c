@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/caller.h"
+#include "base/cancel.h"
 #include "base/setting.h"
 #include "base/sized.h"
 #include "core/allocation.h"
@@ -32,6 +34,7 @@ void device_take_unseen(device *self, digest *into) {
 /* ---- With the backend's devices_mutex ---- */
 
 static weir_status create(backend *owner, uint32_t index, device **out_device) {
+  PUT_OFF_CANCELLATION();
   slot *taken = NULL;
   TRY(slot_take(&device_table, &taken));
   device *made = (device *)(void *)taken;
@@ -74,6 +77,7 @@ static void release_threads(device *self) {
 
 static weir_status open_device(device *self) {
   if (load_relaxed(&self->open)) return WEIR_OK;
+  KEEP_CALLER_STATE();
   TRY(retain_threads(self));
   weir_status status = self->driver->device_open ? self->driver->device_open(&self->port.plugin) : WEIR_OK;
   if (status != WEIR_OK) {
@@ -157,6 +161,7 @@ void devices_retire_handles(void) {
 }
 
 void devices_close_unused(void) {
+  KEEP_CALLER_STATE();
   for (backend *owner = backend_first(); owner; owner = owner->next) {
     pthread_mutex_lock(&owner->devices_mutex);
     for (list_link *link = owner->devices.first; link;) {

@@ -2,6 +2,7 @@
 #ifndef CORE_DRIVER_H
 #define CORE_DRIVER_H
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "core/device.h"
 
@@ -21,8 +22,20 @@ static inline weir_status driver_check(device *owner, const char *entry, weir_st
   (UNLIKELY(load_relaxed(&(owner)->lost)) ? failure_report(load_acquire(&(owner)->lost)) \
                                           : DRIVER_EVEN_IF_LOST(owner, entry, __VA_ARGS__))
 
-#define DRIVER_EVEN_IF_LOST(owner, entry, ...) \
-  driver_check(owner, #entry, (owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__))
+#define DRIVER_EVEN_IF_LOST(owner, entry, ...) driver_check(owner, #entry, DRIVER_UNCHECKED(owner, entry, __VA_ARGS__))
+
+/* A blocking plugin is given work by the library's own threads alone, which nobody cancels. */
+HOT_INLINE bool driver_entry_is_for_workers(const device *owner, size_t entry) {
+  return (entry == offsetof(weir_plugin, copy) || entry == offsetof(weir_plugin, fill) ||
+          entry == offsetof(weir_plugin, launch)) &&
+         !device_is_queued(owner);
+}
+
+/* The call alone, whose status is the caller's to make sense of. */
+#define DRIVER_UNCHECKED(owner, entry, ...)                         \
+  (driver_entry_is_for_workers(owner, offsetof(weir_plugin, entry)) \
+       ? (owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__) \
+       : UNCANCELLED((owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__)))
 
 /* For a release, which has nobody to report to: only the loss of the device is kept, and the thread's message stays. */
 #define DRIVER_RELEASE(owner, entry, ...)                 \

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <weir/module.h>
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "core/driver.h"
 
@@ -74,6 +75,7 @@ static weir_status read_image(const device *owner, source from, char **out_image
 }
 
 static weir_status load_image(device *owner, source from, void **out_native) {
+  KEEP_CALLER_STATE();
   char *image = NULL;
   size_t size = 0;
   TRY(read_image(owner, from, &image, &size));
