@@ -157,7 +157,7 @@ bool marker_reserve_wait(marker *self) {
 
 static bool is_busy(device *owner, void *queue) {
   return owner->driver->queue_query && !life_is_exiting() && !load_relaxed(&owner->lost) &&
-         owner->driver->queue_query(&owner->port.plugin, queue) == WEIR_NOT_READY;
+         DRIVER_UNCHECKED(owner, queue_query, queue) == WEIR_NOT_READY;
 }
 
 /* Little but a marker can tell when the work before it has stopped, so a refusal is not taken for an answer at once. */
@@ -177,6 +177,6 @@ bool marker_record(device *owner, void *queue, uint64_t flags, void **handle, we
 }
 
 weir_status marker_query(device *owner, void *handle) {
-  weir_status status = owner->driver->marker_query(&owner->port.plugin, handle);
+  weir_status status = DRIVER_UNCHECKED(owner, marker_query, handle);
   return status == WEIR_NOT_READY ? status : driver_check(owner, "marker_query", status);
 }

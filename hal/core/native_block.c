@@ -1,8 +1,10 @@
 /* Waiting for a native queue's work in the driver, which ends when the work does. Polling would see that late. */
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "core/native.h"
 
 static weir_status wait_once_in_driver(device *owner, void *handle, uint64_t timeout) {
+  PUT_OFF_CANCELLATION();
   const weir_plugin *driver = owner->driver;
   weir_status status = WEIR_CANCELLED;
   watching_begin();

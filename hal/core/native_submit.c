@@ -134,8 +134,8 @@ static bool driver_can_wait(const native_queue *self, const native_queue *source
 static weir_status add_wait(native_queue *self, native_queue *source, marker *awaited) {
   device *owner = self->device;
   if (UNLIKELY(load_relaxed(&owner->lost))) return failure_report(load_acquire(&owner->lost));
-  weir_status status = owner->driver->queue_wait(&owner->port.plugin, self->handle, &source->device->port.plugin,
-                                                 marker_handle(awaited));
+  weir_status status =
+      DRIVER_UNCHECKED(owner, queue_wait, self->handle, &source->device->port.plugin, marker_handle(awaited));
   return status == WEIR_UNSUPPORTED ? status : driver_check(owner, "queue_wait", status);
 }
 
