@@ -1,6 +1,7 @@
 /* Looking at every stream: the list, the dump, the counts, and the sync of a whole device. */
 #include <weir/registry.h>
 
+#include "base/cancel.h"
 #include "base/sized.h"
 #include "core/buffer.h"
 #include "core/event.h"
@@ -43,7 +44,7 @@ static weir_status dump(void (*write_line)(const char *line, void *arg), void *a
       text_add(&line, "; failed with %s: ", weir_status_name(failed->status));
       text_add_line(&line, failed->message);
     }
-    write_line(buffer, arg);
+    UNCANCELLED(write_line(buffer, arg));
   }
   roster_view_free(&view);
   return WEIR_OK;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/life.h"
 #include "runtime/executor.h"
 
@@ -216,6 +217,7 @@ weir_status stage_start(executor *self, int which) {
 }
 
 void stages_run_here(executor *self) {
+  PUT_OFF_CANCELLATION();
   int which = has_work(self, PREPARE) ? PREPARE : LAUNCH;
   self->stages[which].running = self->pusher_serves = true;
   if (!serve(self, which, false)) lock_take(&self->slot.lock);

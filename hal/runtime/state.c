@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <weir/task.h>
 
+#include "base/cancel.h"
 #include "base/sized.h"
 
 enum { DEFAULT_SET_SIZE = 4, DEFAULT_IN_FLIGHT = 32 };
@@ -26,7 +27,7 @@ static weir_status read_desc(const weir_state_desc *given, weir_state_desc *out_
   if (!out_desc->download_streams) out_desc->download_streams = DEFAULT_SET_SIZE;
   if (!out_desc->peer_streams) out_desc->peer_streams = DEFAULT_SET_SIZE;
   if (!out_desc->max_in_flight) out_desc->max_in_flight = DEFAULT_IN_FLIGHT;
-  if (!out_desc->seed && getrandom(&out_desc->seed, sizeof out_desc->seed, GRND_NONBLOCK) < 0)
+  if (!out_desc->seed && UNCANCELLED(getrandom(&out_desc->seed, sizeof out_desc->seed, GRND_NONBLOCK)) < 0)
     out_desc->seed = clock_now();
   return WEIR_OK;
 }

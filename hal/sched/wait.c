@@ -45,7 +45,7 @@ static void begin_blocking(wait_scope *scope) {
   weir_wait_hooks *current = load_relaxed(&installed.current);
   if (current) scope->hooks = *current;
   lock_drop(&installed.lock);
-  if (scope->hooks.before) scope->token = scope->hooks.before(scope->hooks.arg);
+  if (scope->hooks.before) scope->token = UNCANCELLED(scope->hooks.before(scope->hooks.arg));
 }
 
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */

@@ -4,6 +4,7 @@
 
 #include <weir/hooks.h>
 
+#include "base/cancel.h"
 #include "timeline/timeline.h"
 
 /* The waits of one public call, which share a timeout and one pair of hook calls. */
@@ -27,7 +28,7 @@ weir_status wait_for(wait_scope *scope, point at);
 weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
 
 static inline void wait_end(wait_scope *scope) {
-  if (scope->begun && scope->hooks.after) scope->hooks.after(scope->token, scope->hooks.arg);
+  if (scope->begun && scope->hooks.after) UNCANCELLED(scope->hooks.after(scope->token, scope->hooks.arg));
 }
 
 /* Sets the message for a wait on `line` that ended with `status`, and says what is in the way (R1). */
