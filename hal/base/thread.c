@@ -2,12 +2,13 @@
 
 #include <signal.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 
 static void *thread_main(void *arg) {
   thread *self = arg;
   pthread_setname_np(pthread_self(), self->name);
-  self->run(self->arg);
+  UNCANCELLED(self->run(self->arg));
   return NULL;
 }
 
@@ -30,4 +31,4 @@ weir_status thread_start(const char *name, void (*run)(void *arg), void *arg, th
   return WEIR_OK;
 }
 
-void thread_join(thread *started) { pthread_join(started->handle, NULL); }
+void thread_join(thread *started) { UNCANCELLED(pthread_join(started->handle, NULL)); }
