@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/park.h"
@@ -55,7 +56,7 @@ static weir_status start(void) {
 weir_status observe_start(void) {
   if (load_acquire(&started)) return WEIR_OK;
   pthread_mutex_lock(&starting);
-  weir_status status = load_relaxed(&started) ? WEIR_OK : start();
+  weir_status status = load_relaxed(&started) ? WEIR_OK : UNCANCELLED(start());
   pthread_mutex_unlock(&starting);
   return status;
 }
