@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 
 enum { MOST_FINDINGS = 200 };
@@ -73,5 +74,5 @@ void finding_print(const char *format, ...) {
   text_add_list(&whole, format, arguments);
   text_add(&whole, "\n");
   va_end(arguments);
-  while (write(file, buffer, strlen(buffer)) < 0 && errno == EINTR) continue;
+  while (UNCANCELLED(write(file, buffer, strlen(buffer))) < 0 && errno == EINTR) continue;
 }

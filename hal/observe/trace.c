@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/list.h"
@@ -60,7 +61,7 @@ PRINTF(5) static void emit(char phase, uint32_t on, uint64_t time, const char *n
   text_add(&event, "}");
   va_end(arguments);
   ssize_t length = (ssize_t)strlen(buffer);
-  if (file >= 0 && write(file, buffer, (size_t)length) != length) file = -1; /* the disk is full */
+  if (file >= 0 && UNCANCELLED(write(file, buffer, (size_t)length)) != length) file = -1; /* the disk is full */
 }
 
 static void name_track(uint32_t id, const char *name) {
