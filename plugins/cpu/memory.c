@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include "common/host_memory.h"
 #include "cpu.h"
 
 #define MIB ((size_t)1 << 20)
@@ -19,11 +19,10 @@ weir_status cpu_alloc(weir_plugin_device *device, weir_memory memory, size_t siz
                       void **out_address) {
   (void)device, (void)memory;
   int huge = size >= 2 * HUGE_PAGE;
-  /* With overcommit, libc would grant memory that the first touch cannot have. */
-  if (huge && size / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES)) {
-    return host->fail(WEIR_OUT_OF_MEMORY, "that is more memory than the machine has");
-  }
+  weir_status status = host_memory_take(size);
+  if (status != WEIR_OK) return status;
   if (posix_memalign(out_handle, huge ? HUGE_PAGE : ALIGNMENT, size) != 0) {
+    host_memory_give_back(size);
     return host->fail(WEIR_OUT_OF_MEMORY, "posix_memalign returned ENOMEM");
   }
   if (huge) madvise(*out_handle, size & ~(HUGE_PAGE - 1), MADV_HUGEPAGE);
@@ -32,8 +31,9 @@ weir_status cpu_alloc(weir_plugin_device *device, weir_memory memory, size_t siz
 }
 
 weir_status cpu_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size) {
-  (void)device, (void)memory, (void)size;
+  (void)device, (void)memory;
   free(handle);
+  host_memory_give_back(size);
   return WEIR_OK;
 }
 
