@@ -24,8 +24,9 @@ weir_status cpu_fill(weir_plugin_device *device, void *queue, const weir_place *
 weir_status cpu_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module);
 weir_status cpu_module_unload(weir_plugin_device *device, void *module);
 weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel);
+weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
 
-/* launch.c */
+/* launch.c, for which a kernel is the weir_cpu_kernel that its module exports */
 enum { CPU_MAX_SHARED_BYTES = 65536 };
 weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
 

@@ -15,7 +15,7 @@ static const weir_plugin table = {
     .module_load = cpu_module_load,
     .module_unload = cpu_module_unload,
     .module_kernel = cpu_module_kernel,
-    .launch = cpu_launch,
+    .launch = cpu_module_launch,
 };
 
 const weir_plugin *weir_plugin_entry(const weir_host *services) {
