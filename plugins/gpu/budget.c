@@ -2,6 +2,7 @@
  * its device has, which can hang the card, and it tries to lock pinned memory until the host has none left. */
 #include <unistd.h>
 
+#include "common/host_memory.h"
 #include "gpu/gpu.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of every device's budget, and of this: */
@@ -48,6 +49,7 @@ weir_status gpu_budget_check_device(gpu_budget *budget, size_t size) {
 weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size) {
   pthread_mutex_lock(&lock);
   weir_status status = memory == WEIR_MEMORY_DEVICE ? WEIR_OK : check_room(budget, memory, size);
+  if (status == WEIR_OK && memory == WEIR_MEMORY_PINNED) status = host_memory_take(size);
   if (status == WEIR_OK) *count_of(budget, memory) += size;
   pthread_mutex_unlock(&lock);
   return status;
@@ -56,5 +58,6 @@ weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size)
 void gpu_budget_give_back(gpu_budget *budget, weir_memory memory, size_t size) {
   pthread_mutex_lock(&lock);
   *count_of(budget, memory) -= size;
+  if (memory == WEIR_MEMORY_PINNED) host_memory_give_back(size);
   pthread_mutex_unlock(&lock);
 }

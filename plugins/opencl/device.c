@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/host_memory.h"
 #include "opencl.h"
 
 enum { MOST_PLATFORMS = 64, MOST_DEVICES = 256, NO_PLATFORM = -1001 /* CL_PLATFORM_NOT_FOUND_KHR */ };
@@ -115,7 +116,8 @@ weir_status opencl_device_describe(weir_plugin_device *device, weir_device_info 
                : type & CL_DEVICE_TYPE_GPU         ? WEIR_DEVICE_GPU
                : type & CL_DEVICE_TYPE_ACCELERATOR ? WEIR_DEVICE_ACCELERATOR
                                                    : WEIR_DEVICE_OTHER;
-  info->memory_total = memory;
+  uint64_t most = info->kind == WEIR_DEVICE_CPU ? host_memory_read().total : memory;
+  info->memory_total = memory < most ? memory : most;
   if (svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) info->capabilities |= WEIR_CAP_ADDRESSES;
   /* Two queues may write one allocation at once only where it need not be moved as a whole. */
   if (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)
@@ -136,8 +138,11 @@ static weir_status ask_about_waits(cl_platform_id platform, bool *out_safe) {
 static weir_status open_context(opencl_device *self) {
   cl_device_svm_capabilities svm = 0;
   cl_platform_id platform = NULL;
+  cl_device_type type = 0;
   char *extensions = NULL;
   TRY(ask_svm(self->id, &svm));
+  TRY(ASK(self->id, CL_DEVICE_TYPE, type));
+  self->is_host = type & CL_DEVICE_TYPE_CPU;
   TRY(ASK(self->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, self->largest_allocation));
   TRY(ASK(self->id, CL_DEVICE_GLOBAL_MEM_SIZE, self->memory_total));
   TRY(CALL(device_info, self->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));

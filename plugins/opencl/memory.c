@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "common/host_memory.h"
 #include "opencl.h"
 
 /* OpenCL aligns to its largest type at most, which is half of what Weir promises. */
@@ -35,6 +36,18 @@ static weir_status allocate(const opencl_device *self, weir_memory memory, size_
   return WEIR_OK;
 }
 
+static bool is_host_memory(const opencl_device *self, weir_memory memory) {
+  return self->is_host || memory != WEIR_MEMORY_DEVICE;
+}
+
+static weir_status allocate_within_cgroup(const opencl_device *self, weir_memory memory, size_t size, void **out_handle,
+                                          void **out_address) {
+  if (is_host_memory(self, memory)) TRY(host_memory_take(size));
+  weir_status status = allocate(self, memory, size, out_handle, out_address);
+  if (status != WEIR_OK && is_host_memory(self, memory)) host_memory_give_back(size);
+  return status;
+}
+
 /* A driver may promise more memory than there is, and then fail or stall at its first use. So it is not asked. */
 weir_status opencl_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
                          void **out_address) {
@@ -44,7 +57,7 @@ weir_status opencl_alloc(weir_plugin_device *device, weir_memory memory, size_t 
   TRY(reserve(&self->memory_taken, self->memory_total, size, "device"));
   weir_status status = reserve(&host_memory_taken, host_total, on_host, "host");
   if (status == WEIR_OK) {
-    status = allocate(self, memory, size, out_handle, out_address);
+    status = allocate_within_cgroup(self, memory, size, out_handle, out_address);
     if (status != WEIR_OK) host_memory_taken -= on_host;
   }
   if (status != WEIR_OK) self->memory_taken -= size;
@@ -57,6 +70,7 @@ weir_status opencl_free(weir_plugin_device *device, weir_memory memory, void *ha
   if (self->has_svm) driver.svm_free(self->context, handle);
   self->memory_taken -= size;
   if (memory != WEIR_MEMORY_DEVICE) host_memory_taken -= size;
+  if (is_host_memory(self, memory)) host_memory_give_back(size);
   return status;
 }
 
