@@ -39,7 +39,7 @@ $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(HAL_OBJECTS)
 test-unit: $(BUILD)/tests/unit
 	$<
 
-include tests/conformance/rules.mk tests/system/rules.mk tests/faulty/rules.mk
+include tests/conformance/rules.mk tests/system/rules.mk tests/system/guest.mk tests/faulty/rules.mk
 include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk
 include tests/backends/real/rules.mk docs/examples/rules.mk
 include tests/stress/rules.mk tests/model/rules.mk tests/fuzz/rules.mk

@@ -34,7 +34,7 @@ $(BUILD)/tests/starved: $(STRESS_HARNESS) $(call objects,$(wildcard tests/stress
   $(BUILD)/obj/tests/stress/starved/libweir.a
 	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl
 
-test-starved: $(STRESS_NEEDS) $(BUILD)/tests/starved $(BUILD)/tests/plugins/weir-opaque.so
+test-starved: $(STRESS_NEEDS) $(BUILD)/tests/starved $(BUILD)/tests/plugins/weir-opaque.so $(BUILD)/tests/plugins/weir-queues.so
 	$(BUILD)/tests/starved
 
 # ---- Exits ----
@@ -44,15 +44,19 @@ $(EXITS)/scene.so: tests/stress/exits/scene.cpp tests/stress/exits/scene.h $(HEA
 	$(call say,CXX) $(CXX) -std=c++17 -Iinclude -Itests -Wall -Wextra $(if $(WERROR),-Werror) $(CFLAGS) -fPIC -shared \
 	  -fvisibility=hidden -fno-exceptions -o $@ $< -L$(BUILD)/lib -lweir -Wl,--as-needed,-rpath,'$$ORIGIN/../../lib'
 
+$(EXITS)/tables.so: tests/stress/exits/tables.cpp $(HEADERS)
+	$(call say,CXX) $(CXX) -std=c++17 -Iinclude -Wall -Wextra $(if $(WERROR),-Werror) $(CFLAGS) -fPIC -shared -o $@ $<
+
 $(EXITS)/loading: $(call objects,tests/stress/exits/leave.c)
 	$(call say,LD) $(LINK) -o $@ $< -ldl
 
 $(EXITS)/linked: $(call objects,tests/stress/exits/leave.c) $(EXITS)/scene.so
 	$(call say,LD) $(LINK) -o $@ $< -L$(@D) -Wl,--no-as-needed,-rpath,'$$ORIGIN' -l:scene.so -ldl
 
-test-exits: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress $(EXITS)/loading $(EXITS)/linked
+test-exits: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress $(EXITS)/loading $(EXITS)/linked $(EXITS)/tables.so
 	$(call run_stress,exits)
 	$(call run_stress,unloads)
+	$(call run_stress,exits_with_statics)
 
 # ---- Coverage: only the library is built again, and the usual programs find it through LD_LIBRARY_PATH ----
 

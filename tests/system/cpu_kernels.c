@@ -1,5 +1,7 @@
 /* Modules and kernels of the cpu plugin. */
 #include <dirent.h>
+#include <fcntl.h>
+#include <link.h>
 #include <unistd.h>
 #include <weir/cpu_kernel.h>
 
@@ -72,6 +74,28 @@ TEST(R3_modules_leave_no_descriptor_open) {
   load_module(select_device("cpu"), "kernels");
   OK(weir_shutdown(PATIENCE));
   EXPECT_EQUAL(before, open_descriptors());
+}
+
+static int expect_name_leads_nowhere(struct dl_phdr_info *object, size_t size, void *count) {
+  (void)size;
+  if (strncmp(object->dlpi_name, "/proc/", strlen("/proc/")) != 0) return 0;
+  EXPECT(access(object->dlpi_name, F_OK) != 0, "a debugger would read %s, which is the program's", object->dlpi_name);
+  ++*(int *)count;
+  return 0;
+}
+
+TEST(K1_loaded_module_holds_no_file_open) {
+  weir_module modules[40];
+  int named = 0;
+  select_device("cpu");
+  int before = open_descriptors();
+  for (size_t i = 0; i < COUNT_OF(modules); i++)
+    modules[i] = load_module(select_device("cpu"), i % 2 ? "other_kernels" : "kernels");
+  EXPECT_EQUAL(before, open_descriptors());
+  for (int i = 0; i < 8; i++) EXPECT(open("/dev/null", O_RDONLY) >= 0, "cannot open a file");
+  dl_iterate_phdr(expect_name_leads_nowhere, &named);
+  EXPECT_EQUAL(COUNT_OF(modules), named);
+  for (size_t i = 0; i < COUNT_OF(modules); i++) EXPECT_EQUAL(1 + i % 2, answer_of(modules[i]));
 }
 
 static void expect_bad_image(const void *image, size_t size) {

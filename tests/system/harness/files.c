@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -46,7 +47,10 @@ const char *in_build(const char *relative) {
   return text("%s/%s", parent_of(parent_of(program)), relative);
 }
 
+/* It is no cancellation point, for the tests that look for those. */
 contents read_file(const char *path) {
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   FILE *file = fopen(path, "rb");
   EXPECT(file, "cannot read %s: %s", path, strerror(errno));
   contents read = {0};
@@ -54,6 +58,7 @@ contents read_file(const char *path) {
   char chunk[4096];
   while (!feof(file) && !ferror(file)) (void)fwrite(chunk, 1, fread(chunk, 1, sizeof chunk, file), memory);
   EXPECT(!ferror(file) && fclose(file) == 0 && fclose(memory) == 0, "cannot read %s", path);
+  pthread_setcancelstate(cancel_state, NULL);
   return read;
 }
 
