@@ -24,3 +24,4 @@ $(BUILD)/tests/fixtures/needs_library_beside.so: $(SYSTEM_PARTS)/plugin.o $(SYST
 	$(call say,LD) $(LINK) -shared -o $@ -Wl,--no-as-needed,-rpath,'$$ORIGIN' $^ -ldl
 
 test-system: $(SYSTEM_FIXTURES)
+test-plugins: $(BUILD)/tests/fixtures/contained_program
