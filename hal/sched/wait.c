@@ -1,5 +1,6 @@
 #include "sched/wait.h"
 
+#include "base/cancel.h"
 #include "base/sized.h"
 #include "sched/pace.h"
 
@@ -46,6 +47,11 @@ static void begin_blocking(wait_scope *scope) {
   if (current) scope->hooks = *current;
   lock_drop(&installed.lock);
   if (scope->hooks.before) scope->token = UNCANCELLED(scope->hooks.before(scope->hooks.arg));
+}
+
+/* Out of line, so that a wait without hooks saves no registers for it. */
+__attribute__((noinline)) void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg)) {
+  UNCANCELLED(after(token, arg));
 }
 
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */

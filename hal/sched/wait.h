@@ -4,7 +4,6 @@
 
 #include <weir/hooks.h>
 
-#include "base/cancel.h"
 #include "timeline/timeline.h"
 
 /* The waits of one public call, which share a timeout and one pair of hook calls. */
@@ -27,8 +26,10 @@ weir_status wait_for(wait_scope *scope, point at);
 /* The same with a time of its own in place of the scope's. */
 weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
 
+void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg));
+
 static inline void wait_end(wait_scope *scope) {
-  if (scope->begun && scope->hooks.after) UNCANCELLED(scope->hooks.after(scope->token, scope->hooks.arg));
+  if (scope->begun && scope->hooks.after) wait_call_after_hook(scope->token, scope->hooks.arg, scope->hooks.after);
 }
 
 /* Sets the message for a wait on `line` that ended with `status`, and says what is in the way (R1). */
