@@ -52,10 +52,12 @@ static inline bool float_mode_is_default(float_mode mode) { return mode == FLOAT
 
 #else
 
-/* Any other processor has only the standard's way, and there the library needs LDFLAGS=-lm with glibc. */
+/* Any other processor has only the standard's way, for which glibc needs libm. */
 #include <fenv.h>
 
 typedef fenv_t float_mode;
+
+#define FLOAT_MODE_DEFAULT (float_mode_default())
 
 static inline float_mode float_mode_get(void) {
   float_mode mode;
@@ -63,17 +65,28 @@ static inline float_mode float_mode_get(void) {
   return mode;
 }
 
+static inline float_mode float_mode_default(void) {
+  fesetenv(FE_DFL_ENV);
+  return float_mode_get();
+}
+
 static inline void float_mode_set(float_mode mode) { fesetenv(&mode); }
+
+static inline bool float_mode_is_default(float_mode mode) { return (void)mode, false; }
 
 #endif
 
-#if defined(__x86_64__) || defined(__aarch64__)
 /* Writing the mode is far slower than reading it. */
 static inline void float_mode_reset(void) {
   if (UNLIKELY(!float_mode_is_default(float_mode_get()))) float_mode_set(FLOAT_MODE_DEFAULT);
 }
-#else
-static inline void float_mode_reset(void) { fesetenv(FE_DFL_ENV); }
-#endif
+
+static inline void float_mode_restore(float_mode mode) {
+  if (LIKELY(float_mode_is_default(mode))) {
+    float_mode_reset();
+  } else {
+    float_mode_set(mode);
+  }
+}
 
 #endif
