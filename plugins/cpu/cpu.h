@@ -26,7 +26,7 @@ weir_status cpu_module_unload(weir_plugin_device *device, void *module);
 weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel);
 weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
 
-/* launch.c, for which a kernel is the weir_cpu_kernel that its module exports */
+/* launch.c, for which a kernel is a weir_cpu_kernel */
 enum { CPU_MAX_SHARED_BYTES = 65536 };
 weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
 

@@ -15,7 +15,7 @@
 #include "statics.h"
 
 typedef struct cpu_kernel {
-  const weir_cpu_kernel *exported;
+  weir_cpu_kernel exported; /* first, since launch.c sees only this */
   statics *statics;
   struct cpu_kernel *next;
 } cpu_kernel;
@@ -110,7 +110,8 @@ weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const ch
   if (!found) return host->fail(WEIR_NOT_FOUND, "the module does not define it with WEIR_CPU_KERNEL");
   cpu_kernel *made = malloc(sizeof *made);
   if (!made) return host->fail(WEIR_OUT_OF_MEMORY, "no memory for a kernel");
-  *made = (cpu_kernel){.exported = found, .statics = self->statics};
+  *made = (cpu_kernel){.statics = self->statics};
+  memcpy(&made->exported, found, found->size < sizeof *found ? found->size : sizeof *found);
   made->next = atomic_exchange(&self->kernels, made);
   *out_kernel = made;
   return WEIR_OK;
@@ -118,6 +119,5 @@ weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const ch
 
 weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
   const cpu_kernel *kernel = launch->kernel;
-  weir_plugin_launch inner = {sizeof inner, (void *)kernel->exported, launch->grid, launch->args, launch->arg_count};
-  return kernel->statics ? statics_launch(kernel->statics, device, &inner) : cpu_launch(device, queue, &inner);
+  return kernel->statics ? statics_launch(kernel->statics, device, launch) : cpu_launch(device, queue, launch);
 }

@@ -91,7 +91,8 @@ static int register_destructor(destructor wanted, void *owner) {
   destructor *kept = malloc(sizeof *kept);
   if (!kept) return -1;
   *kept = wanted;
-  int failure = __cxa_atexit(stop_and_destroy, kept, owner);
+  /* ThreadSanitizer drops the argument of a handler that has no owner. */
+  int failure = __cxa_atexit(stop_and_destroy, kept, owner ? owner : (void *)&lock);
   if (failure) free(kept);
   return failure;
 }
@@ -100,9 +101,9 @@ static int in_place_of_cxa_atexit(void (*destroy)(void *arg), void *arg, void *o
   return register_destructor((destructor){.with_arg = destroy, .arg = arg, .owner = owner}, owner);
 }
 
-/* For musl. With glibc, an object has an atexit of its own, which calls __cxa_atexit. */
+/* For musl and sanitizers. With glibc alone, an object has an atexit of its own, which calls __cxa_atexit. */
 static int in_place_of_atexit(void (*destroy)(void)) {
-  return register_destructor((destructor){.without_arg = destroy, .owner = __builtin_return_address(0)}, NULL);
+  return register_destructor((destructor){.without_arg = destroy, .owner = __extension__(void *) destroy}, NULL);
 }
 
 /* With the lock. A module may link the library, whose own exit handler is none of the module's. */
