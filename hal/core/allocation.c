@@ -108,10 +108,13 @@ weir_status heaps_open(device *owner) {
   bool caches = true;
   TRY(setting_flag("WEIR_POOL", &caches));
   bool apart = owner->info.kind == WEIR_DEVICE_GPU || owner->info.kind == WEIR_DEVICE_ACCELERATOR;
+  /* A CPU's total is the host's, which a cgroup may have made small. */
+  bool knows_host = owner->info.kind == WEIR_DEVICE_CPU && owner->info.memory_total;
+  uint64_t host_cap = knows_host ? MIN(HOST_CAP, owner->info.memory_total / 4) : HOST_CAP;
   for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++) {
     heap_init(&owner->heaps[memory], caches,
               device_can(owner, WEIR_CAP_SUBALLOCATION) || !is_plugin_memory(owner, memory),
-              apart && memory == WEIR_MEMORY_DEVICE ? UINT64_MAX : HOST_CAP);
+              apart && memory == WEIR_MEMORY_DEVICE ? UINT64_MAX : host_cap);
     guard_heap(&owner->heaps[memory], owner, memory);
   }
   return WEIR_OK;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 
 /* A program's own files get the lowest numbers that are free, so they seldom come this far. */
@@ -79,20 +79,9 @@ static int add_to_file(output *self, const char *string) {
 }
 
 /* The caller holds a lock, so its thread must not be cancelled in here. */
-int output_write(output *self, const char *string) {
-  int cancellable = 0;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-  int error = add_to_file(self, string);
-  pthread_setcancelstate(cancellable, NULL);
-  return error;
-}
+int output_write(output *self, const char *string) { return UNCANCELLED(add_to_file(self, string)); }
 
-void output_to_user(const char *string) {
-  int cancellable = 0;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-  (void)write_all(STDERR_FILENO, string);
-  pthread_setcancelstate(cancellable, NULL);
-}
+void output_to_user(const char *string) { (void)UNCANCELLED(write_all(STDERR_FILENO, string)); }
 
 /* The mapping keeps the lock after the descriptor is closed. */
 weir_status tally_map(const char *variable, tally **mapped) {

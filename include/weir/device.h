@@ -81,7 +81,8 @@ typedef struct weir_memory_stats {
 WEIR_API weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory, weir_memory_stats *out_stats);
 
 /* Sets the cap on cached plus pending bytes (M7), until weir_shutdown. UINT64_MAX is none, which is the default for the
- * device memory of a GPU or accelerator; for all other memory it is 1 GiB. */
+ * device memory of a GPU or accelerator; for all other memory it is 1 GiB, and on a CPU at most a quarter of its total.
+ */
 WEIR_API weir_status weir_device_set_memory_cap(weir_device device, weir_memory memory, uint64_t bytes);
 
 /* Sets a hard limit on the bytes in use, until weir_shutdown: an allocation that would pass it fails at once with

@@ -73,6 +73,11 @@ TEST(M7_allocations_count_against_the_cgroup_before_they_are_touched) {
   EXPECT_CONTAINS(ran.out, "cgroup allows 67108864 bytes");
 }
 
+TEST(M7_cap_is_a_quarter_of_a_small_cgroup) {
+  mock_64_mib("0\n", 0);
+  EXPECT_CONTAINS(RUN_CONTAINED("cpu", "1").out, "cap 16.");
+}
+
 TEST(M7_what_else_the_cgroup_uses_leaves_less_room) {
   mock_64_mib(M32, 0);
   EXPECT_CONTAINS(RUN_CONTAINED("cpu", "40960", "24576").out, ": refused granted.");

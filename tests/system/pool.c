@@ -124,6 +124,7 @@ TEST_ROWS(M5_peak_counts_what_a_stuck_stream_kept_only_if_it_is_used_again, 2) {
 
 TEST(M7_default_cap_on_the_cpu_is_1_gib) {
   weir_device device = select_device("cpu");
+  if (info_of(device).memory_total < 4096 * MIB) skip_test("the machine has under 4 GiB");
   EXPECT_EQUAL(1024 * MIB, stats_of(device).cap);
   OK(weir_buffer_release(new_buffer(device, 1026 * MIB)));
   EXPECT_EQUAL(0, stats_of(device).cached);
