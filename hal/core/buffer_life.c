@@ -86,7 +86,7 @@ static weir_status release(weir_buffer handle) {
   buffer *self = (buffer *)(void *)slot_lock(&buffer_table, handle.id);
   if (!self) return slot_error_in_release(&buffer_table, handle.id);
   resource *released = &self->resource;
-  bool has_one_user = released->uses.last == &released->first_use.link && !released->history.failed_write.timeline &&
+  bool has_one_user = released->uses.last == &released->first_use.link && history_is_plain(&released->history) &&
                       load_acquire(&released->keepers) == 2;
   store_relaxed(&released->slot.id, 0);
   lock_drop(&released->slot.lock);

@@ -70,7 +70,8 @@ static bool lock_if_live(resource *used) {
 
 void history_note_read(use *reader) {
   if (!lock_if_live(reader->resource)) return;
-  set_standing(reader, USE_READING);
+  bool has_write_pending = load_relaxed(&reader->last_write) != NO_WRITE && !point_passed(last_write_of(reader));
+  set_standing(reader, has_write_pending ? USE_WRITING : USE_READING);
   lock_drop(&reader->resource->slot.lock);
 }
 
@@ -111,6 +112,7 @@ void history_note_write(use *writer, uint64_t count, span bytes, write_kind kind
   history *self = &writer->resource->history;
   if (!lock_if_live(writer->resource)) return;
   set_standing(writer, USE_WRITING);
+  if (self->fence != writer) self->fence = NULL; /* or taking it would undo what this write repairs */
   bool alone = is_only_writer(self);
   /* Starting the span afresh keeps it tight, but a stream that is alone is quicker with a wide one. */
   bool afresh = !alone && has_succeeded(last_write_of(writer));
@@ -163,11 +165,14 @@ static use *take_fence(history *self, uint64_t size) {
   if (!fence || fence->standing != USE_WRITING || load_relaxed(&fence->last_write) < self->fence_count) return NULL;
   set_written(fence, (span){0, size});
   self->fence = NULL;
+  timeline_release(self->cover.timeline);
+  self->cover = (point){timeline_retain(fence->stream.timeline), load_relaxed(&fence->last_write)};
   return fence;
 }
 
 static standing due_standing(use *each, const use *fence) {
-  if (fence && each != fence && each->awaited_stamp == stamp_of(each)) return USE_IDLE;
+  if (each->standing == USE_COVERED) return point_passed(last_use_of(each)) ? USE_IDLE : USE_COVERED;
+  if (fence && each != fence && each->awaited_stamp == stamp_of(each)) return USE_COVERED;
   if (each->standing == USE_WRITING) {
     point write = last_write_of(each);
     if (!point_passed(write) || (point_failure(write) && !is_empty(written_by(each)))) return USE_WRITING;
@@ -198,7 +203,7 @@ static void require(prerequisites *all, point at, bool passes_on_failure) {
 }
 
 static void require_use(prerequisites *all, use *each, weir_access access) {
-  uint64_t written = each->standing == USE_WRITING ? load_relaxed(&each->last_write) : NO_WRITE;
+  uint64_t written = each->standing == USE_READING ? NO_WRITE : load_relaxed(&each->last_write);
   point last = last_use_of(each);
   if (written != NO_WRITE) require(all, (point){last.timeline, written}, !is_empty(written_by(each)));
   if (access == WEIR_READ) return;
@@ -209,18 +214,22 @@ static void require_use(prerequisites *all, use *each, weir_access access) {
 prerequisites *history_collect(history *self, uint64_t size, const timeline *waiting, weir_access access,
                                uint64_t *out_serial) {
   const use *fence = take_fence(self, size);
-  standing lists = access == WEIR_READ ? USE_READING : USE_IDLE;
+  /* A stream that is cancelled drops its waits, and its write then covers nothing. */
+  bool uncovered = point_failure(self->cover) != NULL;
+  const bool awaited[USE_IDLE] = {[USE_WRITING] = true, [USE_READING] = access != WEIR_READ, [USE_COVERED] = uncovered};
   size_t active = 0;
-  for (standing which = USE_WRITING; which < (fence ? USE_IDLE : lists); which++) {
+  for (standing which = USE_WRITING; which < USE_IDLE; which++) {
+    if (!awaited[which] && !(fence && which == USE_READING)) continue;
     size_t length = list_length(&self->active[which]);
     active += length > FEW_USES || fence ? prune(&self->active[which], fence) : length;
   }
-  prerequisites *all = malloc(sizeof *all + (2 * active + 1) * sizeof(prerequisite));
+  prerequisites *all = malloc(sizeof *all + 2 * (active + 1) * sizeof(prerequisite));
   if (!all) return NULL;
   all->count = 0;
   if (self->failed_write.timeline) require(all, self->failed_write, true);
-  for (standing which = USE_WRITING; which < lists; which++) {
-    LIST_EACH (link, &self->active[which]) {
+  if (!uncovered && self->cover.timeline != waiting) require(all, self->cover, true);
+  for (standing which = USE_WRITING; which < USE_IDLE; which++) {
+    for (list_link *link = awaited[which] ? self->active[which].first : NULL; link; link = link->next) {
       use *each = CONTAINER_OF(link, use, standing_link);
       if (each->stream.timeline != waiting) require_use(all, each, access);
     }

@@ -1,7 +1,8 @@
 /* Which uses of a buffer may be unfinished, and which bytes each has written: what a wait for the buffer needs (M8).
  *
  * A use that may have a write to wait for, or a failed one to pass on, is writing. One that may only have a read to
- * wait for is reading. The rest are idle, and cost a wait nothing.
+ * wait for is reading. Where a stream has waited for very many and then written, they are covered by that write, and a
+ * wait needs only that. The rest are idle. Covered and idle uses cost a wait nothing.
  *
  * A use answers for one span, from the first byte that it wrote to the last. A later write by another stream takes its
  * bytes off either end of that span, and a failure is passed on for as long as any of the span is left. */
@@ -27,9 +28,9 @@ typedef struct prerequisites {
 void prerequisites_free(prerequisites *self);
 
 HOT_INLINE void history_init(history *self) {
-  self->active[USE_WRITING] = self->active[USE_READING] = (list){0};
+  self->active[USE_WRITING] = self->active[USE_READING] = self->active[USE_COVERED] = (list){0};
   self->written = (tree){0};
-  self->failed_write.timeline = NULL;
+  self->failed_write.timeline = self->cover.timeline = NULL;
   self->fence = NULL;
   self->write_waits = 0;
 }
@@ -42,7 +43,7 @@ void history_note_write(use *writer, uint64_t count, span bytes, write_kind kind
 /* The command that has `count` is sure to be queued. */
 HOT_INLINE void history_read(use *reader, uint64_t count) {
   store_relaxed(&reader->last_use, count);
-  if (UNLIKELY(reader->standing == USE_IDLE)) history_note_read(reader);
+  if (UNLIKELY(reader->standing >= USE_COVERED)) history_note_read(reader);
 }
 
 HOT_INLINE void history_write(use *writer, uint64_t count, span bytes, write_kind kind) {
@@ -77,6 +78,11 @@ HOT_INLINE void history_join(use *added) {
   added->standing = USE_IDLE;
   added->written.start = added->written.end = added->noted_end = 0;
   store_relaxed(&added->noted_start, NOTHING_NOTED);
+}
+
+/* Whether it refers to no stream but those of its uses. */
+static inline bool history_is_plain(const history *self) {
+  return !self->failed_write.timeline && !self->cover.timeline;
 }
 
 /* Its stream has run its last command. */

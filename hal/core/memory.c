@@ -109,9 +109,10 @@ static weir_status grow(search *self, segment planned) {
 
 static weir_status grow_when_short(search *self) {
   demand demands[MEMORY_KINDS] = {0};
+  empty_caches(self->owner);
   for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++)
     demands[memory].horizon = pressure_horizon(&self->owner->heaps[memory]);
-  for (empty_caches(self->owner);;) {
+  for (;;) {
     (void)await_frees(&self->patience.scope);
     weir_status status = grow(self, heap_plan_segment(self->heap, self->demand.size, true));
     if (status != WEIR_OUT_OF_MEMORY) return status;

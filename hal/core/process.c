@@ -6,7 +6,7 @@
 #include "core/module.h"
 #include "core/native.h"
 #include "core/observation.h"
-#include "core/roster.h"
+#include "core/standstill.h"
 #include "loader/copies.h"
 #include "loader/library.h"
 #include "loader/search_path.h"
@@ -46,6 +46,7 @@ static void start_afresh(void) {
   buffers_after_fork();
   uses_after_fork();
   roster_after_fork();
+  standstill_unlock();
   holds_after_fork();
   errands_init();
   waits_after_fork();

@@ -4,10 +4,11 @@
 
 #include "core/exit.h"
 #include "sched/errand.h"
+#include "sched/wait.h"
 
 typedef struct stage_errand {
   errand errand;
-  void (*serve)(void *arg, const job *self);
+  void (*serve)(void *arg);
   void *arg;
 } stage_errand;
 
@@ -16,7 +17,7 @@ static _Atomic(const stage_survey *) registered;
 static void run_stage(errand *started, worker *runner) {
   (void)runner;
   stage_errand *self = CONTAINER_OF(started, stage_errand, errand);
-  self->serve(self->arg, &started->job);
+  self->serve(self->arg);
 }
 
 static void free_stage(errand *finished) {
@@ -24,7 +25,7 @@ static void free_stage(errand *finished) {
   pool_release();
 }
 
-weir_status stage_spawn(void (*serve)(void *arg, const job *self), void *arg) {
+weir_status stage_spawn(void (*serve)(void *arg), void *arg) {
   stage_errand *made = malloc(sizeof *made);
   weir_status status = made ? pool_retain() : error_no_memory("the stage");
   if (status != WEIR_OK) {
@@ -36,6 +37,8 @@ weir_status stage_spawn(void (*serve)(void *arg, const job *self), void *arg) {
   errand_start(&made->errand, NULL);
   return WEIR_OK;
 }
+
+const job *stage_job_of_thread(void) { return wait_job_of_thread(); }
 
 void stages_register(const stage_survey *survey) { store_release(&registered, survey); }
 

@@ -9,7 +9,10 @@
 struct job;
 
 /* Runs `serve` on a worker, where it may block, also for room on a stream (S8). */
-weir_status stage_spawn(void (*serve)(void *arg, const struct job *self), void *arg);
+weir_status stage_spawn(void (*serve)(void *arg), void *arg);
+
+/* What tells a survey whether the stage that this thread runs is asleep. */
+const struct job *stage_job_of_thread(void);
 
 /* For release-all and shutdown, which must see the operations so far through though more keep coming. */
 typedef struct stage_survey {

@@ -18,6 +18,10 @@
 /* How long work that keeps being added puts off the cancellation of holds. */
 #define GRACE SECOND
 
+/* Host code that waits for a hold with a timeout will go on by itself, but a long timeout only guards against a hang.
+ */
+#define LONGEST_TIMEOUT_AWAITED (5 * SECOND)
+
 /* Nothing announces a standstill, so a wait is cut into slices. */
 #define FIRST_SLICE (50 * MICROSECOND)
 #define LONGEST_SLICE (20 * MILLISECOND)
@@ -48,10 +52,13 @@ static weir_status wait_a_little(teardown *self, point at) {
 static weir_status cancel_holds_at_standstill(teardown *self, bool *out_final) {
   bool reached = false;
   bool crowded = false;
-  TRY(standstill_check(&self->standstill, &reached, &crowded));
+  *out_final = false;
+  if (!standstill_try_lock()) return WEIR_OK;
+  weir_status status = standstill_check(&self->standstill, &reached, &crowded);
   *out_final = reached && !unblock(&self->unblocker, self->streams, self->stream_count, crowded);
+  standstill_unlock();
   if (reached && !*out_final) self->slice = FIRST_SLICE;
-  return WEIR_OK;
+  return status;
 }
 
 static weir_status await_end(teardown *self, point last, const job *callbacks) {
@@ -94,9 +101,10 @@ static weir_status await_host_code(teardown *self, point *out_awaited) {
   stages_mark();
   for (bool final = false; !point_passed(callbacks) || !stages_are_done();) {
     *out_awaited = point_passed(callbacks) ? errands_started(ERRAND_STAGE) : callbacks;
-    weir_status status = wait_a_little(self, *out_awaited);
-    if (status == WEIR_OK) continue;
-    if (status != WEIR_NOT_READY) return status;
+    /* An operation that its pusher runs is no errand, so there may be nothing to wait for but the next one. */
+    weir_status status =
+        wait_a_little(self, (point){out_awaited->timeline, out_awaited->count + point_passed(*out_awaited)});
+    if (status != WEIR_OK && status != WEIR_NOT_READY) return status;
     if (point_passed(callbacks) && stages_are_done()) break;
     TRY(cancel_holds_at_standstill(self, &final));
     if (final && !self->unblocker.for_shutdown) break;
@@ -167,6 +175,7 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
   if (worker_of_thread()) return error_set(WEIR_WOULD_DEADLOCK, "a host function or callback cannot wait for itself");
   everything &= !life_is_exiting();
   teardown self = {.deadline = clock_after(timeout), .slice = FIRST_SLICE, .unblocker.for_shutdown = everything};
+  self.unblocker.patient_until = clock_after(MIN(timeout / 2, LONGEST_TIMEOUT_AWAITED));
   self.stuck = text_in(self.buffer, sizeof self.buffer);
   wait_begin(&self.scope, timeout);
   standstill_begin(&self.standstill, MIN(GRACE, timeout / 2));

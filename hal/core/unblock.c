@@ -68,6 +68,7 @@ bool unblock(unblocker *self, const roster_entry *streams, size_t count, bool al
   choice next = {.all = all_at_once || self->effort >= MOST_EFFORT};
   if (self->for_shutdown) free_errands(&next);
   bool waits_for_library = free_callbacks(&next, streams, count);
+  if (count && !next.any_cancelled && wait_for_hold_times_out_before(self->patient_until)) return false;
   free_streams(&next, streams, count, true);
   free_streams(&next, streams, count, false);
 

@@ -8,11 +8,12 @@
 #include "core/roster.h"
 
 typedef struct unblocker {
-  bool for_shutdown; /* the callbacks of events and executors' operations must end too */
+  bool for_shutdown;      /* the callbacks of events and executors' operations must end too */
+  uint64_t patient_until; /* for host code whose wait for a hold times out before then */
   size_t effort;
 } unblocker;
 
-/* `streams` are those that must end. False if no hold is in the way. */
+/* `streams` are those that must end. False if it has cancelled nothing. */
 bool unblock(unblocker *self, const roster_entry *streams, size_t count, bool all_at_once);
 
 #endif

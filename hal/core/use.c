@@ -126,6 +126,7 @@ static void let_go(resource *self, worker *runner, bool may_run_here) {
   bool last = load_acquire(&self->keepers) == 1 || ref_drop(&self->keepers);
   if (!last || life_is_exiting()) return;
   timeline_release(self->history.failed_write.timeline);
+  timeline_release(self->history.cover.timeline);
   if (may_run_here && self->disposal.kind == ERRAND_FREE &&
       (!self->calls_driver || device_frees_at_once(self->device))) {
     self->disposal.run(&self->disposal, NULL);

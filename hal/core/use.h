@@ -31,7 +31,7 @@ typedef struct span {
 } span;
 
 /* Which list of its resource's history a use is in. */
-typedef enum standing { USE_WRITING, USE_READING, USE_IDLE } standing;
+typedef enum standing { USE_WRITING, USE_READING, USE_COVERED, USE_IDLE } standing;
 
 struct use {
   uint64_t resource_id;
@@ -68,6 +68,7 @@ typedef struct history {
   tree written;
   point failed_write; /* one of those that failed and whose stream is gone */
   span failed_bytes;  /* of them all */
+  point cover;        /* a write that comes after each covered use, unless it is cancelled; retained */
   use *fence;         /* its stream has waited for every active use, by `fence_count` */
   uint64_t fence_count, write_waits;
 } history;

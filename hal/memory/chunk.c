@@ -20,6 +20,7 @@ static void claim_extend(claim *self, uint64_t count, doubts at_use) {
   if (count <= self->by_count.start) return;
   tree_remove(&self->arena->claims, &self->by_count);
   self->by_count.start = count;
+  self->serial = self->arena->heap->claims_made++;
   tree_insert(&self->arena->claims, &self->by_count);
 }
 

@@ -57,8 +57,8 @@ typedef struct arena {
 
 typedef struct claim {
   tree_node by_count;
-  doubts doubts; /* of its stream, at the use */
-  uint64_t serial;
+  doubts doubts;   /* of its stream, at the use */
+  uint64_t serial; /* of the latest change to its count */
   arena *arena;
   chunk *chunk;
   struct claim *next;

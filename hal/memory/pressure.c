@@ -63,7 +63,7 @@ static bool is_in_doubt(const claim *each) {
 }
 
 static bool may_await(heap *self, const claim *each, const demand *unmet, bool out_of_memory) {
-  if (is_in_doubt(each) && each->serial >= unmet->horizon) return false;
+  if (each->serial >= unmet->horizon) return false;
   if (out_of_memory) return true;
   if (each->arena->communicates || !point_passed((point){each->arena->timeline, each->doubts.communication}))
     return false;

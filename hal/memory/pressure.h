@@ -8,7 +8,7 @@
 typedef struct demand {
   size_t size;
   taker who;
-  uint64_t horizon; /* later claims may keep coming for ever, so it waits for none of them that is in doubt */
+  uint64_t horizon; /* later claims may keep coming for ever, so it waits for none of them */
   bool changing;    /* the sizes that the program asks for keep changing */
 } demand;
 

@@ -19,10 +19,10 @@ static void mark_all(void) {
   }
 }
 
-/* What the pushing thread runs itself is that thread's call, which may be this very release-all. */
+/* In synchronous mode an operation runs on the program's thread, and may itself have called this release-all. */
 static bool has_marked_operations(executor *self) {
   stage *launches = &self->stages[LAUNCH];
-  if (!self->live || self->pusher_serves) return false;
+  if (!self->live || executor_stage_of_thread(self) != STAGES) return false;
   if (self->stages[PREPARE].done < self->stages[PREPARE].mark) return true;
   if (launches->mark == NOT_YET_KNOWN) launches->mark = launches->added;
   return launches->done < launches->mark;

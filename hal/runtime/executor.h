@@ -34,7 +34,7 @@ typedef struct stage {
   uint64_t added, done; /* the difference is what its capacity bounds */
   uint64_t mark;        /* what a release-all waits for `done` to reach; see drain.c */
   bool running;
-  const struct job *job; /* on which it runs, once it has started on a worker */
+  const struct job *job; /* on which it runs, once it has started */
   list sleepers;         /* for `done` to reach their tickets */
 } stage;
 

@@ -182,12 +182,11 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   return !halted;
 }
 
-/* Called with the lock, and `running` set; with no `runner` on the thread that pushed. Returns with the lock unless it
+/* Called with the lock, and `running` set. Returns with the lock unless it
  * returns false. */
-static bool serve(executor *self, int which, const struct job *runner) {
-  bool helped = runner != NULL;
+static bool serve(executor *self, int which, bool helped) {
   for (;;) {
-    self->stages[which].job = runner;
+    self->stages[which].job = stage_job_of_thread();
     if (!has_work(self, which)) stage_catch_up(self, !which, true);
     if (has_work(self, which)) {
       batch taken = self->stages[which].taken = take_batch(self, which, LARGEST_BATCH);
@@ -208,13 +207,13 @@ static bool serve(executor *self, int which, const struct job *runner) {
   }
 }
 
-static void serve_on_worker(executor *self, int which, const struct job *runner) {
+static void serve_on_worker(executor *self, int which) {
   lock_take(&self->slot.lock);
-  if (serve(self, which, runner)) executor_unlock(self);
+  if (serve(self, which, true)) executor_unlock(self);
 }
 
-static void serve_prepare(void *self, const struct job *runner) { serve_on_worker(self, PREPARE, runner); }
-static void serve_launch(void *self, const struct job *runner) { serve_on_worker(self, LAUNCH, runner); }
+static void serve_prepare(void *self) { serve_on_worker(self, PREPARE); }
+static void serve_launch(void *self) { serve_on_worker(self, LAUNCH); }
 
 weir_status stage_start(executor *self, int which) {
   if (self->stages[which].running) return WEIR_OK;
@@ -227,6 +226,6 @@ void stages_run_here(executor *self) {
   PUT_OFF_CANCELLATION();
   int which = has_work(self, PREPARE) ? PREPARE : LAUNCH;
   self->stages[which].running = self->pusher_serves = true;
-  if (!serve(self, which, NULL)) lock_take(&self->slot.lock);
+  if (!serve(self, which, false)) lock_take(&self->slot.lock);
   self->pusher_serves = false;
 }

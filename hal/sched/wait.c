@@ -9,7 +9,9 @@ typedef struct sleeper {
   waiter waiter;
   park_word fired;
   list_link link;
-  tree_node by_job; /* at the address of the job whose code is waiting; 0 for the program's threads and short naps */
+  tree_node by_job; /* at the address of the job whose code is waiting, unless this is one of many short naps */
+  bool is_host_code;
+  uint64_t deadline;
   point at;
   uint64_t serial;
 } sleeper;
@@ -80,12 +82,21 @@ static void wake_sleeper(waiter *fired, worker *waker) {
   park_set(&CONTAINER_OF(fired, sleeper, waiter)->fired, 1);
 }
 
+const job *wait_job_of_thread(void) {
+  static _Thread_local job stand_in;
+  const worker *runner = worker_of_thread();
+  return runner ? runner->current : &stand_in;
+}
+
 static void sleep_until(point at, uint64_t deadline, bool naps) {
-  const worker *runner = naps ? NULL : worker_of_thread();
-  sleeper self = {.waiter = {.fire = wake_sleeper}, .by_job.start = runner ? (uintptr_t)runner->current : 0, .at = at};
+  sleeper self = {.waiter = {.fire = wake_sleeper},
+                  .by_job.start = (uintptr_t)wait_job_of_thread(),
+                  .at = at,
+                  .deadline = deadline,
+                  .is_host_code = !naps && worker_of_thread()};
   lock_take(&sleepers.lock);
   self.serial = ++sleepers.serials;
-  if (runner) tree_insert(&sleepers.by_job, &self.by_job);
+  if (!naps) tree_insert(&sleepers.by_job, &self.by_job);
   list_append(&sleepers.all, &self.link);
   lock_drop(&sleepers.lock);
   if (!life_is_exiting() && timeline_watch(at, &self.waiter)) {
@@ -96,7 +107,7 @@ static void sleep_until(point at, uint64_t deadline, bool naps) {
   }
   lock_take(&sleepers.lock);
   list_remove(&sleepers.all, &self.link);
-  if (runner) tree_remove(&sleepers.by_job, &self.by_job);
+  if (!naps) tree_remove(&sleepers.by_job, &self.by_job);
   lock_drop(&sleepers.lock);
 }
 
@@ -178,6 +189,17 @@ timeline *hold_ahead_of_job(const job *asleep) {
   timeline *ahead = wait_of_job(asleep, &awaited) ? hold_ahead_of(awaited) : NULL;
   timeline_release(awaited);
   return ahead;
+}
+
+bool wait_for_hold_times_out_before(uint64_t time) {
+  bool found = false;
+  lock_take(&sleepers.lock);
+  LIST_EACH (link, &sleepers.all) {
+    const sleeper *each = CONTAINER_OF(link, sleeper, link);
+    found |= each->is_host_code && each->deadline < time && timeline_is_hold(each->at.timeline);
+  }
+  lock_drop(&sleepers.lock);
+  return found;
 }
 
 void waits_at_exit(void) {

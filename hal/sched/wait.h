@@ -42,12 +42,18 @@ bool wait_would_deadlock(void);
 
 struct job;
 
+/* The job that this thread is running. One of the program's threads has a stand-in, which is only good to compare. */
+const struct job *wait_job_of_thread(void);
+
 /* Not zero if the code that the job runs is asleep in a wait, and different for each wait. `out_awaited`, if not NULL,
  * then gets the timeline, retained. The job is only compared. */
 uint64_t wait_of_job(const struct job *asleep, timeline **out_awaited);
 
 /* The hold that must be signalled before that code can go on, retained; or NULL. */
 timeline *hold_ahead_of_job(const struct job *asleep);
+
+/* Whether a callback or operation is waiting for a hold, with a timeout that passes before then. */
+bool wait_for_hold_times_out_before(uint64_t time);
 
 /* Ends every wait, now that the process is exiting. */
 void waits_at_exit(void);

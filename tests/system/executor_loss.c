@@ -199,3 +199,79 @@ TEST(R2_thousands_of_holds_are_all_cancelled) {
   OK(weir_registry_release_all(PATIENCE));
   EXPECT_EQUAL(3000, calls);
 }
+
+/* Each of these signals the hold in the end, and the work behind it must then run. */
+static weir_event loaded, never;
+
+static void hold_work_back(void) {
+  weir_stream saver = new_stream(select_device("cpu"));
+  loaded = hold_stream(saver);
+  OK(weir_stream_call(saver, count_call, &calls));
+  OK(weir_event_hold(never = new_event()));
+}
+
+static weir_status signal_loaded(void *unused) { return (void)unused, weir_event_signal(loaded, WEIR_OK); }
+static weir_status signal_after_gate(void *unused) { return stop_at_gate(&stuck), signal_loaded(unused); }
+static weir_status signal_after_timeout(void *unused) {
+  return (void)weir_event_sync(never, 50 * MILLISECOND), signal_loaded(unused);
+}
+static weir_status take_a_moment(void *unused) { return (void)unused, nap(MILLISECOND), WEIR_OK; }
+
+static void *push_gated(void *unused) {
+  produce(NULL, signal_after_gate, NULL);
+  return unused;
+}
+
+TEST(R2_operation_on_its_pushers_thread_may_still_signal) {
+  start(0);
+  hold_work_back();
+  gate_init(&stuck);
+  OK(weir_executor_set_synchronous(executor, 1));
+  pthread_t pusher = start_thread(push_gated, NULL);
+  gate_await_arrival(&stuck);
+  EXPECT_STATUS(WEIR_NOT_READY, weir_registry_release_all(10 * MILLISECOND));
+  gate_let_one_pass(&stuck);
+  OK(weir_registry_release_all(PATIENCE));
+  pthread_join(pusher, NULL);
+  EXPECT_EQUAL(1, calls);
+}
+
+TEST(R2_operation_whose_wait_times_out_may_still_signal) {
+  start(0);
+  hold_work_back();
+  produce(NULL, signal_after_timeout, NULL);
+  OK(weir_registry_release_all(PATIENCE));
+  EXPECT_EQUAL(1, calls);
+}
+
+/* The timeout is short, so that little but the count of rounds stands between the work and the cancellation. */
+TEST(R2_streams_that_take_turns_are_not_at_a_standstill) {
+  hold_work_back();
+  weir_stream turns[] = {new_stream(select_device("cpu")), new_stream(select_device("cpu"))};
+  for (int i = 0; i < 400; i++) {
+    OK(weir_stream_wait_stream(turns[i % 2], turns[!(i % 2)]));
+    OK(weir_stream_call(turns[i % 2], i == 399 ? signal_loaded : take_a_moment, NULL));
+  }
+  while (weir_registry_release_all(200 * MILLISECOND) == WEIR_NOT_READY) continue;
+  EXPECT_EQUAL(1, calls);
+}
+
+static void signal_after_hold(weir_status status, void *unused) {
+  (void)status, (void)weir_event_sync(never, WEIR_FOREVER), (void)signal_loaded(unused);
+}
+
+static void *release_all(void *unused) {
+  OK(weir_registry_release_all(PATIENCE));
+  return unused;
+}
+
+TEST(R2_two_teardowns_cancel_one_hold_for_one_standstill) {
+  for (int round = 1; round <= 200; round++) {
+    hold_work_back();
+    OK(weir_stream_notify(new_stream(select_device("cpu")), signal_after_hold, NULL));
+    pthread_t other = start_thread(release_all, NULL);
+    release_all(NULL);
+    pthread_join(other, NULL);
+    EXPECT_EQUAL(round, calls);
+  }
+}

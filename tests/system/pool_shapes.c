@@ -138,3 +138,31 @@ TEST(M7_small_buffer_takes_part_of_a_huge_block_when_nothing_else_is_left) {
   new_buffer(device, 100);
   EXPECT_EQUAL(1, stats().driver_allocs);
 }
+
+static atomic_bool stop;
+
+/* It reuses its own memory without a wait, so some of its releases are always pending. */
+static void *churn(void *stream) {
+  for (size_t step = 0; !stop; step++) {
+    weir_buffer made;
+    OK(weir_buffer_alloc_on(*(weir_stream *)stream, WEIR_MEMORY_DEVICE, (5 + step % 2) * MIB, &made));
+    OK(weir_fill(*(weir_stream *)stream, made, 0, MIB, "x", 1));
+    OK(weir_buffer_release(made));
+    waits++;
+  }
+  return NULL;
+}
+
+TEST(M7_allocation_does_not_wait_for_releases_that_come_after_it) {
+  weir_stream stream;
+  weir_buffer refused;
+  open_chip();
+  OK(weir_stream_create(device, &(weir_stream_desc){.size = sizeof(weir_stream_desc), .max_pending = 64}, &stream));
+  pthread_t other = start_thread(churn, &stream);
+  EXPECT_EVENTUALLY(waits > 100, "the other thread does not allocate");
+  OK(weir_device_set_memory_cap(device, WEIR_MEMORY_DEVICE, MIB));
+  new_buffer(device, 8 * MIB);
+  EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, 20000 * MIB, &refused));
+  stop = true;
+  pthread_join(other, NULL);
+}

@@ -88,6 +88,31 @@ CASE(M8, long_chain_of_writers_keeps_its_order_and_its_failure, CORE) {
   }
 }
 
+/* The stream that stands for the others is cancelled before the next wait for the buffer, or after it. */
+CASE(M8, cancelled_stream_stands_for_none_that_it_waited_for, CORE) {
+  for (int late = 0; late < 2; late++) {
+    SCOPED_STREAM last = new_stream(), early = new_stream(), mender = new_stream(), waiter = new_stream();
+    SCOPED_BUFFER buffer = new_buffer(SIZE);
+    SCOPED_EVENT hold = held_event();
+    for (int i = 0; i < 70; i++) {
+      SCOPED_STREAM reader = new_stream();
+      OK(weir_stream_wait_event(reader, hold));
+      OK(weir_buffer_use(buffer, reader, WEIR_READ));
+    }
+    OK(weir_stream_wait_buffer(last, buffer, WEIR_WRITE));
+    OK(weir_fill(last, buffer, 0, SIZE, "x", 1));
+    if (late) OK(weir_stream_wait_buffer(early, buffer, WEIR_READ));
+    OK(weir_stream_cancel(last));
+    EXPECT_FAILURE(WEIR_CANCELLED, last);
+    if (late) EXPECT_FAILURE(WEIR_CANCELLED, early);
+    OK(weir_fill(mender, buffer, 0, SIZE, "y", 1));
+    OK(weir_stream_wait_buffer(waiter, buffer, WEIR_WRITE));
+    EXPECT_PENDING(waiter);
+    LET_GO(hold);
+    FINISH(waiter);
+  }
+}
+
 CASE(M8, stream_that_was_idle_for_long_is_waited_for_again, CORE) {
   weir_stream users[12];
   SCOPED_STREAM waiter = new_stream();
