@@ -1,8 +1,8 @@
 # `make test-paddle` runs the Paddle that PYTHON has on cpu, on opencl, and on the plugin that `weir new-plugin` writes.
 
 PADDLE_HELPER := $(BUILD)/tests/paddle/helper.so
-$(PADDLE_HELPER): $(wildcard tests/paddle/*.cpp) $(BUILD)/obj/device_ext.sum
-	$(call say,CXX) $(COMPILE_CXX) $(PADDLE_FLAGS) -shared -o $@ $(filter %.cpp,$^) -L'$(PADDLE_HOME)/libs' -lphi_core -lcommon
+$(PADDLE_HELPER): $(wildcard tests/paddle/*.cpp) $(PADDLE_SETTINGS)
+	$(call say,CXX) $(COMPILE_CXX) $(PADDLE_FLAGS) -shared -o $@ $(filter %.cpp,$^) $(PADDLE_LIBRARIES)
 
 $(BUILD)/tests/paddle/weir-example.so: $(BUILD)/tests/templates/blocking.so
 	@mkdir -p $(@D) && cp $< $@

@@ -11,6 +11,12 @@
     if (tried_ != WEIR_OK) return tried_; \
   } while (0)
 
+// Not the backend's name, since Paddle has its own meaning for "cpu".
+constexpr const char *DEVICE_TYPE = "weir";
+
+// Paddle rounds the address and the size of each tensor to this.
+constexpr int64_t DEVICE_ALIGNMENT = 256;
+
 // A C_Status has no message, so this prints Weir's.
 C_Status outcome(weir_status status);
 
@@ -24,6 +30,9 @@ void add_devices(C_DeviceInterface *table);
 void add_streams(C_DeviceInterface *table);
 void add_memory(C_DeviceInterface *table);
 void add_copies(C_DeviceInterface *table);
+
+// Gives the device each of the CPU's kernels that no other library does.
+void add_operators(size_t device_count);
 
 // Selects the devices, and returns the name of their backend. If there are none, it says why.
 const char *open_devices();

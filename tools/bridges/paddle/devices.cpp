@@ -93,5 +93,5 @@ void add_devices(C_DeviceInterface *table) {
     return outcome(weir_device_sync(device_of(device), WEIR_FOREVER));
   };
   table->device_memory_stats = memory_stats;
-  table->device_min_chunk_size = [](C_Device, size_t *out_alignment) { return *out_alignment = 256, C_SUCCESS; };
+  table->device_min_chunk_size = [](C_Device, size_t *out_alignment) { return *out_alignment = DEVICE_ALIGNMENT, C_SUCCESS; };
 }
