@@ -1,16 +1,21 @@
 """Usage: test_paddle.py BUILD. Real Paddle on the bridge, with the backend that WEIR_DEVICE names.
 
-Paddle has no operator of its own for the device, so the tests queue Weir's work on its streams, as an operator would.
+The bridge's operators wait for their stream, so these tests queue Weir's work there, as a vendor's operator would.
 """
 
 import ctypes as c
 import os
+import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import unittest
 
 import numpy as np
 import paddle
+from test_in_place import InPlace  # noqa: F401
+from test_operators import Errors, Operands, Training  # noqa: F401
 
 BUILD = sys.argv.pop(1)
 weir = c.CDLL(f"{BUILD}/lib/libweir.so")
@@ -59,8 +64,8 @@ def zeros(size=4096):
     return tensor
 
 
-def run_python(program, **environment):
-    command = [sys.executable, "-c", f"import numpy, paddle\n{program}"]
+def run_python(program, under=(), **environment):
+    command = [*under, sys.executable, "-c", f"import numpy, paddle\n{program}"]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=60)
 
 
@@ -126,7 +131,7 @@ class Tensors(unittest.TestCase):
                 loss = layer(paddle.to_tensor([[1.0, 2.0]])).square().sum()
                 loss.backward()
                 optimizer.step()
-                optimizer.clear_grad(set_to_zero=False)  # docs/paddle.md says why
+                optimizer.clear_grad(set_to_zero=False)
                 yield loss.item()
 
         expected = list(losses("cpu"))
@@ -263,6 +268,13 @@ class RawMemory(unittest.TestCase):
         self.assertTrue(0 < free.value <= total.value, (free, total))
 
 
+class Entries(unittest.TestCase):
+    def test_pass_on_arguments_that_overflow_both_kinds_of_register(self):
+        helper.call_entry.restype = c.c_char_p
+        for number in 0, 1, helper.entry_count() - 1:
+            self.assertEqual(helper.call_entry(number).decode().split(), [str(number), *map(str, range(-1, -25, -1))])
+
+
 class Interpreter(unittest.TestCase):
     def test_exits_cleanly_with_everything_still_alive(self):
         ended = run_python(
@@ -275,6 +287,50 @@ class Interpreter(unittest.TestCase):
         )
         self.assertEqual((ended.returncode, ended.stdout), (0, "the end\n"), ended.stderr)
         self.assertNotRegex(ended.stderr, r"(?m)^weir:|Error|Fatal")
+
+    def test_leaves_weir_check_nothing_to_find(self):
+        ended = run_python(
+            "stream = paddle.device.Stream()\n"
+            "event, kept = stream.record_event(), paddle.ones([4, 4]).t().exp_()\n"
+            "for never_freed in stream, event, kept:\n"
+            "    __import__('ctypes').pythonapi.Py_IncRef(__import__('ctypes').py_object(never_freed))\n"
+            "print(kept.place)",
+            under=[f"{BUILD}/bin/weir", "check", "--"],
+        )
+        self.assertEqual((ended.returncode, ended.stdout), (0, "Place(weir:0)\n"), ended.stderr)
+        self.assertNotRegex(ended.stderr, r"(?m)^weir:|alive at exit")
+
+    def test_a_vendors_operator_comes_before_ours_in_either_order_of_loading(self):
+        libraries = [bridge._name, os.path.abspath(f"{BUILD}/tests/paddle/vendor.so")]
+        program = (
+            "print(paddle.zeros([1]).tanh().item(), paddle.zeros([1], 'float64').tanh().item(), end=' ')\n"
+            "whole = paddle.zeros([2, 2])\n"
+            "whole[:, 1].tanh_()\n"
+            "whole[0].exp_()\n"
+            "compiled = paddle.jit.to_static(paddle.nn.Tanh(), full_graph=True)\n"
+            "print(whole[:, 0].tolist(), whole[1].tolist(), compiled(whole[0]).tolist())"
+        )
+        library_path = os.pathsep.join([f"{BUILD}/lib", os.environ["CUSTOM_DEVICE_ROOT"]])
+        orders = set()
+        # Paddle takes the files in the folder's own order, so the two swap names.
+        for first, second in libraries, reversed(libraries):
+            with tempfile.TemporaryDirectory() as folder:
+                os.symlink(first, f"{folder}/one.so")
+                os.symlink(second, f"{folder}/other.so")
+                ended = run_python(program, CUSTOM_DEVICE_ROOT=folder, LD_LIBRARY_PATH=library_path)
+            expected = "42.0 0.0 [1.0, 0.0] [0.0, 42.0] [42.0, 42.0]\n"
+            self.assertEqual((ended.returncode, ended.stdout), (0, expected), ended.stderr)
+            orders.update(re.findall(r"the vendor came (\w+)", ended.stderr))
+        self.assertEqual(orders, {"first", "second"})
+
+    def test_another_build_of_paddle_is_refused(self):
+        libraries = f"{os.path.dirname(paddle.__file__)}/libs"
+        with tempfile.TemporaryDirectory() as folder:
+            with open(shutil.copy(f"{libraries}/libphi_core.so", folder), "ab") as other:
+                other.write(b"\0")
+            ended = run_python("print(paddle.get_device())", LD_PRELOAD=other.name, LD_LIBRARY_PATH=libraries)
+        self.assertEqual((ended.returncode, ended.stdout), (0, "cpu\n"), ended.stderr)
+        self.assertIn("built for another release", ended.stderr)
 
     def test_unknown_backend_is_named_and_leaves_paddle_usable(self):
         ended = run_python("print(paddle.ones([2]).sum().item(), paddle.get_device())", WEIR_DEVICE="nonesuch")

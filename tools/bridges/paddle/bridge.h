@@ -31,6 +31,10 @@ void add_streams(C_DeviceInterface *table);
 void add_memory(C_DeviceInterface *table);
 void add_copies(C_DeviceInterface *table);
 
+// Paddle never frees its cache, nor what Python still holds, so the bridge does when Paddle closes the device.
+void release_memory();
+void release_streams();
+
 // Gives the device each of the CPU's kernels that no other library does.
 void add_operators(size_t device_count);
 

@@ -1,5 +1,7 @@
 // Paddle records each kernel's parameters, and they always come in one order: context, inputs, attributes, outputs.
 #include <paddle/phi/core/selected_rows.h>
+#include <paddle/phi/core/sparse_coo_tensor.h>
+#include <paddle/phi/core/sparse_csr_tensor.h>
 
 #include "operators.h"
 
@@ -7,6 +9,8 @@ namespace {
 
 using phi::DenseTensor;
 using phi::SelectedRows;
+using phi::SparseCooTensor;
+using phi::SparseCsrTensor;
 using reader = void (*)(arguments &given, phi::KernelContext *call);
 
 template <typename Tensor>
@@ -52,7 +56,7 @@ void attribute(arguments &given, phi::KernelContext *call) {
   }
 }
 
-// Sparse tensors, strings and arrays of tensors have no views, so Paddle's own fallback is right for them.
+// Strings and arrays of tensors are left to Paddle's own fallback.
 reader reader_of(const phi::TensorArgDef &parameter) {
   static const std::pair<std::type_index, reader> readers[] = {
       {typeid(DenseTensor), input<DenseTensor>},
@@ -65,6 +69,10 @@ reader reader_of(const phi::TensorArgDef &parameter) {
       {typeid(SelectedRows *), output<SelectedRows>},
       {typeid(paddle::optional<SelectedRows>), optional_input<SelectedRows>},
       {typeid(std::vector<const SelectedRows *>), inputs<SelectedRows>},
+      {typeid(SparseCooTensor), input<SparseCooTensor>},
+      {typeid(SparseCooTensor *), output<SparseCooTensor>},
+      {typeid(SparseCsrTensor), input<SparseCsrTensor>},
+      {typeid(SparseCsrTensor *), output<SparseCsrTensor>},
       {typeid(std::vector<const phi::TensorBase *>), inputs<phi::TensorBase>},
   };
   for (const auto &[type, read] : readers)

@@ -83,6 +83,8 @@ weir_status own_stream_of(C_Device device, weir_stream *out_stream) {
 void add_devices(C_DeviceInterface *table) {
   table->finalize = [] {
     for (auto &id : own_stream_ids) weir_stream_destroy({id.exchange(0)});
+    release_streams();
+    release_memory();
     return C_SUCCESS;
   };
   table->get_device_count = [](size_t *out_count) { return *out_count = device_count, C_SUCCESS; };
@@ -93,5 +95,7 @@ void add_devices(C_DeviceInterface *table) {
     return outcome(weir_device_sync(device_of(device), WEIR_FOREVER));
   };
   table->device_memory_stats = memory_stats;
-  table->device_min_chunk_size = [](C_Device, size_t *out_alignment) { return *out_alignment = DEVICE_ALIGNMENT, C_SUCCESS; };
+  table->device_min_chunk_size = [](C_Device, size_t *out_alignment) {
+    return *out_alignment = DEVICE_ALIGNMENT, C_SUCCESS;
+  };
 }

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "bridge.h"
 #include "paddle.h"
@@ -83,6 +84,12 @@ weir_status weir_paddle_buffer(const void *data, weir_buffer *out_buffer, size_t
   *out_buffer = found->second.buffer;
   *out_offset = address - found->first;
   return WEIR_OK;
+}
+
+void release_memory() {
+  std::lock_guard<std::mutex> hold(allocations().lock);
+  // The names of opaque memory stay reserved, so that a stale one still faults.
+  for (const auto &each : std::exchange(allocations().by_start, {})) outcome(weir_buffer_release(each.second.buffer));
 }
 
 void add_memory(C_DeviceInterface *table) {

@@ -33,7 +33,9 @@ std::shared_ptr<phi::Allocation> host_memory(size_t size) {
 char *bytes_of(const std::shared_ptr<phi::Allocation> &holder) { return static_cast<char *>(holder->ptr()); }
 
 // Where Paddle needs only a tensor's shape, it leaves a holder with no memory.
-range all_of(const std::shared_ptr<phi::Allocation> &holder) { return {0, holder->ptr() ? static_cast<int64_t>(holder->size()) : 0}; }
+range all_of(const std::shared_ptr<phi::Allocation> &holder) {
+  return {0, holder->ptr() ? static_cast<int64_t>(holder->size()) : 0};
+}
 
 // An output may have a shape that its memory is too small for, until the kernel gives it more.
 range within(range bytes, range limit) { return {std::max(bytes.start, limit.start), std::min(bytes.end, limit.end)}; }
@@ -105,22 +107,23 @@ void mirror::transfer(const copy &of, range bytes, bool to_device) {
                     : weir_download(stream, host, buffer, offset, size));
 }
 
-void mirror::add(phi::DenseTensor *tensor, bool is_output) {
+void mirror::add(phi::DenseTensor *tensor, use as) {
   const holder &device = tensor->Holder();
   copy *own = nullptr;
   if (device && device->place().GetType() == phi::AllocationType::CUSTOM) {
     own = copy_with(&copy::device, device);
     if (!own) own = &copies.emplace_back(copy{device, nullptr, nullptr, {}});
   }
-  members.push_back({tensor, own, is_output});
+  members.push_back({tensor, own, as});
 }
 
 // As `cast_` may. Whether its output fits where the input was is for the kernel to find out.
 bool mirror::widens(const member &output) const {
-  return output.is_output && std::any_of(members.begin(), members.end(), [&](const member &input) {
-    return !input.is_output && input.first_copy == output.first_copy && input.tensor->offset() == output.tensor->offset() &&
-           phi::SizeOf(input.tensor->dtype()) < phi::SizeOf(output.tensor->dtype());
-  });
+  return output.as != use::INPUT && std::any_of(members.begin(), members.end(), [&](const member &input) {
+           return input.as == use::INPUT && input.first_copy == output.first_copy &&
+                  input.tensor->offset() == output.tensor->offset() &&
+                  phi::SizeOf(input.tensor->dtype()) < phi::SizeOf(output.tensor->dtype());
+         });
 }
 
 void mirror::fetch() {
@@ -167,7 +170,7 @@ void mirror::store_changes(const member &of) {
       transfer(*own, changed, true);
       std::copy(now + changed.start, now + changed.end, before + changed.start);
     });
-  } else if (of.is_output && own == of.first_copy) {
+  } else if (of.as != use::INPUT && own == of.first_copy) {
     // The kernel made its output larger, and filled it.
     for_each_run(all, [&](range run) { transfer(*own, within(run, limit), true); });
   }
@@ -186,7 +189,10 @@ mirror::holder mirror::on_device(const holder &host) {
 void mirror::store() {
   // Inputs too, since some kernels keep their state in one.
   for (const member &each : members) store_changes(each);
-  for (const member &each : members)
-    if (each.is_output && each.tensor->Holder()) repoint(each.tensor, on_device(each.tensor->Holder()));
+  for (const member &each : members) {
+    const holder &host = each.tensor->Holder();
+    if (each.as == use::INPUT || !host || (each.as == use::HOST_OUTPUT && !copy_with(&copy::host, host))) continue;
+    repoint(each.tensor, on_device(host));
+  }
   require(finish());
 }

@@ -14,6 +14,9 @@
 
 class mirror {
  public:
+  // A HOST_OUTPUT that the kernel gives new memory keeps it.
+  enum class use { INPUT, OUTPUT, HOST_OUTPUT };
+
   // Only the part of an allocation that a tensor spans is fetched, unless `whole`.
   mirror(const phi::CustomContext &context, bool whole) : context(context), whole(whole) {}
   mirror(const mirror &) = delete;
@@ -21,7 +24,7 @@ class mirror {
   ~mirror();
 
   // The tensor must outlive `store`.
-  void add(phi::DenseTensor *tensor, bool is_output);
+  void add(phi::DenseTensor *tensor, use as);
   // Makes the copies, and points each tensor at its own.
   void fetch();
   // Writes what changed to where it came from, and points each output at the device.
@@ -40,7 +43,7 @@ class mirror {
   struct member {
     phi::DenseTensor *tensor;
     copy *first_copy;
-    bool is_output;
+    use as;
   };
 
   copy *copy_with(holder copy::*side, const holder &wanted);

@@ -4,6 +4,7 @@
 
 #include <paddle/phi/core/custom_kernel.h>
 #include <paddle/phi/core/generator.h>
+#include <paddle/phi/core/selected_rows.h>
 
 #include <cstdio>
 #include <set>
@@ -29,9 +30,10 @@ phi::Kernel on_device(const std::string &name, const phi::Kernel &cpu) {
   const auto *kernel = by_entry[entries_used] = new host_kernel{name, cpu};
   phi::Kernel made([kernel](phi::KernelContext *call) { run_on_host(*kernel, call); }, entries[entries_used++]);
   phi::KernelArgsDef &signature = *made.mutable_args_def() = cpu.args_def();
-  for (auto &input : signature.input_defs())
-    if (input.backend == phi::Backend::CPU) input.backend = backend();
-  for (auto &output : signature.output_defs()) output.backend = backend();
+  // An input on the host is taken where it is, so it is still the same tensor as the output that updates it.
+  for (auto &input : signature.input_defs()) input.backend = phi::Backend::ALL_BACKEND;
+  for (auto &output : signature.output_defs())
+    if (output.type_index != typeid(phi::SelectedRows *)) output.backend = backend();
   made.get_kerneltype_forvar_fn_ = cpu.get_kerneltype_forvar_fn_;
   return made;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cstdio>
+#include <utility>
 
 #include "bridge.h"
 
@@ -26,6 +27,10 @@ static bool is_same_paddle() {
 }
 
 WEIR_API void InitPlugin(CustomRuntimeParams *params) {
+  // Paddle finds this again through each library that links the bridge. If it got a second device it would drop it,
+  // and unload that library with its kernels still registered.
+  static bool was_called;
+  if (std::exchange(was_called, true)) return;
   if (params->size != sizeof *params || params->interface->size != sizeof *params->interface || !is_same_paddle()) {
     (void)std::fputs("weir: the bridge was built for another release of Paddle; run `make paddle` again\n", stderr);
     return;

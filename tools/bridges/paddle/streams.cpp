@@ -1,5 +1,8 @@
 // Streams, events and callbacks.
+#include <mutex>
 #include <new>
+#include <set>
+#include <utility>
 
 #include "bridge.h"
 #include "paddle.h"
@@ -13,6 +16,28 @@ Pointer as_pointer(uint64_t id) {
   return reinterpret_cast<Pointer>(id);  // NOLINT(performance-no-int-to-ptr): Paddle only passes it back
 }
 
+struct handles {
+  std::mutex lock;
+  std::set<uint64_t> streams, events;
+};
+
+// Those that Paddle has. Never destroyed, since Paddle still calls in while the process exits.
+handles &alive() {
+  static auto *all = new handles;
+  return *all;
+}
+
+void note(std::set<uint64_t> &kind, uint64_t id) {
+  std::lock_guard<std::mutex> hold(alive().lock);
+  if (id) kind.insert(id);
+}
+
+uint64_t forget(std::set<uint64_t> &kind, uint64_t id) {
+  std::lock_guard<std::mutex> hold(alive().lock);
+  kind.erase(id);
+  return id;
+}
+
 weir_event event_of(C_Event event) { return {reinterpret_cast<uintptr_t>(event)}; }
 
 // Paddle takes any error for "not yet", and would poll for ever. Failed work is done, and the next sync raises it.
@@ -21,6 +46,7 @@ C_Status readiness(weir_status status) { return status == WEIR_NOT_READY ? C_FAI
 C_Status create_stream(C_Device device, C_Stream *out_stream) {
   weir_stream made = {};
   weir_status status = weir_stream_create(device_of(device), nullptr, &made);
+  note(alive().streams, made.id);
   *out_stream = as_pointer<C_Stream>(made.id);
   return outcome(status);
 }
@@ -28,6 +54,7 @@ C_Status create_stream(C_Device device, C_Stream *out_stream) {
 C_Status create_event(C_Device /*unused*/, C_Event *out_event) {
   weir_event made = {};
   weir_status status = weir_event_create(0, &made);
+  note(alive().events, made.id);
   *out_event = as_pointer<C_Event>(made.id);
   return outcome(status);
 }
@@ -64,10 +91,16 @@ C_Status add_callback(C_Device device, C_Stream stream, C_Callback function, voi
 
 }  // namespace
 
+void release_streams() {
+  std::lock_guard<std::mutex> hold(alive().lock);
+  for (uint64_t id : std::exchange(alive().events, {})) outcome(weir_event_destroy({id}));
+  for (uint64_t id : std::exchange(alive().streams, {})) outcome(weir_stream_destroy({id}));
+}
+
 void add_streams(C_DeviceInterface *table) {
   table->create_stream = create_stream;
   table->destroy_stream = [](C_Device, C_Stream stream) {
-    return outcome(weir_stream_destroy(weir_paddle_stream(stream)));
+    return outcome(weir_stream_destroy({forget(alive().streams, weir_paddle_stream(stream).id)}));
   };
   table->query_stream = [](C_Device, C_Stream stream) {
     return readiness(weir_stream_query(weir_paddle_stream(stream)));
@@ -78,7 +111,9 @@ void add_streams(C_DeviceInterface *table) {
     return outcome(weir_stream_wait_event(weir_paddle_stream(stream), event_of(event)));
   };
   table->create_event = create_event;
-  table->destroy_event = [](C_Device, C_Event event) { return outcome(weir_event_destroy(event_of(event))); };
+  table->destroy_event = [](C_Device, C_Event event) {
+    return outcome(weir_event_destroy({forget(alive().events, event_of(event).id)}));
+  };
   table->record_event = [](C_Device, C_Stream stream, C_Event event) {
     return outcome(weir_event_record(event_of(event), weir_paddle_stream(stream)));
   };
