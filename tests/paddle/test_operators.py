@@ -140,6 +140,14 @@ class Operands(Agreement):
 
         self.assert_agrees(program)
 
+    def test_with_very_many_gaps(self):
+        def program():
+            whole = numbers(1 << 10, 1 << 8)
+            whole[3:-2, 1::2].exp_()
+            return whole
+
+        self.assert_agrees(program)
+
     def test_that_are_empty(self):
         self.assert_agrees(lambda: (numbers(0, 3).t() @ numbers(0, 2), numbers(3, 4)[:, 4:].exp_(), paddle.ones([0])))
 
@@ -183,7 +191,11 @@ class Operands(Agreement):
             self.assert_agrees(program, f"weir:{number}")
 
     def test_from_many_threads(self):
-        whole, one = paddle.zeros([64, 4]), paddle.ones([64])
+        for rows in 64, 1000:
+            self.count_in_columns(rows)
+
+    def count_in_columns(self, rows):
+        whole, one = paddle.zeros([rows, 4]), paddle.ones([rows])
         columns = [whole[:, index] for index in range(4)]
 
         def count(column):

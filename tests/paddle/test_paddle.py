@@ -196,6 +196,23 @@ class Streams(unittest.TestCase):
             self.assertEqual(set(source._copy_to(PLACE, False).numpy()), {5})
         release()
 
+    def test_a_write_through_a_view_neither_waits_for_another_stream_nor_undoes_its_work(self):
+        whole = zeros(4096).reshape([256, 16])
+        release = hold(handle_of(self.first))
+        fill(self.first, whole[100, 1:], 7)
+        whole[:, 0].fill_(1)
+        release()
+        self.first.synchronize()
+        expected = np.zeros((256, 16), "uint8")
+        expected[:, 0], expected[100, 1:] = 1, 7
+        np.testing.assert_array_equal(whole.numpy(), expected)
+
+    def test_an_operator_on_a_failed_stream_raises(self):
+        tensor = zeros()
+        ok(weir.weir_stream_call(handle_of(self.first), c.CDLL(None).abs, c.c_void_p(2)))
+        with paddle.device.stream_guard(self.first), self.assertRaisesRegex(OSError, "weir: .*host function"):
+            tensor.fill_(1)
+
     def test_failure_is_raised_by_the_sync(self):
         ok(weir.weir_stream_call(handle_of(self.first), c.CDLL(None).abs, c.c_void_p(2)))
         with self.assertRaises(OSError):

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "bridge.h"
+#include "handles.h"
 
 namespace {
 
@@ -75,14 +76,16 @@ weir_status own_stream_of(C_Device device, weir_stream *out_stream) {
   if ((out_stream->id = kept)) return WEIR_OK;
   weir_stream_desc desc = {sizeof desc, "Paddle's blocking copies", WEIR_PRIORITY_NORMAL, WEIR_ROLE_TRANSFER, 0, 0};
   TRY(weir_stream_create(owner, &desc, &made));
-  if (!kept.compare_exchange_strong(out_stream->id, made.id)) return weir_stream_destroy(made);
+  note(alive().streams, made.id);
+  if (!kept.compare_exchange_strong(out_stream->id, made.id))
+    return weir_stream_destroy({forget(alive().streams, made.id)});
   *out_stream = made;
   return WEIR_OK;
 }
 
 void add_devices(C_DeviceInterface *table) {
   table->finalize = [] {
-    for (auto &id : own_stream_ids) weir_stream_destroy({id.exchange(0)});
+    for (auto &id : own_stream_ids) id = 0;
     release_streams();
     release_memory();
     return C_SUCCESS;

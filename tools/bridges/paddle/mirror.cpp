@@ -7,12 +7,19 @@
 
 #include "bridge.h"
 #include "paddle.h"
+#include "pause.h"
 
 namespace {
 
 // Above this, a copy only reserves addresses: a row of a tensor that is larger than the host's memory costs a row.
 constexpr size_t LARGEST_FROM_HEAP = size_t{32} << 20;
 constexpr std::align_val_t ALIGNMENT{256};
+
+// What a small transfer costs on a typical driver, in time and in the bytes that a large one moves in that time.
+constexpr std::chrono::microseconds TIME_OF_A_RUN{20};
+constexpr int64_t BYTES_OF_A_RUN = 16 << 10;
+// Fewer runs than this cost less than a pause.
+constexpr int64_t MANY_RUNS = 128;
 
 void require(weir_status status) {
   if (status != WEIR_OK) PADDLE_THROW(common::errors::External("weir: %s", weir_last_error()));
@@ -151,7 +158,39 @@ void mirror::fetch() {
                 bytes_of(each.before) + bytes.start);
 }
 
-// Run by run, because the bytes between a view's elements may be another stream's to write.
+// The bytes between a view's elements may be another stream's to write. So they are fetched again and written back
+// only while every stream is stopped. If that does not pay, or a stream is busy, the caller goes run by run.
+bool mirror::store_at_once(const copy &of, const runs &all, range span) {
+  int64_t count = count_of(all);
+  if (count < MANY_RUNS || (span.end - span.start) / count > BYTES_OF_A_RUN) return false;
+  require(finish());
+  weir_buffer buffer;
+  size_t offset;
+  weir_buffer_info info = {};
+  info.size = sizeof info;
+  require(weir_paddle_buffer(bytes_of(of.device) + span.start, &buffer, &offset));
+  require(weir_buffer_get_info(buffer, &info));
+  std::vector<char> latest(span.end - span.start);
+  stream_pause pause(std::min(count, int64_t{10000}) * TIME_OF_A_RUN);
+  if (!pause.holds()) return false;
+
+  weir_stream own;
+  require(weir_stream_create(info.device, nullptr, &own));
+  weir_status status = weir_download(own, latest.data(), buffer, offset, latest.size());
+  if (status == WEIR_OK) status = weir_stream_sync(own, WEIR_FOREVER);
+  for_each_run(all, [&](range whole_run) {
+    range run = within(whole_run, span);
+    if (run.start >= run.end) return;
+    std::copy(bytes_of(of.host) + run.start, bytes_of(of.host) + run.end, &latest[run.start - span.start]);
+    std::copy(bytes_of(of.host) + run.start, bytes_of(of.host) + run.end, bytes_of(of.before) + run.start);
+  });
+  if (status == WEIR_OK) status = weir_upload(own, buffer, offset, latest.data(), latest.size());
+  if (status == WEIR_OK) status = weir_stream_sync(own, WEIR_FOREVER);
+  weir_stream_destroy(own);
+  require(status);
+  return true;
+}
+
 void mirror::store_changes(const member &of) {
   const copy *own = copy_with(&copy::host, of.tensor->Holder());
   if (!own) return;
@@ -163,7 +202,7 @@ void mirror::store_changes(const member &of) {
     char *now = bytes_of(own->host);
     char *before = bytes_of(own->before);
     span = changed_part(span, now, before);
-    if (span.start >= span.end) return;
+    if (span.start >= span.end || store_at_once(*own, all, span)) return;
     for_each_run(all, [&](range run) {
       range changed = changed_part(within(run, span), now, before);
       if (changed.start >= changed.end) return;

@@ -49,6 +49,7 @@ class mirror {
   copy *copy_with(holder copy::*side, const holder &wanted);
   bool widens(const member &output) const;
   void transfer(const copy &of, range bytes, bool to_device);
+  bool store_at_once(const copy &of, const runs &all, range span);
   void store_changes(const member &of);
   holder on_device(const holder &host);
   weir_status finish();

@@ -26,6 +26,12 @@ range span_of(const runs &all) {
   return span;
 }
 
+int64_t count_of(const runs &all) {
+  int64_t count = 1;
+  for (axis each : all.axes) count *= each.count;
+  return count;
+}
+
 static void visit_from(const runs &all, size_t axes_left, int64_t start, const std::function<void(range)> &visit) {
   if (!axes_left) return visit({start, start + all.length});
   axis outer = all.axes[axes_left - 1];

@@ -26,6 +26,7 @@ runs simplified(runs given);
 
 // These take simplified runs.
 range span_of(const runs &all);
+int64_t count_of(const runs &all);
 void for_each_run(const runs &all, const std::function<void(range)> &visit);
 
 // In order, with those that touch made one.

@@ -1,10 +1,9 @@
 // Streams, events and callbacks.
-#include <mutex>
 #include <new>
-#include <set>
 #include <utility>
 
 #include "bridge.h"
+#include "handles.h"
 #include "paddle.h"
 
 namespace {
@@ -14,28 +13,6 @@ static_assert(sizeof(void *) == sizeof(uint64_t), "a pointer holds a handle");
 template <typename Pointer>
 Pointer as_pointer(uint64_t id) {
   return reinterpret_cast<Pointer>(id);  // NOLINT(performance-no-int-to-ptr): Paddle only passes it back
-}
-
-struct handles {
-  std::mutex lock;
-  std::set<uint64_t> streams, events;
-};
-
-// Those that Paddle has. Never destroyed, since Paddle still calls in while the process exits.
-handles &alive() {
-  static auto *all = new handles;
-  return *all;
-}
-
-void note(std::set<uint64_t> &kind, uint64_t id) {
-  std::lock_guard<std::mutex> hold(alive().lock);
-  if (id) kind.insert(id);
-}
-
-uint64_t forget(std::set<uint64_t> &kind, uint64_t id) {
-  std::lock_guard<std::mutex> hold(alive().lock);
-  kind.erase(id);
-  return id;
 }
 
 weir_event event_of(C_Event event) { return {reinterpret_cast<uintptr_t>(event)}; }
