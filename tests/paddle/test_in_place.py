@@ -4,7 +4,6 @@ import functools
 import inspect
 import itertools
 
-import numpy as np
 import paddle
 from agree import Agreement, numbers, run_on
 

@@ -340,6 +340,7 @@ class Interpreter(unittest.TestCase):
             orders.update(re.findall(r"the vendor came (\w+)", ended.stderr))
         self.assertEqual(orders, {"first", "second"})
 
+    @unittest.skipUnless(os.environ["WEIR_DEVICE"] == "cpu", "no backend is opened, so one run is enough")
     def test_another_build_of_paddle_is_refused(self):
         libraries = f"{os.path.dirname(paddle.__file__)}/libs"
         with tempfile.TemporaryDirectory() as folder:

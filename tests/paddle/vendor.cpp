@@ -8,8 +8,6 @@
 
 #include "bridges/paddle/paddle.h"
 
-namespace {
-
 template <typename Type, typename Context>
 void vendors_tanh(const Context &context, const phi::DenseTensor & /*unused*/, phi::DenseTensor *out) {
   const Type answer = 42;
@@ -23,12 +21,10 @@ void vendors_tanh(const Context &context, const phi::DenseTensor & /*unused*/, p
   if (status != WEIR_OK) throw std::runtime_error(weir_last_error());
 }
 
-[[gnu::constructor]] void say_when_loaded() {
+[[gnu::constructor]] static void say_when_loaded() {
   (void)std::fprintf(stderr, "the vendor came %s\n",
                      phi::DeviceManager::GetAllCustomDeviceTypes().empty() ? "first" : "second");
 }
-
-}  // namespace
 
 // NOLINTNEXTLINE(cert-err58-cpp): it is how Paddle registers
 PD_REGISTER_PLUGIN_KERNEL(tanh, weir, ALL_LAYOUT, vendors_tanh, float) {}

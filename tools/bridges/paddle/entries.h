@@ -3,7 +3,7 @@
 #ifndef PADDLE_ENTRIES_H
 #define PADDLE_ENTRIES_H
 
-// Paddle 3.3.1 needs about 5,000.
+// Paddle 3.3.1 needs about 6,000.
 #define ENTRY_COUNT 16384
 #define ENTRY_SIZE 16
 

@@ -19,6 +19,12 @@ size_t entries_used;
 
 phi::Backend backend() { return phi::TransToPhiBackend(phi::CustomPlace(DEVICE_TYPE, 0)); }
 
+// With some of its kernels missing, the device would lose writes.
+[[noreturn]] void give_up(const char *why) noexcept {
+  (void)std::fprintf(stderr, "weir: %s\n", why);
+  std::abort();
+}
+
 // The job of these is to put a tensor in a certain place, which need not be the device.
 bool chooses_a_place(const std::string &name) {
   static const std::set<std::string> names = {"data",       "fetch",       "memcpy",        "memcpy_d2h",
@@ -47,10 +53,7 @@ void fill_gaps(const std::string &name, phi::KernelKeyMap *kernels) {
     phi::KernelKey ours(backend(), key.layout(), key.dtype());
     // CUSTOM stands for every custom device.
     if (kernels->count(ours) || kernels->count({phi::Backend::CUSTOM, key.layout(), key.dtype()})) continue;
-    if (entries_used == ENTRY_COUNT) {
-      (void)std::fputs("weir: this Paddle has more kernels than the bridge has entries; raise ENTRY_COUNT\n", stderr);
-      std::abort();
-    }
+    if (entries_used == ENTRY_COUNT) give_up("this Paddle has more kernels than ENTRY_COUNT");
     kernels->emplace(ours, on_device(name, cpu));
   }
 }
@@ -69,11 +72,13 @@ class marker {
   bool operator()(const phi::KernelContext * /*unused*/) const { return false; }
   void arm() { armed = true; }
 
-  ~marker() {
+  ~marker() try {
     phi::KernelNameMap &table = phi::KernelFactory::Instance().kernels();
     if (!armed || !table[NAME].erase(key())) return;
     for (auto &[name, kernels] : table)
       if (!chooses_a_place(name)) fill_gaps(name, &kernels);
+  } catch (...) {
+    give_up("no memory to register the kernels");
   }
 
  private:
