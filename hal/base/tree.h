@@ -2,6 +2,7 @@
 #ifndef BASE_TREE_H
 #define BASE_TREE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -58,6 +59,17 @@ static inline tree_node *tree_at_least(const tree *set, uint64_t start) {
  */
 void tree_each_overlap(const tree *set, uint64_t start, uint64_t end, void (*visit)(tree_node *node, void *arg),
                        void *arg);
+
+/* The first node whose `end` is at least that, or NULL. */
+static inline tree_node *tree_first_reaching(const tree *set, uint64_t end) {
+  tree_node *node = set->root;
+  if (!node || node->furthest_end < end) return NULL;
+  for (;;) {
+    bool to_the_left = node->left && node->left->furthest_end >= end;
+    if (!to_the_left && node->end >= end) return node;
+    node = to_the_left ? node->left : node->right;
+  }
+}
 
 /* Where a node stands in the order of a set. It stays good when the node has left. All zero is before every node. */
 typedef struct tree_place {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "core/standstill.h"
 #include "sched/wait.h"
 #include "timeline/hold.h"
 
@@ -16,22 +17,27 @@ static uint64_t pending_up_to(point end) {
   return end.count > reached ? end.count - reached : 0;
 }
 
-/* A callback that waits for an executor is on a hold of the library's own, which stops only that executor's stages. */
-static bool sleeps_on_hold(const job *callbacks) {
+/* A callback that waits for an executor or a permit is on a hold of the library's own. That ends by itself, unless the
+ * work that would end it is held too, or is the caller. */
+static bool sleeps_on_hold(const job *callbacks, standstill *others) {
+  uint64_t wait = wait_of_job(callbacks, NULL);
   timeline *ahead = hold_ahead_of_job(callbacks);
   bool held = ahead && (!hold_is_internal(ahead) || errand_is_running(ERRAND_STAGE));
+  bool crowded = false;
+  if (ahead && !held && standstill_check(others, &held, &crowded) != WEIR_OK) held = false;
   timeline_release(ahead);
-  return held;
+  return held && wait == wait_of_job(callbacks, NULL);
 }
 
 /* Counts only commands that were pending both before and after the look at the hold, since others come and go. */
-static bool room_depends_on_hold(stream *self) {
+static bool room_depends_on_hold(stream *self, standstill *others) {
   callback_queue *callbacks = load_acquire(&self->callbacks);
   point end = stream_end(self);
   uint64_t held = timeline_is_behind_hold(end.timeline) ? pending_up_to(end) : 0;
   if (callbacks) {
     end = queue_end(&callbacks->queue);
-    if (timeline_is_behind_hold(end.timeline) || sleeps_on_hold(&callbacks->queue.job)) held += pending_up_to(end);
+    if (timeline_is_behind_hold(end.timeline) || sleeps_on_hold(&callbacks->queue.job, others))
+      held += pending_up_to(end);
   }
   return held >= self->max_pending;
 }
@@ -68,13 +74,17 @@ static weir_status block_until_room(stream *self, weir_stream handle) {
     return full(self, "a host function or callback may not wait for room");
   wait_scope scope;
   wait_begin(&scope, WEIR_FOREVER);
+  standstill others;
+  standstill_begin(&others, SECOND);
   weir_status status = WEIR_OK;
   for (uint64_t slice = FIRST_SLICE; room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
        slice = next_slice(slice)) {
-    status = room_depends_on_hold(self) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
+    status =
+        room_depends_on_hold(self, &others) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
     if (status == WEIR_LIMIT_EXCEEDED || status == WEIR_CANCELLED) break;
     status = WEIR_OK;
   }
+  standstill_end(&others);
   wait_end(&scope);
   if (status == WEIR_LIMIT_EXCEEDED) return full(self, "room depends on a hold that is not signalled");
   return status == WEIR_OK ? WEIR_OK : wait_error(status, &self->timeline);

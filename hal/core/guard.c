@@ -177,8 +177,8 @@ static weir_status run_entered(queue *owner, command *header, worker *runner, co
   int64_t stray = NO_STRAY;
   TRY(visit_all(planned, entered, count, NULL));
   TRY(life_check());
-  TRY(work->run(owner, header, &stray));
-  if (worker_halted(runner)) return WEIR_OK;
+  weir_status status = work->run(owner, header, &stray);
+  if (worker_halted(runner)) return status;
   observed_overrun by = {.at = {stream_of_queue(owner)->timeline.observer, load_relaxed(&owner->progress->reached) + 1},
                          .kind = work->kind,
                          .name = work->name,
@@ -187,7 +187,14 @@ static weir_status run_entered(queue *owner, command *header, worker *runner, co
                          .first = stray,
                          .last = stray};
   if (stray != NO_STRAY) observe_overrun(&by);
-  return visit_all(planned, entered, count, &by);
+  if (status == WEIR_OK) return visit_all(planned, entered, count, &by);
+
+  /* The overrun may be why the work failed, so it is still looked for; but the work's own message stands. */
+  thread_error cause;
+  error_copy(&cause, error_of_thread());
+  (void)visit_all(planned, entered, count, &by);
+  error_copy(error_of_thread(), &cause);
+  return status;
 }
 
 weir_status guard_run(queue *owner, command *header, worker *runner, const guarded_work *work) {

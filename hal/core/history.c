@@ -4,11 +4,9 @@
 
 enum {
   FEW_USES = 4,        /* are left active, since a stream that comes back would need the resource's lock */
-  MANY_USES = 64,      /* are worth a fence */
+  MANY_USES = 64,      /* make a wait long */
   MOST_UNCHANGED = 64, /* spans that one write looks at in vain */
 };
-
-#define NOT_AWAITED UINT64_MAX
 
 void prerequisites_free(prerequisites *self) {
   while (self->count) timeline_release(self->items[--self->count].at.timeline);
@@ -50,8 +48,9 @@ static bool has_succeeded(point at) { return point_passed(at) && !point_failure(
 /* With both locks. */
 static void set_standing(use *moved, standing now) {
   history *self = &moved->resource->history;
-  moved->awaited_stamp = NOT_AWAITED;
-  if (moved->standing == now) return;
+  moved->awaited_in = 0;
+  if (moved->standing == now && !moved->sealed_in) return;
+  moved->sealed_in = 0;
   if (moved->standing != USE_IDLE) list_remove(&self->active[moved->standing], &moved->standing_link);
   if (now != USE_IDLE) list_append(&self->active[now], &moved->standing_link);
   moved->standing = now;
@@ -125,18 +124,21 @@ void history_note_write(use *writer, uint64_t count, span bytes, write_kind kind
   lock_drop(&writer->resource->slot.lock);
 }
 
+/* Has the buffer itself remember the use's write, if that has failed. */
+static void keep_failure(history *self, use *writer) {
+  point write = last_write_of(writer);
+  if (is_empty(written_by(writer)) || !point_failure(write)) return;
+  bool first = !self->failed_write.timeline;
+  self->failed_bytes = first ? written_by(writer) : joined(self->failed_bytes, written_by(writer));
+  if (first || load_relaxed(&point_failure(self->failed_write)->seen)) {
+    timeline_release(self->failed_write.timeline);
+    self->failed_write = (point){timeline_retain(write.timeline), write.count};
+  }
+}
+
 void history_leave(use *ended) {
   history *self = &ended->resource->history;
-  point write = last_write_of(ended);
-  const failure *cause = is_empty(written_by(ended)) ? NULL : point_failure(write);
-  if (cause) {
-    bool first = !self->failed_write.timeline;
-    self->failed_bytes = first ? written_by(ended) : joined(self->failed_bytes, written_by(ended));
-    if (first || load_relaxed(&point_failure(self->failed_write)->seen)) {
-      timeline_release(self->failed_write.timeline);
-      self->failed_write = (point){timeline_retain(write.timeline), write.count};
-    }
-  }
+  keep_failure(self, ended);
   if (self->fence == ended) self->fence = NULL;
   set_standing(ended, USE_IDLE);
 }
@@ -148,10 +150,13 @@ static uint64_t stamp_of(use *each) {
   return load_relaxed(&each->last_use) + (each->standing == USE_WRITING ? load_relaxed(&each->last_write) : 0);
 }
 
-void history_note_fence(use *waiting, uint64_t count, uint64_t serial) {
+static use *use_of(list_link *link) { return CONTAINER_OF(link, use, standing_link); }
+
+void history_note_long_wait(use *waiting, uint64_t count, uint64_t serial) {
   history *self = &waiting->resource->history;
   if (!lock_if_live(waiting->resource)) return;
-  if (self->write_waits == serial) {
+  waiting->latest_wait = MAX(waiting->latest_wait, serial);
+  if (self->long_waits == serial && self->may_fence) {
     self->fence = waiting;
     self->fence_count = count;
   }
@@ -170,31 +175,63 @@ static use *take_fence(history *self, uint64_t size) {
   return fence;
 }
 
-static standing due_standing(use *each, const use *fence) {
+/* One wait's tidying of the lists. */
+typedef struct pruning {
+  history *history;
+  const use *fence;
+  bool many;
+} pruning;
+
+static standing due_standing(const pruning *by, use *each) {
   if (each->standing == USE_COVERED) return point_passed(last_use_of(each)) ? USE_IDLE : USE_COVERED;
-  if (fence && each != fence && each->awaited_stamp == stamp_of(each)) return USE_COVERED;
+  if (by->fence && each != by->fence && each->awaited_in == by->history->long_waits &&
+      each->awaited_stamp == stamp_of(each))
+    return USE_COVERED;
   if (each->standing == USE_WRITING) {
     point write = last_write_of(each);
-    if (!point_passed(write) || (point_failure(write) && !is_empty(written_by(each)))) return USE_WRITING;
+    if (!point_passed(write) || (!by->many && point_failure(write) && !is_empty(written_by(each)))) return USE_WRITING;
   }
   return point_passed(last_use_of(each)) ? USE_IDLE : USE_READING;
 }
 
-/* Returns how many are left. A stream's lock comes before the resource's, so one that is taken is passed over. */
-static size_t prune(list *uses, const use *fence) {
+/* Returns how many are left after `link`. A stream's lock comes before the resource's, so one that is taken is passed
+ * over. */
+static size_t prune(history *self, list_link *link, const use *fence) {
   size_t left = 0;
-  for (list_link *link = uses->first, *next = NULL; link; link = next) {
-    use *each = CONTAINER_OF(link, use, standing_link);
-    standing before = each->standing;
-    next = link->next;
-    if (due_standing(each, fence) != before && lock_try(each->stream.lock)) {
-      standing due = due_standing(each, fence);
-      if (due != before) set_standing(each, due);
-      lock_drop(each->stream.lock);
+  for (const list_link *each = link; each; each = each->next) left++;
+  pruning by = {self, fence, left > MANY_USES};
+  for (link = left > FEW_USES || fence ? link : NULL; link;) {
+    use *each = use_of(link);
+    link = link->next;
+    if (due_standing(&by, each) == each->standing || !lock_try(each->stream.lock)) continue;
+    standing due = due_standing(&by, each);
+    if (due != each->standing) {
+      if (due != USE_COVERED) keep_failure(self, each);
+      set_standing(each, due);
+      left--;
     }
-    left += each->standing == before;
+    lock_drop(each->stream.lock);
   }
   return left;
+}
+
+/* The first of the uses at the end of the list that were not sealed by the wait with that serial. */
+static list_link *unsealed_by(const list *uses, uint64_t serial) {
+  if (!serial) return uses->first;
+  list_link *link = uses->last;
+  while (link && (!use_of(link)->sealed_in || use_of(link)->sealed_in > serial)) link = link->previous;
+  return link ? link->next : uses->first;
+}
+
+/* It takes the stream's lock to be sure that the stream's next write comes by history_note_write. */
+static void seal(history *self) {
+  for (list_link *link = unsealed_by(&self->active[USE_WRITING], self->long_waits); link; link = link->next) {
+    use *each = use_of(link);
+    if (!lock_try(each->stream.lock)) return;
+    each->sealed_in = self->long_waits;
+    store_relaxed(&each->noted_start, NOTHING_NOTED);
+    lock_drop(each->stream.lock);
+  }
 }
 
 static void require(prerequisites *all, point at, bool passes_on_failure) {
@@ -202,42 +239,44 @@ static void require(prerequisites *all, point at, bool passes_on_failure) {
   all->items[all->count++] = (prerequisite){{timeline_retain(at.timeline), at.count}, passes_on_failure};
 }
 
-static void require_use(prerequisites *all, use *each, weir_access access) {
+static void require_use(prerequisites *all, use *each, const buffer_wait *wait) {
   uint64_t written = each->standing == USE_READING ? NO_WRITE : load_relaxed(&each->last_write);
   point last = last_use_of(each);
   if (written != NO_WRITE) require(all, (point){last.timeline, written}, !is_empty(written_by(each)));
-  if (access == WEIR_READ) return;
+  if (last.count != written && wait->access == WEIR_READ) return;
   if (last.count != written) require(all, last, false);
+  if (!wait->serial) return;
+  each->awaited_in = wait->serial;
   each->awaited_stamp = last.count + (written == NO_WRITE ? 0 : written);
 }
 
-prerequisites *history_collect(history *self, uint64_t size, const timeline *waiting, weir_access access,
-                               uint64_t *out_serial) {
-  const use *fence = take_fence(self, size);
+prerequisites *history_collect(history *self, buffer_wait *wait) {
+  const use *fence = take_fence(self, wait->size);
+  bool reads = wait->access == WEIR_READ;
+  uint64_t known = reads ? wait->latest_wait : 0;
+  size_t active = prune(self, unsealed_by(&self->active[USE_WRITING], fence ? 0 : known), fence);
+  size_t reading = !reads || fence ? prune(self, self->active[USE_READING].first, fence) : 0;
   /* A stream that is cancelled drops its waits, and its write then covers nothing. */
   bool uncovered = point_failure(self->cover) != NULL;
-  const bool awaited[USE_IDLE] = {[USE_WRITING] = true, [USE_READING] = access != WEIR_READ, [USE_COVERED] = uncovered};
-  size_t active = 0;
-  for (standing which = USE_WRITING; which < USE_IDLE; which++) {
-    if (!awaited[which] && !(fence && which == USE_READING)) continue;
-    size_t length = list_length(&self->active[which]);
-    active += length > FEW_USES || fence ? prune(&self->active[which], fence) : length;
-  }
+  active += (reads ? 0 : reading) + (uncovered ? prune(self, self->active[USE_COVERED].first, NULL) : 0);
   prerequisites *all = malloc(sizeof *all + 2 * (active + 1) * sizeof(prerequisite));
   if (!all) return NULL;
+
   all->count = 0;
+  if (active > MANY_USES) {
+    wait->serial = ++self->long_waits;
+    self->fence = NULL;
+    self->may_fence = !reads || !uncovered;
+    seal(self);
+  }
   if (self->failed_write.timeline) require(all, self->failed_write, true);
-  if (!uncovered && self->cover.timeline != waiting) require(all, self->cover, true);
-  for (standing which = USE_WRITING; which < USE_IDLE; which++) {
-    for (list_link *link = awaited[which] ? self->active[which].first : NULL; link; link = link->next) {
-      use *each = CONTAINER_OF(link, use, standing_link);
-      if (each->stream.timeline != waiting) require_use(all, each, access);
+  if (!uncovered && self->cover.timeline != wait->waiting) require(all, self->cover, true);
+  list_link *firsts[] = {unsealed_by(&self->active[USE_WRITING], known), reads ? NULL : self->active[USE_READING].first,
+                         uncovered ? self->active[USE_COVERED].first : NULL};
+  for (size_t i = 0; i < COUNT_OF(firsts); i++) {
+    for (list_link *link = firsts[i]; link; link = link->next) {
+      if (use_of(link)->stream.timeline != wait->waiting) require_use(all, use_of(link), wait);
     }
   }
-  *out_serial = 0;
-  if (access == WEIR_READ) return all;
-  self->fence = NULL;
-  self->write_waits++;
-  if (active > MANY_USES) *out_serial = self->write_waits;
   return all;
 }

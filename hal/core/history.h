@@ -4,6 +4,9 @@
  * wait for is reading. Where a stream has waited for very many and then written, they are covered by that write, and a
  * wait needs only that. The rest are idle. Covered and idle uses cost a wait nothing.
  *
+ * A wait for very many uses is long. It seals the writing ones, which stay at the front of their list until they write
+ * again, so that the same stream's next wait can begin after them.
+ *
  * A use answers for one span, from the first byte that it wrote to the last. A later write by another stream takes its
  * bytes off either end of that span, and a failure is passed on for as long as any of the span is left. */
 #ifndef CORE_HISTORY_H
@@ -32,7 +35,15 @@ HOT_INLINE void history_init(history *self) {
   self->written = (tree){0};
   self->failed_write.timeline = self->cover.timeline = NULL;
   self->fence = NULL;
-  self->write_waits = 0;
+  self->long_waits = 0;
+}
+
+/* With the lock of the resource. */
+HOT_INLINE void history_join(use *added) {
+  added->standing = USE_IDLE;
+  added->awaited_in = added->sealed_in = added->latest_wait = 0;
+  added->written.start = added->written.end = added->noted_end = 0;
+  store_relaxed(&added->noted_start, NOTHING_NOTED);
 }
 
 /* ---- With the lock of the use's stream ---- */
@@ -62,6 +73,7 @@ HOT_INLINE void history_restart(use *only, uint64_t count, uint64_t size) {
   if (load_relaxed(&only->noted_start) == 0 && only->noted_end == size) return;
   history *self = &only->resource->history;
   history_init(self);
+  history_join(only);
   only->standing = USE_WRITING;
   list_append(&self->active[USE_WRITING], &only->standing_link);
   store_relaxed(&only->noted_start, only->written.start = 0);
@@ -69,28 +81,26 @@ HOT_INLINE void history_restart(use *only, uint64_t count, uint64_t size) {
   if (size) tree_insert(&self->written, &only->written);
 }
 
-/* The stream has queued, by `count`, a wait for all that history_collect gave with that `serial`. */
-void history_note_fence(use *waiting, uint64_t count, uint64_t serial);
+/* The stream has queued that wait, by `count`. */
+void history_note_long_wait(use *waiting, uint64_t count, uint64_t serial);
 
 /* ---- With the lock of the resource ---- */
 
-HOT_INLINE void history_join(use *added) {
-  added->standing = USE_IDLE;
-  added->written.start = added->written.end = added->noted_end = 0;
-  store_relaxed(&added->noted_start, NOTHING_NOTED);
-}
-
-/* Whether it refers to no stream but those of its uses. */
-static inline bool history_is_plain(const history *self) {
-  return !self->failed_write.timeline && !self->cover.timeline;
-}
+/* Whether it has kept nothing but its uses. */
+static inline bool history_is_plain(const history *self) { return !self->failed_write.timeline && !self->long_waits; }
 
 /* Its stream has run its last command. */
 void history_leave(use *ended);
 
-/* What `waiting` must wait for before that access to a buffer of `size` bytes; NULL without memory. `*out_serial` is
- * not zero if the list is long, and a fence would spare later waits from walking it again. */
-prerequisites *history_collect(history *self, uint64_t size, const timeline *waiting, weir_access access,
-                               uint64_t *out_serial);
+typedef struct buffer_wait {
+  const timeline *waiting;
+  weir_access access;
+  uint64_t size;        /* of the buffer */
+  uint64_t latest_wait; /* from the waiting stream's use, if it has one */
+  uint64_t serial;      /* set if the wait is long, and history_note_long_wait would spare later ones */
+} buffer_wait;
+
+/* What the stream must wait for; NULL without memory. */
+prerequisites *history_collect(history *self, buffer_wait *wait);
 
 #endif

@@ -1,5 +1,7 @@
 #include "core/host_range.h"
 
+#include <inttypes.h>
+
 #include "core/buffer.h"
 #include "core/enqueue.h"
 
@@ -12,6 +14,13 @@ weir_status host_range_use(stream *on, span addresses, use **out_first) {
     weir_status status = id ? use_get(stream_as_user(on), &buffer_table, id, &found) : WEIR_STALE_HANDLE;
     if (status == WEIR_STALE_HANDLE) continue; /* another thread has just released it */
     TRY(status);
+    const buffer *used = buffer_of_use(found);
+    if (!used->wrapped && (addresses.start < used->addresses.start || addresses.end > used->addresses.end)) {
+      return error_set(WEIR_INVALID_ARGUMENT,
+                       "%" PRIu64 " bytes at 0x%" PRIx64 " lie partly outside buffer 0x%" PRIx64
+                       ", which has %zu at 0x%" PRIx64,
+                       addresses.end - addresses.start, addresses.start, id, used->size, used->addresses.start);
+    }
     found->next_of_copy = *out_first;
     *out_first = found;
   }

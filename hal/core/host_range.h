@@ -4,7 +4,8 @@
 
 #include "core/stream.h"
 
-/* With the stream's lock: gives its uses of those buffers, linked by `next_of_copy`. */
+/* With the stream's lock: gives its uses of those buffers, linked by `next_of_copy`. A range that crosses the
+ * edge of a buffer that Weir allocated is refused (M1). */
 weir_status host_range_use(stream *on, span addresses, use **out_first);
 
 /* With the stream's lock, when the command is sure to be queued. */

@@ -150,7 +150,7 @@ static bool make_room(search *self, size_t growth) {
 
 static weir_status obtain(search *self) {
   if (find_cached(self)) return WEIR_OK;
-  pressure_note_miss(self->heap, &self->demand);
+  self->demand.horizon = pressure_horizon(self->heap);
   segment planned = heap_plan_segment(self->heap, self->demand.size, false);
   while (make_room(self, planned.size)) {
     if (self->found || find_cached(self)) return WEIR_OK;
@@ -163,9 +163,10 @@ static weir_status obtain(search *self) {
 
 static weir_status admit(heap *into, size_t size) {
   if (size > PTRDIFF_MAX) return error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds");
-  if (heap_admit(into, size)) return WEIR_OK;
+  admission result = ADMITTED;
+  while ((result = heap_admit(into, size)) == AFTER_RECALL) accounts_recall(into, RECALL_ALL);
+  if (result == ADMITTED) return WEIR_OK;
   accounts_recall(into, RECALL_ALL);
-  if (heap_admit(into, size)) return WEIR_OK;
   weir_memory_stats stats = heap_stats(into);
   return error_set(WEIR_OUT_OF_MEMORY, "with %" PRIu64 " bytes in use, that would pass the program's limit of %" PRIu64,
                    stats.in_use, stats.limit);

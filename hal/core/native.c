@@ -95,6 +95,15 @@ static weir_status wrap_queue(native_queue *self, void *wrapped) {
   return wrapped ? WEIR_OK : device_error(self->device, error_set(WEIR_UNSUPPORTED, "it has no default queue to wrap"));
 }
 
+static atomic_bool any_exposed;
+
+void native_expose(native_queue *self) {
+  store_relaxed(&any_exposed, true);
+  store_relaxed(&self->exposed, true);
+}
+
+bool native_any_exposed(void) { return load_relaxed(&any_exposed); }
+
 void native_recycle(native_queue *self) {
   failure_release(self->submitted.failure);
   slot_give_back(&native_table, &self->slot);
@@ -112,7 +121,8 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   }
   self->stream = owner;
   self->wrapped = wrapped != NULL;
-  store_relaxed(&self->exposed, self->wrapped);
+  store_relaxed(&self->exposed, false);
+  if (wrapped) native_expose(self);
   self->marker_owed = self->let_go = false;
   store_relaxed(&self->marker_promised, 0);
   self->vouched_up_to = self->covered = self->wanted = self->crowded_at = 0;

@@ -66,6 +66,12 @@ void native_let_go(native_queue *self);
 
 void native_recycle(native_queue *self);
 
+/* From now on the program may submit to the queue too. */
+void native_expose(native_queue *self);
+
+/* Whether that is so of any queue that there has been. */
+bool native_any_exposed(void);
+
 /* ---- native_submit.c: commands ---- */
 
 /* enqueue_commit for the stream's work. With `observed`, something waits for this very count. */
@@ -148,9 +154,11 @@ HOT_INLINE point stream_capture_locked(stream *self) {
 /* The same for a wait with that timeout. */
 point stream_capture_for_wait(stream *self, uint64_t timeout);
 
+HOT_INLINE bool stream_is_exposed(const stream *self) { return self->native && load_relaxed(&self->native->exposed); }
+
 /* Whether it may wait for other processes. Weir cannot see into what the program submits itself. */
 HOT_INLINE bool stream_communicates(const stream *self) {
-  return self->role == WEIR_ROLE_COMMUNICATION || (self->native && load_relaxed(&self->native->exposed));
+  return self->role == WEIR_ROLE_COMMUNICATION || stream_is_exposed(self);
 }
 
 static inline void stream_refresh(stream *self) {

@@ -59,8 +59,9 @@ HOT_INLINE void inherit_doubts(stream *self, point at) {
     return;
   }
   stream *source = stream_of_timeline(at.timeline);
-  if (is_in_doubt(at, load_relaxed(&source->work.unsure))) enqueue_unsure(self);
-  if (UNLIKELY(stream_communicates(source) || is_in_doubt(at, load_relaxed(&source->after_communication)))) {
+  if (stream_is_exposed(source) || is_in_doubt(at, load_relaxed(&source->work.unsure))) enqueue_unsure(self);
+  if (UNLIKELY(source->role == WEIR_ROLE_COMMUNICATION ||
+               is_in_doubt(at, load_relaxed(&source->after_communication)))) {
     store_relaxed(&self->after_communication, enqueue_count(self));
   }
 }
@@ -202,33 +203,52 @@ weir_status order_after_reuse(weir_stream handle, const point *points, size_t co
 }
 
 /* It only saves time, so nothing is lost if it fails. */
-static void leave_fence(weir_stream stream_handle, weir_buffer buffer_handle, uint64_t serial) {
+static void note_long_wait(weir_stream stream_handle, weir_buffer buffer_handle, uint64_t serial) {
   stream *self = NULL;
   use *held = NULL;
   if (stream_lock(stream_handle, &self) != WEIR_OK) return;
   if (use_get(stream_as_user(self), &buffer_table, buffer_handle.id, &held) == WEIR_OK)
-    history_note_fence(held, stream_end(self).count, serial);
+    history_note_long_wait(held, stream_end(self).count, serial);
   lock_drop(&self->slot.lock);
+}
+
+static uint64_t latest_long_wait(weir_stream stream_handle, weir_buffer buffer_handle) {
+  stream *self = NULL;
+  if (stream_lock(stream_handle, &self) != WEIR_OK) return 0;
+  const use *held = use_find(&self->uses, buffer_handle.id);
+  uint64_t serial = held ? held->latest_wait : 0;
+  lock_drop(&self->slot.lock);
+  return serial;
+}
+
+static weir_status collect(weir_stream stream_handle, weir_buffer buffer_handle, buffer_wait *wait,
+                           prerequisites **out_awaited, observed_access *out_bytes) {
+  buffer *used = NULL;
+  TRY(buffer_lock(buffer_handle, &used));
+  if (UNLIKELY(used->resource.history.long_waits)) {
+    lock_drop(&used->resource.slot.lock);
+    wait->latest_wait = latest_long_wait(stream_handle, buffer_handle);
+    TRY(buffer_lock(buffer_handle, &used));
+  }
+  wait->size = used->size;
+  *out_awaited = history_collect(&used->resource.history, wait);
+  if (observing()) *out_bytes = access_of(used, buffer_handle.id, 0, used->size, wait->access != WEIR_READ);
+  lock_drop(&used->resource.slot.lock);
+  return *out_awaited ? WEIR_OK : error_no_memory("the list of uses");
 }
 
 static weir_status wait_buffer(weir_stream stream_handle, weir_buffer buffer_handle, weir_access access) {
   stream *self = NULL;
-  buffer *used = NULL;
   prerequisites *awaited = NULL;
   observed_access bytes = {0};
-  uint64_t serial = 0;
   TRY(check_access(access));
   TRY(stream_acquire(stream_handle, &self));
-  weir_status status = buffer_lock(buffer_handle, &used);
-  if (status == WEIR_OK) {
-    awaited = history_collect(&used->resource.history, used->size, &self->timeline, access, &serial);
-    if (observing()) bytes = access_of(used, buffer_handle.id, 0, used->size, access != WEIR_READ);
-    lock_drop(&used->resource.slot.lock);
-  }
+  buffer_wait wait = {.waiting = &self->timeline, .access = access};
+  weir_status status = collect(stream_handle, buffer_handle, &wait, &awaited, &bytes);
   stream_release(self);
   TRY(status);
-  TRY(awaited ? wait_all(stream_handle, awaited, &bytes) : error_no_memory("the list of uses"));
-  if (serial) leave_fence(stream_handle, buffer_handle, serial);
+  TRY(wait_all(stream_handle, awaited, &bytes));
+  if (wait.serial) note_long_wait(stream_handle, buffer_handle, wait.serial);
   return WEIR_OK;
 }
 

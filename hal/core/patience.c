@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "core/event.h"
-#include "sched/queue.h"
+#include "core/native.h"
 #include "timeline/hold.h"
 
 #define FIRST_SLICE (200 * MICROSECOND)
@@ -29,7 +29,8 @@ typedef struct snapshot {
   bool held, on_device;
 } snapshot;
 
-static snapshot look_ahead(timeline *line) {
+static snapshot look_ahead(const release *next) {
+  timeline *line = next->at.timeline;
   timeline *blocker = timeline_root_blocker(line);
   timeline *root = blocker ? blocker : line;
   snapshot seen = {root, load_acquire(&line->reached) + load_acquire(&root->reached), timeline_is_hold(root), false};
@@ -37,20 +38,22 @@ static snapshot look_ahead(timeline *line) {
     queue *work = CONTAINER_OF(root->stall, queue, stall);
     const command_type *running = load_relaxed(&work->running);
     seen.steps += load_acquire(&work->progress->reached);
+    /* Work in a driver is sure to end, unless it follows something that the program has submitted there itself. */
+    bool trusts_drivers = next->last_resort || !native_any_exposed();
     seen.on_device = (running && !running->returns_soon && !running->runs_host_code) ||
-                     (root->polled && root->type->in_flight(root));
+                     (trusts_drivers && root->polled && root->type->in_flight(root));
   }
   timeline_release(blocker);
   return seen;
 }
 
 static bool wait_in_doubt(patience *self, heap *of, const release *next, size_t size) {
-  snapshot before = look_ahead(next->at.timeline);
+  snapshot before = look_ahead(next);
   if (!self->still_since || next->steps > self->steps) self->still_since = clock_now();
   self->steps = next->steps;
   weir_status status = wait_at_most(&self->scope, next->at, self->slice);
   if (status != WEIR_OK && status != WEIR_NOT_READY) return false;
-  snapshot after = look_ahead(next->at.timeline);
+  snapshot after = look_ahead(next);
   uint64_t waited = clock_now() - self->still_since;
   self->slice = MIN(2 * self->slice, LONGEST_SLICE);
   if (status == WEIR_OK || after.on_device || after.root != before.root || after.steps != before.steps) {

@@ -81,7 +81,7 @@ static weir_status get_native(weir_stream handle, void **out_native) {
   TRY(stream_lock(handle, &self));
   if (self->native) {
     *out_native = self->native->exported;
-    store_relaxed(&self->native->exposed, true);
+    native_expose(self->native);
     self->room = 0;
   }
   return stream_unlock(self, device_require(self->device, WEIR_CAP_NATIVE_QUEUES, "native queues"));

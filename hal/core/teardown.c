@@ -96,8 +96,7 @@ static bool stop_at_first(const job *each, void *unused) { return (void)each, (v
 static bool stages_are_done(void) { return stages_each(stop_at_first, NULL, &(uint64_t){0}); }
 
 /* A release-all leaves alone what only the program can end: a callback or operation that is asleep behind a hold. */
-static weir_status await_host_code(teardown *self, point *out_awaited) {
-  point callbacks = errands_started(ERRAND_CALLBACK);
+static weir_status await_host_code(teardown *self, point callbacks, point *out_awaited) {
   stages_mark();
   for (bool final = false; !point_passed(callbacks) || !stages_are_done();) {
     *out_awaited = point_passed(callbacks) ? errands_started(ERRAND_STAGE) : callbacks;
@@ -120,10 +119,19 @@ static weir_status await_tidying(teardown *self, point end) {
 
 static weir_status await_errands(teardown *self) {
   point awaited = {0};
-  weir_status status = await_host_code(self, &awaited);
+  weir_status status = await_host_code(self, errands_started(ERRAND_CALLBACK), &awaited);
   /* The end of a buffer may start the errand that frees its segment, so there are two rounds. */
   for (int round = 0; round < 2 && status == WEIR_OK; round++)
     status = await_tidying(self, awaited = errands_started(ERRAND_FREE));
+  if (status != WEIR_OK && awaited.timeline) timeline_describe_state(awaited.timeline, &self->stuck);
+  return status;
+}
+
+/* They may have work to queue, so they come before any stream is made stale. No hold is cancelled yet. */
+static weir_status await_operations(teardown *self) {
+  point awaited = {0};
+  weir_status status = await_host_code(self, (point){0}, &awaited);
+  standstill_end(&self->standstill);
   if (status != WEIR_OK && awaited.timeline) timeline_describe_state(awaited.timeline, &self->stuck);
   return status;
 }
@@ -174,12 +182,14 @@ static weir_status release_objects(teardown *self) {
 static weir_status tear_down(uint64_t timeout, bool everything) {
   if (worker_of_thread()) return error_set(WEIR_WOULD_DEADLOCK, "a host function or callback cannot wait for itself");
   everything &= !life_is_exiting();
-  teardown self = {.deadline = clock_after(timeout), .slice = FIRST_SLICE, .unblocker.for_shutdown = everything};
+  teardown self = {.deadline = clock_after(timeout), .slice = FIRST_SLICE};
   self.unblocker.patient_until = clock_after(MIN(timeout / 2, LONGEST_TIMEOUT_AWAITED));
   self.stuck = text_in(self.buffer, sizeof self.buffer);
   wait_begin(&self.scope, timeout);
   standstill_begin(&self.standstill, MIN(GRACE, timeout / 2));
-  weir_status status = release_streams(&self);
+  weir_status status = life_is_exiting() ? WEIR_OK : await_operations(&self);
+  self.unblocker.for_shutdown = everything;
+  if (status == WEIR_OK) status = release_streams(&self);
   if (status == WEIR_OK && everything) status = release_objects(&self);
   standstill_end(&self.standstill);
 

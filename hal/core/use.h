@@ -52,8 +52,10 @@ struct use {
     struct { /* while the resource is live; see history.h */
       tree_node written;
       list_link standing_link;
-      uint64_t awaited_stamp;
-      use *next_of_copy; /* see host_range.h */
+      uint64_t awaited_in, awaited_stamp; /* the long wait that took in all of it, and its state then */
+      uint64_t sealed_in;                 /* the first long wait since its last write, or 0 */
+      uint64_t latest_wait;               /* the latest long wait of its own stream */
+      use *next_of_copy;                  /* see host_range.h */
     };
     struct { /* once it is released */
       waiter waiter;
@@ -69,8 +71,10 @@ typedef struct history {
   point failed_write; /* one of those that failed and whose stream is gone */
   span failed_bytes;  /* of them all */
   point cover;        /* a write that comes after each covered use, unless it is cancelled; retained */
-  use *fence;         /* its stream has waited for every active use, by `fence_count` */
-  uint64_t fence_count, write_waits;
+  use *fence;         /* its stream has made the latest long wait, by `fence_count` */
+  uint64_t fence_count;
+  bool may_fence;      /* the latest long wait took in all that is covered */
+  uint64_t long_waits; /* how many there have been, which numbers them */
 } history;
 
 /* The first member of a buffer or module. */
@@ -104,10 +108,16 @@ weir_status use_attach(user stream, slot_table *resources, uint64_t id, use **ou
 /* With the stream's lock, for a resource that is about to get the handle `id`. */
 use *use_attach_first(user stream, resource *used, uint64_t id);
 
+/* With the stream's lock. NULL if it has no use of that resource. */
+HOT_INLINE use *use_find(const use_table *table, uint64_t id) {
+  use *found = table->buckets[id & table->mask];
+  while (found && found->resource_id != id) found = found->next_in_bucket;
+  return found;
+}
+
 /* With the stream's lock: its use of the live resource `id`, which stays valid until that lock is dropped. */
 HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, use **out_use) {
-  use *found = stream.table->buckets[id & stream.table->mask];
-  while (found && found->resource_id != id) found = found->next_in_bucket;
+  use *found = use_find(stream.table, id);
   if (UNLIKELY(!found || !slot_is_of_kind(id, resources->kind) || load_relaxed(&found->resource->slot.id) != id)) {
     return use_attach(stream, resources, id, out_use);
   }

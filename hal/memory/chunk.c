@@ -72,8 +72,8 @@ void claim_drop(claim *self) {
 
 /* NULL for a chunk with several claims, which no stream can have without waiting. */
 static tree *home_of(heap *owner, const chunk *self) {
-  if (!self->claims) return &owner->free[self->segment->class];
-  return self->claims->next ? NULL : &self->claims->arena->chunks[self->segment->class];
+  if (!self->claims) return &owner->free[self->segment->tier];
+  return self->claims->next ? NULL : &self->claims->arena->chunks[self->segment->tier];
 }
 
 static list *list_of(heap *owner, const chunk *self) {
@@ -82,15 +82,17 @@ static list *list_of(heap *owner, const chunk *self) {
 
 void chunk_unfile(heap *owner, chunk *self) {
   owner->pending -= self->claims ? self->size : 0;
-  if (home_of(owner, self)) tree_remove(home_of(owner, self), &self->by_size);
+  if (home_of(owner, self)) tree_remove(home_of(owner, self), &self->by_fit);
   if (list_of(owner, self)) list_remove(list_of(owner, self), &self->link);
 }
 
 static void file_alone(heap *owner, chunk *self) {
   owner->pending += self->claims ? self->size : 0;
   self->in_use = false;
-  self->by_size.start = self->by_size.end = self->size;
-  if (home_of(owner, self)) tree_insert(home_of(owner, self), &self->by_size);
+  self->by_fit.start =
+      owner->splits ? self->segment->number << 32 | (uint32_t)(self->offset / HEAP_ALIGNMENT) : self->size;
+  self->by_fit.end = self->size;
+  if (home_of(owner, self)) tree_insert(home_of(owner, self), &self->by_fit);
   if (list_of(owner, self)) list_append(list_of(owner, self), &self->link);
 }
 

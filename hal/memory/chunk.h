@@ -19,12 +19,18 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims);
 /* Makes the unfiled chunk after `self` a part of it, with its claims. */
 void chunk_absorb(heap *owner, chunk *self, chunk *next);
 
+/* The chunk to take for `size` bytes: where chunks can be cut, the first in the oldest segment, and else the smallest.
+ * Buffers that live long thus gather in a few segments. The best fit would put each in the tail of another. */
+HOT_INLINE tree_node *chunk_fit(const tree *filed, size_t size) { return tree_first_reaching(filed, size); }
+
 bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use);
 void claim_drop(claim *self);
 
 static inline bool claim_is_sure(const claim *self) {
   return point_passed((point){self->arena->timeline, MAX(self->doubts.program, self->doubts.communication)});
 }
+
+static inline bool shapes_overlook(const shapes *self, size_t size) { return size < self->size / 8; }
 
 static inline claim *oldest_claim(const arena *of) {
   tree_node *node = tree_first(&of->claims);

@@ -40,7 +40,17 @@ bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool comm
   return added;
 }
 
+static void note_shape(shapes *self, size_t size) {
+  if (size == self->size) {
+    self->run += MIN(size, UINT64_MAX - self->run);
+    self->smaller = 0;
+  } else if (!shapes_overlook(self, size) || (self->smaller += size) > self->size) {
+    *self = (shapes){.size = size, .run = self->size ? 0 : UINT64_MAX};
+  }
+}
+
 static void take_back(heap *self, chunk *used, size_t size) {
+  if (used->claims) note_shape(&self->shapes, size);
   self->in_use -= size;
   store_relaxed(&self->unused, load_relaxed(&self->unused) + size);
   chunk_file(self, used);
@@ -54,6 +64,7 @@ void heap_give_back(heap *self, chunk *used, size_t size) {
 
 void heap_withhold(heap *self, size_t size) {
   lock_take(&self->lock);
+  note_shape(&self->shapes, size);
   self->in_use -= size;
   self->pending += size;
   store_relaxed(&self->unused, load_relaxed(&self->unused) + size);

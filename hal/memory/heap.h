@@ -17,18 +17,19 @@
 enum { HEAP_ALIGNMENT = 256 };
 
 /* A buffer that lives long pins its segment, so it may only lie in one that is not far larger than itself. Small
- * buffers have segments of their own. Those of the class LARGE have up to 32 MiB, and each class after it is twice as
+ * buffers have segments of their own. Those of the tier LARGE have up to 32 MiB, and each tier after it is twice as
  * large. */
-typedef enum size_class { SMALL, LARGE, SIZE_CLASSES = 16 } size_class;
+typedef enum size_tier { SMALL, LARGE, SIZE_TIERS = 16 } size_tier;
 
 typedef struct segment {
   size_t size;
-  size_class class;
+  size_tier tier;
+  uint64_t number;    /* counts up */
   uint64_t grown_for; /* the number of a stream, or 0 */
 } segment;
 
 typedef struct chunk {
-  tree_node by_size;
+  tree_node by_fit; /* its end is the size; see chunk_fit */
   segment *segment;
   size_t offset, size;
   struct chunk *before, *after; /* in its segment */
@@ -44,7 +45,7 @@ typedef struct arena {
   weir_role role;
 
   /* Under the heap's lock. */
-  tree claims, chunks[SIZE_CLASSES];
+  tree claims, chunks[SIZE_TIERS];
   uint64_t newest;
   bool communicates; /* its stream may wait for other processes */
   list_link link;    /* while it has claims */
@@ -64,12 +65,12 @@ typedef struct claim {
   struct claim *next;
 } claim;
 
-/* The last few allocations that found nothing to reuse. */
-typedef struct misses {
-  size_t sizes[8]; /* the different ones */
-  uint8_t next;
-  uint8_t novel; /* a bit for each, newest lowest, which is set if its size was not among them */
-} misses;
+/* The sizes of the buffers that were released ahead of their streams. Far smaller ones in between do not count. */
+typedef struct shapes {
+  uint64_t size;    /* of the latest */
+  uint64_t run;     /* bytes released at that size since it changed; UINT64_MAX if it never has */
+  uint64_t smaller; /* bytes released since the last of that size */
+} shapes;
 
 /* The latest stream that an allocation gave up waiting for (M7), until it passes a claim. */
 typedef struct stall {
@@ -95,9 +96,9 @@ typedef struct heap {
   list debtors;
   chunk *spare_chunks;
   claim *spare_claims;
-  tree free[SIZE_CLASSES];
+  tree free[SIZE_TIERS];
 
-  misses misses;
+  shapes shapes;
   stall stall;
   uint64_t longest_stall; /* that ended by itself */
   uint32_t passed_over;   /* free segments that were too large for a buffer, and made way for it */
@@ -117,12 +118,13 @@ weir_memory_stats heap_stats(heap *self);
 
 /* ---- Taking. `size` is what the buffer asks for. Each returns NULL if it finds nothing. ---- */
 
-/* The best fit that is free, or claimed by `own` alone. The caller's use must take the place of that claim. */
+/* A chunk that is free, or claimed by `own` alone. The caller's use must take the place of that claim. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
-/* Counts an allocation against the limit; false if it would pass that. Each of the takes below needs this first, and
- * uses it up if it succeeds. */
-bool heap_admit(heap *self, size_t size);
+typedef enum admission { ADMITTED, REFUSED, AFTER_RECALL /* only what streams have stashed is in the way */ } admission;
+
+/* Counts an allocation against the limit. Each of the takes below needs this first, and uses it up if it succeeds. */
+admission heap_admit(heap *self, size_t size);
 void heap_withdraw(heap *self, size_t size);
 
 void heap_set_limit(heap *self, uint64_t bytes);
@@ -136,7 +138,7 @@ typedef struct taker {
   bool any_segment; /* however large, since the driver has no more memory */
 } taker;
 
-/* The best fit that is free, after a recall: it may raise the peak, whoever has borrowed since. */
+/* A chunk that is free, after a recall: it may raise the peak, whoever has borrowed since. */
 chunk *heap_take_recalled(heap *self, size_t size, const taker *who);
 
 /* Joins neighbours, free or claimed. The claims stay on the chunk. */

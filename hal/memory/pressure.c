@@ -14,7 +14,7 @@
 
 #define LONGEST_PATIENCE (60 * SECOND)
 
-enum { MOST_SAMPLED = 1024, MOST_DOUBLINGS = 3 };
+enum { MOST_SAMPLED = 1024, MOST_DOUBLINGS = 3, STEPS_TO_BE_STEADY = 16 };
 
 static uint64_t needed_with(const heap *self, size_t size) { return MAX(self->peak_in_use, self->in_use + size); }
 static uint64_t reserved_with(heap *self, size_t growth) { return self->in_use + load_relaxed(&self->unused) + growth; }
@@ -26,16 +26,11 @@ uint64_t pressure_horizon(heap *self) {
   return horizon;
 }
 
-void pressure_note_miss(heap *self, demand *missed) {
-  misses *recent = &self->misses;
-  bool novel = true;
-  lock_take(&self->lock);
-  for (size_t i = 0; i < COUNT_OF(recent->sizes); i++) novel &= recent->sizes[i] != missed->size;
-  if (novel) recent->sizes[recent->next++ % COUNT_OF(recent->sizes)] = missed->size;
-  recent->novel = (uint8_t)(recent->novel << 1 | novel);
-  missed->changing = __builtin_popcount(recent->novel) > 1;
-  missed->horizon = self->claims_made;
-  lock_drop(&self->lock);
+/* With the lock. A step may have many buffers of one size, so a size is steady only after many steps' worth. */
+static bool shapes_are_changing(const heap *self, size_t size) {
+  const shapes *released = &self->shapes;
+  bool differs = released->size && size != released->size && !shapes_overlook(released, size);
+  return differs || released->run / STEPS_TO_BE_STEADY < needed_with(self, size);
 }
 
 /* Free segments that were all too small for this buffer are the mark of sizes that have grown. */
@@ -58,24 +53,31 @@ bool pressure_is_far_ahead(heap *self, size_t size, size_t growth) {
 
 /* ---- Choosing a release ---- */
 
-static bool is_in_doubt(const claim *each) {
-  return !point_passed((point){each->arena->timeline, each->doubts.program});
+/* What the program submits to a native queue itself may be waiting for anything. */
+static bool is_in_doubt(const claim *each, bool out_of_memory) {
+  return (each->arena->communicates && !out_of_memory) ||
+         !point_passed((point){each->arena->timeline, each->doubts.program});
 }
 
 static bool may_await(heap *self, const claim *each, const demand *unmet, bool out_of_memory) {
   if (each->serial >= unmet->horizon) return false;
   if (out_of_memory) return true;
-  if (each->arena->communicates || !point_passed((point){each->arena->timeline, each->doubts.communication}))
+  if (each->arena->role == WEIR_ROLE_COMMUNICATION ||
+      !point_passed((point){each->arena->timeline, each->doubts.communication}))
     return false;
-  return !is_in_doubt(each) || !self->stall.arena || load_relaxed(&self->unused) > self->stall.tolerated;
+  return !is_in_doubt(each, false) || !self->stall.arena || load_relaxed(&self->unused) > self->stall.tolerated;
 }
 
 /* Drops the lock. Its arena goes first, so that the next sweep finds what has passed. */
-static release release_of(heap *self, const claim *chosen, uint64_t steps) {
+static release release_of(heap *self, const claim *chosen, uint64_t steps, bool out_of_memory) {
   release found = {0};
   if (chosen) {
     arena *by = chosen->arena;
-    found = (release){{timeline_retain(by->timeline), chosen->by_count.start}, is_in_doubt(chosen), by, steps};
+    found = (release){{timeline_retain(by->timeline), chosen->by_count.start},
+                      is_in_doubt(chosen, out_of_memory),
+                      out_of_memory,
+                      by,
+                      steps};
     list_remove(&self->arenas, &by->link);
     list_prepend(&self->arenas, &by->link);
   }
@@ -94,9 +96,9 @@ release pressure_next_release(heap *self, const demand *unmet, bool out_of_memor
     /* Of those in doubt the last is taken, so that each gets its turn and a stuck one does not hide the others. */
     chosen = oldest;
     steps += load_acquire(&oldest->arena->timeline->reached);
-    if (!is_in_doubt(oldest)) break;
+    if (!is_in_doubt(oldest, out_of_memory)) break;
   }
-  return release_of(self, chosen, steps);
+  return release_of(self, chosen, steps, out_of_memory);
 }
 
 /* Other streams' memory is theirs to run ahead with: waiting for it would make independent streams take turns. */
@@ -118,7 +120,7 @@ release pressure_next_misfit(heap *self, const demand *unmet, size_t growth) {
   uint64_t needed = needed_with(self, unmet->size);
   uint64_t allowed = needed + MAX(needed / 2, SLACK);
   uint64_t reserved = reserved_with(self, growth);
-  bool others_count = unmet->changing && reserved > MODEST;
+  bool others_count = reserved > MODEST && shapes_are_changing(self, unmet->size);
   list_link *link = reserved > MAX(allowed, self->peak_reserved) ? self->pending_chunks.first : NULL;
   for (size_t seen = 0; link && seen < MOST_SAMPLED; seen++, link = link->next) {
     const chunk *each = CONTAINER_OF(link, chunk, link);
@@ -128,7 +130,7 @@ release pressure_next_misfit(heap *self, const demand *unmet, size_t growth) {
     if (!oldest) oldest = each;
   }
   double of_others = oldest ? (double)self->pending * (double)(sampled - misfits) / (double)sampled : 0;
-  return release_of(self, oldest && (double)reserved - of_others > (double)allowed ? oldest->claims : NULL, 0);
+  return release_of(self, oldest && (double)reserved - of_others > (double)allowed ? oldest->claims : NULL, 0, false);
 }
 
 /* ---- Work that has stopped ---- */

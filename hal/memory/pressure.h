@@ -9,22 +9,19 @@ typedef struct demand {
   size_t size;
   taker who;
   uint64_t horizon; /* later claims may keep coming for ever, so it waits for none of them */
-  bool changing;    /* the sizes that the program asks for keep changing */
 } demand;
 
 /* A claim to wait for. */
 typedef struct release {
-  point at;        /* retained; no timeline if there is none */
-  bool in_doubt;   /* a hold or host code is ahead of it, which may be waiting for the allocating thread */
-  const arena *by; /* only compared */
-  uint64_t steps;  /* changes when any stream moves that was as worth waiting for */
+  point at;         /* retained; no timeline if there is none */
+  bool in_doubt;    /* a hold or host code is ahead of it, which may be waiting for the allocating thread */
+  bool last_resort; /* the driver has no more memory */
+  const arena *by;  /* only compared */
+  uint64_t steps;   /* changes when any stream moves that was as worth waiting for */
 } release;
 
 /* For a demand that begins now. */
 uint64_t pressure_horizon(heap *self);
-
-/* Sets `horizon` and `changing`. */
-void pressure_note_miss(heap *self, demand *missed);
 
 /* Whether the heap would do better to evict than to grow by that much. */
 bool pressure_is_bloated(heap *self, size_t size, size_t growth);

@@ -13,25 +13,25 @@ static size_t rounded(const heap *self, size_t size) {
   return (self->caches ? round_up(size, HEAP_ALIGNMENT) : size) + self->padding;
 }
 
-static size_class large_class_of(uint64_t size) {
-  size_class class = LARGE;
-  for (uint64_t most = LARGEST_LARGE; most < size && class + 1 < SIZE_CLASSES; most *= 2) class ++;
-  return class;
+static size_tier large_tier_of(uint64_t size) {
+  size_tier tier = LARGE;
+  for (uint64_t most = LARGEST_LARGE; most < size && tier + 1 < SIZE_TIERS; most *= 2) tier++;
+  return tier;
 }
 
-static size_class class_of(size_t size) { return size < SMALLEST_LARGE ? SMALL : large_class_of(size); }
+static size_tier tier_of(size_t size) { return size < SMALLEST_LARGE ? SMALL : large_tier_of(size); }
 
 static uint64_t most_around(size_t wanted) { return MIN(wanted, UINT64_MAX / 64) * 64; }
 
-typedef struct classes {
-  size_class first, last;
-} classes;
+typedef struct tiers {
+  size_tier first, last;
+} tiers;
 
 /* A buffer may lie in a segment of about its own size, or in one that is modest next to both it and the heap. */
-HOT_INLINE classes classes_for(const heap *self, size_t wanted, bool any_segment) {
-  if (any_segment) return (classes){SMALL, SIZE_CLASSES - 1};
-  if (wanted < SMALLEST_LARGE) return (classes){SMALL, SMALL};
-  return (classes){LARGE, large_class_of(MAX(wanted + wanted / 2, MIN(self->peak_in_use / 8, most_around(wanted))))};
+HOT_INLINE tiers tiers_for(const heap *self, size_t wanted, bool any_segment) {
+  if (any_segment) return (tiers){SMALL, SIZE_TIERS - 1};
+  if (wanted < SMALLEST_LARGE) return (tiers){SMALL, SMALL};
+  return (tiers){LARGE, large_tier_of(MAX(wanted + wanted / 2, MIN(self->peak_in_use / 8, most_around(wanted))))};
 }
 
 /* A chunk that cannot be cut may be an eighth too large. */
@@ -67,21 +67,16 @@ static chunk *hand_out_admitted(heap *self, chunk *taken, size_t size) {
   return hand_out(self, taken, size);
 }
 
-HOT_INLINE tree_node *better_fit(tree_node *best, const tree *others, size_t wanted) {
-  tree_node *other = best && best->start == wanted ? NULL : tree_at_least(others, wanted);
-  return other && (!best || other->start < best->start) ? other : best;
-}
+HOT_INLINE tree_node *earlier(tree_node *a, tree_node *b) { return a && (!b || a->start <= b->start) ? a : b; }
 
-HOT_INLINE chunk *take_best(heap *self, size_t size, arena *own, bool any_segment) {
+HOT_INLINE chunk *take_fit(heap *self, size_t size, arena *own, bool any_segment) {
   size_t wanted = rounded(self, size);
-  classes allowed = classes_for(self, wanted, any_segment);
+  tiers allowed = tiers_for(self, wanted, any_segment);
   tree_node *best = NULL;
-  for (size_class class = allowed.first; class <= allowed.last; class ++) {
-    if (own) best = better_fit(best, &own->chunks[class], wanted);
-    best = better_fit(best, &self->free[class], wanted);
-  }
-  bool found = best && suits(self, best->start, wanted);
-  return found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_size), wanted, false) : NULL;
+  for (size_tier tier = allowed.first; tier <= allowed.last && !best; tier++)
+    best = earlier(own ? chunk_fit(&own->chunks[tier], wanted) : NULL, chunk_fit(&self->free[tier], wanted));
+  bool found = best && suits(self, best->end, wanted);
+  return found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_fit), wanted, false) : NULL;
 }
 
 chunk *heap_take(heap *self, size_t size, arena *own) {
@@ -89,15 +84,20 @@ chunk *heap_take(heap *self, size_t size, arena *own) {
   lock_take(&self->lock);
   bool needs_recall = self->debtors.first && self->in_use + size > self->peak_in_use;
   bool allowed = !needs_recall && heap_is_within_limit(self, size);
-  return hand_out(self, allowed ? take_best(self, size, own, false) : NULL, size);
+  return hand_out(self, allowed ? take_fit(self, size, own, false) : NULL, size);
 }
 
-bool heap_admit(heap *self, size_t size) {
+admission heap_admit(heap *self, size_t size) {
+  uint64_t kept = 0;
   lock_take(&self->lock);
   bool admitted = heap_is_within_limit(self, size);
   if (admitted) self->admitted += size;
+  for (list_link *link = admitted ? NULL : self->debtors.first; link; link = link->next)
+    kept += load_relaxed(&CONTAINER_OF(link, arena, debt)->kept);
+  uint64_t live = self->in_use - kept + self->admitted;
+  admission result = admitted ? ADMITTED : live <= self->limit && size <= self->limit - live ? AFTER_RECALL : REFUSED;
   lock_drop(&self->lock);
-  return admitted;
+  return result;
 }
 
 void heap_withdraw(heap *self, size_t size) {
@@ -115,7 +115,7 @@ void heap_set_limit(heap *self, uint64_t bytes) {
 chunk *heap_take_recalled(heap *self, size_t size, const taker *who) {
   if (!self->caches) return NULL;
   lock_take(&self->lock);
-  return hand_out_admitted(self, take_best(self, size, NULL, who->any_segment), size);
+  return hand_out_admitted(self, take_fit(self, size, NULL, who->any_segment), size);
 }
 
 static bool may_wait_for(const taker *who, const claim *other) {
@@ -145,12 +145,12 @@ static bool starts_a_run(const heap *self, const chunk *first, size_t wanted, co
 }
 
 static chunk *take_run(heap *self, size_t wanted, const taker *who) {
-  classes allowed = classes_for(self, wanted, who->any_segment);
+  tiers allowed = tiers_for(self, wanted, who->any_segment);
   int starts = 0;
   LIST_EACH (link, &self->pending_chunks) {
     chunk *first = CONTAINER_OF(link, chunk, link);
     if (starts++ == MOST_STARTS) break;
-    if (first->segment->class < allowed.first || first->segment->class > allowed.last) continue;
+    if (first->segment->tier < allowed.first || first->segment->tier > allowed.last) continue;
     if (first->before && !first->before->in_use && !first->before->claims) first = first->before;
     if (!starts_a_run(self, first, wanted, who)) continue;
     chunk *taken = chunk_carve(self, first, wanted, true);
@@ -180,19 +180,20 @@ size_t heap_foreign_claims(heap *self, const chunk *taken, const timeline *own, 
 /* A large segment grows with the heap, since few large ones waste less between chunks than many small ones. */
 segment heap_plan_segment(heap *self, size_t size, bool exact) {
   size_t wanted = rounded(self, size);
-  if (exact || !self->splits) return (segment){.size = wanted, .class = class_of(wanted)};
-  if (class_of(wanted) == SMALL) return (segment){.size = GRANULE, .class = SMALL};
+  if (exact || !self->splits) return (segment){.size = wanted, .tier = tier_of(wanted)};
+  if (tier_of(wanted) == SMALL) return (segment){.size = GRANULE, .tier = SMALL};
   lock_take(&self->lock);
   size_t share = MIN(MIN(self->in_use / 16, load_relaxed(&self->cap) / 4), most_around(wanted));
   lock_drop(&self->lock);
   size_t planned = round_up(MAX(wanted, share), GRANULE);
-  return (segment){.size = planned, .class = MIN(class_of(planned), class_of(MAX(wanted, share)))};
+  return (segment){.size = planned, .tier = MIN(tier_of(planned), tier_of(MAX(wanted, share)))};
 }
 
 chunk *heap_take_new(heap *self, size_t size, segment *added) {
   lock_take(&self->lock);
   chunk *whole = chunk_new(self);
   if (!whole) return hand_out(self, NULL, size);
+  added->number = (uint32_t)self->driver_allocs;
   *whole = (chunk){.segment = added, .size = added->size};
   chunk_file(self, whole);
   store_relaxed(&self->unused, load_relaxed(&self->unused) + added->size);
@@ -208,12 +209,12 @@ bool heap_share_idle(heap *self, size_t size) {
   size_t wanted = rounded(self, size);
   lock_take(&self->lock);
   chunk *whole = self->idle_chunks.first ? CONTAINER_OF(self->idle_chunks.first, chunk, link) : NULL;
-  bool too_large = whole && self->splits && wanted >= SMALLEST_LARGE &&
-                   whole->segment->class > classes_for(self, wanted, false).last;
+  bool too_large =
+      whole && self->splits && wanted >= SMALLEST_LARGE && whole->segment->tier > tiers_for(self, wanted, false).last;
   bool shares = too_large && self->passed_over++;
   if (shares) {
     chunk_unfile(self, whole);
-    whole->segment->class = LARGE;
+    whole->segment->tier = LARGE;
     self->shared = whole->size;
     chunk_file(self, whole);
   }

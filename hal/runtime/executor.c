@@ -253,6 +253,7 @@ static weir_status add(weir_executor handle, int which, const weir_operation *gi
     return unlock_with(self, status);
   }
   made->id = ++self->last_id;
+  made->pushed = which == PREPARE;
   if (which == LAUNCH && stage_load(&self->stages[PREPARE])) self->overtaken = true;
   if (out_id) *out_id = made->id;
   if (observing()) observe_pushed(self->slot.index, made->id, wanted.name);

@@ -20,6 +20,7 @@ typedef struct operation {
   weir_callback cleanup;
   void *arg;
   weir_status status; /* of its prepare, whose message is the executor's `prepare_failure` */
+  bool pushed;        /* and not dispatched */
   char *long_name;
   char name[SHORT_NAME];
 } operation;

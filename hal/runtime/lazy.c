@@ -21,13 +21,31 @@ weir_status weir_lazy_set(weir_lazy *value, weir_executor executor, uint64_t id)
   return API(set(value, executor, id));
 }
 
+/* With the lock, in a launch. What follows an operation that was pushed is newer than that. */
+static bool comes_later(executor *self, uint64_t id) {
+  stage_catch_up(self, LAUNCH, false);
+  const batch *in_order[] = {&self->stages[LAUNCH].taken, &self->stages[LAUNCH].waiting, &self->stages[PREPARE].taken,
+                             &self->stages[PREPARE].waiting};
+  for (size_t i = 0; i < COUNT_OF(in_order); i++) {
+    const operation *each = in_order[i]->first;
+    for (uint64_t at = 0; at < in_order[i]->count; each = ++at < in_order[i]->count ? each->next : NULL) {
+      if (each->id == id) return i || at;
+      if (each->id > id && (each->pushed || !self->overtaken)) return false;
+    }
+  }
+  return false;
+}
+
 /* With `id` 0, for the newest operation. */
-static weir_status check_produced(weir_executor handle, uint64_t id) {
+static weir_status check_produced(weir_executor handle, uint64_t id, bool in_launch) {
   executor *self = NULL;
   TRY(executor_lock(handle, &self));
   if (!id) id = self->last_id;
   bool lost = losses_contain(&self->losses, id);
+  bool too_soon = in_launch && comes_later(self, id);
   executor_unlock(self);
+  if (too_soon)
+    return error_set(WEIR_WOULD_DEADLOCK, "the value's operation, %" PRIu64 ", is launched after this one", id);
   return lost ? error_set(WEIR_CANCELLED, "the value was never produced: operation %" PRIu64 " failed or was dropped",
                           id)
               : WEIR_OK;
@@ -43,9 +61,9 @@ static weir_status force(weir_lazy *value, uint64_t timeout) {
   const executor *self = (executor *)(void *)slot_peek(&executor_table, handle.id);
   int inside = self ? executor_stage_of_thread(self) : STAGES;
   if (inside == PREPARE) TRY(executor_wait_for_launches(handle, timeout));
-  if (inside != STAGES) return id ? check_produced(handle, id) : WEIR_OK;
+  if (inside != STAGES) return id ? check_produced(handle, id, inside == LAUNCH) : WEIR_OK;
   TRY(executor_wait_all(handle, timeout));
-  TRY(check_produced(handle, id));
+  TRY(check_produced(handle, id, false));
   __atomic_store_n(&value->executor.id, 0, __ATOMIC_RELEASE);
   return WEIR_OK;
 }

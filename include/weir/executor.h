@@ -68,7 +68,8 @@ WEIR_API weir_status weir_lazy_set(weir_lazy *value, weir_executor executor, uin
 
 /* Call this before the value is read. Unless it is ready, this is a wait-all, which makes it ready if it succeeds.
  * If its operation failed or was dropped, it gives the executor's failure, and after a reset CANCELLED (X7).
- * In a `prepare` it waits for the launches before it, and in a `launch` for nothing.
+ * In a `prepare` it waits for the launches before it, and in a `launch` for nothing: there, a value that
+ * weir_lazy_set has tied to a later launch gives WOULD_DEADLOCK.
  * Several threads may force one value. */
 WEIR_API weir_status weir_lazy_force(weir_lazy *value, uint64_t timeout_ns);
 
