@@ -100,7 +100,7 @@ queue *stream_callback_queue(stream *self) {
   queue_init(&callbacks->queue, &self->slot.lock, &callbacks->returned);
   timeline_init(&callbacks->returned, &callbacks_type, &callbacks->queue.stall);
   callbacks->queue.job.may_wait = true;
-  callbacks->queue.job.urgent = self->priority == WEIR_PRIORITY_HIGH;
+  callbacks->queue.job.priority = self->work.job.priority;
   ref_take(&self->open_queues);
   timeline_retain(&self->timeline);
   store_release(&self->callbacks, callbacks);
@@ -180,7 +180,7 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   timeline_init(&self->timeline, device_is_queued(owner) ? &native_stream_type : &stream_type, &self->work.stall);
   queue_init(&self->work, &self->slot.lock, &self->timeline);
   self->work.job.is_stream_work = true;
-  self->work.job.urgent = desc->priority == WEIR_PRIORITY_HIGH;
+  self->work.job.priority = (int8_t)desc->priority;
   *out_stream = self;
   return WEIR_OK;
 }

@@ -61,7 +61,7 @@ park_word *pool_recruit(uint32_t limit) {
 static void submit(job *ready, uint64_t submissions) {
   lock_take(&pool.lock);
   pool.submissions += submissions;
-  pool_push(ready, ready->urgent);
+  pool_push(ready, ready->priority > 0);
   pool_unlock(pool_recruit(pool_eager_workers()));
 }
 

@@ -16,7 +16,7 @@ typedef struct worker worker;
 struct job {
   list_link link;
   void (*run)(job *self, worker *runner);
-  bool urgent;   /* goes ahead of other jobs when it is submitted (S7) */
+  int8_t priority; /* a high one goes ahead of other jobs when it is submitted (S7) */
   bool may_wait; /* the user code that it runs may block in Weir (C2, C3) */
   bool is_stream_work;
   bool queued, revisiting;
