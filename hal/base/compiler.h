@@ -9,6 +9,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))
+/* On the declaration of a variable, saves loading its address at each use. */
+#define INTERNAL __attribute__((visibility("hidden")))
 #define HOT_INLINE static inline __attribute__((always_inline))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 

@@ -12,7 +12,7 @@
 extern struct life {
   _Alignas(CACHE_LINE) _Atomic uint32_t epoch;
   atomic_bool exiting;
-} life;
+} life INTERNAL;
 
 static inline bool life_is_exiting(void) { return atomic_load(&life.exiting); }
 

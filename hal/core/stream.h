@@ -41,7 +41,7 @@ typedef struct stream {
 
 _Static_assert(sizeof(stream) <= 896, "with its name, an idle stream takes under 1 KiB");
 
-extern slot_table stream_table;
+extern slot_table stream_table INTERNAL;
 
 static inline stream *stream_of_timeline(timeline *line) { return CONTAINER_OF(line, stream, timeline); }
 static inline stream *stream_of_queue(queue *owner) { return CONTAINER_OF(owner, stream, work); }

@@ -11,7 +11,7 @@
 extern struct observers {
   _Alignas(CACHE_LINE) atomic_bool any;
   bool check, trace, chaos;
-} observers;
+} observers INTERNAL;
 
 static inline bool observing(void) { return UNLIKELY(load_acquire(&observers.any)); }
 
