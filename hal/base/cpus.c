@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/census.h"
 #include "base/compiler.h"
 
 static bool read_file(const char *path, char *contents, size_t capacity) {
@@ -83,10 +83,71 @@ uint32_t cpus_in_quota(const char *membership, const char *mount) {
   return tightest;
 }
 
-uint32_t cpus_available(void) {
-  cpu_set_t mask[8]; /* 8,192 cores, the most that Linux is built for */
-  long cores =
-      sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : sysconf(_SC_NPROCESSORS_ONLN);
+static cpu_mask first_cores;
+
+static void add_cores_of_thread(pid_t id, void *arg) {
+  cpu_mask *cores = arg;
+  cpu_mask own = {0};
+  if (sched_getaffinity(id, sizeof own, own.sets) == 0) CPU_OR_S(sizeof own, cores->sets, cores->sets, own.sets);
+}
+
+void cpus_after_fork(void) {
+  first_cores = (cpu_mask){0};
+  add_cores_of_thread(0, &first_cores);
+}
+
+__attribute__((constructor(101))) static void note_first_cores(void) { add_cores_of_thread(0, &first_cores); }
+
+/* NULL unless the program has an OpenMP runtime; the last, unless that is LLVM's or Intel's. */
+#define OPTIONAL __attribute__((weak, visibility("default")))
+OPTIONAL int omp_get_num_places(void);
+OPTIONAL int omp_get_place_num_procs(int place);
+OPTIONAL void omp_get_place_proc_ids(int place, int *out_ids);
+OPTIONAL int kmp_get_blocktime(void);
+
+/* With OMP_PROC_BIND, GCC's runtime pins the main thread in a constructor that may run before this library's. Its
+ * places are then the only record of the process's cores. The other runtimes pin at their first call, so they are not
+ * asked. */
+static void add_openmp_places(cpu_mask *cores) {
+  int ids[CPU_SETSIZE];
+  if (!omp_get_num_places || !omp_get_place_num_procs || !omp_get_place_proc_ids || kmp_get_blocktime) return;
+  for (int place = omp_get_num_places(); place-- > 0;) {
+    int count = omp_get_place_num_procs(place);
+    if (count > CPU_SETSIZE) continue;
+    omp_get_place_proc_ids(place, ids);
+    while (count-- > 0) CPU_SET_S((size_t)ids[count], sizeof *cores, cores->sets);
+  }
+}
+
+/* Saves listing the threads. musl's answer is the caller's own mask, and so is of no use. */
+static bool has_every_core(const cpu_mask *cores) {
+#ifdef __GLIBC__
+  static _Atomic long in_machine;
+  if (!in_machine) in_machine = sysconf(_SC_NPROCESSORS_CONF);
+  return CPU_COUNT_S(sizeof *cores, cores->sets) == in_machine;
+#else
+  return (void)cores, false;
+#endif
+}
+
+void cpus_of_process(cpu_mask *out_cores) {
+  *out_cores = first_cores;
+  add_openmp_places(out_cores);
+  if (has_every_core(out_cores)) return;
+  if (census_each(add_cores_of_thread, out_cores)) return;
+  add_cores_of_thread(getpid(), out_cores);
+  add_cores_of_thread(0, out_cores);
+}
+
+uint32_t cpus_usable(const cpu_mask *mask) {
+  long cores = CPU_COUNT_S(sizeof *mask, mask->sets);
+  if (!cores) cores = sysconf(_SC_NPROCESSORS_ONLN);
   uint32_t quota = cpus_in_quota("/proc/self/cgroup", "/sys/fs/cgroup");
   return MIN((uint32_t)MAX(cores, 1), quota);
+}
+
+uint32_t cpus_available(void) {
+  cpu_mask mask;
+  cpus_of_process(&mask);
+  return cpus_usable(&mask);
 }

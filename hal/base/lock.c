@@ -3,9 +3,10 @@
 #include <sched.h>
 
 #include "base/clock.h"
-#include "base/park.h"
+#include "base/thread.h"
 
-enum { SPINS = 200, YIELDS = 20 };
+/* For the first naps, the holder is taken to have lost its core. After them it is likelier to be blocked. */
+enum { SPINS = 200, YIELDS = 20, HOPEFUL_NAPS = 200 };
 
 /* Nobody wakes a waiter, so it backs off. It ends up asleep, since a yield does not let a lower priority run. */
 COLD void lock_contended(spinlock *lock) {
@@ -16,7 +17,9 @@ COLD void lock_contended(spinlock *lock) {
     } else if (attempt < SPINS + YIELDS) {
       sched_yield();
     } else {
+      thread_set_held_up(attempt < SPINS + YIELDS + HOPEFUL_NAPS);
       park_for(nap);
+      thread_set_held_up(false);
       nap = MIN(2 * nap, MILLISECOND);
     }
   }

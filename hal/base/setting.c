@@ -1,5 +1,6 @@
 #include "base/setting.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,4 +23,20 @@ weir_status setting_flag(const char *variable, bool *value) {
   text quoted = text_in(buffer, sizeof buffer);
   text_add_quoted(&quoted, given);
   return error_set(WEIR_INVALID_ARGUMENT, "%s is %s; set it to 1 or 0, or on or off", variable, buffer);
+}
+
+weir_status setting_count(const char *variable, uint32_t most, uint32_t *value) {
+  const char *given = secure_getenv(variable);
+  const char *digits = given ? given + strspn(given, BLANKS) : "";
+  if (!*digits) return WEIR_OK;
+  const char *rest = digits + strspn(digits, "0123456789");
+  unsigned long count = strtoul(digits, NULL, 10);
+  if (!rest[strspn(rest, BLANKS)] && count >= 1 && count <= most) {
+    *value = (uint32_t)count;
+    return WEIR_OK;
+  }
+  char buffer[64];
+  text quoted = text_in(buffer, sizeof buffer);
+  text_add_quoted(&quoted, given);
+  return error_set(WEIR_INVALID_ARGUMENT, "%s is %s; set it to a number from 1 to %" PRIu32, variable, buffer, most);
 }

@@ -1,4 +1,4 @@
-/* Environment variables that turn something on or off. A set-uid program ignores them. */
+/* Environment variables that hold a switch or a number. A set-uid program ignores them. */
 #ifndef BASE_SETTING_H
 #define BASE_SETTING_H
 
@@ -7,5 +7,8 @@
 
 /* Leaves `*value` as it is if the variable is unset or blank. A value that makes no sense is INVALID_ARGUMENT. */
 weir_status setting_flag(const char *variable, bool *value);
+
+/* The same for a whole number from 1 to `most`. */
+weir_status setting_count(const char *variable, uint32_t most, uint32_t *value);
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/enqueue.h"
 #include "core/event.h"
 #include "core/exit.h"
+#include "sched/host_code.h"
 
 typedef struct callback_command {
   command header;
@@ -16,12 +17,11 @@ typedef struct callback_command {
 } callback_command;
 
 static weir_status run_callback(queue *owner, command *header, worker *runner) {
-  (void)runner;
   callback_command *self = (callback_command *)header;
   point after = {&stream_of_callbacks(owner)->timeline, self->count};
   if (!point_poll(after) && queue_await(owner, after)) return WEIR_NOT_READY;
   point_seen(after);
-  self->callback(failure_report(point_failure(after)), self->arg);
+  host_code_call_back(runner, self->callback, failure_report(point_failure(after)), self->arg);
   return WEIR_OK;
 }
 
@@ -40,6 +40,7 @@ queue *callback_write(stream *self, uint64_t count, weir_callback callback, void
 static weir_status notify_stream(weir_stream handle, weir_callback callback, void *arg) {
   stream *self = NULL;
   if (!callback) return error_null("callback");
+  host_code_announce();
   TRY(enqueue_begin(handle, &self));
   queue *callbacks = callback_write(self, stream_capture_locked(self).count, callback, arg);
   return callbacks ? enqueue_commit_to(self, callbacks, &callback_type, callback_type.size) : enqueue_no_memory(self);
@@ -61,10 +62,10 @@ typedef struct notice {
 } notice;
 
 static void run_notice(errand *started, worker *runner) {
-  (void)runner;
   notice *self = CONTAINER_OF(started, notice, errand);
   point_seen(self->at);
-  self->callback(self->quiet ? WEIR_OK : failure_report(point_failure(self->at)), self->arg);
+  weir_status status = self->quiet ? WEIR_OK : failure_report(point_failure(self->at));
+  host_code_call_back(runner, self->callback, status, self->arg);
 }
 
 static void free_notice(errand *finished) {
@@ -81,6 +82,7 @@ static void start_notice(waiter *fired, worker *waker) {
 static weir_status notify_event(weir_event handle, weir_callback callback, void *arg, bool quiet) {
   point at;
   if (!callback) return error_null("callback");
+  host_code_announce();
   TRY(event_capture(handle, &at));
   notice *made = malloc(sizeof *made);
   weir_status status = made ? pool_retain() : error_no_memory("the callback");

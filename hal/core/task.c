@@ -8,6 +8,7 @@
 #include "core/driver.h"
 #include "core/enqueue.h"
 #include "core/observation.h"
+#include "sched/host_code.h"
 
 typedef struct call_command {
   command header;
@@ -15,9 +16,17 @@ typedef struct call_command {
   void *arg;
 } call_command;
 
+COLD static weir_status run_call_guarded(call_command *self, worker *runner) {
+  host_code_enter(runner);
+  weir_status status = self->fn(self->arg);
+  host_code_leave(runner);
+  return status == WEIR_OK ? WEIR_OK : error_adopt(status);
+}
+
 static weir_status run_call(queue *owner, command *header, worker *runner) {
-  (void)owner, (void)runner;
+  (void)owner;
   call_command *self = (call_command *)header;
+  if (!host_code_is_admitted(runner)) return run_call_guarded(self, runner);
   weir_status status = self->fn(self->arg);
   return LIKELY(status == WEIR_OK) ? WEIR_OK : error_adopt(status);
 }
@@ -31,6 +40,7 @@ COLD static void note_call(stream *on) {
 HOT_INLINE weir_status call(weir_stream handle, weir_host_fn fn, void *arg) {
   stream *self = NULL;
   if (UNLIKELY(!fn)) return error_null("fn");
+  host_code_announce();
   TRY(enqueue_begin(handle, &self));
   call_command *queued = queue_reserve(&self->work, sizeof *queued);
   if (UNLIKELY(!queued)) return enqueue_no_memory(self);
@@ -62,9 +72,12 @@ static weir_status task_outcome(const task_command *self, weir_status status) {
 }
 
 static weir_status run_task(queue *owner, command *header, worker *runner) {
-  (void)owner, (void)runner;
+  (void)owner;
   task_command *self = (task_command *)header;
-  return task_outcome(self, self->host_fn(self->arg));
+  bool guarded = host_code_begin(runner);
+  weir_status status = self->host_fn(self->arg);
+  if (guarded) host_code_leave(runner);
+  return task_outcome(self, status);
 }
 
 static const command_type task_type = {.name = "task", .run = run_task};
@@ -83,7 +96,9 @@ static weir_status submit_native_task(queue *owner, command *header, worker *run
   if (current->driver->device_push) TRY(DRIVER(current, device_push, &previous));
   store_relaxed(&owner->running, &native_task_type);
   error_forget(runner->error);
+  bool guarded = host_code_begin(runner);
   weir_status status = task_outcome(self, self->native_fn(native->exported, self->arg));
+  if (guarded) host_code_leave(runner);
   if (worker_halted(runner)) return status;
   store_relaxed(&owner->running, NULL);
   if (current->driver->device_pop) DRIVER_RELEASE(current, device_pop, previous);
@@ -113,6 +128,7 @@ static weir_status submit(weir_stream handle, const weir_task *given, const void
   stream *self = NULL;
   use *uses[WEIR_MAX_ARGS];
   TRY(read_task(given, &task, &name_length));
+  host_code_announce();
   TRY(enqueue_begin(handle, &self));
   weir_status status = task.native_fn ? check_native_task(self->device) : WEIR_OK;
   if (status == WEIR_OK) status = arguments_use(self, task.buffers, task.buffer_count, uses);

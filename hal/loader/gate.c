@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/float_mode.h"
+#include "base/keeper.h"
 #include "base/life.h"
 
 enum { ANSWERED, ASKED };
@@ -20,6 +22,7 @@ static void serve(void *arg) {
     gate_request *request = self->request;
     if (!request) return;
     error_forget(error_of_thread());
+    float_mode_reset();
     request->status = request->call(&self->plugin, request->arguments);
     if (request->status != WEIR_OK && request->status != WEIR_NOT_READY) error_copy(request->error, error_of_thread());
     park_set(&self->state, ANSWERED);
@@ -29,6 +32,7 @@ static void serve(void *arg) {
 static weir_status call_on_own_thread(gate *self, gate_request *request) {
   if (!self->has_thread) {
     store_relaxed(&self->state, ANSWERED);
+    keeper_watch_caller();
     TRY(thread_start("weir-driver", serve, self, &self->thread));
     self->has_thread = true;
   }
@@ -132,6 +136,7 @@ void gate_stop(gate *self) {
     park_set(&self->state, ASKED);
     thread_join(&self->thread);
     self->has_thread = false;
+    keeper_stop_if_alone();
   }
   pthread_mutex_unlock(&self->turn);
 }

@@ -1,50 +1,70 @@
 /* The monitor starts and joins workers. While jobs go unserved it ticks, to find the workers that are stuck (S2). */
 #include "base/clock.h"
-#include "sched/pool_state.h"
+#include "sched/stuck.h"
 
-#define TICK MILLISECOND
+/* While one job after another blocks, ticks come sooner, and a share of that many more workers start at once. If the
+ * next jobs compute after all, each extra worker leaves after one turn. */
+#define QUICK_TICK (50 * MICROSECOND)
+enum { FLOOD = 4, QUICK_TICKS = 8, SURGE_SHARE = 8, LARGEST_SURGE = 64 };
 
-/* Whether a worker is blocked or merely busy cannot be seen. Either way it serves no other job. */
-static void mark_stuck_workers(void) {
-  LIST_EACH (link, &pool.all) {
-    worker *each = CONTAINER_OF(link, worker, all_link);
-    if (load_relaxed(&each->awake) && !each->searching && !each->stuck && each->turns == each->turns_at_tick) {
-      each->stuck = true;
-      pool.stuck++;
-    }
-    each->turns_at_tick = each->turns;
+typedef struct flood {
+  uint32_t blocked; /* in a row */
+  uint32_t quick_ticks;
+} flood;
+
+static void surge(void) {
+  while (pool_busy_workers() < pool.admitted && pool.searching < load_relaxed(&pool.ready_count) &&
+         !life_is_exiting()) {
+    pool_unlock(pool_add_searcher());
+    lock_take(&pool.lock);
   }
 }
 
-static park_word *tick(void) {
-  mark_stuck_workers();
+static park_word *tick(flood *run, uint64_t now) {
+  survey found = stuck_survey(now);
+  bool wanted = load_relaxed(&pool.ready_count);
+  run->blocked = wanted ? MIN(run->blocked + found.blocked, SURGE_SHARE * LARGEST_SURGE) / (found.working ? 2 : 1) : 0;
+  run->quick_ticks = found.blocked && run->blocked >= FLOOD ? QUICK_TICKS : run->quick_ticks - (run->quick_ticks > 0);
+  pool.admitted = load_relaxed(&pool.cpus) + run->blocked / SURGE_SHARE;
+  if (found.blocked && run->blocked >= SURGE_SHARE) surge();
+  if (!wanted) store_relaxed(&pool.short_of_threads, false);
+
   /* Workers that never idle may have the producer's core too. */
   park_word *to_wake = pool_recruit(pool.had_slack ? pool_eager_workers() : load_relaxed(&pool.cpus));
   pool.had_slack = false;
-  pool.ticks_left--;
+  /* The ticks go on until a flood is over, since only they end its surge. */
+  pool.ticks_left -= !run->blocked;
   return to_wake;
 }
 
 /* If that fails, the job stays ready, and the next tick tries again. */
-static void start_one_worker(void) {
-  if (worker_start() == WEIR_OK) return;
+static bool start_one_worker(void) {
+  bool started = worker_start(thread_start_beside) == WEIR_OK;
+  store_relaxed(&pool.short_of_threads, !started);
+  if (started) return true;
   lock_take(&pool.lock);
   pool_count(&pool.awake, -1);
   pool.searching--;
   pool_unlock(pool_recruit(0));
+  return false;
 }
 
 void monitor_main(void *unused) {
   (void)unused;
   uint64_t next_tick = 0;
+  flood run = {0};
   for (;;) {
     uint64_t now = clock_now();
     lock_take(&pool.lock);
-    if (pool.stopping) break;
     park_word *to_wake = NULL;
-    if (pool.ticks_left && now >= next_tick) {
-      to_wake = tick();
-      next_tick = now + TICK;
+    if (pool.ticks_left && now >= next_tick && !pool.stopping) {
+      to_wake = tick(&run, now);
+      next_tick = now + (run.quick_ticks ? QUICK_TICK : TICK);
+    }
+    /* Read after the tick, which drops the lock. */
+    if (pool.stopping) {
+      pool_unlock(to_wake);
+      return;
     }
     uint32_t calls = load_relaxed(&pool.monitor_calls);
     uint32_t unstarted = pool.unstarted;
@@ -54,9 +74,10 @@ void monitor_main(void *unused) {
     pool.retired = (list){0};
     pool_unlock(to_wake);
 
-    while (unstarted--) start_one_worker();
+    while (unstarted--) {
+      if (!start_one_worker()) run = (flood){0};
+    }
     atomic_fetch_sub(&pool.unjoined, workers_join(&retired));
     park_while(&pool.monitor_calls, calls, deadline);
   }
-  pool_unlock(NULL);
 }

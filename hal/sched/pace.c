@@ -12,7 +12,7 @@ enum {
   SHORT_TURN = 512,     /* steps; a longer turn is worth its cache misses */
 };
 
-bool pace_has_spare_core(void) { return load_relaxed(&pool.cpus) > 1; }
+bool pace_has_spare_core(void) { return load_relaxed(&pool.cores) > 1; }
 
 /* The kernel often wakes a thread on its waker's core, and there each would spin while the other cannot run. So a
  * thread that finds that another spun here last gives way, unless that lately gave the core to a third for a whole
@@ -54,7 +54,7 @@ static void pause_until(worker *self, uint64_t deadline) {
   while (!take_hurry(self) && (self->paced_at = clock_now()) < deadline) cpu_relax();
 }
 
-bool pace_may_spin(void) { return pool_busy_workers() < load_relaxed(&pool.cpus); }
+bool pace_may_spin(void) { return pool_busy_workers() < load_relaxed(&pool.cores); }
 
 bool pace_is_on(const worker *self) { return self->streak >= STREAMING_STREAK; }
 
@@ -62,7 +62,7 @@ bool pace_is_due(worker *self) {
   bool fed = self->revisit_paid || pool.submissions != self->submissions_seen;
   self->submissions_seen = pool.submissions;
   self->revisit_paid = false;
-  if (!pace_has_spare_core() || self->steps >= SHORT_TURN) return false;
+  if (!pace_has_spare_core() || load_relaxed(&self->steps) >= SHORT_TURN) return false;
   if (!fed) {
     self->streak -= self->streak > 0;
     return false;
@@ -123,7 +123,7 @@ linger_result pace_linger(worker *self, _Atomic(const void *) *next) {
       return LINGER_MORE;
     }
   }
-  if (self->spun_out || !self->steps || !pace_is_on(self)) return LINGER_LEAVE;
+  if (self->spun_out || !load_relaxed(&self->steps) || !pace_is_on(self)) return LINGER_LEAVE;
   self->current->revisiting = true;
   worker_yield(self);
   return LINGER_REVISIT;

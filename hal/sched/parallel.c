@@ -1,6 +1,8 @@
 #include "sched/parallel.h"
 
+#include "base/float_mode.h"
 #include "sched/pace.h"
+#include "sched/pool_state.h"
 
 enum { MOST_HELPERS = 255 };
 
@@ -9,49 +11,78 @@ typedef struct loop {
   size_t count;
   void (*part)(size_t index, void *arg);
   void *arg;
-  park_word helpers_left;
+  park_word helpers_out;
 } loop;
 
 typedef struct helper {
   job job;
   loop *loop;
+  atomic_bool out; /* submitted or running */
 } helper;
 
-static void run_parts(loop *shared) {
-  for (size_t index = 0; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
-    shared->part(index, shared->arg);
+static void run_part(loop *shared, size_t index) {
+  float_mode_reset();
+  shared->part(index, shared->arg);
 }
 
-static void help(job *self, worker *runner) {
-  (void)runner;
-  loop *shared = CONTAINER_OF(self, helper, job)->loop;
-  run_parts(shared);
-  if (atomic_fetch_sub(&shared->helpers_left, 1) == 1) park_wake(&shared->helpers_left);
+/* A helper has only borrowed its core, and gives it back when other jobs wait. */
+static bool must_give_way(worker *runner) { return worker_is_preempted(runner) && load_relaxed(&pool.ready_count); }
+
+static void help(job *started, worker *runner) {
+  helper *self = CONTAINER_OF(started, helper, job);
+  loop *shared = self->loop;
+  store_relaxed(&runner->in_kernel, true);
+  for (size_t index = 0; !must_give_way(runner) && (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
+    run_part(shared, index);
+  store_relaxed(&runner->in_kernel, false);
+  store_release(&self->out, false);
+  if (atomic_fetch_sub(&shared->helpers_out, 1) == 1) park_wake(&shared->helpers_out);
+}
+
+static void call_helpers(loop *shared, helper *helpers, size_t count) {
+  for (helper *each = helpers; each < helpers + count; each++) {
+    if (load_acquire(&each->out)) continue;
+    store_relaxed(&each->out, true);
+    atomic_fetch_add(&shared->helpers_out, 1);
+    if (pool_submit_to_free_core(&each->job)) continue;
+    store_relaxed(&each->out, false);
+    atomic_fetch_sub(&shared->helpers_out, 1);
+    return;
+  }
+}
+
+static void await_helpers(loop *shared, helper *helpers, size_t count) {
+  for (helper *each = helpers; each < helpers + count; each++) {
+    if (load_relaxed(&each->out) && pool_withdraw(&each->job)) atomic_fetch_sub(&shared->helpers_out, 1);
+  }
+  for (spin state = {0}; load_acquire(&shared->helpers_out) && spin_again(&state, SPIN_TIME);) {
+  }
+  for (uint32_t left = 0; (left = load_acquire(&shared->helpers_out));) {
+    thread_set_held_up(true);
+    park_while(&shared->helpers_out, left, NEVER);
+    thread_set_held_up(false);
+  }
 }
 
 void parallel_for(size_t count, void (*part)(size_t index, void *arg), void *arg) {
   loop shared = {.count = count, .part = part, .arg = arg};
   helper helpers[MOST_HELPERS];
-  job *jobs[MOST_HELPERS];
   size_t wanted = count < 2 ? 0 : MIN(MIN(count, pool_cpu_count()) - 1, MOST_HELPERS);
-  for (size_t i = 0; i < wanted; i++) {
-    helpers[i] = (helper){.job = {.run = help}, .loop = &shared};
-    jobs[i] = &helpers[i].job;
-  }
-  store_relaxed(&shared.helpers_left, (uint32_t)wanted);
+  for (size_t i = 0; i < wanted; i++)
+    helpers[i] = (helper){.job = {.run = help, .priority = JOB_HIGH}, .loop = &shared};
+  worker *caller = worker_of_thread();
+  bool was_in_kernel = caller && load_relaxed(&caller->in_kernel);
+  if (caller) store_relaxed(&caller->in_kernel, true);
+  /* A plugin may call this on a thread of the program, which keeps its own mode. */
+  float_mode callers_mode = float_mode_get();
 
   /* A core that is taken now may come free on the way, so each part looks again. */
-  size_t submitted = 0;
   for (size_t index = 0; (index = atomic_fetch_add(&shared.next, 1)) < count;) {
-    if (submitted < wanted && index + 1 < count)
-      submitted += pool_submit_to_free_cores(jobs + submitted, wanted - submitted);
-    part(index, arg);
+    if (load_relaxed(&shared.helpers_out) < wanted && index + 1 < count) call_helpers(&shared, helpers, wanted);
+    run_part(&shared, index);
   }
+  await_helpers(&shared, helpers, wanted);
 
-  uint32_t absent = (uint32_t)(wanted - submitted);
-  for (size_t i = 0; i < submitted; i++) absent += pool_withdraw(jobs[i]);
-  atomic_fetch_sub(&shared.helpers_left, absent);
-  for (spin state = {0}; load_acquire(&shared.helpers_left) && spin_again(&state, SPIN_TIME);) {
-  }
-  for (uint32_t left = 0; (left = load_acquire(&shared.helpers_left));) park_while(&shared.helpers_left, left, NEVER);
+  float_mode_write(&callers_mode);
+  if (caller) store_relaxed(&caller->in_kernel, was_in_kernel);
 }

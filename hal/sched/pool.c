@@ -1,10 +1,16 @@
-/* The ready list, and when to wake another worker for it. */
+/* Submitting jobs, when to wake another worker for them, and the start and end of the pool. */
 #include "base/clock.h"
 #include "base/cpus.h"
-#include "sched/pool_state.h"
+#include "base/keeper.h"
+#include "base/setting.h"
+#include "sched/host_code.h"
+#include "sched/ready.h"
+#include "sched/watcher.h"
 
 /* The monitor stays for a few ticks after it was last needed, so that a steady producer never has to wake it. */
 enum { MONITOR_TICKS = 4 };
+
+enum { MOST_CPU_THREADS = 8192 };
 
 struct pool pool;
 
@@ -12,23 +18,7 @@ static struct {
   pthread_mutex_t mutex;
   uint64_t holders;
   bool started;
-  thread monitor;
 } lifetime = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-
-void pool_push(job *ready, bool at_front) {
-  (at_front ? list_prepend : list_append)(&pool.ready, &ready->link);
-  ready->queued = true;
-  pool_count(&pool.ready_count, 1);
-}
-
-static job *unqueued(job *ready) {
-  list_remove(&pool.ready, &ready->link);
-  ready->queued = false;
-  pool_count(&pool.ready_count, -1);
-  return ready;
-}
-
-job *pool_pop(void) { return unqueued(CONTAINER_OF(pool.ready.first, job, link)); }
 
 park_word *pool_call_monitor(void) {
   atomic_fetch_add(&pool.monitor_calls, 1);
@@ -36,7 +26,7 @@ park_word *pool_call_monitor(void) {
 }
 
 /* Only the monitor starts threads, so that queueing stays cheap and every worker has the same affinity. */
-static park_word *add_searcher(void) {
+park_word *pool_add_searcher(void) {
   pool_count(&pool.awake, 1);
   pool.searching++;
   list_link *link = list_pop(&pool.parked);
@@ -44,7 +34,9 @@ static park_word *add_searcher(void) {
     pool.unstarted++;
     return pool_call_monitor();
   }
-  worker *woken = CONTAINER_OF(link, worker, parked_link);
+  worker *woken = CONTAINER_OF(link, worker, state_link);
+  list_append(&pool.active, link);
+  woken->busy_at_tick = false;
   woken->searching = true;
   store_release(&woken->awake, 1);
   return &woken->awake;
@@ -52,7 +44,7 @@ static park_word *add_searcher(void) {
 
 park_word *pool_recruit(uint32_t limit) {
   if (pool.searching || !load_relaxed(&pool.ready_count) || life_is_exiting()) return NULL;
-  if (pool_busy_workers() < limit) return add_searcher();
+  if (pool_busy_workers() < limit) return pool_add_searcher();
   bool ticking = pool.ticks_left > 0;
   pool.ticks_left = MONITOR_TICKS;
   return ticking ? NULL : pool_call_monitor();
@@ -61,7 +53,7 @@ park_word *pool_recruit(uint32_t limit) {
 static void submit(job *ready, uint64_t submissions) {
   lock_take(&pool.lock);
   pool.submissions += submissions;
-  pool_push(ready, ready->priority > 0);
+  ready_push(ready);
   pool_unlock(pool_recruit(pool_eager_workers()));
 }
 
@@ -72,26 +64,20 @@ void worker_hand_off(worker *self) {
   self->carried = NULL;
 }
 
-size_t pool_submit_to_free_cores(job **jobs, size_t count) {
+bool pool_submit_to_free_core(job *ready) {
   worker *caller = worker_of_thread();
-  size_t submitted = 0;
-  for (; submitted < count; submitted++) {
-    lock_take(&pool.lock);
-    uint32_t cores_taken = pool_busy_workers() + (!caller || caller->stuck);
-    if (!pool.threads || pool.stopping || cores_taken >= load_relaxed(&pool.cpus) || life_is_exiting()) {
-      pool_unlock(NULL);
-      break;
-    }
-    pool_push(jobs[submitted], true);
-    pool_unlock(add_searcher());
-  }
-  return submitted;
+  lock_take(&pool.lock);
+  uint32_t cores_taken = pool_busy_workers() + (!caller || caller->mark >= MARK_BLOCKED);
+  bool has_room = pool.threads && !pool.stopping && cores_taken < load_relaxed(&pool.cpus) && !life_is_exiting();
+  if (has_room) ready_push_first(ready);
+  pool_unlock(has_room ? pool_add_searcher() : NULL);
+  return has_room;
 }
 
 bool pool_withdraw(job *submitted) {
   lock_take(&pool.lock);
   bool queued = submitted->queued;
-  if (queued) unqueued(submitted);
+  if (queued) ready_remove(submitted);
   pool_unlock(NULL);
   return queued;
 }
@@ -108,19 +94,43 @@ void pool_reclaim_core(void) {
   pool_unlock(NULL);
 }
 
+static weir_status read_cpu_threads(uint32_t *count) {
+  return setting_count("WEIR_CPU_THREADS", MOST_CPU_THREADS, count);
+}
+
 uint32_t pool_cpu_count(void) {
   uint32_t cpus = load_relaxed(&pool.cpus);
+  if (cpus) return cpus;
+  /* A bad value is reported when the pool starts. */
+  thread_error before;
+  error_copy(&before, error_of_thread());
+  if (read_cpu_threads(&cpus) != WEIR_OK) error_copy(error_of_thread(), &before);
   return cpus ? cpus : cpus_available();
+}
+
+const char *pool_shortage(void) {
+  bool unserved = load_relaxed(&pool.short_of_threads) && load_relaxed(&pool.ready_count);
+  return unserved ? "; work is waiting for a worker, and the system refuses another thread (see ulimit -u and -v)" : "";
+}
+
+/* A watcher submits what it has woken before it lets go of an item. */
+static bool is_idle(uint64_t *out_stamp) {
+  bool watching = watchers_have_items();
+  lock_take(&pool.lock);
+  bool idle = !load_relaxed(&pool.awake) && !load_relaxed(&pool.ready_count);
+  *out_stamp = pool.submissions;
+  pool_unlock(NULL);
+  return idle && !watching;
 }
 
 static void stop_threads(void) {
   lock_take(&pool.lock);
   pool.stopping = true;
   pool_unlock(pool_call_monitor());
-  thread_join(&lifetime.monitor);
+  thread_join(&pool.monitor);
 
   lock_take(&pool.lock);
-  while (pool.parked.first) park_wake(add_searcher());
+  while (pool.parked.first) park_wake(pool_add_searcher());
   list all = pool.all;
   list retired = pool.retired;
   pool.all = pool.retired = (list){0};
@@ -133,18 +143,32 @@ static void stop_threads(void) {
   pool.stopping = false;
   store_relaxed(&pool.awake, 0);
   store_relaxed(&pool.cpus, 0);
+  store_relaxed(&pool.cores, 0);
+  store_relaxed(&pool.short_of_threads, false);
+  pool.standstill.since = 0;
   pool_unlock(NULL);
+  keeper_stop_if_alone();
 }
 
 /* With one worker the pool can run anything, so a later failure to start threads loses no work. */
 static weir_status start_threads(void) {
-  store_relaxed(&pool.cpus, cpus_available());
-  TRY(thread_start("weir-monitor", monitor_main, NULL, &lifetime.monitor));
+  cpu_mask mask;
+  cpus_of_process(&mask);
+  uint32_t cores = cpus_usable(&mask);
+  uint32_t cpus = cores;
+  TRY(read_cpu_threads(&cpus));
+  pool.has_one_core = CPU_COUNT_S(sizeof mask, mask.sets) == 1;
+  keeper_ask(is_idle);
+  host_code_start();
+  TRY(thread_start("weir-monitor", monitor_main, NULL, &pool.monitor));
   lock_take(&pool.lock);
+  store_relaxed(&pool.cpus, cpus);
+  store_relaxed(&pool.cores, MIN(cores, cpus));
+  pool.admitted = cpus;
   pool_count(&pool.awake, 1);
   pool.searching++;
   pool_unlock(NULL);
-  weir_status status = worker_start();
+  weir_status status = worker_start(thread_start);
   if (status != WEIR_OK) stop_threads();
   return status;
 }
@@ -188,4 +212,7 @@ void pool_after_fork(void) {
   lifetime.holders = 0;
   lifetime.started = false;
   worker_after_fork();
+  threads_after_fork();
+  cpus_after_fork();
+  keeper_after_fork();
 }

@@ -12,15 +12,20 @@
 typedef struct job job;
 typedef struct worker worker;
 
+enum { JOB_LOW = -1, JOB_NORMAL, JOB_HIGH };
+
 /* Something to run on a worker. Its owner submits it again only once it has started. */
 struct job {
   list_link link;
   void (*run)(job *self, worker *runner);
-  int8_t priority; /* a high one goes ahead of other jobs when it is submitted (S7) */
-  bool may_wait; /* the user code that it runs may block in Weir (C2, C3) */
+  int8_t priority; /* JOB_LOW to JOB_HIGH (S7) */
+  bool may_wait;   /* the user code that it runs may block in Weir (C2, C3) */
   bool is_stream_work;
   bool queued, revisiting;
 };
+
+/* What the monitor has found a worker to be, until its turn ends. The last two count as stuck. */
+typedef enum worker_mark { MARK_NONE, MARK_RUNNING, MARK_BLOCKED, MARK_SPINNING } worker_mark;
 
 struct worker {
   /* Its own thread's. */
@@ -29,16 +34,29 @@ struct worker {
   job *yielded;
   thread_error *error;
   uint32_t epoch;
-  uint32_t steps;  /* commands run in this turn */
-  uint32_t batch;  /* commands run since it last caught up with a producer */
-  uint32_t streak; /* short turns in a row with a producer at work */
+  _Atomic uint32_t steps; /* commands run in this turn; the monitor raises it to end the turn */
+  uint32_t batch;         /* commands run since it last caught up with a producer */
+  uint32_t streak;        /* short turns in a row with a producer at work */
   uint64_t submissions_seen, paced_at;
   bool revisit_paid, spun_out;
+  atomic_bool in_kernel; /* computing, and so not waiting for other work */
+  struct {
+    int32_t credit, credit_at_turn;
+    uint32_t calls, brief_rests;
+    uint64_t mask, entered_at, entered_at_turn, tidied_at, rested_at;
+    bool open;
+  } host; /* see host_code.h */
+
+  /* The monitor's. */
+  uint64_t cpu_time, examined_at;
 
   /* Under the pool's lock. */
-  list_link all_link, parked_link;
+  list_link all_link;
+  list_link state_link; /* among the parked, the active or the stuck */
   uint64_t turns, turns_at_tick;
-  bool searching, stuck;
+  uint32_t head_start; /* the steps that its turn began with */
+  worker_mark mark;
+  bool searching, busy_at_tick;
   park_word awake;
   thread thread;
 };
@@ -64,8 +82,8 @@ static inline void pool_continue(job *ready, worker *waker) {
   }
 }
 
-/* Submits jobs for as many cores as are free besides the caller's, and returns how many. */
-size_t pool_submit_to_free_cores(job **jobs, size_t count);
+/* Submits a job of high priority if a core is free besides the caller's. */
+bool pool_submit_to_free_core(job *ready);
 
 /* Takes back a job that has not started; false if it has. */
 bool pool_withdraw(job *submitted);
@@ -74,7 +92,11 @@ bool pool_withdraw(job *submitted);
 void pool_lend_core(void);
 void pool_reclaim_core(void);
 
+/* How many workers may compute at once. */
 uint32_t pool_cpu_count(void);
+
+/* For the end of a message: why jobs are not being served, or "". */
+const char *pool_shortage(void);
 
 #define EXIT_GRACE (250 * MILLISECOND)
 
@@ -90,6 +112,15 @@ static inline bool worker_halted(const worker *self) { return UNLIKELY(load_rela
 
 /* Called before anything that can take long, so that a woken job does not wait for it (S2). */
 void worker_hand_off(worker *self);
+
+/* Counts a command. False if the turn is over. A count of the monitor's that this overwrites comes again. */
+static inline bool worker_step(worker *self) {
+  uint32_t steps = load_relaxed(&self->steps) + 1;
+  store_relaxed(&self->steps, steps);
+  return LIKELY(steps < TURN_STEPS);
+}
+
+static inline bool worker_is_preempted(const worker *self) { return load_relaxed(&self->steps) >= TURN_STEPS; }
 
 /* The current job goes to the back of the line when it returns. */
 static inline void worker_yield(worker *self) { self->yielded = self->current; }

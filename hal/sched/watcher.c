@@ -2,7 +2,7 @@
 
 #include "sched/pace.h"
 
-static _Atomic uint32_t watchers_looking;
+static _Atomic uint32_t watchers_looking, items_watched;
 
 void watching_begin(void) { atomic_fetch_add(&watchers_looking, 1); }
 
@@ -17,6 +17,7 @@ static bool look_at_each(list *items) {
     watched *each = CONTAINER_OF(link, watched, link);
     sighting seen = each->look(each);
     if (seen != SAW_THE_END) list_append(&remaining, link);
+    if (seen == SAW_THE_END) atomic_fetch_sub(&items_watched, 1);
     moved |= seen != SAW_NOTHING;
   }
   watching_end();
@@ -68,14 +69,20 @@ void watcher_stop(watcher *self) {
 }
 
 void watcher_add(watcher *self, watched *added) {
+  atomic_fetch_add(&items_watched, 1);
   lock_take(&self->lock);
   list_append(&self->added, &added->link);
   call(self);
 }
+
+bool watchers_have_items(void) { return atomic_load(&items_watched); }
 
 void watchers_at_exit(void) {
   uint64_t deadline = clock_after(EXIT_GRACE);
   while (atomic_load(&watchers_looking) && clock_now() < deadline) park_for(100 * MICROSECOND);
 }
 
-void watchers_after_fork(void) { store_relaxed(&watchers_looking, 0); }
+void watchers_after_fork(void) {
+  store_relaxed(&watchers_looking, 0);
+  store_relaxed(&items_watched, 0);
+}

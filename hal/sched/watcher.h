@@ -30,6 +30,9 @@ void watcher_stop(watcher *self);
 
 void watcher_add(watcher *self, watched *added);
 
+/* Of any device. */
+bool watchers_have_items(void);
+
 /* A thread calls these before and after it asks a driver about work or waits there, so that an exit can wait for it to
  * come out. After watching_begin it must check life_is_exiting before it calls the driver. */
 void watching_begin(void);

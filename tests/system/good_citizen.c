@@ -44,7 +44,14 @@ TEST(H5_threads_block_asynchronous_signals) {
   start_every_kind_of_thread();
   await_library_asleep();
 
+  /* The one that is inside a host function has the program's mask. */
   thread_census census = count_threads();
+  EXPECT_EQUAL(1, census.listening);
+  EXPECT_EQUAL(UINT64_C(1) << (SIGUSR2 - 1), census.always_blocked);
+  gate_let_one_pass(&stuck);
+  await_library_asleep();
+
+  census = count_threads();
   EXPECT(census.named > 0, "no thread is named weir-*");
   pthread_sigmask(SIG_SETMASK, NULL, &mask);
   const int signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1,  SIGUSR2, SIGALRM,  SIGTERM,

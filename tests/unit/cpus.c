@@ -1,6 +1,7 @@
 #include "base/cpus.h"
 
 #include <ftw.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,5 +63,51 @@ TEST(the_affinity_mask_limits_the_cores) {
   CPU_ZERO(&mask);
   CPU_SET(core, &mask);
   EXPECT(sched_setaffinity(0, sizeof mask, &mask) == 0, "cannot set the affinity mask");
+  cpus_after_fork();
   EXPECT_EQUAL(1, cpus_available());
+}
+
+static int count_cores(void) {
+  cpu_mask mask;
+  cpus_of_process(&mask);
+  return CPU_COUNT_S(sizeof mask, mask.sets);
+}
+
+/* As if that had happened before the library was loaded. */
+static void start_pinned(void) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  EXPECT(sched_setaffinity(0, sizeof one, &one) == 0, "cannot set the affinity mask");
+  cpus_after_fork();
+}
+
+static void *sleep_on(void *unused) {
+  pause();
+  return unused;
+}
+
+TEST(H6_cores_of_other_threads_count) {
+  pthread_t other;
+  int all = count_cores();
+  EXPECT_EQUAL(0, pthread_create(&other, NULL, sleep_on, NULL));
+  start_pinned();
+  EXPECT_EQUAL(all, count_cores());
+}
+
+/* An OpenMP runtime whose places have two cores each, from 5000 on. */
+static int places;
+int omp_get_num_places(void);
+int omp_get_place_num_procs(int place);
+void omp_get_place_proc_ids(int place, int *out_ids);
+int omp_get_num_places(void) { return places; }
+int omp_get_place_num_procs(int place) { return place < places ? 2 : 0; }
+void omp_get_place_proc_ids(int place, int *out_ids) {
+  for (int i = 0; i < 2; i++) out_ids[i] = 5000 + 2 * place + i;
+}
+
+TEST(H6_places_of_openmp_count) {
+  start_pinned();
+  places = 3;
+  EXPECT_EQUAL(1 + 2 * 3, count_cores());
 }

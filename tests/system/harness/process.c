@@ -71,6 +71,8 @@ void limit_cores(int count) {
   EXPECT_EQUAL(0, sched_getaffinity(0, sizeof cores, &cores));
   for (int core = 0; CPU_COUNT(&cores) > count; core++) CPU_CLR(core, &cores);
   EXPECT_EQUAL(0, sched_setaffinity(0, sizeof cores, &cores));
+  pid_t child = fork();
+  if (child != 0) _exit(exit_code_of(child));
 }
 
 static const char *field_of(const char *status, const char *label) {
@@ -94,7 +96,9 @@ static void count_thread(thread_census *census, const char *id) {
   census->awake += *field_of(status, "\nState:\t") != 'S';
   census->switches += strtoull(field_of(status, "\nvoluntary_ctxt_switches:"), NULL, 10);
   census->switches += strtoull(field_of(status, "\nnonvoluntary_ctxt_switches:"), NULL, 10);
-  census->always_blocked &= strtoull(field_of(status, "\nSigBlk:"), NULL, 16);
+  uint64_t blocked = strtoull(field_of(status, "\nSigBlk:"), NULL, 16);
+  census->always_blocked &= blocked;
+  census->listening += !(blocked >> (SIGTERM - 1) & 1);
 }
 
 thread_census count_threads(void) {

@@ -32,13 +32,14 @@ void redirect(int descriptor, const char *path);
 pthread_t start_thread(void *(*body)(void *), void *arg);
 _Noreturn void *wait_forever(void *unused);
 
-/* Leaves this thread, and those that it starts, at most `count` cores. */
+/* The rest of the test runs in a process that has at most `count` cores from its start, as under taskset. */
 void limit_cores(int count);
 
 typedef struct thread_census {
   int all;
   int named;               /* weir-*; the rest of the fields are about these */
   int awake;               /* not sleeping */
+  int listening;           /* not blocking SIGTERM */
   uint64_t switches;       /* context switches, in all */
   uint64_t always_blocked; /* the signals that each of them blocks, signal 1 in bit 0 */
 } thread_census;

@@ -62,6 +62,14 @@ weir_status launch_one_group(weir_stream stream, weir_kernel kernel) {
   return weir_launch(stream, kernel, &grid, NULL, 0);
 }
 
+void launch_function(weir_stream stream, weir_status (*body)(const weir_cpu_work *work), uint32_t groups) {
+  static weir_kernel forward;
+  if (!forward.id) forward = kernel_of(load_module(select_device("cpu"), "kernels"), "forward");
+  weir_grid grid = weir_grid_1d(groups, 1);
+  weir_arg arg = weir_arg_value((const void *)&body, sizeof body);
+  OK(weir_launch(stream, forward, &grid, &arg, 1));
+}
+
 weir_event hold_stream(weir_stream stream) {
   weir_event hold = new_event();
   OK(weir_event_hold(hold));

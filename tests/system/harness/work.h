@@ -3,6 +3,7 @@
 #define SYSTEM_HARNESS_WORK_H
 
 #include <semaphore.h>
+#include <weir/cpu_kernel.h>
 #include <weir/weir.h>
 
 weir_device select_device(const char *selector);
@@ -17,6 +18,9 @@ weir_kernel kernel_of(weir_module module, const char *name);
 /* A kernel of the fixture plugin, which accepts any image and name. */
 weir_kernel any_kernel(weir_device device);
 weir_status launch_one_group(weir_stream stream, weir_kernel kernel);
+
+/* Runs `body` as a kernel of `groups` groups, on a stream of the first cpu device. */
+void launch_function(weir_stream stream, weir_status (*body)(const weir_cpu_work *work), uint32_t groups);
 
 /* Makes `stream` wait until the event that it returns is signalled. */
 weir_event hold_stream(weir_stream stream);

@@ -1,0 +1,57 @@
+/* The state of a worker around the program's own code: the program's signal mask for it (H5), and the worker's own mask
+ * and cores afterwards (H6).
+ *
+ * Each change is a system call. So only the first few calls after a sleep get the mask one by one; then it stays until
+ * the worker sleeps again, and is brought up to date now and then. */
+#ifndef SCHED_HOST_CODE_H
+#define SCHED_HOST_CODE_H
+
+#include "sched/pool.h"
+
+/* How many more threads that queue host code are to show their signal mask. Seldom written. */
+struct host_code_demand {
+  _Alignas(CACHE_LINE) _Atomic int32_t masks;
+};
+extern struct host_code_demand host_code_demand INTERNAL;
+
+COLD void host_code_learn_mask(void);
+
+/* Called before host code is queued. */
+static inline void host_code_announce(void) {
+  if (UNLIKELY(load_relaxed(&host_code_demand.masks) > 0)) host_code_learn_mask();
+}
+
+/* True if one call of host code may run as things are. Otherwise it must be between the next two. */
+static inline bool host_code_is_admitted(worker *self) { return LIKELY(--self->host.credit >= 0); }
+
+COLD void host_code_enter(worker *self);
+COLD void host_code_leave(worker *self);
+
+/* True if host_code_leave must follow the call. */
+static inline bool host_code_begin(worker *self) {
+  if (host_code_is_admitted(self)) return false;
+  host_code_enter(self);
+  return true;
+}
+
+COLD void host_code_call_back_guarded(worker *self, weir_callback callback, weir_status status, void *arg);
+
+static inline void host_code_call_back(worker *self, weir_callback callback, weir_status status, void *arg) {
+  if (host_code_is_admitted(self)) {
+    callback(status, arg);
+  } else {
+    host_code_call_back_guarded(self, callback, status, arg);
+  }
+}
+
+/* The pool has started. */
+void host_code_start(void);
+
+/* A worker that never sleeps does not keep the program's mask for work that has no host code. */
+void host_code_after_full_turn(worker *self);
+
+/* The worker is about to sleep, or to stop for good. The first may do some of the sleeping. */
+void host_code_rest(worker *self);
+void host_code_finish(worker *self);
+
+#endif
