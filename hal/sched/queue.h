@@ -153,7 +153,7 @@ HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner)
   self->read = (command *)(void *)((char *)current + (type->size ? type->size : ((sized_command *)current)->size));
   timeline_advance(self->progress, load_relaxed(&self->progress->reached) + 1, runner);
   runner->batch++;
-  if (LIKELY(++runner->steps < TURN_STEPS)) return true;
+  if (worker_step(runner)) return true;
   worker_yield(runner);
   return false;
 }
