@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/sized.h"
 #include "core/argument.h"
 #include "core/driver.h"
@@ -51,8 +52,13 @@ HOT_INLINE weir_status launch_queued(device *owner, void *native, const launch_c
 }
 
 static weir_status run_launch(queue *owner, command *header, worker *runner) {
-  (void)runner;
-  return launch_queued(stream_of_queue(owner)->device, NULL, (launch_command *)header);
+  device *target = stream_of_queue(owner)->device;
+  float_mode_reset();
+  /* The driver of another kind of device may spin while it waits. */
+  store_relaxed(&runner->in_kernel, target->info.kind == WEIR_DEVICE_CPU);
+  weir_status status = launch_queued(target, NULL, (launch_command *)header);
+  store_relaxed(&runner->in_kernel, false);
+  return status;
 }
 
 static weir_status submit_launch(queue *owner, command *header, worker *runner) {
