@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "core/native.h"
 #include "core/observation.h"
+#include "sched/host_code.h"
 #include "sched/wait.h"
 
 static buffer *buffer_of_errand(errand *disposal) { return CONTAINER_OF(disposal, buffer, resource.disposal); }
@@ -25,7 +26,6 @@ static void note_disposal(const buffer *self) {
 }
 
 static void dispose(errand *disposal, worker *runner) {
-  (void)runner;
   buffer *self = buffer_of_errand(disposal);
   if (observing()) note_disposal(self);
   return_chunk(self);
@@ -33,7 +33,7 @@ static void dispose(errand *disposal, worker *runner) {
   if (self->sheds) memory_shed(buffer_heap(self));
   if (self->wrapped) allocation_unwrap(&self->own);
   if (self->wrapped && self->own.place.device) atomic_fetch_sub(&self->resource.device->unwrapping, 1);
-  if (self->on_release) self->on_release(WEIR_OK, self->release_arg);
+  if (self->on_release) host_code_call_back(runner, self->on_release, WEIR_OK, self->release_arg);
 }
 
 static void give_back(errand *disposal) {
