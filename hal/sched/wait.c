@@ -136,7 +136,7 @@ weir_status wait_error(weir_status status, timeline *line) {
   const char *why = status == WEIR_NOT_READY        ? "not done yet"
                     : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
                                                     : "the process is exiting, so this will never be done";
-  return error_set(status, "%s: %s", why, buffer);
+  return error_set(status, "%s: %s%s", why, buffer, pool_shortage());
 }
 
 weir_status wait_once(point at, uint64_t timeout) {
