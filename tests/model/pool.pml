@@ -1,13 +1,19 @@
-/* The worker pool: hal/sched/pool.c, worker.c, monitor.c, and the searching in pace.c. Names are the code's.
+/* The worker pool: hal/sched/pool.c, worker.c, monitor.c, stuck.c, and the searching in pace.c. Names are the code's.
  *
  * Three jobs must all run. SLEEPER blocks its worker until LAST has run. WAKER wakes LAST, and may then block for it
  * too. Anything under the pool's lock is one step; a futex's wake-up is a later step. Every timer and every choice
  * that pacing makes may go either way. A lost wake-up shows as a state in which nothing can move, or in which only
- * the monitor does. Left out: shutdown, exit and fork. Each NO_ switch takes one step of the protocol away. */
-#ifdef ONE_CORE
+ * the monitor does. A worker that stays in one turn may seem to run at first, and is found stuck later; kernels that
+ * run for long end by themselves, as any job does. With SURGE, the monitor may once admit a worker too many, and once
+ * take a stuck one for running again. Left out: shutdown, exit and fork. Each NO_ switch takes one step of the protocol
+ * away. */
+#if defined(ONE_CORE) || defined(SURGE)
 #define CPUS 1
 #else
 #define CPUS 2
+#endif
+#ifdef SURGE
+#define TWO_WORKERS
 #endif
 #ifdef TWO_WORKERS /* and so only one job that blocks */
 #define WORKERS 2
@@ -24,10 +30,11 @@
 #define LAST 4
 
 byte ready, done; /* sets of jobs: any order of the ready list is allowed for */
-byte awake = 1, searching = 1, stuck, lenders, ticks_left, unstarted, threads = 1;
+byte awake = 1, searching = 1, stuck, lenders, ticks_left, unstarted, threads = 1, admitted = CPUS;
 bool called; /* monitor_calls differs from what the monitor read */
 byte parked[WORKERS], parked_count;
 bool alive[WORKERS], is_awake[WORKERS], is_searching[WORKERS], is_stuck[WORKERS], turned[WORKERS];
+bool is_running[WORKERS], suspect[WORKERS]; /* MARK_RUNNING; and in the same turn as when the survey began */
 bool asleep[WORKERS + 1]; /* in the kernel */
 byte vain_ticks;
 
@@ -73,6 +80,10 @@ inline submit(job) { d_step { ready = ready | job; recruit(eager_workers) }; wak
 
 inline set_searching(now) {
   searching = searching + now - is_searching[me]; stuck = stuck - is_stuck[me];
+  lenders = lenders - is_running[me]; is_running[me] = false;
+#ifndef NO_CHECK_OF_TURNS
+  suspect[me] = false;
+#endif
   is_searching[me] = now; is_stuck[me] = false; turned[me] = !now
 }
 
@@ -101,7 +112,7 @@ look: /* with the lock */
     if
     :: CPUS > 1 && ready && !paced -> /* pace_is_due */
       if :: may_spin -> set_searching(true); paced = true; goto spin :: else -> goto sleep fi
-    :: ready && busy_workers <= CPUS ->
+    :: ready && busy_workers <= admitted ->
       set_searching(false);
       if :: take(SLEEPER) :: take(WAKER) :: take(LAST) fi;
       ready = ready & ~job; vain_ticks = 0; spun_out = false; paced = false;
@@ -110,7 +121,7 @@ look: /* with the lock */
 #endif
       goto take_turn
     :: !ready && !spun_out && may_spin -> set_searching(true); paced = false; goto spin
-    :: (ready && busy_workers > CPUS) || (!ready && (spun_out || !may_spin)) ->
+    :: (ready && busy_workers > admitted) || (!ready && (spun_out || !may_spin)) ->
 sleep:
       set_searching(false); awake--; is_awake[me] = false; turned[me] = false; spun_out = false; paced = false;
       parked[parked_count] = me; parked_count++;
@@ -181,26 +192,60 @@ take_turn:
   goto find_job
 }
 
-inline mark_stuck_workers() {
+inline find_suspects() {
   for (i : 0 .. WORKERS - 1) {
-#ifndef NO_STUCK_MARK
-    if :: is_awake[i] && !is_searching[i] && !is_stuck[i] && !turned[i] -> is_stuck[i] = true; stuck++ :: else fi;
-#endif
+    suspect[i] = ready && is_awake[i] && !is_searching[i] && (is_stuck[i] || !turned[i]);
     turned[i] = false
+  };
+  i = 0
+}
+
+inline mark_suspects() {
+  for (i : 0 .. WORKERS - 1) {
+    assert(!suspect[i] || (is_awake[i] && !is_searching[i]));
+    if
+    :: suspect[i] && !is_stuck[i] ->
+      if
+      :: CPUS > 1 && !is_running[i] -> is_running[i] = true; lenders++
+#ifdef NO_STUCK_MARK
+      :: else
+#else
+      :: lenders = lenders - is_running[i]; is_running[i] = false; is_stuck[i] = true; stuck++
+#endif
+      fi
+    :: suspect[i] && is_stuck[i] ->
+      if
+#ifdef SURGE
+      :: may_unmark -> may_unmark = false; is_stuck[i] = false; stuck--; is_running[i] = true; lenders++
+#endif
+      :: skip
+      fi
+    :: else
+    fi;
+    suspect[i] = false
   };
   i = 0
 }
 
 active proctype monitor() {
   byte to_wake = NOBODY, to_start, i;
-  bool due, timed, may_fail = true;
+  bool due, timed, may_fail = true, may_surge = true, may_unmark = true;
   do
-  :: atomic {
+  :: atomic { if :: ticks_left && due -> d_step { find_suspects() } :: else -> due = false fi };
+    atomic { /* the lock was dropped for the survey */
       if
-      :: ticks_left && due ->
-        d_step { mark_stuck_workers() };
-        if :: true -> recruit(CPUS) :: true -> recruit(eager_workers) fi;
-        ticks_left--
+      :: due ->
+        mark_suspects();
+        admitted = CPUS;
+        if
+#ifdef SURGE
+        :: may_surge && ready -> /* the ticks go on */
+          may_surge = false; admitted++;
+          if :: busy_workers < admitted -> add_searcher() :: skip fi;
+          recruit(CPUS)
+#endif
+        :: if :: true -> recruit(CPUS) :: true -> recruit(eager_workers) fi; ticks_left--
+        fi
       :: else
       fi;
       due = false; called = false; timed = ticks_left > 0; to_start = unstarted; unstarted = 0
@@ -235,7 +280,7 @@ end_asleep:
         :: !asleep[MONITOR]
         :: timed && timeout ->
           asleep[MONITOR] = false; due = true; vain_ticks = (ready -> vain_ticks + 1 : 0);
-          assert(vain_ticks < 5)
+          assert(vain_ticks < 7)
         fi;
         timed = false
       }

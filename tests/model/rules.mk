@@ -2,7 +2,7 @@
 # `make model-pool-LARGE` is two cores and three workers together, in 8 million states and about 1 GB.
 
 model_switches = $(sort $(shell grep -oE '\bNO_[A-Z_]+' tests/model/$(1).pml))
-MODEL_RUNS := $(addprefix model-pool-,ONE_CORE TWO_WORKERS $(call model_switches,pool)) \
+MODEL_RUNS := $(addprefix model-pool-,ONE_CORE TWO_WORKERS SURGE $(call model_switches,pool)) \
   $(addprefix model-queue-,ALL_STEPS $(call model_switches,queue))
 
 .PHONY: test-model model-pool-LARGE $(MODEL_RUNS)
