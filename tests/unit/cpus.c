@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/census.h"
 #include "base/compiler.h"
 #include "support/test.h"
 
@@ -54,16 +55,27 @@ TEST_ROWS(the_cgroup_quota_limits_the_cores, COUNT_OF(layouts)) {
   EXPECT_EQUAL(layouts[row].expected, cores);
 }
 
+static void pin(pid_t id, void *core) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(*(int *)core, &one);
+  EXPECT(sched_setaffinity(id, sizeof one, &one) == 0, "cannot set the affinity mask");
+}
+
+/* As if that had happened before the library was loaded. A sanitizer has a thread of its own. */
+static void start_pinned(bool every_thread) {
+  int core = sched_getcpu();
+  pin(0, &core);
+  if (every_thread) census_each(pin, &core);
+  cpus_after_fork();
+}
+
 TEST(the_affinity_mask_limits_the_cores) {
   cpu_set_t mask;
   EXPECT(sched_getaffinity(0, sizeof mask, &mask) == 0, "cannot read the affinity mask");
   uint32_t quota = cpus_in_quota("/proc/self/cgroup", "/sys/fs/cgroup");
   EXPECT_EQUAL(MIN((uint32_t)CPU_COUNT(&mask), quota), cpus_available());
-  int core = sched_getcpu();
-  CPU_ZERO(&mask);
-  CPU_SET(core, &mask);
-  EXPECT(sched_setaffinity(0, sizeof mask, &mask) == 0, "cannot set the affinity mask");
-  cpus_after_fork();
+  start_pinned(true);
   EXPECT_EQUAL(1, cpus_available());
 }
 
@@ -71,15 +83,6 @@ static int count_cores(void) {
   cpu_mask mask;
   cpus_of_process(&mask);
   return CPU_COUNT_S(sizeof mask, mask.sets);
-}
-
-/* As if that had happened before the library was loaded. */
-static void start_pinned(void) {
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(sched_getcpu(), &one);
-  EXPECT(sched_setaffinity(0, sizeof one, &one) == 0, "cannot set the affinity mask");
-  cpus_after_fork();
 }
 
 static void *sleep_on(void *unused) {
@@ -91,7 +94,7 @@ TEST(H6_cores_of_other_threads_count) {
   pthread_t other;
   int all = count_cores();
   EXPECT_EQUAL(0, pthread_create(&other, NULL, sleep_on, NULL));
-  start_pinned();
+  start_pinned(false);
   EXPECT_EQUAL(all, count_cores());
 }
 
@@ -107,7 +110,7 @@ void omp_get_place_proc_ids(int place, int *out_ids) {
 }
 
 TEST(H6_places_of_openmp_count) {
-  start_pinned();
+  start_pinned(true);
   places = 3;
   EXPECT_EQUAL(1 + 2 * 3, count_cores());
 }
