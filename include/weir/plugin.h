@@ -38,10 +38,11 @@ typedef struct weir_host {
   weir_status (*library_open)(const char *path, void **out_library);
   void (*library_close)(void *library);
 
-  /* Runs `part(i, arg)` for each i below `count`, on this thread and on idle cores, and returns when all are done. */
+  /* Runs `part(i, arg)` for each i below `count`, on this thread and on idle cores, and returns when all are done.
+   * Each part starts in the default floating-point mode, and the caller gets its own back. */
   void (*parallel_for)(size_t count, void (*part)(size_t index, void *arg), void *arg);
 
-  /* The cores that this process may use. */
+  /* How many threads should compute at once: the cores that this process may use, or $WEIR_CPU_THREADS. */
   uint32_t (*cpu_count)(void);
 } weir_host;
 

@@ -1,4 +1,5 @@
-/* Host code in a stream. It runs on the threads of the library, with no lock held. */
+/* Host code in a stream. It runs on the threads of the library, with no lock held, and with the signal mask of the
+ * program (H5). */
 #ifndef WEIR_TASK_H
 #define WEIR_TASK_H
 
