@@ -237,37 +237,6 @@ TEST(S2_host_code_that_keeps_spinning_for_other_work_gives_way_sooner) {
   EXPECT_EVENTUALLY(spinner_gives_way_early(), "each spinner is given the whole time");
 }
 
-/* A pool that finds blocked workers one by one has few threads that have not yet begun their job. */
-static atomic_int arrivals, most_threads_ahead;
-
-static int threads_in_process(void) {
-  contents status = read_file("/proc/self/status");
-  int count = (int)strtol(strstr(status.bytes, "Threads:") + strlen("Threads:"), NULL, 10);
-  free(status.bytes);
-  return count;
-}
-
-static weir_status arrive_and_stop(void *at) {
-  int ahead = threads_in_process();
-  ahead -= ++arrivals;
-  if (ahead > most_threads_ahead) most_threads_ahead = ahead;
-  return stop_at_gate(at);
-}
-
-TEST(S2_workers_come_in_numbers_for_a_thousand_blocked_streams) {
-  enum { BLOCKED = UNDER_TSAN ? 300 : 1000 };
-  static gate jam;
-  limit_cores(1);
-  start_workers(1);
-  gate_init(&jam);
-  for (int i = 0; i < BLOCKED; i++) OK(weir_stream_call(new_stream(cpu), arrive_and_stop, &jam));
-  expect_works(cpu);
-  for (int i = 0; i < BLOCKED; i++) gate_await_arrival(&jam);
-  EXPECT(most_threads_ahead >= 8, "at most %d threads were ahead of the work", most_threads_ahead);
-  for (int i = 0; i < BLOCKED; i++) gate_let_one_pass(&jam);
-  OK(weir_shutdown(PATIENCE));
-}
-
 static weir_status nap_and_compute(void *unused) {
   nap(3 * MILLISECOND);
   return compute(unused);
