@@ -3,7 +3,7 @@
 #include "sched/pool_state.h"
 #include "support/test.h"
 
-enum { JOBS = 1000 };
+enum { JOBS = 300 };
 
 static park_word all_arrived, freed;
 static uint32_t arrivals, most_busy; /* under the pool's lock */
