@@ -1,5 +1,5 @@
 # `make test-model` checks the scheduler's models with spin: as they are, and with each NO_ switch that they have.
-# `make model-pool-LARGE` is two cores and three workers together, in 8 million states and about 1 GB.
+# `make model-pool-LARGE` is two cores and three workers together, in 15 million states and about 1.5 GB.
 
 model_switches = $(sort $(shell grep -oE '\bNO_[A-Z_]+' tests/model/$(1).pml))
 MODEL_RUNS := $(addprefix model-pool-,ONE_CORE TWO_WORKERS SURGE $(call model_switches,pool)) \
