@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/cancel.h"
 #include "base/census.h"
 #include "base/clock.h"
 #include "base/cpus.h"
@@ -48,7 +49,7 @@ static void *thread_main(void *arg) {
   pthread_setname_np(pthread_self(), self->name);
   float_mode_reset();
   park_while(&self->placed, 0, NEVER);
-  self->run(self->arg);
+  UNCANCELLED(self->run(self->arg));
   if (this_thread) atomic_fetch_sub(&running, 1);
   this_thread = NULL;
   return NULL;
@@ -99,7 +100,7 @@ weir_status thread_start_beside(const char *name, void (*run)(void *arg), void *
   return start(out_thread);
 }
 
-void thread_join(thread *started) { pthread_join(started->handle, NULL); }
+void thread_join(thread *started) { UNCANCELLED(pthread_join(started->handle, NULL)); }
 
 /* By id, which unlike a handle is safe to use when its thread has been joined. */
 void thread_share_cores(const thread *self, const thread *model) {

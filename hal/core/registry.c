@@ -1,6 +1,7 @@
 /* Looking at every stream: the list, the dump, the counts, and the sync of a whole device. */
 #include <weir/registry.h>
 
+#include "base/cancel.h"
 #include "base/sized.h"
 #include "core/buffer.h"
 #include "core/event.h"
@@ -43,7 +44,7 @@ static weir_status dump(void (*write_line)(const char *line, void *arg), void *a
       text_add(&line, "; failed with %s: ", weir_status_name(failed->status));
       text_add_line(&line, failed->message);
     }
-    write_line(buffer, arg);
+    UNCANCELLED(write_line(buffer, arg));
   }
   roster_view_free(&view);
   return WEIR_OK;
@@ -85,8 +86,8 @@ static weir_status sync_streams(device *owner, const roster_view *view, uint64_t
   if (observing()) observe_ended_seen();
   digest failures;
   digest_begin(&failures);
-  for (size_t i = 0; i < view->count; i++)
-    digest_add(&failures, point_failure(end_of(&view->entries[i])), !view->entries[i].id);
+  for (const roster_entry *each = view->entries; each < view->entries + view->count; each++)
+    digest_add(&failures, each->id ? point_failure(end_of(each)) : stream_unseen_failure(each->stream), !each->id);
   device_take_unseen(owner, &failures);
   if (!failures.count) digest_add(&failures, load_acquire(&owner->lost), false);
   return digest_report(&failures);

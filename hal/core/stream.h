@@ -5,7 +5,7 @@
 
 #include <weir/stream.h>
 
-#include "core/use.h"
+#include "core/history.h"
 #include "sched/queue.h"
 
 typedef struct callback_queue {
@@ -30,6 +30,7 @@ typedef struct stream {
   refcount open_queues;
   bool synchronous;
   list_link roster_link;
+  uint64_t id; /* the handle that it had, which outlasts a destroy */
   uint64_t number, device_id, flags, max_pending;
   const backend *backend; /* with the index, names the device after it is closed */
   uint32_t device_index;
@@ -95,8 +96,24 @@ static inline uint64_t stream_pending_work(stream *self) {
 
 static inline bool stream_has_work(stream *self) { return stream_pending_work(self) || stream_pending_callbacks(self); }
 
-HOT_INLINE void stream_mark_use(stream *self, use *marked, uint64_t count, weir_access access) {
-  use_mark(marked, count, (doubts){load_relaxed(&self->work.unsure), load_relaxed(&self->after_communication)}, access);
+HOT_INLINE doubts stream_doubts(stream *self) {
+  return (doubts){load_relaxed(&self->work.unsure), load_relaxed(&self->after_communication)};
+}
+
+/* These are called with the lock, once the command that has `count` is sure to be queued. */
+HOT_INLINE void stream_mark_read(stream *self, use *marked, uint64_t count) {
+  marked->doubts = stream_doubts(self);
+  history_read(marked, count);
+}
+
+HOT_INLINE void stream_mark_write(stream *self, use *marked, uint64_t count, span bytes, write_kind kind) {
+  marked->doubts = stream_doubts(self);
+  history_write(marked, count, bytes, kind);
+}
+
+HOT_INLINE void stream_mark_declared(stream *self, use *marked, uint64_t count, span bytes, weir_access access) {
+  if (access == WEIR_READ) stream_mark_read(self, marked, count);
+  if (access != WEIR_READ) stream_mark_write(self, marked, count, bytes, WRITE_DECLARED);
 }
 
 /* The failure that the stream has reached, or NULL. */
@@ -118,6 +135,18 @@ void stream_close(stream *self);
 
 /* Fails the stream from its first command that has not started. */
 void stream_cancel(stream *self, failure *cause);
+
+/* Fails `line`, which is one of the stream's timelines, from `count` on, because it waited for work that failed. */
+COLD void stream_inherit(stream *self, timeline *line, uint64_t count, failure *cause);
+
+/* The same for the command that the stream's queue is running. `cause` may be NULL. */
+HOT_INLINE void stream_inherit_in_queue(queue *work, failure *cause) {
+  if (LIKELY(!cause)) return;
+  stream_inherit(stream_of_queue(work), work->progress, load_relaxed(&work->progress->reached) + 1, cause);
+}
+
+/* The failure of a stream that is destroyed and done, unless the program knows of it or lost nothing by it (F5). */
+failure *stream_unseen_failure(stream *self);
 
 /* Puts the stream's name in front of the thread's message. */
 weir_status stream_error(stream *self, weir_status status);

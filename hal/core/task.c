@@ -7,6 +7,7 @@
 #include "core/callback.h"
 #include "core/driver.h"
 #include "core/enqueue.h"
+#include "core/guard.h"
 #include "core/observation.h"
 #include "sched/host_code.h"
 
@@ -31,7 +32,8 @@ static weir_status run_call(queue *owner, command *header, worker *runner) {
   return LIKELY(status == WEIR_OK) ? WEIR_OK : error_adopt(status);
 }
 
-static const command_type call_type = {.name = "host function", .run = run_call, .size = sizeof(call_command)};
+static const command_type call_type = {
+    .name = "host function", .run = run_call, .runs_host_code = true, .size = sizeof(call_command)};
 
 COLD static void note_call(stream *on) {
   if (observers.trace || note_origin().line) note_operation(on, (observed_operation){.kind = call_type.name});
@@ -80,7 +82,19 @@ static weir_status run_task(queue *owner, command *header, worker *runner) {
   return task_outcome(self, status);
 }
 
-static const command_type task_type = {.name = "task", .run = run_task};
+static const command_type task_type = {.name = "task", .run = run_task, .runs_host_code = true};
+
+static weir_status call_task(queue *owner, command *header, int64_t *out_stray_offset) {
+  (void)out_stray_offset;
+  return run_task(owner, header, worker_of_thread());
+}
+
+static weir_status run_guarded_task(queue *owner, command *header, worker *runner) {
+  return guard_run(owner, header, runner,
+                   &(guarded_work){task_type.name, ((task_command *)header)->name, call_task, 0});
+}
+
+static const command_type guarded_task_type = {.name = "task", .run = run_guarded_task, .runs_host_code = true};
 
 static const command_type native_task_type;
 
@@ -105,7 +119,8 @@ static weir_status submit_native_task(queue *owner, command *header, worker *run
   return status;
 }
 
-static const command_type native_task_type = {.name = "native task", .submit = submit_native_task};
+static const command_type native_task_type = {
+    .name = "native task", .submit = submit_native_task, .runs_host_code = true};
 
 static weir_status check_native_task(const device *owner) {
   TRY(device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues"));
@@ -135,6 +150,8 @@ static weir_status submit(weir_stream handle, const weir_task *given, const void
   if (status != WEIR_OK) return stream_unlock(self, status);
 
   size_t size = round_up(sizeof(task_command) + name_length + 1, sizeof(command));
+  bool observed = observing();
+  if (UNLIKELY(observed)) size += guard_room(task.buffer_count);
   task_command *queued = queue_reserve(&self->work, size);
   queue *callbacks = queued && task.cleanup ? callback_write(self, enqueue_count(self), task.cleanup, task.arg) : NULL;
   if (!queued || (task.cleanup && !callbacks)) return enqueue_no_memory(self);
@@ -145,13 +162,17 @@ static weir_status submit(weir_stream handle, const weir_task *given, const void
   memcpy(queued->name, name_length ? task.name : "", name_length + 1);
   enqueue_unsure(self);
   arguments_mark(self, task.buffers, task.buffer_count, uses);
-  if (observing())
+  const command_type *type = task.host_fn ? &task_type : &native_task_type;
+  if (UNLIKELY(observed)) {
     note_arguments(self, (observed_operation){.kind = "task", .name = task.name, .site = site}, task.buffers,
                    task.buffer_count, uses);
+    guard_write(&queued->header, site, task.buffers, task.buffer_count, uses, true);
+    if (observers.check && task.host_fn) type = &guarded_task_type;
+  }
 
   job *woken = callbacks ? queue_commit(callbacks, &callback_type, callback_type.size) : NULL;
   self->room -= callbacks != NULL;
-  status = enqueue_commit_work(self, task.host_fn ? &task_type : &native_task_type, size, callbacks != NULL);
+  status = enqueue_commit_work(self, type, size, callbacks != NULL);
   if (woken) pool_submit(woken);
   return status;
 }

@@ -26,8 +26,10 @@ weir_status wait_for(wait_scope *scope, point at);
 /* The same with a time of its own in place of the scope's. */
 weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
 
+void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg));
+
 static inline void wait_end(wait_scope *scope) {
-  if (scope->begun && scope->hooks.after) scope->hooks.after(scope->token, scope->hooks.arg);
+  if (scope->begun && scope->hooks.after) wait_call_after_hook(scope->token, scope->hooks.arg, scope->hooks.after);
 }
 
 /* Sets the message for a wait on `line` that ended with `status`, and says what is in the way (R1). */
@@ -37,6 +39,15 @@ COLD weir_status wait_error(weir_status status, timeline *line);
 weir_status wait_once(point at, uint64_t timeout);
 
 bool wait_would_deadlock(void);
+
+struct job;
+
+/* Not zero if the code that the job runs is asleep in a wait, and different for each wait. `out_awaited`, if not NULL,
+ * then gets the timeline, retained. The job is only compared. */
+uint64_t wait_of_job(const struct job *asleep, timeline **out_awaited);
+
+/* The hold that must be signalled before that code can go on, retained; or NULL. */
+timeline *hold_ahead_of_job(const struct job *asleep);
 
 /* Ends every wait, now that the process is exiting. */
 void waits_at_exit(void);

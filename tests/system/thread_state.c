@@ -55,9 +55,10 @@ static void *open_in_spoilt_mode(void *unused) {
 }
 
 /* The opener, a host function and each kernel all leave the mode changed. */
-TEST_ROWS(H6_kernel_has_the_default_float_mode, 2 * MODES) {
+TEST_ROWS(H6_kernel_has_the_default_float_mode, 3 * MODES) {
   mode = row % MODES;
-  setenv("WEIR_CPU_THREADS", row < MODES ? "1" : "3", 1);
+  setenv("WEIR_CPU_THREADS", row / MODES == 1 ? "3" : "1", 1);
+  if (row / MODES == 2) setenv("WEIR_CHECK", "1", 1);
   pthread_join(start_thread(open_in_spoilt_mode, NULL), NULL);
   weir_stream stream = new_stream(select_device("cpu"));
   for (int i = 0; i < 40; i++) {
