@@ -65,7 +65,7 @@ TEST_ROWS(H6_kernel_has_the_default_float_mode, 3 * MODES) {
     launch_function(stream, checking_kernel, i % 4 < 2 ? 1 : 64);
     if (i % 3 == 0) OK(weir_stream_call(stream, spoiling_function, NULL));
   }
-  OK(weir_stream_sync(stream, PATIENCE));
+  OK(weir_shutdown(PATIENCE));
   EXPECT(runs > 40, "the kernel ran %d times", runs);
   EXPECT_EQUAL(0, wrong_runs);
 }
