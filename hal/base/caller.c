@@ -17,6 +17,6 @@ void caller_restore(const caller_state *saved) {
     sched_setaffinity(0, sizeof saved->cores, saved->cores);
   }
   pthread_sigmask(SIG_SETMASK, &saved->blocked, NULL);
-  float_mode_set(saved->floats);
+  float_mode_write(&saved->floats);
   cancel_restore(&saved->cancel_state);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/sized.h"
 #include "core/argument.h"
 #include "core/driver.h"
@@ -56,9 +57,20 @@ HOT_INLINE weir_status launch_queued(device *owner, void *native, const launch_c
   return call_driver(owner, native, self->kernel, &self->grid, args, self->arg_count);
 }
 
+HOT_INLINE void begin_kernel(worker *runner, const device *target) {
+  float_mode_reset();
+  /* The driver of another kind of device may spin while it waits. */
+  store_relaxed(&runner->in_kernel, target->info.kind == WEIR_DEVICE_CPU);
+}
+
+HOT_INLINE void end_kernel(worker *runner) { store_relaxed(&runner->in_kernel, false); }
+
 static weir_status run_launch(queue *owner, command *header, worker *runner) {
-  (void)runner;
-  return launch_queued(stream_of_queue(owner)->device, NULL, (launch_command *)header);
+  device *target = stream_of_queue(owner)->device;
+  begin_kernel(runner, target);
+  weir_status status = launch_queued(target, NULL, (launch_command *)header);
+  end_kernel(runner);
+  return status;
 }
 
 static weir_status submit_launch(queue *owner, command *header, worker *runner) {
@@ -79,7 +91,10 @@ static weir_status launch_and_wait(queue *owner, command *header, int64_t *out_s
   read_args(self, args);
   weir_plugin_launch launch = {sizeof launch, self->kernel->native, &self->grid,
                                args,          self->arg_count,      out_stray_offset};
+  worker *runner = worker_of_thread();
+  begin_kernel(runner, on);
   weir_status status = device_is_queued(on) ? side_queue_launch(on, &launch) : DRIVER(on, launch, NULL, &launch);
+  end_kernel(runner);
   return status == WEIR_OK ? WEIR_OK : error_prefix(status, "kernel %.256s", self->kernel->name);
 }
 
