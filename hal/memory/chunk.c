@@ -20,7 +20,6 @@ static void claim_extend(claim *self, uint64_t count, doubts at_use) {
   if (count <= self->by_count.start) return;
   tree_remove(&self->arena->claims, &self->by_count);
   self->by_count.start = count;
-  self->serial = self->arena->heap->claims_made++;
   tree_insert(&self->arena->claims, &self->by_count);
 }
 
@@ -36,6 +35,7 @@ bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use) {
   by->newest = MAX(by->newest, count);
   if (made) {
     claim_extend(made, count, at_use);
+    made->serial = owner->claims_made++;
     return true;
   }
   made = owner->spare_claims ? owner->spare_claims : malloc(sizeof *made);
@@ -101,6 +101,7 @@ void chunk_absorb(heap *owner, chunk *self, chunk *next) {
     claim *same = claim_of(moved->arena, self);
     if (same) {
       claim_extend(same, moved->by_count.start, moved->doubts);
+      same->serial = MAX(same->serial, moved->serial);
       claim_drop(moved);
     } else {
       next->claims = moved->next;

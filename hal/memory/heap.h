@@ -59,7 +59,7 @@ typedef struct arena {
 typedef struct claim {
   tree_node by_count;
   doubts doubts;   /* of its stream, at the use */
-  uint64_t serial; /* of the latest change to its count */
+  uint64_t serial; /* of the latest release that it stands for */
   arena *arena;
   chunk *chunk;
   struct claim *next;

@@ -3,7 +3,7 @@
 #include "base/census.h"
 
 /* How long every worker must stay in one command, on a core, before host code counts as spinning. */
-#define MOST_PATIENCE (100 * MILLISECOND)
+#define MOST_PATIENCE SECOND
 
 /* Code that returns this soon after it gave its place was spinning indeed, and the next is given less time. */
 #define PROMPT (20 * MILLISECOND)

@@ -56,6 +56,24 @@ TEST_ROWS(X7_operation_cannot_read_a_value_that_was_lost, 2) {
   EXPECT_STATUS(WEIR_CANCELLED, weir_executor_wait(executor, PATIENCE));
 }
 
+static void let_pass(weir_status status, void *at) { (void)status, gate_let_one_pass(at); }
+
+TEST(X7_launch_that_overtakes_cannot_read_the_value) {
+  gate preparing;
+  start(0);
+  gate_init(&preparing);
+  weir_lazy early = produce(NULL, succeed, NULL), later = produce(stop_at_gate, succeed, &preparing);
+  gate_await_arrival(&preparing);
+  for (int overtakes = 0; overtakes < 2; overtakes++)
+    OK(weir_executor_dispatch(
+        executor, &(weir_operation){sizeof(weir_operation), NULL, NULL, force, NULL, overtakes ? &later : &early},
+        NULL));
+  OK(weir_executor_dispatch(executor, &(weir_operation){sizeof(weir_operation), NULL, NULL, NULL, let_pass, &preparing},
+                            NULL));
+  EXPECT_STATUS(WEIR_WOULD_DEADLOCK, weir_executor_wait(executor, PATIENCE));
+  EXPECT_MESSAGE("launch of operation 4");
+}
+
 /* Past the runs that an executor keeps apart, an old value may count as lost, but never the reverse. */
 TEST(X7_many_resets_forget_no_loss) {
   enum { VALUES = 600, RECENT = 40 };
@@ -274,4 +292,24 @@ TEST(R2_two_teardowns_cancel_one_hold_for_one_standstill) {
     pthread_join(other, NULL);
     EXPECT_EQUAL(round, calls);
   }
+}
+
+TEST(S8_room_behind_an_executor_that_is_behind_a_hold_is_refused) {
+  make_narrow();
+  start(0);
+  OK(weir_event_hold(never = new_event()));
+  produce(NULL, wait_for_hold, &never);
+  OK(weir_stream_notify(narrow, wait_for_executor, NULL));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, queue_call(NULL));
+  OK(weir_event_signal(never, WEIR_OK));
+  produce(NULL, take_a_moment, NULL);
+  OK(queue_call(NULL));
+}
+
+TEST_ROWS(R2_operations_queue_their_work_before_the_streams_go, 2) {
+  narrow = new_stream(select_device("cpu"));
+  start(0);
+  for (int i = 0; i < 20; i++) produce(take_a_moment, queue_call, NULL);
+  OK((row ? weir_shutdown : weir_registry_release_all)(PATIENCE));
+  EXPECT_EQUAL(20, calls);
 }

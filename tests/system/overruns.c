@@ -121,6 +121,23 @@ static char *address_of(weir_buffer buffer) {
   return address;
 }
 
+static weir_status poke_and_fail(void *at) {
+  *(char *)at = 0;
+  return weir_fail(WEIR_NOT_FOUND, "the index is wrong");
+}
+
+TEST(checker_sees_the_overrun_of_a_task_that_fails) {
+  begin("cpu");
+  weir_arg arg = weir_arg_buffer(new_buffer(device, 13), WEIR_WRITE);
+  weir_task task = {sizeof task,     "doomed",         poke_and_fail, .arg = address_of(arg.buffer) + 13,
+                    .buffers = &arg, .buffer_count = 1};
+  OK(weir_stream_submit(stream, &task));
+  EXPECT_STATUS(WEIR_NOT_FOUND, weir_stream_sync(stream, PATIENCE));
+  EXPECT_MESSAGE("the index is wrong");
+  stream = new_stream(device);
+  EXPECT_CONTAINS(findings(), "bytes 13 to 13 of argument 0");
+}
+
 static const int offsets[] = {0, 12, -1, -1024, 13, 13 + 1023};
 
 TEST_ROWS(checker_sees_one_byte_on_either_side_of_a_buffer, COUNT_OF(offsets)) {

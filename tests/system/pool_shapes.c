@@ -21,19 +21,33 @@ static weir_status take_a_moment(void *unused) { return (void)unused, nap(100000
 
 enum { ON_ITS_STREAM, ON_NO_STREAM, ON_ANOTHER_STREAM, PLACES };
 
-/* The sizes rise or are random, and a step has one temporary or three. */
-TEST_ROWS(M7_changing_shapes_reserve_at_most_half_more_than_they_use, 4 * PLACES) {
+static void expect_within_a_half(void) {
+  double ratio = (double)stats().peak_reserved / (double)stats().peak_in_use;
+  EXPECT(ratio <= 1.5, "the peak reserved is %.3f times the peak in use", ratio);
+  OK(weir_shutdown(PATIENCE));
+}
+
+enum { RISING, RANDOM, FOUR_BUCKETS, PATTERNS };
+
+static size_t rows_at(int pattern, size_t step, uint64_t *seed) {
+  /* Until a size has differed from the one before, the program is a steady pipeline, and may run ahead. */
+  if (pattern == RISING || step < 2) return 8000 + 300 * step;
+  return 8000 + (pattern == RANDOM ? random_next(seed) % 12000 : random_next(seed) % 4 * 4000);
+}
+
+/* A step has one temporary, three of two sizes, or twelve of one size. */
+TEST_ROWS(M7_changing_shapes_reserve_at_most_half_more_than_they_use, 3 * PATTERNS * PLACES) {
   uint64_t seed = 3;
-  int place = row / 4;
-  size_t count = row & 2 ? 3 : 1;
+  int place = row / (3 * PATTERNS);
+  size_t count = (size_t[]){1, 3, 12}[row / PATTERNS % 3];
   open_chip();
   weir_stream compute = new_stream(device), maker = place == ON_ANOTHER_STREAM ? new_stream(device) : compute;
   for (size_t step = 0; step < 40; step++) {
-    size_t rows = 8000 + (row & 1 ? random_next(&seed) % 12000 : 300 * step);
-    weir_buffer made[3];
+    size_t rows = rows_at(row % PATTERNS, step, &seed);
+    weir_buffer made[12];
     OK(weir_stream_call(compute, take_a_moment, NULL));
     for (size_t i = 0; i < count; i++) {
-      size_t size = rows * (i < 2 ? 6000 : 1500);
+      size_t size = rows * (count < 12 && i < 2 ? 6000 : 1500);
       OK(place == ON_NO_STREAM ? weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, size, &made[i])
                                : weir_buffer_alloc_on(maker, WEIR_MEMORY_DEVICE, size, &made[i]));
       OK(weir_stream_wait_buffer(compute, made[i], WEIR_WRITE));
@@ -41,9 +55,22 @@ TEST_ROWS(M7_changing_shapes_reserve_at_most_half_more_than_they_use, 4 * PLACES
     }
     for (size_t i = 0; i < count; i++) OK(weir_buffer_release(made[i]));
   }
-  double ratio = (double)stats().peak_reserved / (double)stats().peak_in_use;
-  EXPECT(ratio <= 1.5, "the peak reserved is %.3f times the peak in use", ratio);
-  OK(weir_shutdown(PATIENCE));
+  expect_within_a_half();
+}
+
+/* Each step keeps a result that would fit into the tail of a temporary's segment. */
+TEST_ROWS(M7_results_that_are_kept_do_not_hold_the_temporaries_memory, 3) {
+  open_chip();
+  for (size_t step = 1; step <= 200; step++) {
+    size_t size = 60 * MIB * step / 200;
+    weir_buffer made[6];
+    for (size_t i = 0; i < COUNT_OF(made); i++) {
+      made[i] = new_buffer(device, size);
+      if (i == 3) new_buffer(device, size / (size_t[]){10, 50, 100}[row]);
+    }
+    for (size_t i = 0; i < COUNT_OF(made); i++) OK(weir_buffer_release(made[i]));
+  }
+  expect_within_a_half();
 }
 
 static atomic_int waits;

@@ -75,3 +75,14 @@ CASE(M2, range_is_a_use_of_each_wrapped_buffer_that_it_touches, CORE) {
     if (parts[i].touched) EXPECT_CALLBACK(WEIR_OK, &released[i]);
   }
 }
+
+CASE(M1, host_range_that_leaves_its_buffer_is_refused, ARGUMENT) {
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_BUFFER memory = new_buffer(64), pinned = buffer_of(target.device, WEIR_MEMORY_PINNED, 100);
+  char *near_the_end = (char *)address_of(pinned) + 90;
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_download(stream, near_the_end, memory, 0, 11));
+  EXPECT_MESSAGE("outside buffer");
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_upload(stream, memory, 0, near_the_end, 11));
+  OK(weir_download(stream, near_the_end, memory, 0, 10));
+  FINISH(stream);
+}

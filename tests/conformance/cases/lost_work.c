@@ -113,6 +113,30 @@ CASE(M8, cancelled_stream_stands_for_none_that_it_waited_for, CORE) {
   }
 }
 
+/* The consumer's later waits begin after the writers that it knows, so one of those that writes again must be seen. */
+CASE(M8, consumer_of_many_producers_waits_for_each_new_write, CORE) {
+  weir_stream producers[150];
+  SCOPED_STREAM consumer = new_stream(), newcomer = new_stream();
+  SCOPED_BUFFER buffer = new_buffer(COUNT(producers));
+  SCOPED_EVENT start = held_event();
+  for (size_t i = 0; i < COUNT(producers); i++) {
+    OK(weir_stream_wait_event(producers[i] = new_stream(), start));
+    OK(weir_fill(producers[i], buffer, i, 1, "x", 1));
+    OK(weir_stream_wait_buffer(consumer, buffer, WEIR_READ));
+  }
+  OK(weir_stream_wait_buffer(newcomer, buffer, WEIR_READ));
+  EXPECT_PENDING(newcomer);
+  SCOPED_EVENT again = hold_stream(producers[3]);
+  OK(weir_fill(producers[3], buffer, 3, 1, "y", 1));
+  OK(weir_stream_wait_buffer(consumer, buffer, WEIR_READ));
+  LET_GO(start);
+  FINISH(newcomer);
+  EXPECT_PENDING(consumer);
+  OK(weir_event_signal(again, BROKEN));
+  EXPECT_FAILURE(BROKEN, consumer);
+  for (size_t i = 0; i < COUNT(producers); i++) drop_stream(&producers[i]);
+}
+
 CASE(M8, stream_that_was_idle_for_long_is_waited_for_again, CORE) {
   weir_stream users[12];
   SCOPED_STREAM waiter = new_stream();

@@ -39,6 +39,20 @@ CASE(M7, allocation_goes_on_behind_a_hold_that_only_it_can_signal, CORE) {
   LET_GO(hold);
 }
 
+CASE(M7, cap_holds_on_a_stream_whose_native_handle_was_asked_for, CORE, .needs = WEIR_CAP_NATIVE_QUEUES) {
+  SCOPED_STREAM stream = new_stream();
+  void *native = NULL;
+  OK(weir_stream_native(stream, &native));
+  OK(weir_device_set_memory_cap(target.device, WEIR_MEMORY_DEVICE, 3 * BLOCK));
+  for (int step = 0; step < 40; step++) {
+    SCOPED_BUFFER each = new_buffer(BLOCK);
+    OK(weir_stream_call(stream, take_a_moment, NULL));
+    OK(weir_fill(stream, each, 0, 8, "x", 1));
+  }
+  uint64_t reserved = memory_stats(WEIR_MEMORY_DEVICE).peak_reserved;
+  EXPECT(reserved <= 4 * BLOCK, "expected the cap and one buffer at most, saw %ju bytes", (uintmax_t)reserved);
+}
+
 static void expect_refused(weir_stream stream, size_t size) {
   weir_buffer refused;
   EXPECT_STATUS(WEIR_OUT_OF_MEMORY, weir_buffer_alloc_on(stream, WEIR_MEMORY_DEVICE, size, &refused));
@@ -114,4 +128,22 @@ CASE(M9, limit_holds_among_threads, CORE) {
   OK(weir_device_set_memory_limit(target.device, WEIR_MEMORY_DEVICE, 2 * KIB));
   OK(run_crew(take_and_give, &live));
   SCOPED_BUFFER all = new_buffer(2 * KIB);
+}
+
+static weir_status take_what_fits(size_t index, void *unused) {
+  weir_stream stream;
+  weir_status status = weir_stream_create(target.device, NULL, &stream);
+  for (size_t round = 0; round < 5000 && status == WEIR_OK; round++) {
+    weir_buffer each;
+    status = (index + round) % 2 ? weir_buffer_alloc(target.device, WEIR_MEMORY_DEVICE, KIB, &each)
+                                 : weir_buffer_alloc_on(stream, WEIR_MEMORY_DEVICE, KIB, &each);
+    if (status == WEIR_OK) status = weir_buffer_release(each);
+  }
+  (void)unused, (void)weir_stream_destroy(stream);
+  return status;
+}
+
+CASE(M9, threads_are_refused_nothing_that_fits, CORE) {
+  OK(weir_device_set_memory_limit(target.device, WEIR_MEMORY_DEVICE, CREW * KIB));
+  OK(run_crew(take_what_fits, NULL));
 }
