@@ -134,7 +134,7 @@ TEST(checker_sees_the_overrun_of_a_task_that_fails) {
   OK(weir_stream_submit(stream, &task));
   EXPECT_STATUS(WEIR_NOT_FOUND, weir_stream_sync(stream, PATIENCE));
   EXPECT_MESSAGE("the index is wrong");
-  stream = new_stream(device);
+  OK(weir_stream_destroy(stream));
   EXPECT_CONTAINS(findings(), "bytes 13 to 13 of argument 0");
 }
 
