@@ -6,10 +6,15 @@
 #include <stdint.h>
 #include <weir/status.h>
 
-struct job;
+#include "sched/host_code.h"
 
 /* Runs `serve` on a worker, where it may block, also for room on a stream (S8). */
 weir_status stage_spawn(void (*serve)(void *arg), void *arg);
+
+/* An operation's functions are host code (H5). `runner` is NULL on the thread that pushed it. */
+static inline void stage_announce(void) { host_code_announce(); }
+static inline bool stage_begin_operation(worker *runner) { return runner && host_code_begin(runner); }
+static inline void stage_end_operation(worker *runner) { host_code_leave(runner); }
 
 /* What tells a survey whether the stage that this thread runs is asleep. */
 const struct job *stage_job_of_thread(void);

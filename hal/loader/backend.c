@@ -132,7 +132,7 @@ weir_status backend_count_devices(backend *self, uint32_t *out_count) {
     return error_set(WEIR_FORKED, "the parent process started this driver, which cannot survive a fork");
   }
   uint32_t count = 0;
-  atomic_fetch_add(&self->driver_starts, 1);
+  bool is_first = !atomic_fetch_add(&self->driver_starts, 1);
   error_forget(error_of_thread());
   weir_status status = gate_device_count(&self->gate, &count);
   if (status == WEIR_OK && count == 0) status = error_set(WEIR_UNAVAILABLE, "the driver found no device");
@@ -140,6 +140,7 @@ weir_status backend_count_devices(backend *self, uint32_t *out_count) {
     atomic_fetch_sub(&self->driver_starts, 1);
     return error_adopt(status);
   }
+  if (is_first) libraries_guard_forks_again();
   if (count > MOST_DEVICES) {
     return error_set(WEIR_LIMIT_EXCEEDED, "it reports %" PRIu32 " devices; the limit is %d", count, MOST_DEVICES);
   }

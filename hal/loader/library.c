@@ -6,6 +6,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -29,6 +30,9 @@ static atomic_int loaders;
 /* A library's constructor may itself fork, and cannot wait for its own dlopen. */
 static _Thread_local int depth;
 
+/* The wait for loaders is registered more than once, and the first to run does it. */
+static _Thread_local int fork_handlers;
+
 static void enter(void) {
   if (depth++ > 0) return;
   for (int seen = 0; !atomic_compare_exchange_weak(&loaders, &seen, seen + 1); seen = MAX(seen, 0)) {
@@ -49,7 +53,7 @@ static int note_interpreter(struct dl_phdr_info *program, size_t size, void *out
 
 /* dlopen would bring a second libc into a program that has its own, and the two crash each other. */
 static weir_status check_libc_is_shared(void) {
-  bool shared = false;
+  bool shared = getauxval(AT_BASE) != 0; /* in a namespace of dlmopen's, the program is not among the objects */
   dl_iterate_phdr(note_interpreter, &shared);
   return shared ? WEIR_OK : error_set(WEIR_UNAVAILABLE, "a program that is linked with -static cannot load libraries");
 }
@@ -84,7 +88,7 @@ static weir_status copy_to_memory(const char *path, int copy) {
 static void name_copy(int copy, const char *path, char out_name[PATH_MAX]) {
   struct stat facts = {0};
   fstat(copy, &facts);
-  size_t length = (size_t)snprintf(out_name, PATH_MAX, "/proc/self/fd/");
+  size_t length = (size_t)snprintf(out_name, PATH_MAX, "/proc/thread-self/fd/");
   for (uint64_t bits = facts.st_ino; bits; bits >>= 1) {
     if (bits & 1) out_name[length++] = '.';
     out_name[length++] = '/';
@@ -116,12 +120,20 @@ void library_close(void *library) {
   leave();
 }
 
+/* A fork must wait for loaders before it takes any lock that a constructor may need, and the newest handler runs first.
+ */
+void libraries_guard_forks_again(void) { pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, NULL); }
+
 void libraries_before_fork(void) {
+  if (fork_handlers++) return;
   for (int none = 0; !depth && !atomic_compare_exchange_strong(&loaders, &none, FORKING); none = 0) park_for(NAP);
 }
 
 void libraries_after_fork_in_parent(void) {
-  if (!depth) atomic_store(&loaders, 0);
+  if (!--fork_handlers && !depth) atomic_store(&loaders, 0);
 }
 
-void libraries_after_fork(void) { atomic_store(&loaders, depth > 0); }
+void libraries_after_fork(void) {
+  fork_handlers = 0;
+  atomic_store(&loaders, depth > 0);
+}

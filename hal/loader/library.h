@@ -14,6 +14,7 @@ void library_close(void *library);
 
 /* A child that inherited a half-loaded library could load no other, so a fork waits for these calls. */
 void libraries_before_fork(void);
+void libraries_guard_forks_again(void);
 void libraries_after_fork_in_parent(void);
 void libraries_after_fork(void);
 

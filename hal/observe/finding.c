@@ -91,7 +91,7 @@ static int add_if_inside(struct dl_phdr_info *loaded, size_t size, void *arg) {
     const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
     if (segment->p_type != PT_LOAD || offset - segment->p_vaddr >= segment->p_memsz) continue;
     char program[PATH_MAX] = "";
-    bool is_program = !loaded->dlpi_name[0] && readlink("/proc/self/exe", program, sizeof program - 1) > 0;
+    bool is_program = !loaded->dlpi_name[0] && readlink("/proc/thread-self/exe", program, sizeof program - 1) > 0;
     text_add(wanted->out, "at ");
     text_add_line(wanted->out, is_program ? program : loaded->dlpi_name);
     text_add(wanted->out, "+0x%zx", (size_t)offset);

@@ -164,12 +164,15 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   progress *own = &self->progress[which];
   frame here = {self, which, innermost};
   innermost = &here;
+  worker *runner = helped ? worker_of_thread() : NULL;
   bool halted = life_is_exiting();
   for (operation *each = NULL; !halted && (each = batch_take(&taken));) {
     if (observing())
       observe_stage(self->slot.index, which, each->id, each->long_name ? each->long_name : each->name, true);
+    bool guarded = stage_begin_operation(runner);
     if (which == PREPARE) prepare(self, each, error);
     if (which == LAUNCH) launch(self, each, error, epoch);
+    if (UNLIKELY(guarded)) stage_end_operation(runner);
     if ((halted = load_relaxed(&life.epoch) != epoch)) break;
     if (observing()) observe_stage(self->slot.index, which, each->id, "", false);
     atomic_fetch_add(&own->finished, 1);

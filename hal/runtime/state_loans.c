@@ -60,7 +60,8 @@ static weir_status adopt(weir_state handle, bool event, loan added) {
 
 typedef enum fitness { FIT, BUSY, SPENT } fitness;
 
-/* A failure is left unseen, for the next sync of the state or its device. The parent has waited for its own substream's work. */
+/* A failure is left unseen, for the next sync of the state or its device. The parent has waited for its own substream's
+ * work. */
 static fitness examine(weir_stream stream, bool follows_parent) {
   weir_stream_info info = {.size = sizeof info};
   if (weir_stream_get_info(stream, &info) != WEIR_OK) return SPENT;
@@ -166,7 +167,8 @@ static weir_status begin_substream(weir_state handle, weir_stream parent, weir_s
   if (!parent.id) return error_set(WEIR_INVALID_ARGUMENT, "the parent's handle is zero");
   TRY(borrow_stream(handle, parent, out_substream));
   weir_status status = weir_stream_wait_stream(*out_substream, parent);
-  if (!call_failed(status)) return WEIR_OK; /* a failure of the parent is now the substream's, and comes with the join */
+  if (!call_failed(status))
+    return WEIR_OK; /* a failure of the parent is now the substream's, and comes with the join */
   thread_error refusal;
   error_copy(&refusal, error_of_thread());
   (void)take_back_stream(handle, *out_substream, true, false);
@@ -188,7 +190,8 @@ static weir_status join_substream(weir_state handle, weir_stream substream) {
   weir_stream parent = lent->parent;
   lock_drop(&self->slot.lock);
   weir_status status = weir_stream_wait_stream(parent, substream);
-  if (call_failed(status)) return status == WEIR_STALE_HANDLE ? take_back_stream(handle, substream, true, false) : status;
+  if (call_failed(status))
+    return status == WEIR_STALE_HANDLE ? take_back_stream(handle, substream, true, false) : status;
   thread_error outcome;
   if (status != WEIR_OK) error_copy(&outcome, error_of_thread());
   TRY(take_back_stream(handle, substream, true, true));

@@ -7,7 +7,8 @@
 
 /* One for each status, with a reference that is never dropped. */
 static failure spares[] = {
-#define SPARE(name, value, meaning) [value] = {1, (value), false, meaning " (no memory was left for the details)", NULL},
+#define SPARE(name, value, meaning) \
+  [value] = {1, (value), false, meaning " (no memory was left for the details)", NULL},
     WEIR_STATUS_MAP(SPARE)
 #undef SPARE
 };

@@ -2,6 +2,7 @@
 #ifndef CPU_H
 #define CPU_H
 
+#include <stdatomic.h>
 #include <weir/plugin.h>
 
 extern const weir_host *host;
@@ -28,6 +29,8 @@ weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const wei
 
 /* launch.c, for which a kernel is a weir_cpu_kernel */
 enum { CPU_MAX_SHARED_BYTES = 65536 };
-weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
+
+/* Once `stop` is set, if it is not NULL, the rest of the grid is left out. */
+weir_status cpu_launch(const weir_plugin_launch *launch, const atomic_bool *stop);
 
 #endif

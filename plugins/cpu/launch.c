@@ -9,6 +9,9 @@
 /* Several shares for each core even out groups that differ in cost, and helpers that come late. */
 enum { SHARES_PER_CORE = 8 };
 
+/* A launch that may be stopped looks this often. */
+enum { GROUPS_BETWEEN_LOOKS = 256 };
+
 /* Under the checker, this much on each side of the scratch memory holds a pattern. */
 enum { GUARD_BYTES = 4096 };
 
@@ -20,6 +23,7 @@ typedef struct grid_run {
   uint64_t shared_bytes;
   int64_t *out_stray_offset;
   atomic_bool has_strayed;
+  const atomic_bool *stop;
 } grid_run;
 
 static void run_groups(grid_run *run, uint64_t first, uint64_t end, void *shared) {
@@ -41,7 +45,13 @@ static void run_groups(grid_run *run, uint64_t first, uint64_t end, void *shared
 static void run_share_in(grid_run *run, size_t index, void *shared) {
   uint64_t first = index * run->groups_per_share;
   uint64_t left = run->groups - first;
-  run_groups(run, first, first + (left < run->groups_per_share ? left : run->groups_per_share), shared);
+  uint64_t end = first + (left < run->groups_per_share ? left : run->groups_per_share);
+  for (; run->stop && end - first > GROUPS_BETWEEN_LOOKS; first += GROUPS_BETWEEN_LOOKS) {
+    if (atomic_load_explicit(run->stop, memory_order_relaxed)) atomic_store(&run->status, WEIR_CANCELLED);
+    if (atomic_load_explicit(&run->status, memory_order_relaxed) != WEIR_OK) return;
+    run_groups(run, first, first + GROUPS_BETWEEN_LOOKS, shared);
+  }
+  run_groups(run, first, end, shared);
 }
 
 static void run_share(size_t index, void *arg) {
@@ -72,8 +82,7 @@ static void run_share_guarded(size_t index, void *arg) {
   inspect_guard(run, shared, -GUARD_BYTES);
 }
 
-weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
-  (void)device, (void)queue;
+weir_status cpu_launch(const weir_plugin_launch *launch, const atomic_bool *stop) {
   const weir_cpu_kernel *kernel = launch->kernel;
   const weir_grid *grid = launch->grid;
   if (launch->arg_count != kernel->arg_count) {
@@ -93,6 +102,7 @@ weir_status cpu_launch(weir_plugin_device *device, void *queue, const weir_plugi
   }
   run.groups_per_share = run.groups == 1 ? 1 : (run.groups - 1) / ((uint64_t)SHARES_PER_CORE * host->cpu_count()) + 1;
   run.shared_bytes = grid->shared_bytes;
+  run.stop = stop;
   if (launch->size > offsetof(weir_plugin_launch, out_stray_offset)) run.out_stray_offset = launch->out_stray_offset;
   void (*share)(size_t index, void *arg) = run.out_stray_offset ? run_share_guarded : run_share;
   if (run.groups == 1) {

@@ -35,9 +35,9 @@ enum { PATH_SIZE = 256 };
  * program's. So it leads through `folder`, which is closed too, and then leads nowhere. */
 static void unique_path(int folder, int file, char out_path[PATH_SIZE]) {
   struct stat facts = {0};
-  char process[32] = ""; /* a debugger would take "self" for its own process */
-  ssize_t named = readlink("/proc/self", process, sizeof process - 1);
-  int length = snprintf(out_path, PATH_SIZE, "/proc/%s/fd/%d/fd/", named > 0 ? process : "self", folder);
+  char process[48] = ""; /* a debugger would take "self" for its own process */
+  ssize_t named = readlink("/proc/thread-self", process, sizeof process - 1);
+  int length = snprintf(out_path, PATH_SIZE, "/proc/%s/fd/%d/fd/", named > 0 ? process : "thread-self", folder);
   fstat(file, &facts);
   for (uint64_t bits = facts.st_ino; bits; bits >>= 1) {
     if (bits & 1) out_path[length++] = '.';
@@ -57,8 +57,8 @@ static weir_status open_through(int file, const char *image, size_t size, void *
     if (written < 0 && errno != EINTR) return host->fail(WEIR_OUT_OF_MEMORY, "cannot write the image to memory: %m");
     if (written > 0) done += (size_t)written;
   }
-  int folder = open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return no_file("cannot open /proc/self");
+  int folder = open("/proc/thread-self", O_PATH | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return no_file("cannot open /proc/thread-self");
   char path[PATH_SIZE];
   unique_path(folder, file, path);
   weir_status status = host->library_open(path, out_library);
@@ -119,5 +119,6 @@ weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const ch
 
 weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
   const cpu_kernel *kernel = launch->kernel;
-  return kernel->statics ? statics_launch(kernel->statics, device, launch) : cpu_launch(device, queue, launch);
+  (void)device, (void)queue;
+  return kernel->statics ? statics_launch(kernel->statics, launch) : cpu_launch(launch, NULL);
 }

@@ -1,5 +1,6 @@
 #include "statics.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -83,6 +84,10 @@ static void stop_and_destroy(void *arg) {
   destructor self = *(destructor *)arg;
   free(arg);
   if (!stop(self.owner)) return;
+  /* Exit took this handler off the list, so a thread that was closing the module did not run it, and has unmapped it.
+   */
+  Dl_info found;
+  if (!closing && self.owner && !dladdr(self.owner, &found)) return;
   if (self.with_arg) self.with_arg(self.arg);
   if (self.without_arg) self.without_arg();
 }
@@ -145,10 +150,10 @@ weir_status statics_watch(void *library, statics **out_statics) {
   return complete && !needed ? WEIR_OK : host->fail(WEIR_OUT_OF_MEMORY, "no memory for a module");
 }
 
-weir_status statics_launch(statics *self, weir_plugin_device *device, const weir_plugin_launch *launch) {
+weir_status statics_launch(statics *self, const weir_plugin_launch *launch) {
   if (!enter(self)) return host->fail(WEIR_CANCELLED, "the process is exiting");
   launching = self;
-  weir_status status = cpu_launch(device, NULL, launch);
+  weir_status status = cpu_launch(launch, &self->stopped);
   launching = NULL;
   self->users--;
   return status;
@@ -160,7 +165,9 @@ void statics_close(statics *self, void *library) {
   if (!enter(self)) return;
   closing = self;
   host->library_close(library);
+  pthread_mutex_lock(&lock); /* or a child may inherit the C library's lock of the exit handlers */
   __cxa_finalize(self);
+  pthread_mutex_unlock(&lock);
   closing = NULL;
   forget(self);
 }

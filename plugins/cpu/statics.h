@@ -17,7 +17,7 @@ void statics_init(void);
 weir_status statics_watch(void *library, statics **out_statics);
 
 /* Launches unless the module has stopped, which is CANCELLED. */
-weir_status statics_launch(statics *self, weir_plugin_device *device, const weir_plugin_launch *launch);
+weir_status statics_launch(statics *self, const weir_plugin_launch *launch);
 
 /* Closes the library, unless exit has begun to destroy it. */
 void statics_close(statics *self, void *library);

@@ -143,6 +143,7 @@ TEST(M6_opencl_stream_that_reuses_memory_does_not_share_the_failure) {
   fill(failing, first);
   OK(weir_buffer_release(first));
   uint64_t allocations = layer.calls_of("clSVMAlloc");
+  OK(weir_device_set_memory_cap(device, WEIR_MEMORY_DEVICE, 0)); /* so that memory is short */
   OK(weir_buffer_alloc_on(reusing, WEIR_MEMORY_DEVICE, 16 * MIB, &second));
   EXPECT_EQUAL(allocations, layer.calls_of("clSVMAlloc"));
   fill(reusing, second);

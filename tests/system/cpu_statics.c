@@ -65,6 +65,63 @@ TEST_ROWS(R4_kernels_stop_before_their_static_objects_are_destroyed, 2 * COUNT_O
   expect_child_exits(exit_with_launches_queued, DESTROYED_CLEANLY);
 }
 
+static void use_briefly(void) {
+  users++;
+  uses++;
+  nap(10 * MILLISECOND);
+  users--;
+}
+
+/* The fixture's kernel takes as long for any number of groups, but is called for each row: that is hours in all. */
+static void exit_in_a_huge_grid(void) {
+  weir_device device = select_device("cpu");
+  void (*functions[])(void) = {use_briefly, expect_unused};
+  weir_grid grid = weir_grid_1d(65535, 1);
+  grid.groups[1] = 65535;
+  weir_arg args[] = {weir_arg_value((void *)&functions[0], sizeof *functions),
+                     weir_arg_value((void *)&functions[1], sizeof *functions)};
+  OK(weir_launch(new_stream(device), kernel_of(load_module(device, "statics_at_load"), "use"), &grid, args, 2));
+  EXPECT_EVENTUALLY(uses, "the kernel did not start");
+  exit(NEVER_DESTROYED);
+}
+
+TEST(R4_long_launch_is_cut_short_before_its_static_objects_are_destroyed) {
+  expect_child_exits(exit_in_a_huge_grid, DESTROYED_CLEANLY);
+}
+
+static void exit_during_an_unload(void) {
+  weir_device device = select_device("cpu");
+  weir_stream stream = new_stream(device);
+  weir_module module = load_module(device, "slow_module");
+  OK(launch_one_group(stream, kernel_of(module, "construct")));
+  OK(weir_stream_sync(stream, PATIENCE));
+  OK(weir_module_release(module));
+  nap(2 * MILLISECOND);
+  exit(NEVER_DESTROYED);
+}
+
+TEST_ROWS(R4_exit_runs_no_destructor_of_a_module_that_is_unloaded_meanwhile, 4) {
+  if (UNDER_ASAN || UNDER_TSAN) skip_test("a sanitizer takes over atexit");
+  expect_child_exits(exit_during_an_unload, NEVER_DESTROYED);
+}
+
+static void leave_at_once(void) { _exit(EXIT_SUCCESS); }
+
+static void *fork_soon(void *unused) {
+  nap(20 * MILLISECOND);
+  expect_child_exits(leave_at_once, EXIT_SUCCESS);
+  return unused;
+}
+
+TEST(R5_constructor_may_fork_while_another_thread_waits_to) {
+  if (UNDER_TSAN) skip_test("the sanitizer locks its own state around each fork");
+  weir_device device = select_device("cpu");
+  setenv("SLOW_MODULE_FORKS", "1", 1);
+  pthread_t other = start_thread(fork_soon, NULL);
+  load_module(device, "slow_module");
+  pthread_join(other, NULL);
+}
+
 static void leave_cleanly(void) { _exit(DESTROYED_CLEANLY); }
 static void exit_from_kernel(void) { exit(NEVER_DESTROYED); }
 

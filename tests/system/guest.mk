@@ -1,7 +1,7 @@
 # Fixtures for the tests of how Weir treats the process that it is in.
 
 STATICS_KINDS := at_load in_kernel in_library finalizer
-SYSTEM_FIXTURES += $(addprefix $(BUILD)/tests/fixtures/,$(STATICS_KINDS:%=statics_%.so) meddler.so embedded_weir.so \
+SYSTEM_FIXTURES += $(addprefix $(BUILD)/tests/fixtures/,$(STATICS_KINDS:%=statics_%.so) meddler.so slow_module.so embedded_weir.so \
   needs_library_beside.so contained_program)
 
 $(BUILD)/tests/fixtures/libstatics.so: tests/system/fixtures/statics.c $(BUILD)/settings
@@ -11,7 +11,7 @@ $(BUILD)/tests/fixtures/statics_in_library.so: STATICS_LIBS = -L$(@D) -lstatics 
 $(BUILD)/tests/fixtures/statics_%.so: tests/system/fixtures/statics.c $(BUILD)/tests/fixtures/libstatics.so
 	$(call say,CC) $(COMPILE) -DKIND_$* -shared -o $@ $< $(STATICS_LIBS)
 
-$(BUILD)/tests/fixtures/meddler.so: $(SYSTEM_PARTS)/meddler.o
+$(addprefix $(BUILD)/tests/fixtures/,meddler.so slow_module.so): $(BUILD)/tests/fixtures/%.so: $(SYSTEM_PARTS)/%.o
 	$(call say,LD) $(LINK) -shared -o $@ $<
 
 $(BUILD)/tests/fixtures/embedded_weir.so: $(STATIC_LIBRARY)

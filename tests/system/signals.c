@@ -27,7 +27,17 @@ static bool is_blocked(int number) {
 }
 
 enum { BY_FORK, BY_SPAWN, BY_SYSTEM, WAYS };
-enum { FUNCTION, FUNCTION_AFTER_MANY, TASK, STREAM_CALLBACK, EVENT_CALLBACK, RELEASE_CALLBACK, PLACES };
+enum {
+  FUNCTION,
+  FUNCTION_AFTER_MANY,
+  TASK,
+  STREAM_CALLBACK,
+  EVENT_CALLBACK,
+  RELEASE_CALLBACK,
+  PREPARE,
+  LAUNCH,
+  PLACES
+};
 
 static int way;
 static atomic_int child_status = -1;
@@ -69,6 +79,13 @@ TEST_ROWS(H5_program_started_from_host_code_gets_signals, (WAYS * PLACES)) {
   if (place == RELEASE_CALLBACK)
     OK(weir_buffer_wrap(device, WEIR_MEMORY_DEVICE, memory, sizeof memory, start_child_in_callback, NULL, &wrapped));
   await_library_asleep();
+  if (place >= PREPARE) {
+    weir_executor executor;
+    weir_operation operation = {.size = sizeof operation};
+    *(place == PREPARE ? &operation.prepare : &operation.launch) = start_child;
+    OK(weir_executor_create(NULL, &executor));
+    OK(weir_executor_push(executor, &operation, NULL));
+  }
   OK(weir_buffer_release(wrapped));
   OK(weir_event_signal(hold, WEIR_OK));
   EXPECT_EVENTUALLY(child_status != -1, "the child never ended");
@@ -208,6 +225,7 @@ static weir_status outlive_main(void *unused) {
 /* It blocks the signal only now, so the keeper cannot know, and must leave signals to this thread. */
 static void *wait_for_signal_after_main(void *unused) {
   outlive_main(unused);
+  load_module(select_device("cpu"), "kernels"); /* the main thread has taken /proc/self/fd with it */
   block_signal(SIGTERM);
   nap(30 * MILLISECOND);
   expect_to_take(SIGTERM);

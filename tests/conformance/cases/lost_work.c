@@ -62,6 +62,7 @@ CASE(M8, declared_write_repairs_only_a_failure_that_the_program_has_seen, CORE) 
   EXPECT_STATUS(BROKEN, outcome_of_reading(buffer));
   OK(weir_buffer_use(buffer, healthy, WEIR_WRITE));
   OK(outcome_of_reading(buffer));
+  EXPECT_FAILURE(BROKEN, failed);
 }
 
 /* So many that the buffer forgets the uses which a later one stands for. */
@@ -172,6 +173,7 @@ CASE(F5, work_lost_through_a_cancellation_is_an_unseen_failure, CORE) {
     EXPECT_STATUS(WEIR_CANCELLED, weir_device_sync(target.device, WEIR_FOREVER));
     EXPECT_MESSAGE("bystander");
     EXPECT_MESSAGE("abandoned");
+    LET_GO(hold);
     EXPECT_EQUAL(0, skipped.runs);
     OK(weir_device_sync(target.device, WEIR_FOREVER));
   }

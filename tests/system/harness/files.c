@@ -43,7 +43,7 @@ static const char *parent_of(const char *path) { return text("%.*s", (int)(strrc
 
 const char *in_build(const char *relative) {
   char program[PATH_MAX];
-  EXPECT(realpath("/proc/self/exe", program), "cannot find this program: %s", strerror(errno));
+  EXPECT(realpath("/proc/thread-self/exe", program), "cannot find this program: %s", strerror(errno));
   return text("%s/%s", parent_of(parent_of(program)), relative);
 }
 
