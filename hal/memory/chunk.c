@@ -41,12 +41,13 @@ bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use) {
   made = owner->spare_claims ? owner->spare_claims : malloc(sizeof *made);
   if (!made) return false;
   if (made == owner->spare_claims) owner->spare_claims = made->next;
-  *made = (claim){.by_count = {.start = count},
-                  .doubts = at_use,
-                  .serial = owner->claims_made++,
-                  .arena = by,
-                  .chunk = on,
-                  .next = on->claims};
+  /* Field by field, since gcc clears the whole with a slow string instruction. */
+  made->by_count.start = made->by_count.end = count;
+  made->doubts = at_use;
+  made->serial = owner->claims_made++;
+  made->arena = by;
+  made->chunk = on;
+  made->next = on->claims;
   on->claims = made;
   if (!by->claims.root) {
     list_append(&owner->arenas, &by->link);
@@ -154,9 +155,14 @@ static bool copy_claims(chunk *to, const chunk *from) {
 chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims) {
   chunk_unfile(owner, self);
   chunk *front = owner->splits && self->size > size ? chunk_new(owner) : NULL;
-  if (front)
-    *front =
-        (chunk){.segment = self->segment, .offset = self->offset, .size = size, .before = self->before, .after = self};
+  if (front) {
+    front->segment = self->segment;
+    front->offset = self->offset;
+    front->size = size;
+    front->before = self->before;
+    front->after = self;
+    front->claims = NULL;
+  }
   if (front && keep_claims && !copy_claims(front, self)) {
     drop_claims(front);
     chunk_delete(owner, front);

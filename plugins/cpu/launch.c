@@ -94,7 +94,14 @@ weir_status cpu_launch(const weir_plugin_launch *launch, const atomic_bool *stop
     const weir_plugin_arg *arg = &launch->args[i];
     args[i] = (weir_cpu_arg){arg->value ? (void *)arg->value : arg->place.address, arg->length, !!arg->value, 0};
   }
-  grid_run run = {.kernel = kernel, .work = {.size = sizeof run.work, .args = args}, .groups = 1};
+  /* Field by field, since gcc clears the whole with a slow string instruction. */
+  grid_run run;
+  run.kernel = kernel;
+  run.work = (weir_cpu_work){.size = sizeof run.work, .args = args};
+  run.groups = 1;
+  run.out_stray_offset = NULL;
+  atomic_init(&run.status, WEIR_OK);
+  atomic_init(&run.has_strayed, false);
   for (int axis = 0; axis < 3; axis++) {
     run.work.groups[axis] = grid->groups[axis];
     run.work.group_size[axis] = grid->group_size[axis];
