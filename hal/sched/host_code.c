@@ -8,10 +8,10 @@
 enum {
   SINGLE_CALLS = 4, /* after a sleep */
   FAST_CALLS = 255, /* between looks at the clock, if that many take under a millisecond */
-  BRIEF_RESTS = 16,
+  BRIEF_RESTS = 4,
 };
 
-#define BRIEF_REST (100 * MICROSECOND)
+#define BRIEF_REST (5 * MILLISECOND)
 #define DOZE (5 * MILLISECOND)
 #define TIDY_INTERVAL (10 * MILLISECOND)
 
@@ -81,7 +81,7 @@ void host_code_after_full_turn(worker *self) {
   self->host.entered_at_turn = self->host.entered_at;
 }
 
-/* With one core a worker sleeps between any two round trips, so after many brief rests it dozes first. */
+/* A worker may sleep between any two round trips, as with one core, so after a few brief rests it dozes first. */
 void host_code_rest(worker *self) {
   if (!self->host.calls) return;
   uint64_t now = clock_now();
