@@ -102,6 +102,8 @@ weir_status thread_start_beside(const char *name, void (*run)(void *arg), void *
 
 void thread_join(thread *started) { UNCANCELLED(pthread_join(started->handle, NULL)); }
 
+bool thread_try_join(thread *started) { return UNCANCELLED(pthread_tryjoin_np(started->handle, NULL)) == 0; }
+
 /* By id, which unlike a handle is safe to use when its thread has been joined. */
 void thread_share_cores(const thread *self, const thread *model) {
   cpu_mask cores;

@@ -31,6 +31,9 @@ weir_status thread_start_beside(const char *name, void (*run)(void *arg), void *
 
 void thread_join(thread *started);
 
+/* False if the thread has yet to end. */
+bool thread_try_join(thread *started);
+
 /* Gives `self` the cores that `model` has. */
 void thread_share_cores(const thread *self, const thread *model);
 

@@ -7,6 +7,8 @@
 #define QUICK_TICK (50 * MICROSECOND)
 enum { FLOOD = 4, QUICK_TICKS = 8, SURGE_SHARE = 8, LARGEST_SURGE = 64 };
 
+#define JOIN_INTERVAL (10 * MILLISECOND)
+
 typedef struct flood {
   uint32_t blocked; /* in a row */
   uint32_t quick_ticks;
@@ -49,6 +51,16 @@ static bool start_one_worker(void) {
   return false;
 }
 
+/* A worker ends in the program's thread-local destructors, which may block. False if one has yet to end. */
+static bool join_retired(list *retired) {
+  atomic_fetch_sub(&pool.unjoined, workers_try_join(retired));
+  if (!retired->first) return true;
+  lock_take(&pool.lock);
+  for (list_link *link = NULL; (link = list_pop(retired));) list_append(&pool.retired, link);
+  pool_unlock(NULL);
+  return false;
+}
+
 void monitor_main(void *unused) {
   (void)unused;
   uint64_t next_tick = 0;
@@ -77,7 +89,7 @@ void monitor_main(void *unused) {
     while (unstarted--) {
       if (!start_one_worker()) run = (flood){0};
     }
-    atomic_fetch_sub(&pool.unjoined, workers_join(&retired));
+    if (retired.first && !join_retired(&retired)) deadline = MIN(deadline, clock_after(JOIN_INTERVAL));
     park_while(&pool.monitor_calls, calls, deadline);
   }
 }

@@ -155,6 +155,19 @@ weir_status worker_start(weir_status (*start)(const char *name, void (*run)(void
   return status;
 }
 
+uint32_t workers_try_join(list *finished) {
+  uint32_t count = 0;
+  for (list_link *link = finished->first; link;) {
+    worker *each = CONTAINER_OF(link, worker, all_link);
+    link = link->next;
+    if (!thread_try_join(&each->thread)) continue;
+    list_remove(finished, &each->all_link);
+    free(each);
+    count++;
+  }
+  return count;
+}
+
 uint32_t workers_join(list *finished) {
   uint32_t count = 0;
   for (list_link *link = NULL; (link = list_pop(finished)); count++) {

@@ -26,7 +26,7 @@ test-flat: $(STRESS_NEEDS) $(BUILD)/tests/stress
 
 # ---- Starvation ----
 
-SUPPLIED := malloc calloc realloc aligned_alloc posix_memalign strdup strndup free pthread_create pthread_join
+SUPPLIED := malloc calloc realloc aligned_alloc posix_memalign strdup strndup free pthread_create pthread_join pthread_tryjoin_np
 $(BUILD)/obj/tests/stress/starved/libweir.a: $(STATIC_LIBRARY)
 	$(call say,COPY) $(OBJCOPY) $(foreach name,$(SUPPLIED),--redefine-sym $(name)=supply_$(name)) $< $@
 

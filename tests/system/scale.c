@@ -141,3 +141,30 @@ TEST_ROWS(S2_two_hundred_stuck_streams_stall_no_other_and_the_pool_shrinks, COUN
   EXPECT_EVENTUALLY(count_threads().all <= FEW_THREADS, "%d threads remain", count_threads().all);
   expect_works(device);
 }
+
+static pthread_key_t key;
+static gate in_destructor, in_function;
+
+static void stop_in_destructor(void *unused) { (void)unused, stop_at_gate(&in_destructor); }
+
+static weir_status leave_a_destructor(void *unused) {
+  EXPECT_EQUAL(0, pthread_setspecific(key, &key));
+  return (void)unused, stop_at_gate(&in_function);
+}
+
+TEST(S2_thread_local_destructor_that_blocks_stalls_no_stream) {
+  limit_cores(1);
+  gate_init(&in_destructor);
+  gate_init(&in_function);
+  EXPECT_EQUAL(0, pthread_key_create(&key, stop_in_destructor));
+  weir_device device = select_device("cpu");
+  for (int i = 0; i < 2; i++) OK(weir_stream_call(new_stream(device), leave_a_destructor, NULL));
+  for (int i = 0; i < 2; i++) gate_await_arrival(&in_function);
+  for (int i = 0; i < 2; i++) gate_let_one_pass(&in_function);
+  gate_await_arrival(&in_destructor); /* the spare worker has retired */
+  for (int i = 0; i < 3; i++) OK(weir_stream_call(new_stream(device), stop_at_gate, &in_function));
+  expect_works(device);
+  for (int i = 0; i < 8; i++) gate_let_one_pass(&in_destructor);
+  for (int i = 0; i < 3; i++) gate_let_one_pass(&in_function);
+  OK(weir_shutdown(PATIENCE));
+}

@@ -244,6 +244,8 @@ static void end_main_thread(void) {
     OK(weir_stream_call(stream, outlive_main, NULL));
     OK(weir_stream_notify(stream, count_callback, &steps));
   }
+  if (ending == THREAD_LEFT)
+    select_device("cpu"); /* before `finish` is registered, so that it runs before the exit begins */
   if (ending == THREAD_LEFT) start_thread(wait_for_signal_after_main, NULL);
   expected_steps = ending >= WORK_LEFT ? 2 : 0;
   EXPECT(count_threads().named > 0, "the library has no thread");

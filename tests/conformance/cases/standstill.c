@@ -81,6 +81,7 @@ CASE(R2, callback_behind_a_cancelled_hold_may_still_signal_another, CORE) {
   witness_call(&saved, saver);
   OK(weir_stream_notify(held, signal_after_hold, &loader));
   OK(weir_registry_release_all(WEIR_FOREVER));
+  EXPECT_STATUS(WEIR_CANCELLED, weir_event_query(never));
   EXPECT_EQUAL(1, saved.runs);
 }
 

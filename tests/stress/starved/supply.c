@@ -52,6 +52,13 @@ int supply_pthread_join(pthread_t thread, void **out) {
   return pthread_join(thread, out);
 }
 
+int supply_pthread_tryjoin_np(pthread_t thread, void **out);
+int supply_pthread_tryjoin_np(pthread_t thread, void **out) {
+  int failure = pthread_tryjoin_np(thread, out);
+  outstanding -= !failure;
+  return failure;
+}
+
 void supply_free(void *block);
 void supply_free(void *block) {
   outstanding -= block != NULL;
