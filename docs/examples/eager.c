@@ -50,9 +50,10 @@ static tensor *make(tensor shape, const char *name, weir_host_fn launch) {
   tensor *self = malloc(sizeof *self);
   if (!self) abort();
   *self = shape;
-  self->pending.executor = executor;
-  check(weir_executor_push(executor, &(weir_operation){sizeof(weir_operation), name, allocate, launch, NULL, self},
-                           NULL));
+  uint64_t id = 0;
+  weir_operation operation = {sizeof operation, name, allocate, launch, NULL, self};
+  check(weir_executor_push(executor, &operation, &id));
+  check(weir_lazy_set(&self->pending, executor, id));
   return self;
 }
 
@@ -74,7 +75,7 @@ static weir_status launch_dense(void *arg) {
                      weir_arg_value(&y->x->columns, 4),
                      weir_arg_value(&y->columns, 4),
                      weir_arg_value(&y->least, 4)};
-  /* Each buffer knows its latest write, so no event is needed. */
+  /* Each buffer knows its writes, so no event is needed. */
   for (int i = 1; i <= 3; i++) TRY(weir_stream_wait_buffer(compute, args[i].buffer, WEIR_READ));
   weir_grid grid = weir_grid_1d(y->columns, 32);
   grid.groups[1] = y->rows;
