@@ -126,17 +126,25 @@ void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor))
   lock_drop(&self->lock);
 }
 
+static void drop_passed(heap *self, claim *passed) {
+  if (self->stall.arena == passed->arena) self->stall = (stall){0};
+  claim_drop(passed);
+}
+
 static void drop_claims_up_to(arena *self, uint64_t reached) {
   for (claim *oldest = NULL; (oldest = oldest_claim(self)) && oldest->by_count.start <= reached;) {
     chunk *claimed = oldest->chunk;
     if (!claimed->in_use) chunk_unfile(self->heap, claimed);
-    claim_drop(oldest);
+    drop_passed(self->heap, oldest);
+    /* Other streams' claims go now if they can, or filing might join them to a neighbour's that has yet to pass. */
+    for (claim *other = claimed->claims, *next = NULL; other; other = next) {
+      next = other->next;
+      if (point_passed((point){other->arena->timeline, other->by_count.start})) drop_passed(self->heap, other);
+    }
     if (!claimed->in_use) chunk_file(self->heap, claimed);
-    if (self->heap->stall.arena == self) self->heap->stall = (stall){0};
   }
 }
 
-/* Joining chunks never takes the last claim of another arena, so only this one can leave the list. */
 static void sweep_arena(arena *self) { drop_claims_up_to(self, load_acquire(&self->timeline->reached)); }
 
 static void ask_next_arenas(heap *self, void (*ask)(point newest)) {

@@ -87,7 +87,8 @@ TEST_ROWS(flat, 3) {
   usage after = measure(), grown = {after.heap - before.heap, after.resident - before.resident};
   printf("%s on %s: heap %+lld KiB, resident %+lld KiB\n", runs[row].what, name, grown.heap / 1024,
          grown.resident / 1024);
-  EXPECT(grown.heap < (long long)SLACK && grown.resident < (long long)SLACK, "memory is not flat");
+  EXPECT(grown.heap < (long long)SLACK && grown.resident < (long long)SLACK,
+         "memory is not flat: the heap grew by %lld bytes, and resident memory by %lld", grown.heap, grown.resident);
   OK(weir_shutdown(PATIENCE));
   EXPECT_EQUAL(2 * (runs[row].count + runs[row].count / WARM_UP_PART), calls);
 }

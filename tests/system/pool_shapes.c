@@ -193,3 +193,38 @@ TEST(M7_allocation_does_not_wait_for_releases_that_come_after_it) {
   stop = true;
   pthread_join(other, NULL);
 }
+
+static gate *in_fill;
+
+static void stop_in_fill(fixture_entry entry) {
+  if (entry == ENTRY_FILL) stop_at_gate(in_fill);
+}
+
+/* Each buffer has two streams' claims, and those of the last are pending when the others' are swept. */
+TEST(M5_memory_that_has_passed_is_not_joined_to_memory_that_has_not) {
+  gate stuck;
+  fixture *plugin = complete_fixture("chip");
+  plugin->table.flags = WEIR_PLUGIN_CONCURRENT;
+  plugin->capabilities |= WEIR_CAP_SUBALLOCATION;
+  device = select_device("chip");
+  weir_stream maker = new_stream(device), reader = new_stream(device);
+  weir_buffer made[16];
+  weir_event start = hold_stream(maker);
+  OK(weir_stream_wait_event(reader, start));
+  for (size_t i = 0; i < COUNT_OF(made); i++) OK(weir_buffer_alloc_on(maker, WEIR_MEMORY_DEVICE, MIB / 8, &made[i]));
+  gate_init(&stuck);
+  in_fill = &stuck;
+  plugin->inside_entry = stop_in_fill;
+  for (size_t i = 0; i < COUNT_OF(made); i++) {
+    OK(weir_fill(reader, made[i], 0, 8, "x", 1));
+    OK(weir_buffer_release(made[i]));
+  }
+  OK(weir_event_signal(start, WEIR_OK));
+  OK(weir_stream_sync(maker, PATIENCE));
+  for (size_t i = 0; i < COUNT_OF(made); i++) {
+    gate_await_arrival(&stuck);
+    if (i + 1 == COUNT_OF(made)) EXPECT_EQUAL(MIB / 8, stats().pending);
+    gate_let_one_pass(&stuck);
+  }
+  OK(weir_shutdown(PATIENCE));
+}
