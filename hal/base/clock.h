@@ -22,4 +22,10 @@ static inline uint64_t clock_after(uint64_t duration) {
   return duration > NEVER - now ? NEVER : now + duration;
 }
 
+static inline uint64_t time_left(uint64_t deadline) {
+  if (deadline == NEVER) return NEVER;
+  uint64_t now = clock_now();
+  return deadline > now ? deadline - now : 0;
+}
+
 #endif

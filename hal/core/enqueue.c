@@ -64,7 +64,6 @@ static weir_status full(stream *self, const char *why) {
 
 /* Nothing announces that a stream has come to depend on a hold, so a wait is cut into slices. */
 #define FIRST_SLICE (200 * MICROSECOND)
-static uint64_t next_slice(uint64_t slice) { return MIN(2 * slice, 20 * MILLISECOND); }
 
 static weir_status block_until_room(stream *self, weir_stream handle) {
   (void)point_poll(stream_end(self));
@@ -78,7 +77,7 @@ static weir_status block_until_room(stream *self, weir_stream handle) {
   standstill_begin(&others, SECOND);
   weir_status status = WEIR_OK;
   for (uint64_t slice = FIRST_SLICE; room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
-       slice = next_slice(slice)) {
+       slice = wait_next_slice(slice)) {
     status =
         room_depends_on_hold(self, &others) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
     if (status == WEIR_LIMIT_EXCEEDED || status == WEIR_CANCELLED) break;
@@ -118,7 +117,8 @@ weir_status enqueue_wait_for_room(stream *self, weir_stream handle) {
 static weir_status await_unless_held(stream *self, point queued) {
   wait_scope scope;
   wait_begin(&scope, WEIR_FOREVER);
-  for (uint64_t slice = FIRST_SLICE; wait_at_most(&scope, queued, slice) == WEIR_NOT_READY; slice = next_slice(slice)) {
+  for (uint64_t slice = FIRST_SLICE; wait_at_most(&scope, queued, slice) == WEIR_NOT_READY;
+       slice = wait_next_slice(slice)) {
     if (timeline_is_behind_hold(queued.timeline)) break;
   }
   wait_end(&scope);

@@ -6,7 +6,6 @@
 #include "timeline/hold.h"
 
 #define FIRST_SLICE (200 * MICROSECOND)
-#define LONGEST_SLICE (20 * MILLISECOND)
 
 /* Host code is more likely to be working than to be waiting for this thread. For a hold it is the other way round. */
 #define HOST_CODE_PATIENCE SECOND
@@ -55,7 +54,7 @@ static bool wait_in_doubt(patience *self, heap *of, const release *next, size_t 
   if (status != WEIR_OK && status != WEIR_NOT_READY) return false;
   snapshot after = look_ahead(next);
   uint64_t waited = clock_now() - self->still_since;
-  self->slice = MIN(2 * self->slice, LONGEST_SLICE);
+  self->slice = wait_next_slice(self->slice);
   if (status == WEIR_OK || after.on_device || after.root != before.root || after.steps != before.steps) {
     if (waited >= SURELY_BY_ITSELF) pressure_note_resumed(of, next, waited);
     self->still_since = 0;

@@ -24,7 +24,6 @@
 
 /* Nothing announces a standstill, so a wait is cut into slices. */
 #define FIRST_SLICE (50 * MICROSECOND)
-#define LONGEST_SLICE (20 * MILLISECOND)
 
 /* Callbacks may make more objects, and those more callbacks. Other threads could keep that up for ever. */
 enum { MOST_SWEEPS = 8, MOST_NAMED = 8 };
@@ -41,10 +40,9 @@ typedef struct teardown {
 } teardown;
 
 static weir_status wait_a_little(teardown *self, point at) {
-  uint64_t now = clock_now();
-  uint64_t slice = MIN(self->slice, self->deadline > now ? self->deadline - now : 0);
+  uint64_t slice = MIN(self->slice, time_left(self->deadline));
   weir_status status = slice ? wait_at_most(&self->scope, at, slice) : point_poll(at) ? WEIR_OK : WEIR_NOT_READY;
-  if (status == WEIR_NOT_READY) self->slice = MIN(2 * self->slice, LONGEST_SLICE);
+  if (status == WEIR_NOT_READY) self->slice = wait_next_slice(self->slice);
   return status == WEIR_NOT_READY && life_is_exiting() ? WEIR_CANCELLED : status;
 }
 
@@ -113,8 +111,7 @@ static weir_status await_host_code(teardown *self, point callbacks, point *out_a
 }
 
 static weir_status await_tidying(teardown *self, point end) {
-  uint64_t now = clock_now();
-  return wait_at_most(&self->scope, end, MAX(self->deadline > now ? self->deadline - now : 0, TIDYING_TIME));
+  return wait_at_most(&self->scope, end, MAX(time_left(self->deadline), TIDYING_TIME));
 }
 
 static weir_status await_errands(teardown *self) {

@@ -9,11 +9,6 @@
 #include "base/list.h"
 #include "base/lock.h"
 
-static inline uint64_t time_left(uint64_t deadline) {
-  uint64_t now = deadline == NEVER ? 0 : clock_now();
-  return deadline == NEVER ? WEIR_FOREVER : deadline > now ? deadline - now : 0;
-}
-
 /* Called and returns with the lock, which lives in a slot. OK once it is worth looking again, if only at the handle;
  * else NOT_READY, WOULD_DEADLOCK or CANCELLED, with `what` was awaited in the message. */
 weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint64_t deadline, const char *what);

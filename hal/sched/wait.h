@@ -4,6 +4,7 @@
 
 #include <weir/hooks.h>
 
+#include "base/clock.h"
 #include "timeline/timeline.h"
 
 /* The waits of one public call, which share a timeout and one pair of hook calls. */
@@ -25,6 +26,9 @@ weir_status wait_for(wait_scope *scope, point at);
 
 /* The same with a time of its own in place of the scope's. */
 weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
+
+/* For a wait that is cut into slices, in order to look in between for something that nobody announces. */
+static inline uint64_t wait_next_slice(uint64_t slice) { return MIN(2 * slice, 20 * MILLISECOND); }
 
 void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg));
 
