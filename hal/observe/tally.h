@@ -8,6 +8,9 @@
 
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #define CHECK_TALLY_VARIABLE "WEIR_CHECK_TALLY"
 #define TRACE_TALLY_VARIABLE "WEIR_TRACE_TALLY"
@@ -24,5 +27,12 @@ typedef struct tally {
 /* A trace begins with this, and then the id of its process. */
 #define TRACE_OPENING "[{\"ph\":\"M\",\"pid\":"
 #define TRACE_ENDING "\n]\n"
+
+/* The process that wrote the file, or 0 if it is no trace. */
+static inline long writer_of_trace(int file) {
+  char start[sizeof TRACE_OPENING + 16] = "";
+  bool is_trace = pread(file, start, sizeof start - 1, 0) > 0 && !strncmp(start, TRACE_OPENING, strlen(TRACE_OPENING));
+  return is_trace ? strtol(start + strlen(TRACE_OPENING), NULL, 10) : 0;
+}
 
 #endif

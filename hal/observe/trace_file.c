@@ -29,14 +29,6 @@ static int open_numbered(output *made, const char *name, long process) {
   return error;
 }
 
-/* The process that wrote the open file, or 0 if that is no trace. */
-static long writer_of_trace(void) {
-  char start[sizeof TRACE_OPENING + 16] = "";
-  bool is_trace =
-      pread(trace.file, start, sizeof start - 1, 0) > 0 && !strncmp(start, TRACE_OPENING, strlen(TRACE_OPENING));
-  return is_trace ? strtol(start + strlen(TRACE_OPENING), NULL, 10) : 0;
-}
-
 static int move_aside(long writer) {
   char real[PATH_MAX];
   output reserved = {0};
@@ -56,7 +48,7 @@ static int take_shared_name(void) {
     if (error) return error;
     if (flock(trace.file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return EBUSY;
     if (!output_is_in_place(&trace)) continue;
-    long writer = writer_of_trace();
+    long writer = writer_of_trace(trace.file);
     if (!writer) return ftruncate(trace.file, 0) == 0 ? 0 : errno;
     if (counts) return EBUSY;
     if ((error = move_aside(writer))) return error;

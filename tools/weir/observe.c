@@ -102,13 +102,6 @@ int command_check(int argc, char **argv) {
 
 /* ---- weir trace ---- */
 
-/* The process that wrote the file, or 0 if it is no trace. */
-static long writer_of_trace(int file) {
-  char start[sizeof TRACE_OPENING + 16] = "";
-  bool is_trace = pread(file, start, sizeof start - 1, 0) > 0 && !strncmp(start, TRACE_OPENING, strlen(TRACE_OPENING));
-  return is_trace ? strtol(start + strlen(TRACE_OPENING), NULL, 10) : 0;
-}
-
 /* Opens the file if it is NAME.PID or NAME.PID.N and holds that process's trace, which a user's own copy would not. */
 static int open_if_numbered(const char *path, const char *suffix) {
   char *end = NULL;
