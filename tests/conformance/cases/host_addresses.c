@@ -10,6 +10,7 @@ CASE(M2, staging_buffer_is_not_reused_under_its_upload, CORE) {
     SCOPED_BUFFER result = new_buffer(BATCHES);
     SCOPED_EVENT hold = hold_stream(stream);
     for (size_t batch = 0; batch < BATCHES; batch++) {
+      (void)memory_stats(kinds[kind]); /* has the pool take back all that it believes to have passed */
       SCOPED_BUFFER staging = buffer_of(target.device, kinds[kind], 100);
       char *byte = (char *)address_of(staging) + 99;
       *byte = (char)('0' + batch);
@@ -27,6 +28,7 @@ CASE(M2, released_destination_is_not_reused_under_its_download, CORE) {
   weir_buffer destination = buffer_of(target.device, WEIR_MEMORY_PINNED, 8);
   OK(weir_download(stream, address_of(destination), source.buffer, 0, 8));
   OK(weir_buffer_release(destination));
+  EXPECT(memory_stats(WEIR_MEMORY_PINNED).pending > 0, "expected the destination to be pending, saw it free");
   SCOPED_BUFFER next = buffer_of(target.device, WEIR_MEMORY_PINNED, 8);
   memset(address_of(next), 'n', 8);
   LET_GO(hold);
