@@ -24,12 +24,16 @@ CASE(P6, marker_is_pending_until_its_work_is_done, PLUGIN, .entries = ENTRIES, .
   on_each_device(cover_busy_work);
 }
 
-/* One that sleeps out its timeout, whatever the work does, hangs the case. */
-static void wait_to_the_end(rig *on, void *marker, uint64_t timeout) {
-  weir_status status = WEIR_NOT_READY;
-  while (status == WEIR_NOT_READY) status = target.plugin.marker_wait_for(&on->device, marker, timeout);
+static weir_status wait_once(rig *on, void *marker, uint64_t timeout) {
+  weir_status status = target.plugin.marker_wait_for(&on->device, marker, timeout);
   EXPECT(status != WEIR_OK || is_complete(on, marker),
          "expected a marker to be complete once marker_wait_for gives OK, saw it pending");
+  return status;
+}
+
+/* One that sleeps out its timeout, whatever the work does, hangs the case. */
+static void wait_to_the_end(rig *on, void *marker, uint64_t timeout) {
+  while (wait_once(on, marker, timeout) == WEIR_NOT_READY) continue;
 }
 
 static void wait_with_timeouts(rig *on) {
@@ -41,9 +45,10 @@ static void wait_with_timeouts(rig *on) {
     race_produce(&r, queue);
     void *marker = new_marker(queue, 0);
     uint64_t start = now_ns();
-    (void)target.plugin.marker_wait_for(&on->device, marker, last_duration / 50);
+    wait_once(on, marker, last_duration / 50);
     race_confirm(&r);
-    wait_to_the_end(on, marker, timeouts[r.level.attempts % COUNT(timeouts)]);
+    /* Each timeout is tried until it has met work that is still pending. */
+    wait_to_the_end(on, marker, timeouts[r.level.confirmed % COUNT(timeouts)]);
     drop_marker(on, marker);
     last_duration = now_ns() - start;
     expect_produced(&r, "a copy before a marker that was waited for");
