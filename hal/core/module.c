@@ -46,42 +46,53 @@ static void on_stale(resource *released) {
 
 static const release_steps module_release_steps = {.on_stale = on_stale};
 
-/* An image with a NUL after it, from the file at `path` or else from memory. */
+/* Where an image is: in the file at `path`, or else in memory. */
 typedef struct source {
   const char *path;
   const void *image;
   size_t size;
 } source;
 
+typedef struct image {
+  char *bytes; /* with a NUL after them */
+  size_t size;
+  char path[PATH_MAX]; /* empty for one from memory */
+} image;
+
 /* The extension is tried first, since a program often has the bare name of its kernels. */
-static weir_status read_file(const char *path, const char *format, char **out_image, size_t *out_size) {
-  char extended[PATH_MAX];
-  bool fits = (size_t)snprintf(extended, sizeof extended, "%s.%s", path, format) < sizeof extended;
-  if (fits && access(extended, F_OK) == 0) return file_read(extended, WEIR_MAX_MODULE_BYTES, out_image, out_size);
-  weir_status status = file_read(path, WEIR_MAX_MODULE_BYTES, out_image, out_size);
+static weir_status read_file(const char *path, const char *format, image *out) {
+  bool fits = (size_t)snprintf(out->path, sizeof out->path, "%s.%s", path, format) < sizeof out->path;
+  if (fits && access(out->path, F_OK) == 0) return file_read(out->path, WEIR_MAX_MODULE_BYTES, &out->bytes, &out->size);
+  (void)snprintf(out->path, sizeof out->path, "%s", path);
+  weir_status status = file_read(path, WEIR_MAX_MODULE_BYTES, &out->bytes, &out->size);
   return status == WEIR_NOT_FOUND ? error_prefix(status, "neither as it is nor with .%s after it", format) : status;
 }
 
-static weir_status read_image(const device *owner, source from, char **out_image, size_t *out_size) {
-  if (from.path) return read_file(from.path, owner->info.module_format, out_image, out_size);
+static weir_status read_image(const device *owner, source from, image *out) {
+  if (from.path) return read_file(from.path, owner->info.module_format, out);
   if (from.size > WEIR_MAX_MODULE_BYTES) {
     return error_set(WEIR_LIMIT_EXCEEDED, "the image is larger than %zu bytes", WEIR_MAX_MODULE_BYTES);
   }
-  if (!(*out_image = malloc(from.size + 1))) return error_no_memory("a copy of the image");
-  if (from.size) memcpy(*out_image, from.image, from.size);
-  (*out_image)[from.size] = '\0';
-  *out_size = from.size;
+  if (!(out->bytes = malloc(from.size + 1))) return error_no_memory("a copy of the image");
+  if (from.size) memcpy(out->bytes, from.image, from.size);
+  out->bytes[from.size] = '\0';
+  out->size = from.size;
   return WEIR_OK;
+}
+
+static weir_status give_to_driver(device *owner, const image *read, void **out_native) {
+  if (!read->size) return error_set(WEIR_INVALID_ARGUMENT, "the image is empty");
+  if (read->path[0] && owner->driver->module_load_file)
+    return DRIVER(owner, module_load_file, read->bytes, read->size, read->path, out_native);
+  return DRIVER(owner, module_load, read->bytes, read->size, out_native);
 }
 
 static weir_status load_image(device *owner, source from, void **out_native) {
   KEEP_CALLER_STATE();
-  char *image = NULL;
-  size_t size = 0;
-  TRY(read_image(owner, from, &image, &size));
-  weir_status status = size ? DRIVER(owner, module_load, image, size, out_native)
-                            : error_set(WEIR_INVALID_ARGUMENT, "the image is empty");
-  free(image);
+  image read = {0};
+  TRY(read_image(owner, from, &read));
+  weir_status status = give_to_driver(owner, &read, out_native);
+  free(read.bytes);
   return status;
 }
 

@@ -70,6 +70,9 @@ static weir_status pass(gate *self, gate_request request) {
 #define PARAMETERS_fill(P) \
   P(void *, queue) P(const weir_place *, dst) P(size_t, size) P(const void *, pattern) P(size_t, pattern_size)
 #define PARAMETERS_module_load(P) P(const void *, image) P(size_t, size) P(void **, out_module)
+#define PARAMETERS_module_load_file(P) \
+  P(const void *, image) P(size_t, size) P(const char *, path) P(void **, out_module)
+#define PARAMETERS_kernel_limits(P) P(void *, kernel) P(uint64_t *, most_items) P(uint32_t *, multiple)
 #define PARAMETERS_module_unload(P) P(void *, module)
 #define PARAMETERS_module_kernel(P) P(void *, module) P(const char *, name) P(void **, out_kernel)
 #define PARAMETERS_launch(P) P(void *, queue) P(const weir_plugin_launch *, launch)
@@ -91,7 +94,7 @@ static weir_status pass(gate *self, gate_request request) {
   X(device_describe) X(alloc) X(free) X(copy) X(device_open) X(device_close) X(device_push) X(device_pop) X(wrap) \
   X(unwrap) X(fill) X(module_load) X(module_unload) X(module_kernel) X(launch) X(queue_create) X(queue_destroy) \
   X(marker_record) X(marker_query) X(marker_destroy) X(queue_wait) X(marker_elapsed) X(queue_wrap) X(queue_unwrap) \
-  X(queue_native) X(queue_query) X(marker_wait) X(marker_wait_for)
+  X(queue_native) X(queue_query) X(marker_wait) X(marker_wait_for) X(module_load_file) X(kernel_limits)
 
 #define AS_FIELD(type, name) type name;
 #define AS_PARAMETER(type, name) , type name

@@ -209,6 +209,16 @@ typedef struct weir_plugin {
    * the driver's own sync would. OK once the wait is over, whether the work failed or not. NOT_READY may come early,
    * and the core then calls again. After any other status the core polls. None of them needs a message. */
   weir_status (*marker_wait_for)(weir_plugin_device *device, void *marker, uint64_t timeout_ns);
+
+  /* ---- From ABI 1.2: for a plugin with kernels ---- */
+
+  /* As module_load, and used in its place, for an image that was read from the file at `path`. */
+  weir_status (*module_load_file)(weir_plugin_device *device, const void *image, size_t size, const char *path,
+                                  void **out_module);
+
+  /* Lowers `*most_items`, which starts as the device's limit, to the largest group that this kernel can have. May set
+   * `*multiple`, which starts as 1, to the number of items that the device runs in step. */
+  weir_status (*kernel_limits)(weir_plugin_device *device, void *kernel, uint64_t *most_items, uint32_t *multiple);
 } weir_plugin;
 
 /* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};`
