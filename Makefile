@@ -64,22 +64,23 @@ $(STATIC_LIBRARY): $(HAL_OBJECTS)
 
 include plugins/rules.mk
 
-COMMAND_OBJECTS := $(call objects,$(wildcard tools/weir/*.c))
+COMMAND_OBJECTS := $(call objects,$(wildcard tools/weir/*.c tools/weir/kernels/*.c))
 $(call objects,tools/weir/new_plugin.c): $(wildcard tools/templates/*)
 $(COMMAND): $(COMMAND_OBJECTS) $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(COMMAND_OBJECTS) $(LINK_WEIR)
 
 # The build folder is laid out as an install is, so that a new plugin builds against either.
-HEADERS := $(addprefix $(BUILD)/,$(wildcard include/weir/*.h))
+HEADERS := $(addprefix $(BUILD)/,$(wildcard include/weir/*.h include/weir/kernel/*.h))
 $(BUILD)/include/%: include/%
 	@mkdir -p $(@D) && cp $< $@
 
-include tools/kernels/rules.mk tools/bridges/paddle/rules.mk tests/rules.mk tools/bench/rules.mk tools/bench/peers/rules.mk tools/lint/rules.mk
+include tools/check/rules.mk tools/kernels/rules.mk tools/bridges/paddle/rules.mk tests/rules.mk tools/bench/rules.mk tools/bench/peers/rules.mk tools/lint/rules.mk
 include tools/package/rules.mk
 
-all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(HEADERS) $(if $(HAVE_CHECK),$(CONFORM))
+all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(KERNEL_CHECKER) $(HEADERS) $(if $(HAVE_CHECK),$(CONFORM))
 	@$(foreach name,$(LEFT_OUT),echo 'Left out: the $(name) plugin, because $(why_not_$(name)).';)
 	@$(foreach why,$(KERNELS_LEFT_OUT),echo 'Left out: the kernels for $(subst :, because ,$(why)) was not found.';)
+	@$(if $(KERNEL_CHECKER),,echo 'Left out: the check of `weir build-kernel`, because libclang was not found. `make setup` installs it.')
 	@$(if $(HAVE_CHECK),,echo 'Left out: `weir conform` and the tests, because the Check library was not found. `make setup` installs it.')
 
 run: all

@@ -8,7 +8,7 @@ vendor_folders = $(addprefix -isystem ,$(filter-out /usr/include,$(wildcard $(1)
 CUDA_INCLUDE := $(call vendor_folders,$(CUDA_HOME)/include $(CUDA_HOME)/targets/*/include)
 HIP_INCLUDE := -D__HIP_PLATFORM_AMD__ $(call vendor_folders,$(ROCM_PATH)/include)
 
-$(foreach name,$(filter-out cuda hip opencl,$(WITHOUT)),$(error WITHOUT takes cuda, hip and opencl, not $(name)))
+$(foreach name,$(filter-out cuda hip opencl clang,$(WITHOUT)),$(error WITHOUT takes cuda, hip, opencl and clang, not $(name)))
 found = $(if $(filter $(1),$(WITHOUT)),,$(shell $(CC) $(CPPFLAGS) $(3) -include $(2) -E -xc /dev/null >/dev/null 2>&1 && echo yes))
 HAVE_CUDA := $(call found,cuda,cuda.h,$(CUDA_INCLUDE))
 HAVE_HIP := $(call found,hip,hip/hip_runtime_api.h,$(HIP_INCLUDE))

@@ -10,7 +10,7 @@ static weir_status check_one(const weir_arg *arg, bool values_allowed) {
   if (arg->buffer.id)
     return arg->value ? error_set(WEIR_INVALID_ARGUMENT, "it has both a buffer and a value") : WEIR_OK;
   if (!values_allowed) return error_set(WEIR_INVALID_ARGUMENT, "its buffer handle is zero");
-  if (!arg->value || !arg->length || arg->offset) {
+  if (!arg->value != !arg->length || arg->offset) {
     return error_set(WEIR_INVALID_ARGUMENT, "it has no buffer, so it needs a value and a length, and no offset");
   }
   return WEIR_OK;

@@ -11,10 +11,11 @@
 #include "core/module.h"
 #include "core/observation.h"
 #include "core/side_queue.h"
+#include "core/signature.h"
 #include "core/straight.h"
 
 typedef struct queued_arg {
-  const allocation *memory; /* NULL for a value, whose offset is from the start of the command */
+  const allocation *memory; /* NULL for a value, whose offset is from the start of the command, and if absent */
   size_t offset, length;
 } queued_arg;
 
@@ -47,7 +48,8 @@ HOT_INLINE void read_args(const launch_command *self, weir_plugin_arg *out_args)
   for (size_t i = 0; i < self->arg_count; i++) {
     const queued_arg *arg = &self->args[i];
     out_args[i] = arg->memory ? buffer_arg(arg->memory, arg->offset, arg->length)
-                              : (weir_plugin_arg){.value = (const char *)self + arg->offset, .length = arg->length};
+                              : (weir_plugin_arg){.value = arg->length ? (const char *)self + arg->offset : NULL,
+                                                  .length = arg->length};
   }
 }
 
@@ -179,6 +181,15 @@ static weir_status use_kernel(stream *on, weir_kernel handle, const kernel **out
   return error_set(WEIR_INVALID_ARGUMENT, "kernel %.256s was loaded on another device than the stream's", found->name);
 }
 
+HOT_INLINE weir_status check_fit(const kernel *launched, const weir_grid *grid, const weir_arg *args, size_t count) {
+  if (launched->signature) return signature_check(launched->signature, grid, args, count);
+  for (size_t i = 0; i < count; i++) {
+    if (!argument_is_absent(&args[i])) continue;
+    return error_set(WEIR_INVALID_ARGUMENT, "argument %zu: it has no buffer and no value", i);
+  }
+  return WEIR_OK;
+}
+
 static weir_status check_reachable(const stream *on, use *const *uses, size_t count) {
   for (size_t i = 0; i < count; i++) {
     const buffer *each = uses[i] ? buffer_of_use(uses[i]) : NULL;
@@ -201,7 +212,7 @@ static void write_args(launch_command *queued, const weir_arg *args, use *const 
       queued->args[i] = (queued_arg){used->memory, used->offset + args[i].offset, argument_length(&args[i], used)};
     } else {
       queued->args[i] = (queued_arg){NULL, value_offset, args[i].length};
-      memcpy((char *)queued + value_offset, args[i].value, args[i].length);
+      if (args[i].value) memcpy((char *)queued + value_offset, args[i].value, args[i].length);
       value_offset += round_up(args[i].length, sizeof(uint64_t));
     }
   }
@@ -217,6 +228,8 @@ HOT_INLINE weir_status launch_straight(stream *on, const kernel *launched, const
     if (uses[i]) {
       const buffer *used = buffer_of_use(uses[i]);
       passed[i] = buffer_arg(used->memory, used->offset + args[i].offset, argument_length(&args[i], used));
+    } else if (argument_is_absent(&args[i])) {
+      passed[i] = (weir_plugin_arg){0};
     } else {
       passed[i] = (weir_plugin_arg){.value = memcpy(spare, args[i].value, args[i].length), .length = args[i].length};
       spare += round_up(args[i].length, sizeof *spare) / sizeof *spare;
@@ -242,6 +255,9 @@ HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, con
   if (status == WEIR_OK) status = check_grid(&grid, &on->device->info);
   if (status == WEIR_OK && count) status = arguments_use(on, args, count, uses);
   if (status == WEIR_OK) status = check_reachable(on, uses, count);
+  if (status == WEIR_OK) status = check_fit(launched, &grid, args, count);
+  if (status == WEIR_OK && launched->signature && launched->signature->has_restrict)
+    status = signature_check_overlaps(launched->signature, args, uses);
   if (status != WEIR_OK || empty) return stream_unlock(on, status);
 
   size_t size = sizeof(launch_command) + count * sizeof(queued_arg) + value_room;

@@ -35,6 +35,7 @@ static void give_back(errand *disposal) {
     self->newest_kernel = each->older;
     free_kernel(each);
   }
+  manifest_free(&self->manifest);
   slot_give_back(&module_table, &self->resource.slot);
   device_release(owner);
 }
@@ -46,9 +47,10 @@ static void on_stale(resource *released) {
 
 static const release_steps module_release_steps = {.on_stale = on_stale};
 
-/* Where an image is: in the file at `path`, or else in memory. */
+/* Where an image is: in the file at `path`, among those that are `embedded`, or else in memory. */
 typedef struct source {
   const char *path;
+  const weir_image *embedded;
   const void *image;
   size_t size;
 } source;
@@ -68,8 +70,18 @@ static weir_status read_file(const char *path, const char *format, image *out) {
   return status == WEIR_NOT_FOUND ? error_prefix(status, "neither as it is nor with .%s after it", format) : status;
 }
 
+static weir_status choose_embedded(const char *format, source *from) {
+  for (const weir_image *each = from->embedded; each->format; each++) {
+    if (strcmp(each->format, format) != 0) continue;
+    *from = (source){.image = each->bytes, .size = each->length};
+    return each->bytes ? WEIR_OK : error_null("the image's bytes");
+  }
+  return error_set(WEIR_NOT_FOUND, "none of the images is in the device's format, %s", format);
+}
+
 static weir_status read_image(const device *owner, source from, image *out) {
   if (from.path) return read_file(from.path, owner->info.module_format, out);
+  if (from.embedded) TRY(choose_embedded(owner->info.module_format, &from));
   if (from.size > WEIR_MAX_MODULE_BYTES) {
     return error_set(WEIR_LIMIT_EXCEEDED, "the image is larger than %zu bytes", WEIR_MAX_MODULE_BYTES);
   }
@@ -87,11 +99,12 @@ static weir_status give_to_driver(device *owner, const image *read, void **out_n
   return DRIVER(owner, module_load, read->bytes, read->size, out_native);
 }
 
-static weir_status load_image(device *owner, source from, void **out_native) {
+static weir_status load_image(device *owner, source from, module *into) {
   KEEP_CALLER_STATE();
   image read = {0};
   TRY(read_image(owner, from, &read));
-  weir_status status = give_to_driver(owner, &read, out_native);
+  weir_status status = manifest_read(read.bytes, read.size, &into->manifest);
+  if (status == WEIR_OK) status = give_to_driver(owner, &read, &into->native);
   free(read.bytes);
   return status;
 }
@@ -111,7 +124,8 @@ static weir_status load(weir_device handle, source from, weir_module *out_module
   self->resource.disposal = (errand){.kind = ERRAND_FREE, .run = unload, .done = give_back};
   self->native = NULL;
   self->kernels = (tree){0};
-  status = load_image(owner, from, &self->native);
+  self->manifest = (manifest){0};
+  status = load_image(owner, from, self);
   if (status != WEIR_OK) {
     give_back(&self->resource.disposal);
     return from.path ? error_prefix(status, "%.1024s", from.path) : status;
@@ -130,6 +144,12 @@ weir_status weir_module_load_file(weir_device device, const char *path, weir_mod
   if (!out_module) return API(error_null("out_module"));
   out_module->id = 0;
   return API(path ? load(device, (source){.path = path}, out_module) : error_null("path"));
+}
+
+weir_status weir_module_load_embedded(weir_device device, const weir_image *images, weir_module *out_module) {
+  if (!out_module) return API(error_null("out_module"));
+  out_module->id = 0;
+  return API(images ? load(device, (source){.embedded = images}, out_module) : error_null("images"));
 }
 
 weir_status weir_module_release(weir_module module) {
@@ -170,6 +190,21 @@ static uint64_t add_kernel(module *self, uint64_t module_id, kernel *made) {
   return id;
 }
 
+/* A kernel that the manifest does not list may be in the backend's own language, and then has its bare name. */
+static weir_status ask_driver(module *self, kernel *made) {
+  device *owner = self->resource.device;
+  bool has_ending = self->manifest.ending && *self->manifest.ending;
+  if (!has_ending || !made->signature) {
+    weir_status status = DRIVER(owner, module_kernel, self->native, made->name, &made->native);
+    if (!has_ending || status != WEIR_NOT_FOUND) return status;
+  }
+  char *symbol = NULL;
+  if (asprintf(&symbol, "%s%s", made->name, self->manifest.ending) < 0) return error_no_memory("the name");
+  weir_status status = DRIVER(owner, module_kernel, self->native, symbol, &made->native);
+  free(symbol);
+  return status;
+}
+
 static weir_status resolve_kernel(module *self, uint64_t module_id, const char *name, weir_kernel *out_kernel) {
   slot *taken = NULL;
   TRY(life_check());
@@ -177,8 +212,8 @@ static weir_status resolve_kernel(module *self, uint64_t module_id, const char *
   kernel *made = (kernel *)(void *)taken;
   made->native = NULL;
   made->name = strdup(name);
-  weir_status status = made->name ? DRIVER(self->resource.device, module_kernel, self->native, name, &made->native)
-                                  : error_no_memory("the name");
+  made->signature = manifest_find(&self->manifest, name);
+  weir_status status = made->name ? ask_driver(self, made) : error_no_memory("the name");
   if (status != WEIR_OK) {
     free_kernel(made);
     return error_prefix(status, "kernel %.256s of module 0x%" PRIx64, name, module_id);

@@ -2,11 +2,13 @@
 #ifndef CORE_MODULE_H
 #define CORE_MODULE_H
 
+#include "core/manifest.h"
 #include "core/use.h"
 
 typedef struct module {
   resource resource;
   void *native;
+  manifest manifest;
   /* Under the lock, until the module is released. */
   tree kernels; /* by a hash of the name */
   struct kernel *newest_kernel;
@@ -18,6 +20,7 @@ typedef struct kernel {
   _Atomic uint64_t module_id;
   void *native;
   char *name;
+  const signature *signature; /* in the module's manifest, or NULL */
   tree_node node;
   struct kernel *older;
 } kernel;

@@ -28,7 +28,8 @@ typedef struct weir_arg {
 } weir_arg;
 
 /* Queues `kernel` over `grid`. The kernel and the buffers are of the stream's device, else INVALID_ARGUMENT; so is a
- * grid with groups along x whose groups[2] and group_size[2] are both left zero.
+ * grid with groups along x whose groups[2] and group_size[2] are both left zero, and so are arguments or a grid that do
+ * not fit a kernel from `weir build-kernel` (K5).
  * A grid past the device's limits (K2), or too many arguments or bytes of values, is LIMIT_EXCEEDED. */
 WEIR_API weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,
                                  size_t arg_count);
@@ -59,6 +60,9 @@ static inline weir_arg weir_arg_value(const void *value, size_t length) {
   weir_arg arg = {{0}, value, 0, length, 0, {0, 0, 0}};
   return arg;
 }
+
+/* No buffer, for a WEIR_OPTIONAL_BUFFER. So is a zero handle with no range. */
+static inline weir_arg weir_arg_absent(void) { return weir_arg_value(NULL, 0); }
 
 WEIR_END_DECLS
 

@@ -98,6 +98,7 @@ ENTRY(fill);
 ENTRY(module_load);
 ENTRY(module_unload);
 ENTRY(module_kernel);
+ENTRY(kernel_limits);
 ENTRY(launch);
 ENTRY(queue_create);
 ENTRY(queue_destroy);

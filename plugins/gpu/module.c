@@ -71,6 +71,18 @@ weir_status gpu_module_kernel(weir_plugin_device *device, void *module, const ch
   RETURN_ON_DEVICE(device, find(gpu_of(device), module, name, out_kernel));
 }
 
+static weir_status ask_limit(const gpu_kernel *kernel, uint64_t *most_items) {
+  int most = 0;
+  TRY(CALL(function_attribute, &most, VENDOR_FUNCTION_MAX_ITEMS, kernel->function));
+  *most_items = (uint64_t)most;
+  return WEIR_OK;
+}
+
+weir_status gpu_kernel_limits(weir_plugin_device *device, void *kernel, uint64_t *most_items, uint32_t *multiple) {
+  *multiple = 64; /* a whole number of warps or wavefronts on every GPU of either vendor */
+  RETURN_ON_DEVICE(device, ask_limit(kernel, most_items));
+}
+
 /* The driver reads as many bytes of as many arguments as the kernel has, whatever it was given. */
 static weir_status check_arguments(const gpu_kernel *kernel, const weir_plugin_launch *launch) {
   if (launch->arg_count != kernel->parameter_count) {

@@ -18,6 +18,7 @@ static const weir_plugin table = {
     .module_load = gpu_module_load,
     .module_unload = gpu_module_unload,
     .module_kernel = gpu_module_kernel,
+    .kernel_limits = gpu_kernel_limits,
     .launch = gpu_launch,
     .queue_create = gpu_queue_create,
     .queue_destroy = gpu_queue_destroy,

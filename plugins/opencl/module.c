@@ -31,12 +31,42 @@ static weir_status add_log(weir_status status, cl_program program, cl_device_id 
   return status;
 }
 
+/* `weir build-kernel` puts a line in the image for what its arithmetic needs (K4). A device that cannot give it would
+ * give other answers than every other backend. A CPU divides with its own instruction, whatever its driver declares. */
+static weir_status choose_options(const opencl_device *device, const char *source, const char **out_options) {
+  cl_device_fp_config floats = 0;
+  cl_device_fp_config doubles = 0;
+  *out_options = "-cl-kernel-arg-info";
+  if (!strstr(source, "\n// weir-needs exact")) return WEIR_OK;
+  TRY(CALL(device_info, device->id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL));
+  TRY(CALL(device_info, device->id, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles, &doubles, NULL));
+  bool rounds = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+  if (rounds) *out_options = "-cl-kernel-arg-info -cl-fp32-correctly-rounded-divide-sqrt";
+  const struct {
+    const char *line, *lack;
+    bool met;
+  } needs[] = {{"\n// weir-needs doubles ", "has no doubles", doubles != 0},
+               {"\n// weir-needs rounding ", "does not round a division or a root exactly", rounds || device->is_host},
+               {"\n// weir-needs subnormals ", "has no subnormal floats", (floats & CL_FP_DENORM) != 0}};
+  for (size_t i = 0; i < COUNT_OF(needs); i++) {
+    const char *place = needs[i].met ? NULL : strstr(source, needs[i].line);
+    if (!place) continue;
+    place += strlen(needs[i].line);
+    return host->fail(WEIR_UNSUPPORTED,
+                      "the device %s, so %.*s could give another answer here; build with --fast-math to allow that",
+                      needs[i].lack, (int)strcspn(place, "\r\n"), place);
+  }
+  return WEIR_OK;
+}
+
 static weir_status build(const opencl_device *device, const char *source, size_t size, cl_program *out_program) {
   size -= source[size - 1] == '\0'; /* as sizeof gives it */
   if (!size || strlen(source) != size)
     return host->fail(WEIR_INVALID_ARGUMENT, "the image is not OpenCL C: it has a NUL byte");
+  const char *options = NULL;
+  TRY(choose_options(device, source, &options));
   TRY(CREATE(*out_program, program_create, device->context, 1, &source, &size));
-  weir_status status = CALL(program_build, *out_program, 1, &device->id, "-cl-kernel-arg-info", NULL, NULL);
+  weir_status status = CALL(program_build, *out_program, 1, &device->id, options, NULL, NULL);
   if (status == WEIR_OK) return WEIR_OK;
   status = add_log(status, *out_program, device->id);
   (void)driver.program_release(*out_program);
@@ -104,6 +134,18 @@ weir_status opencl_module_kernel(weir_plugin_device *device, void *module, const
   }
   self->next = atomic_exchange(&owner->kernels, self);
   *out_kernel = self;
+  return WEIR_OK;
+}
+
+weir_status opencl_kernel_limits(weir_plugin_device *device, void *kernel, uint64_t *most_items, uint32_t *multiple) {
+  cl_kernel handle = ((const opencl_kernel *)kernel)->handle;
+  cl_device_id id = opencl_of(device)->id;
+  size_t most = 0;
+  size_t step = 0;
+  TRY(CALL(group_info, handle, id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL));
+  TRY(CALL(group_info, handle, id, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, sizeof step, &step, NULL));
+  *most_items = most;
+  *multiple = (uint32_t)step;
   return WEIR_OK;
 }
 

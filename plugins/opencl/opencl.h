@@ -25,7 +25,7 @@
   X(program_create, clCreateProgramWithSource) X(program_build, clBuildProgram) \
   X(build_info, clGetProgramBuildInfo) X(program_release, clReleaseProgram) X(kernel_create, clCreateKernel) \
   X(kernel_info, clGetKernelInfo) X(argument_info, clGetKernelArgInfo) X(kernel_release, clReleaseKernel) \
-  X(set_argument, clSetKernelArg) X(launch, clEnqueueNDRangeKernel)
+  X(group_info, clGetKernelWorkGroupInfo) X(set_argument, clSetKernelArg) X(launch, clEnqueueNDRangeKernel)
 
 #define OPENCL_2_CALLS(X) \
   X(svm_alloc, clSVMAlloc) X(svm_free, clSVMFree) X(svm_copy, clEnqueueSVMMemcpy) X(svm_fill, clEnqueueSVMMemFill) \
@@ -163,6 +163,7 @@ ENTRY(fill);
 ENTRY(module_load);
 ENTRY(module_unload);
 ENTRY(module_kernel);
+ENTRY(kernel_limits);
 ENTRY(launch);
 ENTRY(queue_create);
 ENTRY(queue_destroy);

@@ -17,7 +17,7 @@ void direct_open(const direct_setup *setup) {
   DIRECT(queue_info, given.queues[0], CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
   require_success(CREATE(program, program_create, context, 1, &given.image, NULL), "program_create");
   DIRECT(program_build, program, 0, NULL, "", NULL, NULL);
-  require_success(CREATE(nothing, kernel_create, program, "nothing"), "kernel_create");
+  require_success(CREATE(nothing, kernel_create, program, "nothing_weir_"), "kernel_create");
   DIRECT(set_argument, nothing, 0, 1, NULL);
   require_success(CREATE(churn, kernel_create, program, "churn"), "kernel_create");
   DIRECT(set_argument, churn, 2, 1, NULL);

@@ -14,7 +14,7 @@ all: $(PACKAGE_FILES)
 
 # Each is SOURCE:DESTINATION.
 built = $(foreach file,$(1),$(file):$(patsubst $(BUILD)/%,%,$(file)))
-INSTALLED = $(call built,$(BUILD)/lib/$(SONAME) $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(HEADERS) \
+INSTALLED = $(call built,$(BUILD)/lib/$(SONAME) $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(KERNEL_CHECKER) $(HEADERS) \
     $(PACKAGE_FILES) $(if $(HAVE_CHECK),$(CONFORM)) $(wildcard $(PADDLE_BRIDGE) $(PADDLE_HEADER))) \
   tests/conformance/kernels/conformance.c:share/weir/conformance.c \
   $(foreach file,$(wildcard tools/templates/*.c),$(file):share/weir/templates/$(notdir $(file))) \

@@ -150,7 +150,9 @@ static const twin twins[] = {
 
 const twin *twin_named(const char *name) {
   for (size_t i = 0; i < sizeof twins / sizeof twins[0]; i++) {
-    if (strcmp(twins[i].name, name) == 0) return &twins[i];
+    size_t length = strlen(twins[i].name);
+    if (strncmp(twins[i].name, name, length) != 0) continue;
+    if (!name[length] || !strcmp(name + length, "_weir_")) return &twins[i]; /* as `weir build-kernel` ends it */
   }
   return NULL;
 }

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "../cli.h"
 
 void line_add(command_line *line, const char *const *words) {
   for (; *words; words++) {
@@ -33,8 +33,10 @@ started_command line_start(command_line *line, bool silent) {
   posix_spawn_file_actions_t actions;
   pid_t child = 0;
   posix_spawn_file_actions_init(&actions);
-  for (int output = STDOUT_FILENO; silent && output <= STDERR_FILENO; output++) {
-    posix_spawn_file_actions_addopen(&actions, output, "/dev/null", O_WRONLY, 0);
+  for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+    const char *path = stream == STDOUT_FILENO ? line->output : line->errors;
+    if (!path && silent) path = "/dev/null";
+    if (path) posix_spawn_file_actions_addopen(&actions, stream, path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
   }
   (void)fflush(stdout);
   int error = posix_spawnp(&child, line->words[0], &actions, NULL, (char *const *)line->words, environ);

@@ -14,6 +14,7 @@ typedef struct command_line {
   size_t count;
   char *owned[MOST_WORDS];
   size_t owned_count;
+  const char *output, *errors; /* files that take these in place of the command's own */
 } command_line;
 
 /* Adds each string as one word. */
@@ -30,7 +31,7 @@ typedef struct started_command {
   int error; /* of starting it, or 0 */
 } started_command;
 
-/* Starts it, and empties it. A silent one prints nothing. */
+/* Starts it, and empties it. A silent one prints only into its files. */
 started_command line_start(command_line *line, bool silent);
 run_result line_finish(started_command started);
 

@@ -1,0 +1,13 @@
+/* Putting images in their places, so that all of one name are of one source. Each call exits if it fails. */
+#ifndef KERNELS_IMAGES_H
+#define KERNELS_IMAGES_H
+
+#include "request.h"
+
+/* Refuses a request that would write over its own source. */
+void images_spare_the_source(const request *asked);
+
+/* `made` has the path in the workspace of each new image, or NULL. */
+void images_install(const request *asked, const char *const made[BACKENDS]);
+
+#endif
