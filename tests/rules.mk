@@ -34,7 +34,7 @@ test-python: $(LIBRARY)
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c) tests/support/test.c)
 $(UNIT_OBJECTS): INCLUDES := -Itests -Ihal
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(HAL_OBJECTS)
-	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl
+	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl -lm
 
 test-unit: $(BUILD)/tests/unit all
 	$<

@@ -65,7 +65,7 @@ WEIR_MATH_INLINE float weir_expm1f(float x) {
   return weir_math_abs(x) < 0x1p-25f ? x : result;
 }
 
-/* Within 2.5 ulp, and never outside [-1, 1]. This is m / (m + 2) for m = e^2|x| - 1, with the fraction for e^r put in
+/* Within 2.1 ulp, and never outside [-1, 1]. This is m / (m + 2) for m = e^2|x| - 1, with the fraction for e^r put in
  * and cleared, so that one division serves both. */
 WEIR_MATH_INLINE float weir_tanhf(float x) {
   const float rounder = WEIR_MATH_ROUNDER + 127.0f;
@@ -99,7 +99,7 @@ WEIR_MATH_INLINE float weir_math_hyperbolic(float a, float sign) {
   return 2.0f * weir_math_apart(value + (slope * r + (value * even + slope * odd)));
 }
 
-/* Within 2 ulp. */
+/* Within 1.5 ulp. */
 WEIR_MATH_INLINE float weir_sinhf(float x) {
   float a = weir_math_abs(x);
   float result = weir_math_flip(weir_math_hyperbolic(a, -1.0f), weir_math_bits(x));
@@ -107,7 +107,7 @@ WEIR_MATH_INLINE float weir_sinhf(float x) {
   return a < 0x1p-25f ? x : result;
 }
 
-/* Within 1.5 ulp. */
+/* Within 2 ulp. */
 WEIR_MATH_INLINE float weir_coshf(float x) { return weir_math_hyperbolic(weir_math_abs(x), 1.0f); }
 
 /* Within 1.5 ulp. */

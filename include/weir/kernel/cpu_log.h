@@ -44,7 +44,7 @@ WEIR_MATH_INLINE float weir_math_log(float k, float f) {
   return k * WEIR_MATH_LN2_HIGH + (f + (k * WEIR_MATH_LN2_LOW - weir_math_log_tail(f)));
 }
 
-/* Within 1.5 ulp. */
+/* Within 1 ulp. */
 WEIR_MATH_INLINE float weir_logf(float x) {
   weir_math_split split = weir_math_split_any(x);
   return weir_math_log(split.k, split.f);
@@ -57,7 +57,7 @@ WEIR_MATH_INLINE float weir_log2f(float x) {
   return split.k + (f + (f * 0x1.c551dap-2f - weir_math_log_tail(f) * WEIR_MATH_LOG2_E));
 }
 
-/* Within 2 ulp. It takes 1 / ln 10 as 1/2 less a rest, and log10(2) in two parts, to keep the largest terms exact. */
+/* Within 1.5 ulp. It takes 1 / ln 10 as 1/2 less a rest, and log10(2) in two parts, to keep the largest terms exact. */
 WEIR_MATH_INLINE float weir_log10f(float x) {
   weir_math_split split = weir_math_split_any(x);
   float k = split.k, f = split.f;

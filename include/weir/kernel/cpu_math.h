@@ -6,7 +6,8 @@
  *
  * They take every input, and treat the special ones as Annex F of C11 says. They assume rounding to nearest, leave
  * errno alone, and may raise any floating-point flag. The bound beside each is in units of the last place (ulp).
- * Under -ffast-math they lose those bounds and the special cases, but stay close on ordinary inputs. */
+ * Under -ffast-math they lose those bounds and the special cases, but stay close on ordinary inputs. An angle is
+ * ordinary below 2^28. */
 #ifndef WEIR_KERNEL_CPU_MATH_H
 #define WEIR_KERNEL_CPU_MATH_H
 
