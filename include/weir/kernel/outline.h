@@ -43,25 +43,24 @@ uint32_t weir_groups(uint64_t axis), weir_group_size(uint64_t axis);
 uint64_t weir_group_at(uint64_t axis), weir_index(uint64_t axis), weir_own(void);
 void *weir_scratch(void);
 void weir_barrier(void);
-long weir_atomic(const volatile void *at, ...);
+long weir_result(void), weir_atomic(const volatile void *at, ...);
 
-/* These are the conditions of `for` statements. */
+/* These are the conditions of `while` statements. */
 bool weir_for_axis(uint64_t axis, uint64_t count), weir_for_local(uint64_t axes), weir_for_strided(uint64_t count);
 bool weir_for_value(void);
 
-/* A kernel's own parameter hides the first of these, so a function without WEIR_GROUP_PARAMETER shows. */
+/* So that a function without WEIR_GROUP_PARAMETER gets the check's advice, and not a compiler's error. */
 extern int weir_here;
 #define WEIR_GROUP_PARAMETER int weir_here
 #define WEIR_GROUP_ARGUMENT weir_here
-#define WEIR_HERE(expression) ((void)weir_here, expression)
 
-#define WEIR_GROUPS(axis) WEIR_HERE(weir_groups(axis))
-#define WEIR_GROUP_SIZE(axis) WEIR_HERE(weir_group_size(axis))
-#define WEIR_GROUP_AT(axis) WEIR_HERE(weir_group_at(axis))
-#define WEIR_SCRATCH(type) WEIR_HERE((type *)weir_scratch())
-#define WEIR_BARRIER() WEIR_HERE(weir_barrier())
+#define WEIR_GROUPS(axis) weir_groups(axis)
+#define WEIR_GROUP_SIZE(axis) weir_group_size(axis)
+#define WEIR_GROUP_AT(axis) weir_group_at(axis)
+#define WEIR_SCRATCH(type) ((type *)weir_scratch())
+#define WEIR_BARRIER() weir_barrier()
 
-#define WEIR_ITEMS(call) for ((void)weir_here; call;)
+#define WEIR_ITEMS(call) while (call)
 #define WEIR_FOR_X(i, count) WEIR_ITEMS(weir_for_axis(0, count)) WEIR_WITH(i, weir_index(0))
 #define WEIR_FOR_Y(i, count) WEIR_ITEMS(weir_for_axis(1, count)) WEIR_WITH(i, weir_index(1))
 #define WEIR_FOR_Z(i, count) WEIR_ITEMS(weir_for_axis(2, count)) WEIR_WITH(i, weir_index(2))
@@ -74,14 +73,14 @@ extern int weir_here;
 /* The tag keeps such a variable from being passed for an ordinary pointer. */
 typedef struct { int weir_field; } weir_private_tag;
 #define WEIR_PRIVATE_PARAMETER(type, name) weir_private_tag weir_tag_##name, type weir_private_##name[]
-#define WEIR_PRIVATE(type, name) type weir_private_##name[1 + 0 * sizeof(weir_here)]
+#define WEIR_PRIVATE(type, name) __attribute__((unused)) type weir_private_##name[1]
 #define WEIR_PRIVATE_ARGUMENT(name) (weir_private_tag){0}, weir_private_##name
 #define WEIR_OWN(name) weir_private_##name[weir_own()]
 
 #define WEIR_COLLECTIVE(value, statement) __extension__({ \
   WEIR_ITEMS(weir_for_value()) { statement; } \
   weir_barrier(); \
-  (__typeof__(+(value)))weir_float_bits(0); })
+  (__typeof__(+(value)))weir_result(); })
 #define WEIR_REDUCE(combine, value) WEIR_COLLECTIVE(value, (void)(value))
 #define WEIR_GROUP_SCAN(place) WEIR_COLLECTIVE(place, (place) += 1)
 
