@@ -1,7 +1,9 @@
 /* A grid's groups are numbered along x, then y, then z, and dealt out to the cores in runs. */
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 #include <weir/cpu_kernel.h>
 
 #include "cpu.h"
@@ -15,6 +17,10 @@ enum { GROUPS_BETWEEN_LOOKS = 256 };
 /* Under the checker, this much on each side of the scratch memory holds a pattern. */
 enum { GUARD_BYTES = 4096 };
 
+/* Otherwise only this follows it. As floats or doubles these are tiny, so that adding to them shows. */
+static const uint64_t canary[8] = {0x9a93a19c97ab92a5, 0x95ae9ba890a69fa3, 0xa2949ea9ad91a799, 0x98acaf96a49daa93,
+                                   0xa79b92ae9ca095a9, 0x91a3a89fab97ad94, 0xaa9690a59ea299ac, 0x9daf98a193a4a69b};
+
 typedef struct grid_run {
   const weir_cpu_kernel *kernel;
   weir_cpu_work work;
@@ -23,6 +29,7 @@ typedef struct grid_run {
   uint64_t shared_bytes;
   int64_t *out_stray_offset;
   atomic_bool has_strayed;
+  bool killed_canary; /* set only by the share that set the status */
   const atomic_bool *stop;
 } grid_run;
 
@@ -54,9 +61,26 @@ static void run_share_in(grid_run *run, size_t index, void *shared) {
   run_groups(run, first, end, shared);
 }
 
+/* memcmp would be a call, which is much of the cost of an empty share. */
+static bool is_canary(const char *place) {
+  uint64_t changes = 0;
+  for (size_t at = 0; at < sizeof canary / sizeof *canary; at++) {
+    uint64_t word;
+    memcpy(&word, place + at * sizeof word, sizeof word);
+    changes |= word ^ canary[at];
+  }
+  return !changes;
+}
+
 static void run_share(size_t index, void *arg) {
-  _Alignas(64) char shared[CPU_MAX_SHARED_BYTES];
-  run_share_in(arg, index, shared);
+  grid_run *run = arg;
+  _Alignas(64) char shared[CPU_MAX_SHARED_BYTES + sizeof canary];
+  char *past_end = shared + run->shared_bytes;
+  memcpy(past_end, canary, sizeof canary);
+  run_share_in(run, index, shared);
+  if (is_canary(past_end)) return;
+  weir_status none = WEIR_OK;
+  if (atomic_compare_exchange_strong(&run->status, &none, WEIR_INVALID_ARGUMENT)) run->killed_canary = true;
 }
 
 /* As floats these bytes are tiny, so that adding to them shows, and they vary, so that moving them along does. */
@@ -82,6 +106,13 @@ static void run_share_guarded(size_t index, void *arg) {
   inspect_guard(run, shared, -GUARD_BYTES);
 }
 
+static weir_status report_overrun(const grid_run *run) {
+  return host->fail(WEIR_INVALID_ARGUMENT,
+                    "the kernel wrote past the end of its shared memory: the grid's shared_bytes is %" PRIu64
+                    ", and must cover all that the kernel uses",
+                    run->shared_bytes);
+}
+
 weir_status cpu_launch(const weir_plugin_launch *launch, const atomic_bool *stop) {
   const weir_cpu_kernel *kernel = launch->kernel;
   const weir_grid *grid = launch->grid;
@@ -100,6 +131,7 @@ weir_status cpu_launch(const weir_plugin_launch *launch, const atomic_bool *stop
   run.work = (weir_cpu_work){.size = sizeof run.work, .args = args};
   run.groups = 1;
   run.out_stray_offset = NULL;
+  run.killed_canary = false;
   atomic_init(&run.status, WEIR_OK);
   atomic_init(&run.has_strayed, false);
   for (int axis = 0; axis < 3; axis++) {
@@ -120,6 +152,7 @@ weir_status cpu_launch(const weir_plugin_launch *launch, const atomic_bool *stop
   weir_status status = atomic_load(&run.status);
   /* A kernel cannot speak for the whole device. */
   if (status == WEIR_OK) return WEIR_OK;
+  if (run.killed_canary) return report_overrun(&run);
   return host->fail(
       status == WEIR_DEVICE_LOST ? WEIR_FAILED : status, "the kernel returned the status %d%s", (int)status,
       status == WEIR_INVALID_ARGUMENT ? ", as a WEIR_KERNEL does for an argument of the wrong kind or size" : "");

@@ -239,3 +239,23 @@ TEST(K2_large_grid_spreads_over_threads_with_scratch_memory_each) {
   OK(run_grid(use_scratch_while_others_do, grid, 1));
   EXPECT(threads_in_grid >= 2, "the grid ran on one thread");
 }
+
+static const struct {
+  uint32_t shared_bytes, written;
+} scratch_writes[] = {{0, 0}, {0, 63}, {1, 0}, {1, 1}, {13, 12}, {13, 13}, {13, 76}, {65536, 65535}, {65536, 65536}};
+
+static uint32_t written_byte;
+
+static weir_status write_scratch_in_last_group(const weir_cpu_work *work) {
+  if (work->end_x == work->groups[0]) ((char *)work->shared)[written_byte] = 0;
+  return WEIR_OK;
+}
+
+TEST_ROWS(F3_write_just_past_shared_bytes_fails_the_stream, 2 * COUNT_OF(scratch_writes)) {
+  weir_grid grid = weir_grid_1d(row % 2 ? 1000 : 1, 1);
+  grid.shared_bytes = scratch_writes[row / 2].shared_bytes;
+  written_byte = scratch_writes[row / 2].written;
+  bool outside = written_byte >= grid.shared_bytes;
+  EXPECT_STATUS(outside ? WEIR_INVALID_ARGUMENT : WEIR_OK, run_grid(write_scratch_in_last_group, grid, 1));
+  if (outside) EXPECT_MESSAGE(text("shared_bytes is %d,", (int)grid.shared_bytes));
+}
