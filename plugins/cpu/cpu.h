@@ -23,6 +23,8 @@ weir_status cpu_fill(weir_plugin_device *device, void *queue, const weir_place *
 
 /* module.c */
 weir_status cpu_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module);
+weir_status cpu_module_load_file(weir_plugin_device *device, const void *image, size_t size, const char *path,
+                                 void **out_module);
 weir_status cpu_module_unload(weir_plugin_device *device, void *module);
 weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel);
 weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);

@@ -1,17 +1,13 @@
-/* A module is a shared object. dlopen needs a path, so the image goes into a file in memory. */
+/* A module is a shared object, and its kernels are symbols of that. */
 #include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <weir/cpu_kernel.h>
 
 #include "cpu.h"
+#include "loading.h"
 #include "statics.h"
 
 typedef struct cpu_kernel {
@@ -26,58 +22,11 @@ typedef struct cpu_module {
   _Atomic(cpu_kernel *) kernels;
 } cpu_module;
 
-enum { PATH_SIZE = 256 };
-
-/* dlopen answers a path that it has seen with the library that it had then, and file numbers come back. So the path
- * spells out the file's inode, in bits that are "/" or "./".
- *
- * Debuggers and backtraces open that path long after the file is closed, when its number may be a pipe of the
- * program's. So it leads through `folder`, which is closed too, and then leads nowhere. */
-static void unique_path(int folder, int file, char out_path[PATH_SIZE]) {
-  struct stat facts = {0};
-  char process[48] = ""; /* a debugger would take "self" for its own process */
-  ssize_t named = readlink("/proc/thread-self", process, sizeof process - 1);
-  int length = snprintf(out_path, PATH_SIZE, "/proc/%s/fd/%d/fd/", named > 0 ? process : "thread-self", folder);
-  fstat(file, &facts);
-  for (uint64_t bits = facts.st_ino; bits; bits >>= 1) {
-    if (bits & 1) out_path[length++] = '.';
-    out_path[length++] = '/';
-  }
-  (void)snprintf(out_path + length, PATH_SIZE - (size_t)length, "%d", file);
-}
-
-static weir_status no_file(const char *call) {
-  weir_status status = errno == EMFILE || errno == ENFILE ? WEIR_LIMIT_EXCEEDED : WEIR_UNAVAILABLE;
-  return host->fail(errno == ENOMEM ? WEIR_OUT_OF_MEMORY : status, "%s: %m", call);
-}
-
-static weir_status open_through(int file, const char *image, size_t size, void **out_library) {
-  for (size_t done = 0; done < size;) {
-    ssize_t written = write(file, image + done, size - done);
-    if (written < 0 && errno != EINTR) return host->fail(WEIR_OUT_OF_MEMORY, "cannot write the image to memory: %m");
-    if (written > 0) done += (size_t)written;
-  }
-  int folder = open("/proc/thread-self", O_PATH | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return no_file("cannot open /proc/thread-self");
-  char path[PATH_SIZE];
-  unique_path(folder, file, path);
-  weir_status status = host->library_open(path, out_library);
-  close(folder);
-  return status == WEIR_OK ? WEIR_OK : host->fail(WEIR_INVALID_ARGUMENT, "%s", host->last_error());
-}
-
-static weir_status open_image(const char *image, size_t size, void **out_library) {
-  int file = memfd_create("weir-module", MFD_CLOEXEC);
-  if (file < 0) return no_file("memfd_create");
-  weir_status status = open_through(file, image, size, out_library);
-  close(file);
-  return status;
-}
-
-weir_status cpu_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module) {
+weir_status cpu_module_load_file(weir_plugin_device *device, const void *image, size_t size, const char *path,
+                                 void **out_module) {
   cpu_module *self = calloc(1, sizeof *self);
   if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no memory for a module");
-  weir_status status = open_image(image, size, &self->library);
+  weir_status status = load_image(image, size, path, &self->library);
   if (status == WEIR_OK) status = statics_watch(self->library, &self->statics);
   if (status == WEIR_OK) {
     *out_module = self;
@@ -85,6 +34,10 @@ weir_status cpu_module_load(weir_plugin_device *device, const void *image, size_
     cpu_module_unload(device, self);
   }
   return status;
+}
+
+weir_status cpu_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module) {
+  return cpu_module_load_file(device, image, size, NULL, out_module);
 }
 
 weir_status cpu_module_unload(weir_plugin_device *device, void *module) {

@@ -6,7 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-typedef ElfW(Dyn) dynamic_entry;
+#include "debugger.h"
+#include "image.h"
+
 typedef ElfW(Rela) relocation;
 
 /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers. */
@@ -48,29 +50,30 @@ static const char *file_name(const char *path) {
 
 typedef struct search {
   const char *name;
+  const void *dynamic;
   object found;
 } search;
 
-static int match_path(struct dl_phdr_info *each, size_t size, void *arg) {
+static int match_dynamic(struct dl_phdr_info *each, size_t size, void *arg) {
   (void)size;
   search *self = arg;
-  if (strcmp(each->dlpi_name, self->name) != 0) return 0;
   self->found = object_from(each);
-  return 1;
+  return self->found.dynamic == self->dynamic;
 }
 
-/* As the loader does, this takes the first that has the name as its own or its file's. */
+/* As the loader does, this takes the first that has the name as its own or its file's. The loader does
+ * not know a module by the name of its file. */
 static int match_needed(struct dl_phdr_info *each, size_t size, void *arg) {
   (void)size;
   search *self = arg;
   self->found = object_from(each);
   uintptr_t own_name = value_of(&self->found, DT_SONAME);
   if (own_name && !strcmp((char *)table_of(&self->found, DT_STRTAB) + own_name, self->name)) return 1;
-  return !strcmp(strchr(self->name, '/') ? each->dlpi_name : file_name(each->dlpi_name), self->name);
+  return !strcmp(strchr(self->name, '/') ? each->dlpi_name : file_name(each->dlpi_name), self->name) &&
+         !debugger_gave_name(each->dlpi_name);
 }
 
-static bool add_object(object_list *list, int (*match)(struct dl_phdr_info *, size_t, void *), const char *name) {
-  search wanted = {.name = name};
+static bool add_object(object_list *list, int (*match)(struct dl_phdr_info *, size_t, void *), search wanted) {
   if (!dl_iterate_phdr(match, &wanted) || !wanted.found.dynamic) return true;
   for (size_t i = 0; i < list->count; i++) {
     if (list->all[i].dynamic == wanted.found.dynamic) return true;
@@ -85,11 +88,13 @@ static bool add_object(object_list *list, int (*match)(struct dl_phdr_info *, si
 bool objects_of(void *library, object_list *out_list) {
   struct link_map *map = NULL;
   *out_list = (object_list){0};
-  bool complete = dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 && add_object(out_list, match_path, map->l_name);
+  bool complete = dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 &&
+                  add_object(out_list, match_dynamic, (search){.dynamic = map->l_ld});
   for (size_t i = 0; complete && i < out_list->count; i++) {
     const char *names = table_of(&out_list->all[i], DT_STRTAB);
     for (const dynamic_entry *entry = out_list->all[i].dynamic; complete && entry->d_tag != DT_NULL; entry++) {
-      if (entry->d_tag == DT_NEEDED) complete = add_object(out_list, match_needed, names + entry->d_un.d_val);
+      if (entry->d_tag == DT_NEEDED)
+        complete = add_object(out_list, match_needed, (search){.name = names + entry->d_un.d_val});
     }
   }
   return complete;

@@ -13,6 +13,7 @@ static const weir_plugin table = {
     .wrap = cpu_wrap,
     .fill = cpu_fill,
     .module_load = cpu_module_load,
+    .module_load_file = cpu_module_load_file,
     .module_unload = cpu_module_unload,
     .module_kernel = cpu_module_kernel,
     .launch = cpu_module_launch,

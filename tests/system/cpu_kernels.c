@@ -1,26 +1,14 @@
 /* Modules and kernels of the cpu plugin. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <link.h>
 #include <unistd.h>
 #include <weir/cpu_kernel.h>
 
 #include "harness/files.h"
+#include "harness/modules.h"
 #include "harness/plugins.h"
 #include "harness/process.h"
 #include "harness/work.h"
-
-static uint32_t answer_of(weir_module module) {
-  weir_device device = select_device("cpu");
-  weir_stream stream = new_stream(device);
-  uint32_t answer = 0;
-  weir_arg arg = weir_arg_buffer(new_buffer(device, sizeof answer), WEIR_WRITE);
-  weir_grid grid = weir_grid_1d(1, 1);
-  OK(weir_launch(stream, kernel_of(module, "answer"), &grid, &arg, 1));
-  OK(weir_download(stream, &answer, arg.buffer, 0, sizeof answer));
-  OK(weir_stream_sync(stream, PATIENCE));
-  return answer;
-}
 
 static weir_module load_from_memory(const char *path) {
   contents image = read_file(path);
@@ -57,15 +45,6 @@ TEST_ROWS(K1_modules_with_one_kernel_name_stay_apart, 2) {
   }
 }
 
-static int open_descriptors(void) {
-  DIR *folder = opendir("/proc/self/fd");
-  EXPECT(folder, "cannot list descriptors");
-  int count = 0;
-  while (readdir(folder)) count++;
-  closedir(folder);
-  return count;
-}
-
 TEST(R3_modules_leave_no_descriptor_open) {
   int before = open_descriptors();
   weir_module module;
@@ -84,17 +63,18 @@ static int expect_name_leads_nowhere(struct dl_phdr_info *object, size_t size, v
   return 0;
 }
 
-TEST(K1_loaded_module_holds_no_file_open) {
+TEST_ROWS(K1_loaded_module_holds_no_file_open, 2) {
+  weir_module (*load)(const char *) = row ? load_from_file : load_from_memory;
   weir_module modules[40];
   int named = 0;
   select_device("cpu");
   int before = open_descriptors();
   for (size_t i = 0; i < COUNT_OF(modules); i++)
-    modules[i] = load_module(select_device("cpu"), i % 2 ? "other_kernels" : "kernels");
+    modules[i] = load(in_build(i % 2 ? "tests/fixtures/other_kernels.so" : "tests/fixtures/kernels.so"));
   EXPECT_EQUAL(before, open_descriptors());
   for (int i = 0; i < 8; i++) EXPECT(open("/dev/null", O_RDONLY) >= 0, "cannot open a file");
   dl_iterate_phdr(expect_name_leads_nowhere, &named);
-  EXPECT_EQUAL(COUNT_OF(modules), named);
+  EXPECT_EQUAL(row ? 0 : COUNT_OF(modules), named);
   for (size_t i = 0; i < COUNT_OF(modules); i++) EXPECT_EQUAL(1 + i % 2, answer_of(modules[i]));
 }
 

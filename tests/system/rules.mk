@@ -39,5 +39,5 @@ $(BUILD)/tests/fixtures/static_program: $(SYSTEM_PARTS)/static_program.o $(STATI
 	$(call say,LD) $(LINK) -o $@ $^ -pthread -ldl
 
 $(SYSTEM_PARTS)/racy_program.o: INCLUDES := -g
-$(addprefix $(BUILD)/tests/fixtures/,racy_program unruly_program): $(BUILD)/tests/fixtures/%: $(SYSTEM_PARTS)/%.o $(LIBRARY)
+$(addprefix $(BUILD)/tests/fixtures/,racy_program unruly_program launching_program): $(BUILD)/tests/fixtures/%: $(SYSTEM_PARTS)/%.o $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $< -L$(BUILD)/lib -lweir -ldl -Wl,-rpath,'$$ORIGIN/../../lib'
