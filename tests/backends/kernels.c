@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include "backends/backend.h"
-
-#define BUILD_KERNEL(...) RUN(in_build("bin/weir"), "build-kernel", __VA_ARGS__)
+#include "system/harness/kernels.h"
 
 static const char source[] =
     "#include <weir/kernel.h>\r\n#include \"scale.h\"\r\n"
@@ -12,10 +11,6 @@ static const char source[] =
     "WEIR_KERNEL(lengths, WEIR_BUFFER(float, out), WEIR_VALUE(uint32_t, width), WEIR_VALUE(uint32_t, height)) {\r\n"
     "  WEIR_FOR_Y(y, height) WEIR_FOR_X(x, width) out[y * width + x] = SCALE * reach(x, y) + OFFSET;\r\n"
     "}\r\n";
-
-static void write_text(const char *path, const char *contents) {
-  write_file(in_scratch(path), contents, strlen(contents));
-}
 
 static void expect_lengths(const char *selector, const char *name) {
   enum { WIDTH = 13, HEIGHT = 5 };
@@ -35,19 +30,6 @@ static void expect_lengths(const char *selector, const char *name) {
   for (int y = 0; y <= HEIGHT; y++) {
     for (int x = 0; x < WIDTH; x++) ck_assert_double_eq_tol(seen[y][x], y < HEIGHT ? 2 * hypot(x, y) + 1 : 0, 1e-4);
   }
-
-  const struct {
-    size_t at;
-    weir_arg arg;
-  } misfits[] = {
-      {1, weir_arg_value(&width, 2)}, {1, weir_arg_range(out, 0, 4, WEIR_READ)}, {0, weir_arg_value(&out, 8)}};
-  for (size_t i = 0; i < COUNT_OF(misfits); i++) {
-    weir_arg wrong[] = {args[0], args[1], args[2]};
-    wrong[misfits[i].at] = misfits[i].arg;
-    stream = new_stream(device);
-    OK(weir_launch(stream, kernel_of(module, "lengths"), &grid, wrong, 3));
-    EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_stream_sync(stream, PATIENCE));
-  }
 }
 
 TEST(build_kernel_makes_an_image_for_each_backend_from_one_file) {
@@ -63,6 +45,20 @@ TEST(build_kernel_makes_an_image_for_each_backend_from_one_file) {
     weir_module module;
     OK(weir_module_load_file(select_device(use_driver(which).backend), name, &module));
   }
+  OK(weir_shutdown(PATIENCE));
+}
+
+/* As the command of 0.1.0 built them, with that release's headers. */
+TEST(K1_images_of_the_first_release_still_run) {
+  write_text("k.c", source);
+  write_text("scale.h", "#define SCALE 2\n#define OFFSET 1\n");
+  const char *script =
+      "cc -std=gnu11 -O3 -fno-math-errno -shared -fPIC -fvisibility=hidden -I\"$1\" \"$0.c\" -o \"$0.so\" -lm && "
+      "cc -E -P -undef -nostdinc -DWEIR_KERNEL_OPENCL -I\"$1\" \"$0.c\" -o \"$0.cl\"";
+  outcome ran = RUN("/bin/sh", "-c", script, in_scratch("k"), "tests/system/abi-1.0");
+  EXPECT_EXIT_CODE(0, ran);
+  expect_lengths("cpu", in_scratch("k"));
+  expect_lengths("opencl", in_scratch("k"));
   OK(weir_shutdown(PATIENCE));
 }
 
@@ -114,6 +110,8 @@ TEST(build_kernel_neither_overwrites_its_source_nor_lets_a_shell_read_its_name) 
   write_text("$(touch ran).c", "#include <weir/kernel.h>\n");
   ran = BUILD_KERNEL("$(touch ran).c");
   EXPECT_EXIT_CODE(1, ran);
+  ran = BUILD_KERNEL("$(touch ran).c", "--for", "cpu,opencl");
+  EXPECT_EXIT_CODE(0, ran);
   EXPECT(access("$(touch ran).so", F_OK) == 0 && access("ran", F_OK) != 0, "the name was not taken as text");
   for (int i = 0; i < 2; i++) {
     ran = BUILD_KERNEL("k.cl", "-o", "out", i ? "--cuda-arch" : "--hip-arch", "gfx90a$(touch ran)");
@@ -177,12 +175,15 @@ TEST(K1_binary_image_that_is_cut_short_never_reaches_the_driver) {
   free(elf.bytes);
 }
 
-TEST(K2_cuda_checks_arguments_where_the_driver_knows_them) {
+TEST(K5_cuda_checks_arguments_of_its_own_images_where_the_driver_knows_them) {
+  static const char ptx[] =
+      ".version 8.0\n.target sm_75\n.address_size 64\n"
+      ".visible .entry iota(.param .u64 out, .param .u32 count, .param .u32 base) { ret; }\n";
   weir_module module;
   use_driver(CUDA_13);
   weir_device device = select_device("cuda");
   weir_stream stream = new_stream(device);
-  OK(weir_module_load_file(device, test_kernels(), &module));
+  OK(weir_module_load(device, ptx, sizeof ptx - 1, &module));
   OK(launch_one_group(stream, kernel_of(module, "iota")));
   EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_stream_sync(stream, PATIENCE));
   EXPECT_MESSAGE("takes 3 arguments, and was given 0");

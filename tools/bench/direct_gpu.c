@@ -18,7 +18,7 @@ void direct_open(const direct_setup *setup) {
   require_success(vendor_start(&devices), "start");
   require_success(vendor_module_load(setup->image, &module), "module_load");
   DIRECT(module_function, &nothing, module, "nothing_weir_");
-  DIRECT(module_function, &churn, module, "churn");
+  DIRECT(module_function, &churn, module, "churn_weir_");
   DIRECT(event_create, &event, VENDOR_EVENT_UNTIMED);
 }
 

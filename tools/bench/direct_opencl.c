@@ -19,7 +19,7 @@ void direct_open(const direct_setup *setup) {
   DIRECT(program_build, program, 0, NULL, "", NULL, NULL);
   require_success(CREATE(nothing, kernel_create, program, "nothing_weir_"), "kernel_create");
   DIRECT(set_argument, nothing, 0, 1, NULL);
-  require_success(CREATE(churn, kernel_create, program, "churn"), "kernel_create");
+  require_success(CREATE(churn, kernel_create, program, "churn_weir_"), "kernel_create");
   DIRECT(set_argument, churn, 2, 1, NULL);
 }
 

@@ -175,7 +175,7 @@ CALL(cuModuleLoadDataEx, (CUmodule *out, const void *image, unsigned count, CUji
      *out = (CUmodule)reserve(0))
 CALL(cuModuleUnload, (CUmodule module))
 CALL(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *name),
-     *out = strcmp(name, "churn") ? (CUfunction)reserve(0) : CHURN)
+     *out = strcmp(name, "churn_weir_") ? (CUfunction)reserve(0) : CHURN)
 CALL(cuFuncGetAttribute, (int *out, CUfunction_attribute attribute, CUfunction function), *out = 0)
 CALL(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value))
 CALL(cuLaunchKernel, (CUfunction function, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,

@@ -3,10 +3,10 @@
 #define WEIR_KERNEL_CPU_H
 
 #include <float.h>
-#include <limits.h>
 #include <math.h>
 #include <stdbool.h>
 #include <weir/cpu_kernel.h>
+#include <weir/kernel/limits.h>
 
 /* clang-format off */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names

@@ -88,19 +88,14 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
 #define WEIR_GROUP_SCAN(place) __extension__({ \
   __attribute__((unused)) const uint64_t weir_item = 0, weir_items = WEIR_ALL_ITEMS; \
   typedef __typeof__(+(place)) weir_type; \
-  weir_type weir_slots[2][WEIR_SLOTS], weir_total = 0; \
-  for (uint64_t weir_first = 0; weir_first < weir_items; weir_first += WEIR_SLOTS) { \
-    const uint64_t weir_run = weir_least(weir_items - weir_first, WEIR_SLOTS); \
-    weir_type *weir_sums = weir_slots[0]; \
-    WEIR_FOR_RUN(weir_first, weir_run) weir_sums[weir_at_slot] = (place); \
-    for (uint64_t weir_far = 1; weir_far < weir_run; weir_far *= 2) { \
-      weir_type *weir_next = weir_slots[weir_sums == weir_slots[0]]; \
-      WEIR_RANGE(slot, 0, weir_far) weir_next[weir_at_slot] = weir_sums[weir_at_slot]; \
-      WEIR_RANGE(slot, weir_far, weir_run) weir_next[weir_at_slot] = weir_sums[weir_at_slot - weir_far] + weir_sums[weir_at_slot]; \
-      weir_sums = weir_next; \
+  weir_type weir_total = -(weir_type)0; \
+  for (uint64_t weir_first = 0; weir_first < weir_items; weir_first += WEIR_RUN) { \
+    weir_type weir_sum = -(weir_type)0; \
+    WEIR_FOR_RUN(weir_first, weir_least(weir_items - weir_first, WEIR_RUN)) { \
+      weir_sum += (place); \
+      (place) = weir_total + weir_sum; \
     } \
-    WEIR_FOR_RUN(weir_first, weir_run) (place) = weir_first ? weir_total + weir_sums[weir_at_slot] : weir_sums[weir_at_slot]; \
-    weir_total = weir_first ? weir_total + weir_sums[weir_run - 1] : weir_sums[weir_run - 1]; \
+    weir_total += weir_sum; \
   } \
   weir_total; })
 

@@ -38,49 +38,60 @@ WEIR_HELPER uint32_t weir_item_in_group(void) {
 #define WEIR_PRIVATE_ARGUMENT(name) weir_private_##name
 #define WEIR_OWN(name) weir_private_##name[0]
 
+/* The room holds one type after another. PoCL drops the barriers, and would then move an access past one of another type. */
+#define WEIR_DECLARE_SLOTS \
+  typedef weir_type __attribute__((may_alias)) weir_slot_type; \
+  WEIR_LOCAL weir_slot_type *weir_slots = (WEIR_LOCAL weir_slot_type *)weir_room
+
+/* These have few barriers, and no way around any. PoCL copies all that follows a barrier for each way past it, so that
+ * four sums in a row, each a loop with a barrier in it, would take it minutes to compile. */
 #define WEIR_REDUCE(combine, value) __extension__({ \
   typedef __typeof__(+(value)) weir_type; \
   weir_type weir_value = (value); \
-  WEIR_LOCAL weir_type *weir_slots = (WEIR_LOCAL weir_type *)weir_room; \
+  WEIR_DECLARE_SLOTS; \
   const uint32_t weir_item = weir_item_in_group(), weir_items = WEIR_GROUP_ITEMS; \
-  if (weir_item < WEIR_SLOTS) weir_slots[weir_item] = weir_value; \
-  weir_barrier(); \
-  for (uint32_t weir_first = WEIR_SLOTS; weir_first < weir_items; weir_first += WEIR_SLOTS) { \
+  uint32_t weir_first = 0; \
+  do { \
     const uint32_t weir_slot = weir_item - weir_first; \
-    if (weir_slot < WEIR_SLOTS) weir_slots[weir_slot] = combine(weir_slots[weir_slot], weir_value); \
+    if (weir_slot < WEIR_SLOTS) weir_slots[weir_slot] = weir_first ? combine(weir_slots[weir_slot], weir_value) : weir_value; \
     weir_barrier(); \
-  } \
-  uint32_t weir_far = WEIR_SLOTS / 2; \
-  while (weir_far >= weir_items) weir_far /= 2; \
-  for (; weir_far; weir_far /= 2) { \
-    if (weir_item < weir_far && weir_item + weir_far < weir_items) \
-      weir_slots[weir_item] = combine(weir_slots[weir_item], weir_slots[weir_item + weir_far]); \
-    weir_barrier(); \
-  } \
+  } while ((weir_first += WEIR_SLOTS) < weir_items); \
+  if (weir_item < WEIR_RUN) WEIR_HALVE(combine, WEIR_SLOTS / 2, WEIR_RUN) \
+  weir_barrier(); \
+  if (weir_item == 0) WEIR_HALVE(combine, WEIR_RUN / 2, 1) \
+  weir_barrier(); \
   weir_value = weir_slots[0]; \
   weir_barrier(); \
   weir_value; })
 
+/* The distances from `most` down to `least` combine only slots that are a multiple of `least` apart. */
+#define WEIR_HALVE(combine, most, least) \
+  for (uint32_t weir_far = most; weir_far >= least; weir_far /= 2) { \
+    for (uint32_t weir_slot = weir_item; weir_slot < weir_far; weir_slot += least) { \
+      if (weir_slot + weir_far < weir_items) weir_slots[weir_slot] = combine(weir_slots[weir_slot], weir_slots[weir_slot + weir_far]); \
+    } \
+  }
+
 #define WEIR_GROUP_SCAN(place) __extension__({ \
   typedef __typeof__(+(place)) weir_type; \
-  weir_type weir_value = (place), weir_total = 0; \
-  WEIR_LOCAL weir_type *weir_slots = (WEIR_LOCAL weir_type *)weir_room; \
-  const uint32_t weir_items = WEIR_GROUP_ITEMS; \
-  for (uint32_t weir_first = 0; weir_first < weir_items; weir_first += WEIR_SLOTS) { \
-    const uint32_t weir_slot = weir_item_in_group() - weir_first; \
-    const uint32_t weir_run = weir_items - weir_first < WEIR_SLOTS ? weir_items - weir_first : WEIR_SLOTS; \
-    if (weir_slot < weir_run) weir_slots[weir_slot] = weir_value; \
+  weir_type weir_value = (place), weir_total = -(weir_type)0; \
+  WEIR_DECLARE_SLOTS; \
+  const uint32_t weir_item = weir_item_in_group(), weir_items = WEIR_GROUP_ITEMS; \
+  uint32_t weir_first = 0; \
+  do { \
+    const uint32_t weir_slot = weir_item - weir_first; \
+    const uint32_t weir_used = weir_items - weir_first < WEIR_SLOTS ? weir_items - weir_first : WEIR_SLOTS; \
+    if (weir_slot < WEIR_SLOTS) weir_slots[weir_slot] = weir_value; \
     weir_barrier(); \
-    for (uint32_t weir_far = 1; weir_far < weir_run; weir_far *= 2) { \
-      if (weir_slot < weir_run && weir_slot >= weir_far) weir_value = weir_slots[weir_slot - weir_far] + weir_value; \
-      weir_barrier(); \
-      if (weir_slot < weir_run) weir_slots[weir_slot] = weir_value; \
-      weir_barrier(); \
+    for (uint32_t weir_at = weir_item * WEIR_RUN + 1; weir_at % WEIR_RUN && weir_at < weir_used; weir_at++) \
+      weir_slots[weir_at] = weir_slots[weir_at - 1] + weir_slots[weir_at]; \
+    weir_barrier(); \
+    for (uint32_t weir_at = 0; weir_at < weir_used; weir_at += WEIR_RUN) { \
+      if (weir_slot < WEIR_SLOTS && weir_slot - weir_at < WEIR_RUN) weir_value = weir_total + weir_slots[weir_slot]; \
+      weir_total += weir_slots[(weir_at + WEIR_RUN < weir_used ? weir_at + WEIR_RUN : weir_used) - 1]; \
     } \
-    if (weir_first && weir_slot < weir_run) weir_value = weir_total + weir_value; \
-    weir_total = weir_first ? weir_total + weir_slots[weir_run - 1] : weir_slots[weir_run - 1]; \
     weir_barrier(); \
-  } \
+  } while ((weir_first += WEIR_SLOTS) < weir_items); \
   (place) = weir_value; \
   weir_total; })
 

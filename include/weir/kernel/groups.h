@@ -3,8 +3,8 @@
  * A reduction first folds item i into slot i % WEIR_SLOTS, in order of i. Then, for a distance that halves from
  * WEIR_SLOTS / 2 to 1, each slot below the distance takes in the slot that far above it.
  *
- * A scan goes through the items in runs of WEIR_SLOTS. In a run, for a distance that doubles from 1, each item adds the
- * one that far below it. Then each adds the total of the runs before. */
+ * A scan adds up each run of WEIR_RUN items in order. Then each item adds the total of the runs before its own, which are
+ * added up in order too. */
 #ifndef WEIR_KERNEL_GROUPS_H
 #define WEIR_KERNEL_GROUPS_H
 
@@ -12,6 +12,7 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names
 
 #define WEIR_SLOTS 256U
+#define WEIR_RUN 16U
 
 #define WEIR_GROUP_ITEMS (WEIR_GROUP_SIZE(0) * WEIR_GROUP_SIZE(1) * WEIR_GROUP_SIZE(2))
 

@@ -10,6 +10,9 @@
 #pragma OPENCL FP_CONTRACT OFF
 #endif
 
+/* A driver may print its warnings in the program that loads the image, and most would be about expanded macros. */
+#pragma clang diagnostic ignored "-Weverything"
+
 #define WEIR_FUNCTION static inline
 #define WEIR_HELPER __attribute__((unused)) static inline
 #define WEIR_OVERLOADED __attribute__((overloadable)) WEIR_HELPER

@@ -32,9 +32,6 @@
 #define UINT32_MAX 4294967295U
 #define UINT64_MAX 18446744073709551615UL
 #define SIZE_MAX UINT64_MAX
-#define LLONG_MIN INT64_MIN
-#define LLONG_MAX INT64_MAX
-#define ULLONG_MAX UINT64_MAX
 #define INT8_C(digits) digits
 #define INT16_C(digits) digits
 #define INT32_C(digits) digits
@@ -47,10 +44,6 @@
 /* The driver defines these too, but only after `weir build-kernel` has chosen among the branches of an #ifndef. */
 #ifndef FLT_MAX
 #define NULL 0
-#define CHAR_BIT 8
-#define INT_MIN INT32_MIN
-#define INT_MAX INT32_MAX
-#define UINT_MAX UINT32_MAX
 #define FLT_MIN 0x1p-126F
 #define FLT_MAX 0x1.fffffep127F
 #define FLT_EPSILON 0x1p-23F
@@ -59,6 +52,7 @@
 #define DBL_EPSILON 0x1p-52
 #include <weir/kernel/constants.h>
 #endif
+#include <weir/kernel/limits.h>
 #define FLT_TRUE_MIN 0x1p-149F
 #define offsetof(type, member) __builtin_offsetof(type, member)
 

@@ -103,6 +103,31 @@ CASE(K2, declared_group_sizes_work, PLUGIN, .checks = "P1, P11", .entries = "dev
   }
 }
 
+CASE(K6, largest_and_suggested_groups_of_a_kernel_work, PLUGIN, .checks = "P11", .entries = "kernel_limits, launch",
+     .needs = WEIR_CAP_KERNELS) {
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_MODULE module = test_module();
+  weir_kernel_info info = {.size = sizeof info};
+  OK(weir_kernel_get_info(kernel_of(module, "positions"), &info));
+  const uint32_t *suggested = info.suggested_group_size;
+  uint64_t items = (uint64_t)suggested[0] * suggested[1] * suggested[2];
+  EXPECT(items >= 1 && items <= info.max_group_items && info.max_group_items <= target.info.max_group_items,
+         "expected 1 <= suggested items <= the kernel's most <= the device's most, saw %llu, %llu and %llu",
+         (unsigned long long)items, (unsigned long long)info.max_group_items,
+         (unsigned long long)target.info.max_group_items);
+  expect_positions(stream, module, fitted_grid((uint32_t[]){2, 1, 1}, suggested));
+  for (int axis = 0; axis < 3; axis++) {
+    uint32_t group_size[3] = {1, 1, 1};
+    group_size[axis] = info.max_group_size[axis];
+    expect_positions(stream, module, fitted_grid((uint32_t[]){2, 1, 1}, group_size));
+  }
+  weir_kernel stale = kernel_of(module, "positions");
+  OK(weir_module_release(module));
+  module.id = 0;
+  EXPECT_STATUS(WEIR_STALE_HANDLE, weir_kernel_get_info(stale, &info));
+  EXPECT_EQUAL(0, info.max_group_items);
+}
+
 CASE(K2, group_size_of_zero_counts_as_one, CORE, .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();

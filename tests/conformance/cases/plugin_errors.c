@@ -139,7 +139,7 @@ static void refuse_modules_and_kernels(rig *on) {
   OK(ENTRY(module_load, &on->device, image, size, &module));
   for (int i = 0; i < 3; i++) {
     EXPECT_TOLD(WEIR_NOT_FOUND, module_kernel, &on->device, module, "no_such_kernel", &kernel);
-    OK(ENTRY(module_kernel, &on->device, module, "nothing", &kernel));
+    OK(rig_kernel(on, module, "nothing", &kernel));
   }
   /* A message or a symbol that is built in a buffer of fixed size overflows here. */
   char long_name[5000] = {0};

@@ -193,7 +193,7 @@ static void load_module(void *arg) {
   holding *self = arg;
   void *kernel;
   OK(ENTRY(module_load, &self->on->device, self->image, self->size, &self->handle));
-  OK(ENTRY(module_kernel, &self->on->device, self->handle, "iota", &kernel));
+  OK(rig_kernel(self->on, self->handle, "iota", &kernel));
 }
 
 static void unload_module(void *arg) {
@@ -233,7 +233,7 @@ static void cycle_launches(rig *on) {
   SCOPED_BYTES *image = read_test_module(&module.size);
   module.image = image;
   load_module(&module);
-  OK(ENTRY(module_kernel, &on->device, module.handle, "iota", &kernel.handle));
+  OK(rig_kernel(on, module.handle, "iota", &kernel.handle));
   expect_no_leak((cycle){"what a launch took", 256, launch_kernel, NULL, &kernel});
   unload_module(&module);
   drop_sheet(&dst);

@@ -1,6 +1,7 @@
 #include "conformance/kit/direct.h"
 
 #include <sched.h>
+#include <stdio.h>
 
 void entry_begin(void) { (void)weir_fail(WEIR_OK, ""); }
 
@@ -179,4 +180,11 @@ static void try_a_wait(rig *on) {
 bool target_declines_waits(void) {
   on_target_device(try_a_wait);
   return declined;
+}
+
+weir_status rig_kernel(rig *self, void *module, const char *name, void **out_kernel) {
+  char symbol[64];
+  (void)snprintf(symbol, sizeof symbol, "%s_weir_", name);
+  weir_status status = ENTRY(module_kernel, &self->device, module, name, out_kernel);
+  return status == WEIR_NOT_FOUND ? ENTRY(module_kernel, &self->device, module, symbol, out_kernel) : status;
 }

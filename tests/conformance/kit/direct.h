@@ -43,6 +43,9 @@ void on_target_device(void (*body)(rig *on));
 void on_each_device(void (*body)(rig *on));
 void on_both_devices(void (*body)(rig *first, rig *second));
 
+/* module_kernel for a test kernel, whose symbol has an ending if `weir build-kernel` built it. */
+weir_status rig_kernel(rig *self, void *module, const char *name, void **out_kernel);
+
 /* Writes the kinds of memory that come from the plugin, and returns how many. */
 size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]);
 

@@ -57,6 +57,8 @@ static void load_once(void) {
                        .version_1_2 = is_set("STANDIN_OPENCL_1_2"),
                        .coarse = is_set("STANDIN_OPENCL_COARSE"),
                        .gpu = is_set("STANDIN_OPENCL_GPU"),
+                       .flushes = is_set("STANDIN_OPENCL_FLUSHES"),
+                       .approximates = is_set("STANDIN_OPENCL_APPROXIMATES"),
                        .claims_svm = is_set("STANDIN_OPENCL_CLAIMS_SVM"),
                        .memory = memory ? strtoull(memory, NULL, 10) : 0};
 }

@@ -11,7 +11,7 @@ static cl_program create_from_source(cl_context native, cl_uint count, const cha
     return real.clCreateProgramWithSource(native, count, strings, lengths, error);
   const char **parts = resize(NULL, (count + 1) * sizeof *parts);
   size_t *sizes = resize(NULL, (count + 1) * sizeof *sizes);
-  parts[0] = "#define double this_device_has_no_doubles\n#line 1\n";
+  parts[0] = "#undef cl_khr_fp64\n#define double this_device_has_no_doubles\n#line 1\n";
   sizes[0] = 0;
   for (cl_uint i = 0; i < count; i++) {
     parts[i + 1] = strings[i];
@@ -53,6 +53,7 @@ cl_int clBuildProgram(cl_program program, cl_uint num_devices, const cl_device_i
   cl_program native = native_of(PROGRAM, program);
   const char *text = options ? options : "";
   if (mode.version_1_2 && (strstr(text, "-cl-std=CL2") || strstr(text, "-cl-std=CL3"))) return CL_INVALID_BUILD_OPTIONS;
+  if (mode.approximates && strstr(text, "-cl-fp32-correctly-rounded-divide-sqrt")) return CL_INVALID_BUILD_OPTIONS;
   error = real.clBuildProgram(native, num_devices, device_list, options, NULL, NULL);
   size_t source_size = 0;
   real.clGetProgramInfo(native, CL_PROGRAM_SOURCE, 0, NULL, &source_size);

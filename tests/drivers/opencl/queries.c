@@ -87,6 +87,13 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, ANSWER) {
   if (mode.gpu && param_name == CL_DEVICE_TYPE)
     return answer(&(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type), TO_CALLER);
   error = real.clGetDeviceInfo(device, param_name, TO_CALLER);
+  if (!error && mode.version_1_2 && param_name == CL_DEVICE_DOUBLE_FP_CONFIG && param_value)
+    *(cl_device_fp_config *)param_value = 0;
+  if (!error && param_name == CL_DEVICE_SINGLE_FP_CONFIG && param_value) {
+    *(cl_device_fp_config *)param_value &=
+        ~(cl_device_fp_config)((mode.flushes ? CL_FP_DENORM : 0) |
+                               (mode.approximates ? CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT : 0));
+  }
   if (!error && mode.coarse && param_name == CL_DEVICE_SVM_CAPABILITIES && param_value)
     *(cl_device_svm_capabilities *)param_value &= CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
   return error;
