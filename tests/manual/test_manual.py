@@ -63,7 +63,7 @@ class Facts(unittest.TestCase):
     def test_each_variable_is_in_the_table(self):
         table = re.search(r"## Environment variables\n\n((?:\|.*\n)+)", text_of("docs/backends.md")).group(1)
         listed = set(re.findall(r"`(\w+)`", "".join(row.split("|")[1] for row in table.splitlines())))
-        sources = text_of("hal/*/*.[ch]", "plugins/*/*.[ch]", "tools/weir/*.c", "tools/bridges/*/*.cpp")
+        sources = text_of("hal/*/*.[ch]", "plugins/*/*.[ch]", "tools/weir/**/*.[ch]", "tools/bridges/*/*.cpp")
         read = set(re.findall(r'"(WEIR_\w+|\w*LOCAL\w*(?:RANK|ID)|\w*CC|TMPDIR)"', sources))
         self.assertEqual(listed, read - {"WEIR_UNKNOWN_STATUS", "WEIR_COMMAND"})  # the last is the command's own
 

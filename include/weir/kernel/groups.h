@@ -3,8 +3,8 @@
  * A reduction first folds item i into slot i % WEIR_SLOTS, in order of i. Then, for a distance that halves from
  * WEIR_SLOTS / 2 to 1, each slot below the distance takes in the slot that far above it.
  *
- * A scan adds up each run of WEIR_RUN items in order. Then each item adds the total of the runs before its own, which are
- * added up in order too. */
+ * A scan adds up each run of WEIR_RUN items in order. Then each item adds the total of the runs before its own, which
+ * are added up in order too. */
 #ifndef WEIR_KERNEL_GROUPS_H
 #define WEIR_KERNEL_GROUPS_H
 
