@@ -13,8 +13,9 @@
 /* A driver may print its warnings in the program that loads the image, and most would be about expanded macros. */
 #pragma clang diagnostic ignored "-Weverything"
 
-#define WEIR_FUNCTION static inline
-#define WEIR_HELPER __attribute__((unused)) static inline
+/* Left to inline functions with barriers itself, PoCL 3.1 miscompiles about half its builds of a dozen group sums. */
+#define WEIR_FUNCTION __attribute__((always_inline)) static inline
+#define WEIR_HELPER __attribute__((unused)) WEIR_FUNCTION
 #define WEIR_OVERLOADED __attribute__((overloadable)) WEIR_HELPER
 #define WEIR_GLOBAL __global
 #define WEIR_LOCAL __local
@@ -82,7 +83,7 @@ WEIR_EVERYWHERE(WEIR_MORE_ATOMICS, atom_, long)
 #define WEIR_SHAPE_0(x, y, z)
 #define WEIR_SHAPE_1(x, y, z) __attribute__((reqd_work_group_size(x, y, z)))
 #define WEIR_BODY(name, count, ...) \
-  static inline void weir_body_##name(WEIR_GROUP_PARAMETER WEIR_EACH_##count(WEIR_AS_PARAMETER, __VA_ARGS__))
+  WEIR_FUNCTION void weir_body_##name(WEIR_GROUP_PARAMETER WEIR_EACH_##count(WEIR_AS_PARAMETER, __VA_ARGS__))
 #define WEIR_DEFINE(name, count, shaped, x, y, z, ...) \
   WEIR_BODY(name, count, __VA_ARGS__); \
   __kernel WEIR_SHAPE_##shaped(x, y, z) void WEIR_SYMBOL(name)( \
