@@ -37,3 +37,7 @@ settings_for_aarch64 := CPPFLAGS=-DUNDER_QEMU EMULATOR='qemu-aarch64 -L /usr/aar
 test-musl test-aarch64: test-%: $(BUILD)/%/check/lib/pkgconfig/check.pc
 	PKG_CONFIG_LIBDIR=$(abspath $(<D)) $(MAKE) BUILD=$(BUILD)/$* CC=$(compiler_for_$*) WITHOUT='cuda hip opencl clang' REQUIRE= \
 	  CFLAGS=-O2 $(settings_for_$*) conform-cpu
+
+.PHONY: test-vectors
+test-vectors: all test-aarch64
+	tests/delivery/vectors.sh $(BUILD)
