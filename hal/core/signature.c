@@ -66,7 +66,7 @@ static bool overlap(const weir_arg *first, const buffer *first_of, const weir_ar
 
 weir_status signature_check_overlaps(const signature *self, const weir_arg *args, use *const *uses) {
   for (size_t i = 0; i < self->parameter_count; i++) {
-    if (self->parameters[i].kind != PARAMETER_RESTRICT) continue;
+    if (self->parameters[i].kind != PARAMETER_RESTRICT || !uses[i]) continue;
     for (size_t k = 0; k < self->parameter_count; k++) {
       if (k == i || !uses[k] || (args[i].access == WEIR_READ && args[k].access == WEIR_READ)) continue;
       if (!overlap(&args[i], buffer_of_use(uses[i]), &args[k], buffer_of_use(uses[k]))) continue;

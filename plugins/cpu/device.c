@@ -6,6 +6,7 @@
 
 #include "common/host_memory.h"
 #include "cpu.h"
+#include "profiler.h"
 #include "statics.h"
 
 enum { MOST_DEVICES = 64, MOST_GROUP_ITEMS = 65536 };
@@ -22,6 +23,7 @@ weir_status cpu_device_count(uint32_t *out_count) {
                       MOST_DEVICES);
   }
   statics_init();
+  profiler_init();
   *out_count = (uint32_t)count;
   return WEIR_OK;
 }

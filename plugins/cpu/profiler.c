@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +44,18 @@ static bool file_has(int file, const code *wanted) {
   return done == wanted->length;
 }
 
+/* A child that was forked between the two steps below would run from the real file for good. */
+static pthread_mutex_t remapping = PTHREAD_MUTEX_INITIALIZER;
+
+static void before_fork(void) { pthread_mutex_lock(&remapping); }
+static void after_fork(void) { pthread_mutex_unlock(&remapping); }
+static void register_for_forks(void) { pthread_atfork(before_fork, after_fork, after_fork); }
+
+void profiler_init(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, register_for_forks);
+}
+
 /* Maps the real file over the code, and at once moves a mapping of the copy back on top. Each step is atomic, and all
  * three hold the same bytes. Code that was changed in memory, as by text relocations, is therefore left alone. */
 static void show_code(const code *self, const elf_image *module, int copy, int real) {
@@ -51,11 +64,14 @@ static void show_code(const code *self, const elf_image *module, int copy, int r
   off_t offset = (off_t)self->offset;
   void *spare = mmap(NULL, self->length, protection, MAP_PRIVATE, copy, offset);
   if (spare == MAP_FAILED) return;
+  pthread_mutex_lock(&remapping);
   /* This fails on a noexec mount. The copy goes back regardless, since a failure may leave nothing mapped. */
   (void)mmap(self->start, self->length, protection, MAP_PRIVATE | MAP_FIXED, real, offset);
-  if (mremap(spare, self->length, self->length, MREMAP_MAYMOVE | MREMAP_FIXED, self->start) != MAP_FAILED) return;
-  munmap(spare, self->length);
-  (void)mmap(self->start, self->length, protection, MAP_PRIVATE | MAP_FIXED, copy, offset);
+  if (mremap(spare, self->length, self->length, MREMAP_MAYMOVE | MREMAP_FIXED, self->start) == MAP_FAILED) {
+    munmap(spare, self->length);
+    (void)mmap(self->start, self->length, protection, MAP_PRIVATE | MAP_FIXED, copy, offset);
+  }
+  pthread_mutex_unlock(&remapping);
 }
 
 /* The compiler gives every object one of its own. */

@@ -2,6 +2,7 @@
  * reduction. */
 #include <weir/kernel.h>
 
+// NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): it does not see that each loop has the same items
 WEIR_KERNEL(mix, WEIR_BUFFER(float, values), WEIR_VALUE(uint32_t, width)) {
   WEIR_FOR_GROUP (row) {
     WEIR_GLOBAL float *own = values + row * width;
@@ -16,3 +17,4 @@ WEIR_KERNEL(mix, WEIR_BUFFER(float, values), WEIR_VALUE(uint32_t, width)) {
     WEIR_FOR_STRIDED (j, width) own[j] /= total;
   }
 }
+// NOLINTEND(clang-analyzer-core.uninitialized.Assign)

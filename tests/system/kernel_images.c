@@ -1,6 +1,7 @@
 /* The files that `weir build-kernel` writes, keeps and removes. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -150,4 +151,16 @@ TEST(K1_damaged_or_newer_manifest_is_refused) {
   }
   const char newer[] = "\n// weir-manifest 2 00 1 0\n// weir-end\n";
   EXPECT_STATUS(WEIR_UNSUPPORTED, weir_module_load(device, newer, sizeof newer, &module));
+}
+
+/* The compiler ends the command that started it. */
+TEST(build_kernel_that_is_told_to_end_leaves_no_temporary_files) {
+  write_text("cc", "kill -TERM $PPID; exec sleep 60\n");
+  setenv("CC", text("/bin/sh %s", in_scratch("cc")), 1);
+  make_folder(in_scratch("temporary"));
+  setenv("TMPDIR", in_scratch("temporary"), 1);
+  outcome ran =
+      RUN("/bin/sh", "-c", "\"$0\" build-kernel --unchecked \"$1\"; exit $?", in_build("bin/weir"), write_kernels(""));
+  EXPECT_EXIT_CODE(128 + SIGTERM, ran);
+  EXPECT(rmdir(in_scratch("temporary")) == 0, "temporary files are left");
 }

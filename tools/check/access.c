@@ -60,8 +60,11 @@ static value load_variable(run *self, const node *at, const object *of, value ad
   span cells = cells_at(self, of, address, at->type.size);
   check_read(self, at, of, cells);
   if (cells.is_exact && of->variable->type.kind == at->type.kind && is_scalar(at->type)) return cells.first->held;
+  for (const cell *each = cells.first; each < cells.end; each++) run_escape(self, each->held);
   value part = value_from(MEMBER, cells.first->held, address);
-  return (value){.name = part.name, .read_from = part.read_from};
+  return (value){.name = part.name ? name_from(part.name, name_of_type(at->type)) : 0,
+                 .read_from = part.read_from,
+                 .is_fixed = part.is_fixed};
 }
 
 static void store_variable(run *self, const node *at, const object *of, span cells, value stored) {
@@ -69,6 +72,7 @@ static void store_variable(run *self, const node *at, const object *of, span cel
                      of->variable->type.is_signed == at->type.is_signed;
   if (!is_followed) run_escape(self, stored);
   for (cell *each = cells.first; each < cells.end; each++) {
+    if (!cells.is_exact) run_escape(self, each->held);
     each->held =
         is_followed ? stored : (value){.name = cells.is_exact ? stored.name : 0, .read_from = stored.read_from};
     for (int axis = 0; axis < 3; axis++) {
@@ -79,8 +83,18 @@ static void store_variable(run *self, const node *at, const object *of, span cel
   }
 }
 
+/* A launch in which an index runs past a variable's end is undefined, so nothing need be proved of it. */
+static bool goes_on(run *self, const node *at, value address) {
+  const object *of = target_of(self, address);
+  if (self->assumptions && of->kind == AUTOMATIC && of->cell_count > 1) {
+    self->elements_used++;
+    if (address.is_known && address.number > of->variable->type.size - at->type.size) state_drop(&self->now);
+  }
+  return is_reached(&self->now);
+}
+
 value run_load(run *self, const node *at, value address) {
-  if (!is_reached(&self->now)) return (value){0};
+  if (!goes_on(self, at, address)) return (value){0};
   const object *of = target_of(self, address);
   value loaded = value_named(address.name ? name_from(DEREFERENCE, address.name) : 0);
   note_touch(self, address, false);
@@ -101,6 +115,7 @@ value run_load(run *self, const node *at, value address) {
 static void note_memory_write(run *self, const node *at, const object *of, bool may_be_repeated) {
   unsigned outside = ALL_AXES & ~axes_in_loops(self);
   self->facts.stored_axes |= outside;
+  if (!may_be_repeated && (outside & AXIS_X) && !self->now.cooperates) self->facts.fused_update = at;
   self->facts.writes_buffers |= of->kind != SCRATCH_MEMORY;
   for (int axis = 0; axis < 3 && !may_be_repeated; axis++) {
     if ((outside >> axis & 1) && !self->facts.repeated_at[axis]) self->facts.repeated_at[axis] = at;
@@ -113,7 +128,7 @@ static void refuse_static(run *self, const node *at) {
 }
 
 void run_store(run *self, const node *at, value address, value stored, bool updates) {
-  if (!is_reached(&self->now)) return;
+  if (!goes_on(self, at, address)) return;
   const object *of = target_of(self, address);
   note_touch(self, address, true);
   if (of->kind == AUTOMATIC) {

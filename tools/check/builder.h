@@ -23,6 +23,7 @@ typedef struct builder {
   const variable *scope;
   const node *item_loop, *breakable, *switch_item_loop;
   node *choosing;
+  bool in_loop_head;
   bool owns; /* WEIR_OWN has an item here */
 } builder;
 
@@ -46,7 +47,7 @@ type type_of(CXType given);
 int64_t grain_of(CXType given);
 
 /* The place that is kept for what a declaration declares; it starts as NULL. */
-void **meaning_of(builder *self, CXCursor declaration);
+void **meaning_of(builder *self, CXCursor cursor);
 
 /* ---- tree.c ---- */
 

@@ -77,8 +77,20 @@ static void note_arithmetic(run *self, const node *at, type of) {
   if (of.size == 4 && rounds && !known->uses_rounding) known->uses_rounding = at;
 }
 
+/* An address that becomes an integer may come back as any pointer. */
+static value run_cast(run *self, const node *at) {
+  type from = at->children[0]->type;
+  value result = value_cast(run_node(self, at->children[0]), from, at->type);
+  if (at->type.kind == INTEGER) run_escape(self, result);
+  if (at->type.kind == POINTER && from.kind == INTEGER && !result.is_known) {
+    result.target = 0;
+    result.reaches = REACHES_VARIABLES | REACHES_MEMORY;
+  }
+  return result;
+}
+
 static value run_binary(run *self, const node *at) {
-  value operands[2];
+  value operands[2] = {{0}};
   run_operands(self, at, operands, NULL);
   note_arithmetic(self, at, at->children[0]->type);
   return value_operate(at->operation, operands[0], at->children[0]->type, operands[1], at->children[1]->type, at->type);
@@ -87,7 +99,7 @@ static value run_binary(run *self, const node *at) {
 static value run_assignment(run *self, const node *at) {
   const node *place = at->children[0];
   type given = at->children[1]->type;
-  value operands[2];
+  value operands[2] = {{0}};
   value old = {0};
   run_operands(self, at, operands, &old);
   value stored = operands[1];
@@ -97,7 +109,8 @@ static value run_assignment(run *self, const node *at) {
                       place->type.kind == POINTER || place->type.kind == FLOATING;
     type in = keeps_type ? place->type : given;
     note_arithmetic(self, at, given.kind == FLOATING ? given : place->type);
-    stored = value_cast(value_operate(at->operation, value_cast(old, in), in, stored, given, in), place->type);
+    stored = value_cast(value_operate(at->operation, value_cast(old, place->type, in), in, stored, given, in), in,
+                        place->type);
   }
   run_store(self, place, operands[0], stored, at->operation != NO_OPERATION);
   return at->number ? old : stored;
@@ -130,7 +143,9 @@ static value run_call(run *self, const node *at) {
     for (size_t i = 0; i < at->count; i++) {
       pass_to_library(self, at, at->children[i], arguments[i]);
       result = value_from(CALL, result, arguments[i]);
-      result.target = result.reaches = 0;
+      result.target = 0;
+      result.reaches = at->type.kind == POINTER ? REACHES_VARIABLES | REACHES_MEMORY : 0;
+      if (result.reaches) run_escape(self, arguments[i]);
     }
   }
   if (arguments != few) free(arguments);
@@ -162,9 +177,23 @@ static void note_only(const run *self, state *where, value index, value number) 
   }
 }
 
+/* NULL if the proof does not assume anything of this condition. */
+static const assumption *assume(run *self, value condition) {
+  assumptions *made = self->assumptions;
+  if (!made || !condition.is_fixed || !condition.name || !axes_in_loops(self)) return NULL;
+  size_t i = 0;
+  while (i < made->count && made->each[i].name != condition.name) i++;
+  if (i == MOST_ASSUMPTIONS) return NULL;
+  if (i == made->count) made->each[made->count++] = (assumption){condition.name, true};
+  self->assumptions_used++;
+  return &made->each[i];
+}
+
 static state fork_on(run *self, operation how, const value operands[2], value result) {
   if (result.is_known && !result.target) return result.number ? (state){0} : state_take(&self->now);
   if (!is_reached(&self->now)) return (state){0};
+  const assumption *assumed = assume(self, result);
+  if (assumed) return assumed->holds ? (state){0} : state_take(&self->now);
   /* Many items pass a test of order, and often just one a test of equality. */
   self->now.doubt = self->now.doubt == CERTAIN && how >= LESS && how <= AT_LEAST ? LIKELY : UNLIKELY;
   state otherwise = state_copy(&self->now);
@@ -225,9 +254,9 @@ value run_node(run *self, const node *at) {
   self->steps_left--;
   switch (at->kind) {
     case NUMBER:
-      return value_cast(value_number(at->number), at->type);
+      return value_cast(value_number(at->number), at->type, at->type);
     case CONSTANT:
-      return value_named(name_from(2, (uint64_t)at->number));
+      return value_fixed(name_from(2, (uint64_t)at->number));
     case VARIABLE:
     case MEMBER:
     case DEREFERENCE:
@@ -235,7 +264,7 @@ value run_node(run *self, const node *at) {
     case ADDRESS:
       return address_of(self, at->children[0]);
     case CAST:
-      return value_cast(run_node(self, at->children[0]), at->type);
+      return run_cast(self, at);
     case BINARY:
       return run_binary(self, at);
     case NOT:

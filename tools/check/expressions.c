@@ -40,6 +40,15 @@ static node *operate(node_kind kind, operation how, CXCursor cursor, node *left,
   return self;
 }
 
+/* For what is assigned to, or has its address taken. */
+static node *as_place(node *given) {
+  const node *whole = given;
+  while (whole->kind == MEMBER) whole = whole->children[0];
+  if (whole->kind != VARIABLE && whole->kind != DEREFERENCE && whole->type.size)
+    refuse(given->place, "the check cannot tell which variable this is", "name the variable, or its element or field");
+  return given;
+}
+
 static node *build_binary(builder *self, CXCursor cursor, cursors parts) {
   unsigned left_end = end_of(parts.all[0]);
   const char *text = text_from(self, left_end);
@@ -48,6 +57,7 @@ static node *build_binary(builder *self, CXCursor cursor, cursors parts) {
   node *made =
       build_all(self, cursor.kind == CXCursor_BinaryOperator ? operators[i].kind : ASSIGN, cursor, parts.all, 2);
   made->operation = operators[i].operation;
+  if (made->kind == ASSIGN) as_place(made->children[0]);
   if (made->has_call) {
     unsigned length = end_of(parts.all[1]) - start_of(parts.all[1]);
     made->has_twins = left_end - start_of(parts.all[0]) == length &&
@@ -63,13 +73,13 @@ static node *build_unary(builder *self, CXCursor cursor, CXCursor part) {
   if ((text[0] == '+' || text[0] == '-') && text[1] == text[0]) {
     node *one = number(cursor, 1);
     one->type = (type){INTEGER, true, sizeof(int), 0};
-    node *made = operate(ASSIGN, text[0] == '+' ? ADD : SUBTRACT, cursor, operand, one);
+    node *made = operate(ASSIGN, text[0] == '+' ? ADD : SUBTRACT, cursor, as_place(operand), one);
     made->number = comes_after;
     return made;
   }
   switch (text[0]) {
     case '&':
-      return NODE(ADDRESS, cursor, operand);
+      return NODE(ADDRESS, cursor, as_place(operand));
     case '*':
       return NODE(DEREFERENCE, cursor, operand);
     case '!':
@@ -86,6 +96,8 @@ static node *build_unary(builder *self, CXCursor cursor, CXCursor part) {
 
 static node *build_element(builder *self, CXCursor cursor, cursors parts) {
   node *sum = build_all(self, BINARY, cursor, parts.all, 2);
+  if (sum->children[0]->type.kind == OTHER_TYPE) /* a vector */
+    return NODE(OPAQUE, cursor, sum->children[0], sum->children[1]);
   sum->operation = ADD;
   sum->type = (type){POINTER, false, sizeof(void *), sum->type.size};
   return NODE(DEREFERENCE, cursor, sum);
@@ -160,6 +172,16 @@ static node *build_constant(CXCursor cursor) {
   return made;
 }
 
+/* It is a variable without a name. */
+static node *build_literal(builder *self, CXCursor cursor, CXCursor list) {
+  variable *made = declare(self, cursor);
+  node *declaration = NODE(DECLARE, cursor, build(self, list));
+  node *use = node_new(VARIABLE, cursor, 0, NULL);
+  made->name = "(compound literal)";
+  declaration->variable = use->variable = made;
+  return NODE(DEREFERENCE, cursor, NODE(BLOCK, cursor, declaration, NODE(ADDRESS, cursor, use)));
+}
+
 /* libclang does not say which arm is taken. It is one that has the type of the whole. */
 static node *build_generic(builder *self, CXCursor cursor, cursors parts) {
   node *made = NULL;
@@ -175,8 +197,8 @@ static node *build_unexposed(builder *self, CXCursor cursor, cursors parts) {
   int64_t value = 0;
   if (parts.count == 1) return NODE(CAST, cursor, build(self, parts.all[0]));
   if (parts.count == 4 && start_of(parts.all[0]) == start_of(parts.all[1])) { /* a ?: b */
-    node *first = build(self, parts.all[0]);
-    return NODE(BLOCK, cursor, NODE(OR, cursor, first, build(self, parts.all[3])), node_new(OPAQUE, cursor, 0, NULL));
+    node *first = build_all(self, OPAQUE, cursor, parts.all, 1);
+    return NODE(CHOICE, cursor, first, node_new(OPAQUE, cursor, 0, NULL), build(self, parts.all[3]));
   }
   if (!parts.count && integer_of(cursor, &value)) return number(cursor, value); /* offsetof */
   return build_all(self, OPAQUE, cursor, parts.all, parts.count);
@@ -202,7 +224,7 @@ node *build_expression(builder *self, CXCursor cursor, cursors parts) {
     case CXCursor_CStyleCastExpr: /* whose other children are in a __typeof__ */
       return NODE(CAST, cursor, build(self, parts.all[parts.count - 1]));
     case CXCursor_CompoundLiteralExpr:
-      return NODE(OPAQUE, cursor, build(self, parts.all[parts.count - 1]));
+      return build_literal(self, cursor, parts.all[parts.count - 1]);
     case CXCursor_UnaryOperator:
       return build_unary(self, cursor, parts.all[0]);
     case CXCursor_BinaryOperator:

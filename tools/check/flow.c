@@ -61,8 +61,14 @@ static void run_loop(run *self, const node *loop) {
     run_body(self, loop->children[0], &left);
     goes_on = false;
   }
-  for (unsigned turns = 0; goes_on && takes_turn_alone(self, turns, item_loops != self->item_loops_run, &left); turns++)
+  for (unsigned turns = 0; goes_on && takes_turn_alone(self, turns, item_loops != self->item_loops_run, &left);
+       turns++) {
+    uint64_t assumed = self->assumptions_used;
+    uint64_t elements = self->elements_used;
     goes_on = take_turn(self, loop, &left);
+    /* Each further turn would be one more case to prove, which is worth it only to follow an array. */
+    if (assumed != self->assumptions_used && elements == self->elements_used) break;
+  }
   if (goes_on) run_until_settled(self, loop, take_turn, &left);
   state_merge(self, &self->now, left);
   if (is_reached(&self->frame->returned) || self->frame->labels) return;
@@ -114,7 +120,7 @@ static void run_declaration(run *self, const node *at) {
 
 static void jump(run *self, state *to) {
   self->jumps++;
-  state_merge(self, to, state_take(&self->now));
+  if (to) state_merge(self, to, state_take(&self->now));
 }
 
 value run_statement(run *self, const node *at) {
@@ -176,11 +182,11 @@ static size_t add_objects(run *self, const function *called) {
     const object *outer = each->outer ? &self->objects[first + each->outer->index] : NULL;
     int64_t pieces = each->type.size / each->grain;
     bool is_split = self->is_careful && pieces > 1 && pieces <= MOST_CELLS && each->type.size % each->grain == 0;
-    object *made = &self->objects[first + i];
-    *made =
-        (object){each->is_private ? PRIVATE : AUTOMATIC, each,
-                 outer ? outer->first_cell + outer->cell_count : self->now.count, is_split ? (size_t)pieces : 1, false};
-    if (made->first_cell + made->cell_count > end) end = made->first_cell + made->cell_count;
+    object made = {each->is_private ? PRIVATE : AUTOMATIC, each,
+                   outer ? outer->first_cell + outer->cell_count : self->now.count, is_split ? (size_t)pieces : 1,
+                   false};
+    self->objects[first + i] = made;
+    if (made.first_cell + made.cell_count > end) end = made.first_cell + made.cell_count;
     *(each->is_private ? &self->private_bytes : &self->automatic_bytes) += (uint64_t)each->type.size;
   }
   if (self->private_bytes > self->facts.private_bytes) self->facts.private_bytes = self->private_bytes;

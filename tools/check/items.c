@@ -25,7 +25,7 @@ static bool is_in_grid_rows_only(const run *self) {
 static bool check_whole_group(run *self, const node *at, const char *what) {
   if (is_in_grid_rows_only(self)) {
     need_single_items(self, at, axes_in_loops(self));
-    self->facts.cooperates = true;
+    self->now.cooperates = true;
     return true;
   }
   if (run_may_refuse(self, at)) {
@@ -109,8 +109,9 @@ static void run_item_loop(run *self, const node *loop) {
   doubt before = self->now.doubt;
   self->facts.item_axes |= loop->items <= GROUP_ITEMS ? axes : AXIS_X;
   self->facts.group_axes |= loop->items == GRID_ITEMS ? axes : 0;
-  self->facts.cooperates |= loop->items != GRID_ITEMS;
+  self->now.cooperates |= loop->items != GRID_ITEMS;
   self->item_loops_run++;
+  self->x_loops_run += axes & AXIS_X;
   for (int axis = 0; axis < 3; axis++) {
     if (axes >> axis & 1) self->item_loops[axis] = loop;
   }
@@ -133,12 +134,16 @@ static void check_own(run *self, const node *at) {
 }
 
 /* cpu sees from its first group whether a kernel must get its groups one by one, and a loop's body may not show it. */
-static void note_scratch(run *self) {
-  const node *loop = self->item_loops[0];
+static void note_scratch(run *self, const node *at) {
   self->facts.uses_scratch = true;
-  if (!axes_in_loops(self)) self->facts.cooperates = true;
-  if (loop && !self->facts.scratch_loop) self->facts.scratch_loop = loop;
-  if (loop && loop != self->facts.scratch_loop) self->facts.second_scratch_loop = loop;
+  if (!self->now.cooperates && self->item_loops[0]) {
+    if (!self->facts.scratch_loop) self->facts.scratch_loop = self->x_loops_run;
+    if (self->facts.scratch_loop != self->x_loops_run) {
+      run_refuse(self, at, "a second loop over the grid uses scratch memory, which belongs to one group",
+                 "take the pointer from WEIR_SCRATCH before the first loop");
+    }
+  }
+  self->now.cooperates = true;
 }
 
 value run_construct(run *self, const node *at) {
@@ -148,7 +153,7 @@ value run_construct(run *self, const node *at) {
   }
   value axis = at->count ? run_node(self, at->children[0]) : (value){0};
   bool is_tried = self->races && axis.is_known && (uint64_t)axis.number < 3;
-  value unknown = value_named(name_from(at->kind, axis.name));
+  value unknown = value_from(at->kind, axis, axis);
   switch (at->kind) {
     case ITEM_INDEX:
       return self->indices[axis.number & 3];
@@ -160,7 +165,7 @@ value run_construct(run *self, const node *at) {
         run_refuse(self, at, "WEIR_FOR_GROUP is inside WEIR_FOR_X, which on cpu goes through many groups",
                    "put WEIR_FOR_GROUP outside");
       self->facts.group_axes |= 1U << (axis.number & 3);
-      self->facts.cooperates |= !axes_in_loops(self);
+      self->now.cooperates = true;
       return is_tried ? value_number(0) : unknown;
     case GROUP_COUNT:
       return is_tried ? value_made_up(MADE_UP_GROUPS + 1000 * axis.number) : unknown;
@@ -169,7 +174,7 @@ value run_construct(run *self, const node *at) {
                  ? value_number(self->group_size[axis.number])
                  : unknown;
     case SCRATCH:
-      note_scratch(self);
+      note_scratch(self, at);
       return value_pointer(SCRATCH_OBJECT);
     default:
       check_whole_group(self, at, "a barrier");

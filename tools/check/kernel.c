@@ -9,6 +9,7 @@
 
 enum {
   PROOF_STEPS = 30000000,
+  MOST_CASES = 4096,
   TRIAL_STEPS = 2000000,
   MOST_BYTES_OF_ITEM = 512 << 10, /* as CUDA allows */
   MOST_PRIVATE_BYTES = 4 << 20,   /* of a group; half of the least stack that a kernel has on cpu */
@@ -29,7 +30,7 @@ static void run_kernel(run *self, function *kernel, bool falling) {
   self->object_count = FIRST_BUFFER;
   for (size_t i = 0; i < count; i++) {
     const variable *each = kernel->variables[i];
-    arguments[i] = value_named(name_from(VARIABLE, i));
+    arguments[i] = value_fixed(name_from(VARIABLE, i));
     if (self->races && each->type.kind == INTEGER && each->type.size >= 4)
       arguments[i] = made_up_argument(each, falling);
     if (each->type.kind != POINTER) continue;
@@ -45,6 +46,22 @@ static void run_kernel(run *self, function *kernel, bool falling) {
   free(self->touches);
 }
 
+/* Proves it for each combination of the conditions that are the same for every item, as far as the steps last. */
+static bool prove_case_by_case(function *kernel) {
+  assumptions made = {0};
+  uint64_t steps = PROOF_STEPS;
+  for (int cases = 0; cases < MOST_CASES; cases++) {
+    run proof = {.steps_left = steps, .is_careful = true, .assumptions = &made};
+    memcpy(proof.group_size, kernel->shape, sizeof proof.group_size);
+    run_kernel(&proof, kernel, false);
+    if (proof.refusal_count || !(steps = proof.steps_left)) return false;
+    while (made.count && !made.each[made.count - 1].holds) made.count--;
+    if (!made.count) return true;
+    made.each[made.count - 1].holds = false;
+  }
+  return false;
+}
+
 /* Most kernels need no care, which takes longer. False if it is refused. */
 static bool prove(function *kernel, facts *out_facts) {
   run proof;
@@ -54,6 +71,7 @@ static bool prove(function *kernel, facts *out_facts) {
     run_kernel(&proof, kernel, false);
     if (!proof.saw_other_items_value) break;
   }
+  if (proof.saw_other_items_value && prove_case_by_case(kernel)) proof.refusal_count = 0;
   for (size_t i = 0; i < proof.refusal_count; i++)
     refuse(proof.refusals[i].at->place, proof.refusals[i].problem, proof.refusals[i].advice);
   if (!proof.steps_left) {
@@ -92,9 +110,10 @@ static unsigned check_axes(const function *kernel, const facts *known) {
              "use WEIR_FOR_GROUP (x, y) and WEIR_FOR_LOCAL (x, y)");
     }
   }
-  if (known->second_scratch_loop && !known->cooperates) {
-    refuse(known->second_scratch_loop->place, "two loops over the grid use scratch memory, which belongs to one group",
-           "take the pointer from WEIR_SCRATCH before the first loop");
+  if (known->fused_update && (known->group_axes & AXIS_X)) {
+    refuse(known->fused_update->place,
+           "this update is outside the loops along x: a GPU would do it for each group, and cpu once for many",
+           "move it into WEIR_FOR_GROUP or WEIR_FOR_X");
   }
   return single;
 }
@@ -154,7 +173,7 @@ void kernel_check(function *kernel) {
   if (!anything_refused()) check_races(kernel, &known, known.item_axes & ~single);
   /* Groups that no loop tells apart would all write the same places, unless they share out the work by atomics. */
   unsigned single_groups = known.writes_buffers && !known.has_atomics ? ALL_AXES & ~known.group_axes : 0;
-  if (known.writes_buffers && !((known.item_axes | known.group_axes) & AXIS_X)) single_groups |= AXIS_X;
+  if (known.fused_update) single_groups |= AXIS_X;
   printf("kernel %s %u %u %" PRIu64 "\n", kernel->name, single, single_groups, most_items);
   print_need("doubles", known.uses_doubles);
   print_need("rounding", known.uses_rounding);

@@ -42,7 +42,7 @@ static bool do_job(int count, char **words) {
 
 /* Nothing is freed, so it leaves without a sanitizer's search for leaks. */
 static void *work(void *words) {
-  int count = 0;
+  int count = 3;
   while (((char **)words)[count]) count++;
   bool passed = do_job(count, words);
   _exit(fflush(stdout) == 0 && passed ? EXIT_SUCCESS : EXIT_FAILURE);

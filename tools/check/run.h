@@ -32,6 +32,7 @@ typedef struct state {
   size_t count;
   uint32_t only[3]; /* along each axis, the one item that can be here, or NO_ITEM */
   doubt doubt;
+  bool cooperates; /* the kernel has surely shown by here that it knows of groups, so cpu gives it one at a time */
 } state;
 
 typedef enum object_kind { NO_OBJECT, STATICS, SCRATCH_MEMORY, BUFFER, PRIVATE, AUTOMATIC } object_kind;
@@ -81,11 +82,25 @@ typedef struct facts {
   const node *single_at[3];       /* and why */
   unsigned stored_axes;           /* along which some store is outside the loops */
   const node *repeated_at[3];     /* for each axis, something outside its loops that may not be done twice */
-  const node *scratch_loop, *second_scratch_loop;
-  bool writes_buffers, has_atomics, cooperates, uses_scratch;
+  const node *fused_update;       /* such a thing along x, where cpu may be running many groups as one */
+  uint64_t scratch_loop;          /* the number of the first loop that took WEIR_SCRATCH there */
+  bool writes_buffers, has_atomics, uses_scratch;
   uint64_t private_bytes, automatic_bytes;
   const node *uses_floats, *uses_doubles, *uses_rounding;
 } facts;
+
+/* A condition that is the same for every item, such as `if (bias)`, can be proved for one outcome at a time. */
+typedef struct assumption {
+  uint64_t name;
+  bool holds;
+} assumption;
+
+enum { MOST_ASSUMPTIONS = 128 };
+
+typedef struct assumptions {
+  assumption each[MOST_ASSUMPTIONS];
+  size_t count;
+} assumptions;
 
 typedef struct run {
   state now;
@@ -94,10 +109,12 @@ typedef struct run {
   frame *frame;
   exits exits;
   const node *item_loops[3]; /* that are running, along each axis */
-  uint64_t steps_left, jumps, item_loops_run, private_bytes, automatic_bytes;
+  uint64_t steps_left, jumps, item_loops_run, x_loops_run, private_bytes, automatic_bytes;
 
   /* Of a proof. A careful one unrolls loops, and follows each element of an array. */
   bool is_careful, saw_other_items_value;
+  assumptions *assumptions; /* or NULL */
+  uint64_t assumptions_used, elements_used;
   facts facts;
   refusal refusals[MOST_REFUSALS];
   size_t refusal_count;

@@ -62,6 +62,8 @@ bool state_merge(run *self, state *into, state other) {
     into->only[axis] = NO_ITEM;
     changed = true;
   }
+  changed |= into->cooperates && !other.cooperates;
+  into->cooperates &= other.cooperates;
   if (other.doubt > into->doubt) into->doubt = other.doubt;
   self->steps_left -= self->steps_left < into->count / 16 ? self->steps_left : into->count / 16;
   state_drop(&other);

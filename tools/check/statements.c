@@ -27,10 +27,20 @@ static node *build_declaration(builder *self, CXCursor cursor) {
 
 /* `of` is what a `break` in the body leaves, or NULL for an ordinary loop or switch. */
 static node *build_body(builder *self, const node *of, CXCursor body) {
-  const node *outer = self->breakable;
+  builder outer = *self;
   self->breakable = of;
+  self->in_loop_head = false;
   node *made = build(self, body);
-  self->breakable = outer;
+  self->breakable = outer.breakable;
+  self->in_loop_head = outer.in_loop_head;
+  return made;
+}
+
+static node *build_head(builder *self, CXCursor head) {
+  bool outer = self->in_loop_head;
+  self->in_loop_head = true;
+  node *made = build(self, head);
+  self->in_loop_head = outer;
   return made;
 }
 
@@ -57,7 +67,7 @@ static node *build_item_loop(builder *self, CXCursor cursor, const node *call, C
 }
 
 static node *build_while(builder *self, CXCursor cursor, cursors parts) {
-  node *condition = build(self, parts.all[0]);
+  node *condition = build_head(self, parts.all[0]);
   const node *call = condition;
   while (call->kind == CAST) call = call->children[0];
   if (call->kind == CALL && call->name && !strncmp(call->name, "weir_for_", strlen("weir_for_")))
@@ -74,7 +84,7 @@ static node *build_for(builder *self, CXCursor cursor, cursors parts) {
     at = text_from(self, (unsigned)(at - self->text));
     if (*at != ';') {
       CXCursor each = parts.all[part++];
-      heads[head] = build(self, each);
+      heads[head] = build_head(self, each);
       at = text_from(self, end_of(each) - (each.kind == CXCursor_DeclStmt));
     }
     at++;
@@ -154,6 +164,9 @@ static node *build_statement(builder *self, CXCursor cursor, cursors parts) {
   CXSourceLocation place = clang_getCursorLocation(cursor);
   const variable *scope = self->scope;
   node *made = NULL;
+  if (self->in_loop_head && (cursor.kind == CXCursor_BreakStmt || cursor.kind == CXCursor_ContinueStmt))
+    refuse(place, "compilers disagree on which loop this leaves, since it is in the head of one",
+           "move it into the body");
   switch (cursor.kind) {
     case CXCursor_CompoundStmt:
       made = build_all(self, BLOCK, cursor, parts.all, parts.count);
@@ -165,7 +178,7 @@ static node *build_statement(builder *self, CXCursor cursor, cursors parts) {
       return build_while(self, cursor, parts);
     case CXCursor_DoStmt:
       made = build_body(self, NULL, parts.all[0]);
-      made = NODE(LOOP, cursor, build(self, parts.all[1]), made, NULL);
+      made = NODE(LOOP, cursor, build_head(self, parts.all[1]), made, NULL);
       made->number = 1;
       return made;
     case CXCursor_ForStmt:

@@ -7,7 +7,11 @@ uint64_t name_from(uint64_t first, uint64_t second) {
   return ((bits ^ bits >> 32) * UINT64_C(0xd6e8feb86659fd93)) | 1;
 }
 
-value value_number(int64_t number) { return (value){number, name_from(0, (uint64_t)number), .is_known = true}; }
+uint64_t name_of_type(type of) { return name_from(2 * of.kind + of.is_signed, (uint64_t)of.size); }
+
+value value_number(int64_t number) {
+  return (value){number, name_from(0, (uint64_t)number), .is_known = true, .is_fixed = true};
+}
 
 value value_made_up(int64_t number) {
   value made = value_number(number);
@@ -17,14 +21,19 @@ value value_made_up(int64_t number) {
 
 value value_named(uint64_t name) { return (value){.name = name}; }
 
-value value_pointer(uint32_t target) { return (value){0, name_from(1, target), .target = target, .is_known = true}; }
+value value_fixed(uint64_t name) { return (value){.name = name, .is_fixed = true}; }
+
+value value_pointer(uint32_t target) {
+  return (value){0, name_from(1, target), .target = target, .is_known = true, .is_fixed = true};
+}
 
 value value_from(uint64_t how, value first, value second) {
   return (value){.name = first.name && second.name ? name_from(name_from(how, first.name), second.name) : 0,
                  .read_from = first.read_from | second.read_from,
                  /* An address may go through an integer, and come back. */
                  .target = first.target ? first.target : second.target,
-                 .reaches = first.reaches | second.reaches};
+                 .reaches = first.reaches | second.reaches,
+                 .is_fixed = first.is_fixed && second.is_fixed};
 }
 
 static int64_t wrap(int64_t number, type to) {
@@ -41,15 +50,17 @@ static value number_from(int64_t number, type of, value first, value second) {
   return result;
 }
 
-value value_cast(value given, type to) {
+value value_cast(value given, type from, type to) {
   bool is_integer = to.kind == INTEGER || to.kind == BOOLEAN;
   if (to.kind == FLOATING && given.is_known) {
     double number = (double)given.number;
     memcpy(&given.number, &number, sizeof number);
-    return value_named(name_from(2, (uint64_t)given.number));
+    return value_fixed(name_from(2, (uint64_t)given.number));
   }
   if (is_integer && given.is_known && !given.target) return number_from(given.number, to, given, given);
   if (is_integer) given.is_known = false;
+  if (given.name && (is_integer || to.kind == FLOATING) && name_of_type(from) != name_of_type(to))
+    given.name = name_from(given.name, name_of_type(to));
   if (to.kind == BOOLEAN || to.kind == FLOATING) given.target = given.reaches = 0;
   if (to.kind != INTEGER || to.size < 4) given.index_of = 0;
   return given;
@@ -97,7 +108,7 @@ static bool needs_real_bits(operation how, value a, value b) {
 static bool is_address(type of) { return of.kind == POINTER || of.kind == ARRAY; }
 
 static value move_pointer(operation how, value pointer, value steps, int64_t stride) {
-  value result = value_from(how, pointer, steps);
+  value result = value_from(name_from(how, (uint64_t)stride), pointer, steps);
   result.target = pointer.target;
   result.reaches = pointer.reaches;
   if (!pointer.target || !pointer.is_known || !steps.is_known || !stride) return result;
@@ -116,7 +127,7 @@ value value_operate(operation how, value a, type left, value b, type right, type
   if (a.is_known && b.is_known && a.target == b.target && left.kind != FLOATING && right.kind != FLOATING &&
       !is_distance && !needs_real_bits(how, a, b) && compute(how, a.number, b.number, left, &number))
     return number_from(number, result, a, b);
-  value unknown = value_from(how, a, b);
+  value unknown = value_from(name_from(how, name_of_type(left)), a, b);
   if (how >= LESS || is_distance) unknown.target = unknown.reaches = 0;
   return unknown;
 }
@@ -125,6 +136,7 @@ bool value_merge(value *self, value other, uint8_t (*lose_target)(void *context,
   value merged = *self;
   merged.is_known &= other.is_known && self->number == other.number && self->target == other.target;
   merged.is_made_up |= other.is_made_up;
+  merged.is_fixed &= other.is_fixed;
   merged.read_from |= other.read_from;
   merged.reaches |= other.reaches;
   if (self->name != other.name) merged.name = 0;

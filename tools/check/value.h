@@ -16,20 +16,23 @@ typedef struct value {
   uint8_t reaches;
   uint8_t index_of; /* 1 + the axis, if it is just the index of a loop over items */
   bool is_known;    /* `number` is */
+  bool is_fixed;    /* it depends on the launch and the group alone, so that one name is one value throughout */
   bool is_made_up;  /* it depends on a made-up argument */
 } value;
 
 uint64_t name_from(uint64_t first, uint64_t second);
+uint64_t name_of_type(type of);
 
 value value_number(int64_t number);
 value value_made_up(int64_t number);
 value value_named(uint64_t name);
+value value_fixed(uint64_t name);
 value value_pointer(uint32_t target);
 
 /* A value that is computed from these two in some other way. */
 value value_from(uint64_t how, value first, value second);
 
-value value_cast(value given, type to);
+value value_cast(value given, type from, type to);
 
 /* `left` and `right` are the types of the operands, after C's conversions. */
 value value_operate(operation how, value a, type left, value b, type right, type result);

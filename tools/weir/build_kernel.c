@@ -55,6 +55,7 @@ static int build_all(request *asked) {
   const char *made[BACKENDS] = {0};
   bool any = false;
   images_spare_the_source(asked);
+  line_put_off_signals();
   const char *report = check_source(asked);
   for (backend each = 0; each < BACKENDS; each++) {
     if (!asked->chosen[each]) continue;

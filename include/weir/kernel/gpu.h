@@ -90,9 +90,9 @@ WEIR_HELPER uint32_t weir_item_in_group(void) {
       if (weir_slot < WEIR_SLOTS && weir_slot - weir_at < WEIR_RUN) weir_value = weir_total + weir_slots[weir_slot]; \
       weir_total += weir_slots[(weir_at + WEIR_RUN < weir_used ? weir_at + WEIR_RUN : weir_used) - 1]; \
     } \
+    if (weir_slot < WEIR_SLOTS) (place) = weir_value; \
     weir_barrier(); \
   } while ((weir_first += WEIR_SLOTS) < weir_items); \
-  (place) = weir_value; \
   weir_total; })
 
 #define WEIR_ATOMIC_ADD(pointer, value) weir_atomic_add(pointer, value)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +30,25 @@ void line_add_list(command_line *line, const char *prefix, const char *list, con
   }
 }
 
+static volatile sig_atomic_t ending_signal;
+
+static void note_signal(int number) { ending_signal = number; }
+
+/* So that a shell or make sees why the command ended. */
+static void end_by_signal(void) {
+  if (ending_signal && signal(ending_signal, SIG_DFL) != SIG_ERR) (void)raise(ending_signal);
+}
+
+void line_put_off_signals(void) {
+  static const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+  for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++) {
+    struct sigaction old;
+    if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+      sigaction(numbers[i], &(struct sigaction){.sa_handler = note_signal}, NULL);
+  }
+  (void)atexit(end_by_signal);
+}
+
 started_command line_start(command_line *line, bool silent) {
   posix_spawn_file_actions_t actions;
   pid_t child = 0;
@@ -49,6 +69,9 @@ started_command line_start(command_line *line, bool silent) {
 
 run_result line_finish(started_command started) {
   int status = -1;
-  while (!started.error && waitpid(started.process, &status, 0) < 0 && errno == EINTR) continue;
+  do {
+    if (ending_signal && !started.error) kill(started.process, ending_signal);
+  } while (!started.error && waitpid(started.process, &status, 0) < 0 && errno == EINTR);
+  if (ending_signal) exit(EXIT_FAILED);
   return started.error == ENOENT ? RUN_NOT_FOUND : status == 0 ? RUN_OK : RUN_FAILED;
 }

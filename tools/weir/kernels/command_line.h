@@ -31,6 +31,10 @@ typedef struct started_command {
   int error; /* of starting it, or 0 */
 } started_command;
 
+/* From now on, an interrupt or a request to end takes effect when the running command is over, and goes through exit.
+ * So temporary files are removed, and images are not left half in place. */
+void line_put_off_signals(void);
+
 /* Starts it, and empties it. A silent one prints only into its files. */
 started_command line_start(command_line *line, bool silent);
 run_result line_finish(started_command started);

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -115,7 +114,7 @@ void images_install(const request *asked, const char *const made[BACKENDS]) {
   contents images[BACKENDS];
   bool stale[BACKENDS];
   /* A parallel make may build each backend with a command of its own. The lock ends with the process. */
-  (void)flock(open(dirname(formatted("%s.", asked->output)), O_RDONLY | O_DIRECTORY | O_CLOEXEC), LOCK_EX);
+  (void)flock(open(asked->source, O_RDONLY | O_CLOEXEC), LOCK_EX);
   (void)atexit(remove_partial_files);
   for (backend each = 0; each < BACKENDS; each++) {
     images[each] = read_whole(made[each] ? made[each] : path_of(asked, (int)each));
@@ -133,6 +132,7 @@ void images_install(const request *asked, const char *const made[BACKENDS]) {
     bool removes = file < BACKENDS && stale[file];
     if (removes ? unlink(path) != 0 : partial_paths[file] && rename(partial_paths[file], path) != 0)
       exit(cli_error(EXIT_FAILED, "cannot %s %s: %s", removes ? "remove" : "write", path, strerror(errno)));
-    if (removes && !asked->quiet) printf("%-7s removed %s, which was of an older source\n", backends[file].name, path);
+    if (removes && !asked->quiet)
+      printf("%-7s removed %s, which was of another source or other flags\n", backends[file].name, path);
   }
 }
