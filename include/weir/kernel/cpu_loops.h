@@ -52,12 +52,17 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
   WEIR_RANGE(z, 0, WEIR_ITEMS_ALONG(2)) WEIR_RANGE(y, 0, WEIR_ITEMS_ALONG(1)) \
     WEIR_FOR_ROW(x, weir_at_##z * weir_end_##y + weir_at_##y) WEIR_WITH(y, weir_at_##y) WEIR_WITH(z, weir_at_##z)
 
-/* The stride is the outer loop, so that the inner one goes through neighbouring elements. */
+/* The stride is the outer loop, so that the inner one goes through neighbouring elements. Unrolling the loop around
+ * both makes one copy for the whole strides and one for the rest. In a shaped kernel the first has a constant count, so
+ * it needs no scalar ending, and private variables can stay in registers. */
 #define WEIR_FOR_STRIDED(i, count) \
-  for (uint64_t weir_count_##i = (uint64_t)(count), weir_first_##i = 0, weir_stride_##i = WEIR_ALL_ITEMS; \
-       weir_first_##i < weir_count_##i; weir_first_##i += weir_stride_##i) \
-    WEIR_RANGE(i, 0, weir_least(weir_stride_##i, weir_count_##i - weir_first_##i)) \
-      WEIR_WITH(weir_item, weir_at_##i) WEIR_WITH(i, weir_first_##i + weir_at_##i)
+  WEIR_WITH(weir_count_##i, (uint64_t)(count)) WEIR_WITH(weir_first_##i, 0) \
+    _Pragma("GCC unroll 2") for (int weir_rest_##i = 0; weir_rest_##i < 2; weir_rest_##i++) \
+      for (uint64_t weir_run_##i = \
+               weir_rest_##i ? weir_least(weir_count_##i - weir_first_##i, WEIR_ALL_ITEMS - 1) : WEIR_ALL_ITEMS; \
+           weir_run_##i && weir_run_##i <= weir_count_##i - weir_first_##i; \
+           weir_first_##i += weir_run_##i, weir_run_##i = weir_rest_##i ? 0 : weir_run_##i) \
+        WEIR_RANGE(i, 0, weir_run_##i) WEIR_WITH(weir_item, weir_at_##i) WEIR_WITH(i, weir_first_##i + weir_at_##i)
 
 /* Under another name, since a bare use would see the values of all items here, and of one on a GPU. */
 #define WEIR_PRIVATE_PARAMETER(type, name) type weir_private_##name[]
@@ -67,6 +72,10 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
 
 #define WEIR_FOR_RUN(first, length) WEIR_RANGE(slot, 0, length) WEIR_WITH(weir_item, (first) + weir_at_slot)
 
+#define WEIR_FOLD(combine, length) \
+  WEIR_RANGE(slot, 0, length) weir_slots[weir_at_slot] = combine(weir_slots[weir_at_slot], weir_slots[weir_at_slot + weir_far])
+
+/* A whole step of the tree is written apart, so that its count is constant in a kernel without a shape too. */
 #define WEIR_REDUCE(combine, value) __extension__({ \
   __attribute__((unused)) const uint64_t weir_item = 0, weir_items = WEIR_ALL_ITEMS; \
   typedef __typeof__(+(value)) weir_type; \
@@ -80,8 +89,11 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
     } \
   } \
   _Pragma("GCC unroll 8") for (uint64_t weir_far = WEIR_SLOTS / 2; weir_far; weir_far /= 2) { \
-    WEIR_RANGE(slot, 0, weir_items > weir_far ? weir_least(weir_far, weir_items - weir_far) : 0) \
-      weir_slots[weir_at_slot] = combine(weir_slots[weir_at_slot], weir_slots[weir_at_slot + weir_far]); \
+    if (weir_items >= 2 * weir_far) { \
+      WEIR_FOLD(combine, weir_far); \
+    } else if (weir_items > weir_far) { \
+      WEIR_FOLD(combine, weir_items - weir_far); \
+    } \
   } \
   weir_slots[0]; })
 
