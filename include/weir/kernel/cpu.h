@@ -11,6 +11,12 @@
 /* clang-format off */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names
 
+/* gcc would turn a loop that clears or copies a few vectors into `rep stos` or a call. This is no flag of `weir
+ * build-kernel`, because clang would refuse it. Before gcc 12 the pragma made the compiler forget its other flags. */
+#if defined(WEIR_WIDEST_VECTORS) && !defined(__clang__) && __GNUC__ >= 12
+#pragma GCC optimize("no-tree-loop-distribute-patterns")
+#endif
+
 /* A function gets the vectors of the kernel that calls it only if it is inlined. gcc's `flatten` sees to that. */
 #define WEIR_HELPER __attribute__((unused, always_inline)) static inline
 #ifdef __clang__
