@@ -11,6 +11,9 @@ $(REAL_DRIVERS)/installed: tests/backends/real/rules.mk
 	$(call say,CONDA) $(foreach name,intel pocl7 cuda hip,rm -rf $(@D)/$(name) && \
 	  micromamba create -q -y -p $(@D)/$(name) -c conda-forge $(package_$(name)) >/dev/null &&) touch $@
 
+.PHONY: real-drivers
+real-drivers: $(REAL_DRIVERS)/installed
+
 mode_opencl-intel := OCL_ICD_VENDORS=$(REAL_DRIVERS)/intel/etc/OpenCL/vendors
 mode_opencl-pocl7 := OCL_ICD_VENDORS=$(REAL_DRIVERS)/pocl7/etc/OpenCL/vendors
 REAL_OPENCL := $(addprefix conform-opencl-,intel pocl7) $(addprefix demo-opencl-,intel pocl7)
