@@ -1,5 +1,7 @@
 #include "kernel_workloads.h"
 
+#include <math.h>
+
 #include "polynomial.h"
 
 /* A prime, so that a misplaced range of items shows. */
@@ -26,7 +28,7 @@ static float saxpy_of(float x) {
 
 static float polynomial_of(float x) { return job.a * POLYNOMIAL(x); }
 
-/* The tolerance is for fused multiply-adds. */
+/* The tolerance is for a saxpy that its compiler has contracted. */
 static void check_results(float (*expected_of)(float)) {
   float expected[PERIOD];
   for (uint32_t i = 0; i < PERIOD; i++) expected[i] = expected_of(input(i));

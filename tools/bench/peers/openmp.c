@@ -4,6 +4,7 @@
 typedef char stream_t;
 typedef void *buf_t;
 #include "kernel_workloads.h"
+#include "layer_workloads.h"
 #include "streams.h"
 
 static stream_t *stream_new(void) { return malloc(1); }
@@ -39,7 +40,7 @@ static void chain(stream_t *a, stream_t *b, int n, op_fn fn) {
 
 int main(int argc, char **argv) {
   harness_start(argc, argv, "openmp");
-  if (run_kernel_workload()) return 0;
+  if (run_kernel_workload() || run_layer_workload()) return 0;
   int status = 0;
 #pragma omp parallel
 #pragma omp master

@@ -1,4 +1,6 @@
-/* The kernels as OpenMP loops. This file is compiled with the flags that `weir build-kernel` uses. */
+/* The kernels as OpenMP loops. */
+#include <math.h>
+
 #include "kernel_workloads.h"
 #include "polynomial.h"
 

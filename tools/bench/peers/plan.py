@@ -7,8 +7,17 @@ from dataclasses import dataclass, field
 class Contender:
     name: str
     program: str
-    variables: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)  # in a value, {build} stands for the build folder
 
+
+def driver(name: str, group_size: int) -> Contender:
+    """An OpenCL driver of `make real-drivers`, on Weir's source. The group size is for the kernels without a shape."""
+    vendors = f"{{build}}/real-drivers/{name}/etc/OpenCL/vendors"
+    variables = {"WEIR_DEVICE": "opencl", "OCL_ICD_VENDORS": vendors, "BENCH_GROUP_SIZE": str(group_size)}
+    return Contender(name, "weir", variables)
+
+
+ACTIVE = {"OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "true"}
 
 # Each peer also runs in the settings that suit it best for some workload.
 CONTENDERS = [
@@ -17,15 +26,21 @@ CONTENDERS = [
     Contender("tbb", "tbb"),
     Contender("tbb-malloc", "tbb", {"LD_PRELOAD": "libtbbmalloc_proxy.so.2"}),
     Contender("openmp", "openmp"),
-    Contender("openmp-active", "openmp", {"OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "true"}),
+    Contender("openmp-active", "openmp", ACTIVE),
+    Contender("openmp-fast", "openmp-fast", ACTIVE),
     Contender("pocl", "pocl"),
     Contender("pocl-1w", "pocl", {"POCL_MAX_PTHREAD_COUNT": "1", "POCL_CPU_MAX_CU_COUNT": "1"}),
+    driver("pocl7", 4096),
+    driver("intel", 4096),
     Contender("starpu", "starpu"),
     Contender("starpu-1w", "starpu", {"STARPU_NCPU": "1", "STARPU_SCHED": "eager"}),
     Contender("limit", "limit"),
 ]
 
 PEERS = ("threadq", "tbb", "openmp", "pocl", "starpu")
+
+LAYERS = ("matmul", "softmax", "layernorm", "gelu", "matvec")
+DRIVERS = ("pocl7", "intel")
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,14 @@ def flat(workload: str, baseline: str, word: str = "flat") -> Target:
     return Target(workload, f"{word} (within 25%)", 1.25, baseline=baseline)
 
 
+def layer_targets(workload: str) -> list[Target]:
+    return [
+        Target(workload, "within 10%", 1.1, ("openmp",)),
+        Target(workload, "", None, ("openmp-fast",)),
+        *(Target(workload, "level or better", 1, (name,)) for name in DRIVERS),
+    ]
+
+
 TARGETS = [
     *(faster(name, 4) for name in ("enqueue", "fanout64", "pingpong")),
     *(faster(name, 3) for name in ("copy64", "fanout4096", "event_life")),
@@ -63,6 +86,7 @@ TARGETS = [
     Target("saxpy", "ahead", 1, ("pocl",)),
     Target("compute", "within 10%", 1.1, ("openmp",)),
     Target("compute", "ahead", 1, ("pocl",)),
+    *(target for name in LAYERS for target in layer_targets(name)),
     faster("launch", 20, ("pocl",)),
     *(Target(name, "at most 5 times", 5, baseline="enqueue") for name in ("callback", "executor")),
     flat("held200k", "held1k"),
@@ -89,7 +113,8 @@ NATIVE = ("cuda", "opencl")
 
 
 def family(name: str) -> str:
-    return name.split("-")[0]
+    """The peer that this is a setting of. `openmp-fast` is none, since it gives up exact arithmetic."""
+    return name if name == "openmp-fast" else name.split("-")[0]
 
 
 def families_for(workload: str) -> set[str]:
@@ -98,4 +123,6 @@ def families_for(workload: str) -> set[str]:
     if workload in ("bigcopy", "bigfill", "idle"):
         return {"weir", "limit", *PEERS}
     rivals = {rival for target in TARGETS if target.workload == workload for rival in target.rivals}
+    if workload in LAYERS:
+        return {"weir", *rivals}
     return {"weir", "limit", *PEERS} if rivals else {"weir"}

@@ -3,6 +3,8 @@
 #include "pocl.h"
 #include "polynomial.h"
 
+#define fmaf fma /* its name in OpenCL C */
+
 #define TEXT(...) TEXT_OF(__VA_ARGS__)
 #define TEXT_OF(...) #__VA_ARGS__
 

@@ -1,5 +1,5 @@
 # make bench        Weir beside its peers; ROUNDS=, WORKLOADS= and CONTENDERS= select, as README.md here describes
-# make test-bench   checks that the benchmark builds and runs, and that saxpy vectorises; it asserts no speed
+# make test-bench   checks that the benchmark builds and runs, and that its kernels vectorise; it asserts no speed
 
 .PHONY: bench bench-programs test-bench
 
@@ -7,11 +7,10 @@ PEERS := tools/bench/peers
 BENCH := $(BUILD)/bench
 peer_objects = $(call objects,$(patsubst %,$(PEERS)/%.c,$(1)))
 
-# PoCL compiles for the processor that it runs on, so the kernels of Weir and OpenMP do too.
+# For the OpenMP loops. Weir's kernels get no flags that change their code.
 BENCH_CPU_FLAGS ?= -march=native
-
-# What `weir build-kernel` gives the compiler, for the OpenMP loops.
-BUILD_KERNEL_FLAGS := -std=gnu11 -O3 -fno-math-errno -fPIC -fvisibility=hidden
+OPENMP_FLAGS = -std=gnu11 -O3 $(BENCH_CPU_FLAGS) -fno-math-errno -fopenmp -fPIC -fvisibility=hidden
+OPENMP_FAST_FLAGS = -ffast-math $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mprefer-vector-width=512)
 
 STARPU_PACKAGE = $(firstword $(foreach name,starpu-1.4 starpu-1.3,$(shell $(PKG_CONFIG) --exists $(name) 2>/dev/null && echo $(name))))
 starpu_flags = $(if $(STARPU_PACKAGE),$(shell $(PKG_CONFIG) $(1) $(STARPU_PACKAGE)))
@@ -24,6 +23,8 @@ links = $(shell echo 'int main(void) { return 0; }' | $(1) - -o /dev/null $(LDFL
 BENCH_FOUND := $(and $(HAVE_OPENCL),$(call links,$(CC) -xc,-lOpenCL),pocl) $(if $(STARPU_PACKAGE),starpu) \
   $(if $(call links,$(CXX) -xc++ -include oneapi/tbb/version.h,-ltbb),tbb) $(if $(call links,$(CC) -xc,-fopenmp),openmp) \
   $(filter cuda opencl,$(KERNEL_BACKENDS))
+# Only looked for, since installing them takes minutes and gigabytes.
+BENCH_DRIVERS := $(and $(filter opencl,$(BENCH_FOUND)),$(wildcard $(REAL_DRIVERS)/installed),pocl7 intel)
 endif
 
 bench_needs_pocl := ocl-icd-opencl-dev and pocl-opencl-icd
@@ -32,18 +33,22 @@ bench_needs_tbb := g++ and libtbb-dev
 bench_needs_openmp := a compiler with OpenMP
 bench_needs_cuda := the CUDA Toolkit
 bench_needs_opencl := ocl-icd-opencl-dev
-BENCH_LEFT_OUT := $(filter-out $(BENCH_FOUND),pocl starpu tbb openmp cuda opencl)
+bench_needs_pocl7 := ocl-icd-opencl-dev and `make real-drivers`
+bench_needs_intel := $(bench_needs_pocl7)
+BENCH_LEFT_OUT := $(filter-out $(BENCH_FOUND) $(BENCH_DRIVERS),pocl starpu tbb openmp cuda opencl pocl7 intel)
 BENCH_NATIVE := $(filter cuda opencl,$(BENCH_FOUND))
-BENCH_BUILT := weir steady limit threadq $(filter-out $(BENCH_NATIVE),$(BENCH_FOUND))
+BENCH_BUILT := weir steady limit threadq $(filter-out $(BENCH_NATIVE),$(BENCH_FOUND)) \
+  $(if $(filter openmp,$(BENCH_FOUND)),openmp-fast)
 
 # ---- The contenders ----
 
 $(addprefix $(BENCH)/,weir steady limit threadq pocl starpu openmp driver_calls): $(BENCH)/%: $(call peer_objects,% harness)
-	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) $(BENCH_LIBS)
+	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) $(BENCH_LIBS) -lm
 
-$(BENCH)/weir: $(call peer_objects,weir_kernels weir_runtime weir_scaling kernel_workloads) | $(BENCH)/kernels.so
+$(BENCH)/weir: $(call peer_objects,weir_kernels weir_layers weir_runtime weir_scaling kernel_workloads layer_workloads) \
+  | $(BENCH)/kernels.so $(BENCH)/layers.so
 $(BENCH)/pocl: $(call peer_objects,pocl_kernels kernel_workloads)
-$(BENCH)/openmp: $(call peer_objects,openmp_kernels kernel_workloads)
+$(BENCH)/openmp: $(call peer_objects,openmp_kernels openmp_layers kernel_workloads layer_workloads)
 $(addprefix $(BENCH)/,weir steady driver_calls): $(LIBRARY) | $(PLUGINS)
 
 $(addprefix $(BENCH)/,weir steady driver_calls): BENCH_LIBS = $(LINK_WEIR) -ldl
@@ -53,22 +58,36 @@ $(BENCH)/starpu: BENCH_LIBS = $(call starpu_flags,--libs)
 $(call peer_objects,openmp): INCLUDES = -fopenmp
 $(call peer_objects,starpu): INCLUDES = $(STARPU_INCLUDE)
 
+$(BENCH)/openmp-fast: $(call peer_objects,openmp harness openmp_kernels openmp_layers_fast kernel_workloads layer_workloads)
+	$(call say,LD) $(LINK) -o $@ $^ -fopenmp -lm
+
 $(BENCH)/tbb: $(addprefix $(PEERS)/,tbb.cpp streams.h harness.h) $(call peer_objects,harness)
 	$(call say,CXX) $(CXX) -std=c++17 -DNDEBUG $(CPPFLAGS) $(filter-out %-prototypes,$(WARNINGS)) -pthread \
 	  $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out %.h,$^) -ltbb
 
 # ---- The kernels ----
 
-$(BENCH)/cpu-flags: FORCE
-	$(call stamp,$(BENCH_CPU_FLAGS))
-
-$(call peer_objects,openmp_kernels): $(PEERS)/openmp_kernels.c $(BUILD)/settings $(BENCH)/cpu-flags
-	$(call say,CC) $(CC) $(BUILD_KERNEL_FLAGS) $(BENCH_CPU_FLAGS) -g -fopenmp $(WARNINGS) -MMD -MP -c -o $@ $<
-
 VECTOR_REPORT_FLAG = $(if $(findstring clang,$(shell $(CC) --version)),-Rpass=loop-vectorize,-fopt-info-vec-optimized)
-$(BENCH)/kernels.so: $(PEERS)/kernels.c $(PEERS)/polynomial.h $(HEADERS) $(COMMAND) $(BENCH)/cpu-flags
-	$(call say,KERN) CC='$(CC)' $(COMMAND) build-kernel --quiet --for cpu --output $(basename $@) \
-	  --cpu-flags '$(BENCH_CPU_FLAGS) -g $(VECTOR_REPORT_FLAG)' $< 2>$(BENCH)/kernels.log || { cat $(BENCH)/kernels.log; exit 1; }
+# Keeps what the compiler says in a file, and shows it only on failure.
+logged_as = 2>$(BENCH)/$(1).log || { cat $(BENCH)/$(1).log; exit 1; }
+
+$(BENCH)/cpu-flags: FORCE
+	$(call stamp,$(OPENMP_FLAGS))
+
+COMPILE_OPENMP = $(CC) $(OPENMP_FLAGS) -g $(WARNINGS) -MMD -MP -c -o $@ $<
+$(call peer_objects,openmp_kernels openmp_layers openmp_layers_fast): $(BUILD)/settings $(BENCH)/cpu-flags
+$(call peer_objects,openmp_kernels): $(PEERS)/openmp_kernels.c
+	$(call say,CC) $(COMPILE_OPENMP)
+$(call peer_objects,openmp_layers): $(PEERS)/openmp_layers.c
+	$(call say,CC) $(COMPILE_OPENMP) $(VECTOR_REPORT_FLAG) $(call logged_as,openmp_layers)
+$(call peer_objects,openmp_layers_fast): $(PEERS)/openmp_layers.c
+	$(call say,CC) $(COMPILE_OPENMP) $(OPENMP_FAST_FLAGS)
+
+$(BENCH)/kernels.so: $(PEERS)/polynomial.h
+$(BENCH)/layers.so: $(PEERS)/layers.h
+$(BENCH)/kernels.so $(BENCH)/layers.so: $(BENCH)/%.so: $(PEERS)/%.c $(HEADERS) $(COMMAND) $(KERNEL_CHECKER)
+	$(call say,KERN) CC='$(CC)' $(COMMAND) build-kernel --quiet $(if $(KERNEL_CHECKER),,--unchecked) --for cpu,opencl \
+	  --output $(basename $@) --cpu-flags '-g $(VECTOR_REPORT_FLAG)' $< $(call logged_as,$*)
 
 # ---- The null CUDA driver ----
 
@@ -82,11 +101,12 @@ bench-programs: $(addprefix $(BENCH)/,$(BENCH_BUILT) $(if $(filter cuda,$(BENCH_
   $(foreach name,$(BENCH_NATIVE),$(BUILD)/libexec/weir-overhead-$(name))
 	@$(foreach name,$(BENCH_LEFT_OUT),echo 'Left out of the benchmark: $(name), which needs $(bench_needs_$(name)).' >&2;) :
 
-RUN_BENCH = python3 -B $(PEERS)/run.py --build $(BUILD) --built '$(BENCH_BUILT) $(BENCH_NATIVE)'
+RUN_BENCH = python3 -B $(PEERS)/run.py --build $(BUILD) --built '$(BENCH_BUILT) $(BENCH_NATIVE) $(BENCH_DRIVERS)'
 
 bench: bench-programs
 	@$(RUN_BENCH) $(if $(ROUNDS),--rounds '$(ROUNDS)') --workloads '$(WORKLOADS)' --contenders '$(CONTENDERS)'
 
 test-bench: bench-programs
-	@$(PEERS)/vectorised.sh $(PEERS)/kernels.c $(BENCH)/kernels.log
+	@$(foreach name,kernels layers $(if $(filter openmp,$(BENCH_BUILT)),openmp_layers), \
+	  $(PEERS)/vectorised.sh $(PEERS)/$(name).c $(BENCH)/$(name).log &&) :
 	@$(RUN_BENCH) --smoke

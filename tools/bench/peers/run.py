@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import report
-from plan import CONTENDERS, COUNTS, NATIVE, TARGETS, WORKLOADS, Contender, families_for, family
+from plan import CONTENDERS, COUNTS, DRIVERS, LAYERS, NATIVE, TARGETS, WORKLOADS, Contender, families_for, family
 
 DEFAULT_ROUNDS = 9
 BUDGET_S = 210  # for the rounds, unless their number is given
@@ -62,7 +62,8 @@ class Bench:
         command = [str(program), workload]
         if workload == "pinned":
             command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), str(program), "roundtrip"]
-        variables = contender.variables | {"BENCH_NAME": contender.name}
+        variables = {name: value.format(build=self.build) for name, value in contender.variables.items()}
+        variables["BENCH_NAME"] = contender.name
         return self.execute(f"{contender.name} {workload}", command, variables, LIMIT_S)
 
     def probe(self) -> None:
@@ -89,7 +90,9 @@ class Bench:
             return True
         for target in TARGETS:
             if target.workload == workload and family(name) in target.rivals:
-                leader = report.best_of(self.samples, workload, target.rivals)
+                # Each driver has a row of its own, and would take seconds of every round.
+                field = (*target.rivals, "weir") if name in DRIVERS else target.rivals
+                leader = report.best_of(self.samples, workload, field)
                 if leader and self.best_repeat[workload, name] <= FAR_BEHIND * leader[0]:
                     return True
         return False
@@ -137,7 +140,8 @@ def smoke(bench: Bench, contenders: list[Contender], built: set[str]) -> None:
         if contender.name == contender.program:
             print(bench.run("check", contender), end="")
     entries = [(workload, CONTENDERS[0]) for workload in ("compute", "launch", "startup", "mallocs")]
-    bench.failed += [f"weir {work}: no figure" for work, who in entries if not bench.run(work, who)]
+    entries += [(work, who) for work in LAYERS for who in contenders if who.name in ("weir", "openmp", "openmp-fast")]
+    bench.failed += [f"{who.name} {work}: no figure" for work, who in entries if not bench.run(work, who)]
     if "cuda" in built:
         bench.print_native("cuda")
 
@@ -173,7 +177,7 @@ def choose(kind: str, text: str, known: Sequence[str]) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the build folder")
-    parser.add_argument("--built", required=True, help="the programs and native backends that it has")
+    parser.add_argument("--built", required=True, help="the programs, drivers and native backends that it has")
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--workloads", default="")
     parser.add_argument("--contenders", default="")
@@ -188,7 +192,9 @@ def main() -> int:
     built = set(options.built.split())
     if "pocl" in built and ("pocl" in map(family, names) or "opencl" in workloads) and not has_pocl(bench):
         built -= {"pocl", "opencl"}
-    contenders = [each for each in CONTENDERS if each.program in built and {each.name, each.program} & {"weir", *names}]
+    contenders = [
+        each for each in CONTENDERS if family(each.name) in built and {each.name, family(each.name)} & {"weir", *names}
+    ]
     if options.smoke:
         smoke(bench, contenders, built)
     else:

@@ -1,5 +1,6 @@
 /* Weir through its public API, on the device that WEIR_DEVICE selects. */
 #include "kernel_workloads.h"
+#include "layer_workloads.h"
 #include "weir_workloads.h"
 
 #define HAS_EVENT
@@ -84,5 +85,6 @@ int main(int argc, char **argv) {
   harness_start(argc, argv, "weir");
   if (workload_is("startup")) return startup(), 0;
   OK(weir_device_select(getenv("WEIR_DEVICE") ? NULL : "cpu", &device));
-  return run_kernel_workload() || run_runtime_workload() || run_scaling_workload() ? 0 : run_stream_workload();
+  if (run_kernel_workload() || run_layer_workload() || run_runtime_workload() || run_scaling_workload()) return 0;
+  return run_stream_workload();
 }

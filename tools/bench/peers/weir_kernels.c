@@ -1,4 +1,4 @@
-/* Launches the kernels of kernels.c, whose image lies beside the program. */
+/* Launches the kernels of kernels.c. */
 #include <limits.h>
 #include <stdio.h>
 
@@ -13,12 +13,12 @@ static weir_kernel kernel;
 static weir_grid grid;
 static weir_arg args[4];
 
-static weir_module load_module(void) {
+weir_module load_module(const char *name) {
   char program[PATH_MAX];
   char image[PATH_MAX + 16];
   weir_module module;
   CHECK(realpath("/proc/self/exe", program));
-  (void)snprintf(image, sizeof image, "%.*s/kernels", (int)(strrchr(program, '/') - program), program);
+  (void)snprintf(image, sizeof image, "%.*s/%s", (int)(strrchr(program, '/') - program), program, name);
   OK(weir_module_load_file(device, image, &module));
   return module;
 }
@@ -33,7 +33,7 @@ static weir_arg wrap(const float *values, weir_access access) {
 bool kernel_open(const kernel_job *opened) {
   job = opened;
   stream = new_stream();
-  OK(weir_module_kernel(load_module(), job->name, &kernel));
+  OK(weir_module_kernel(load_module("kernels"), job->name, &kernel));
   grid = job->count ? weir_grid_1d(job->count, GROUP_SIZE) : weir_grid_1d(1, 1);
   if (!job->count) return true;
   args[0] = wrap(job->y, WEIR_READ_WRITE);

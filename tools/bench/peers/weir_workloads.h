@@ -18,6 +18,9 @@ static inline weir_stream new_stream(void) {
   return stream;
 }
 
+/* From the images that lie beside the program. */
+weir_module load_module(const char *name);
+
 /* Each returns false if the workload is not one of its own. */
 bool run_runtime_workload(void);
 bool run_scaling_workload(void);
