@@ -126,12 +126,17 @@ weir_status opencl_device_describe(weir_plugin_device *device, weir_device_info 
   return describe_kernels(id, info);
 }
 
-/* When a command fails, PoCL drops every barrier behind it at once, and runs commands that are added after that without
- * waiting for anything. Those could overwrite what another, healthy queue has yet to read. */
-static weir_status ask_about_waits(cl_platform_id platform, bool *out_safe) {
+static weir_status ask_about_faults(cl_platform_id platform, opencl_device *self) {
   char name[1024] = "";
+  char version[32];
   TRY(CALL(platform_info, platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL));
-  *out_safe = strcmp(name, "Portable Computing Language") != 0;
+  TRY(copy_text(self->id, CL_DRIVER_VERSION, version, sizeof version));
+  bool is_pocl = !strcmp(name, "Portable Computing Language");
+  /* When a command fails, PoCL drops every barrier behind it at once, and runs commands that are added after that
+   * without waiting for anything. Those could overwrite what another, healthy queue has yet to read. */
+  self->has_safe_waits = !is_pocl;
+  /* 3.1 does, and 7.1 does not. */
+  self->repeats_narrow_groups = is_pocl && strtol(version, NULL, 10) < 7;
   return WEIR_OK;
 }
 
@@ -146,7 +151,7 @@ static weir_status open_context(opencl_device *self) {
   TRY(ASK(self->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, self->largest_allocation));
   TRY(ASK(self->id, CL_DEVICE_GLOBAL_MEM_SIZE, self->memory_total));
   TRY(CALL(device_info, self->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
-  TRY(ask_about_waits(platform, &self->has_safe_waits));
+  TRY(ask_about_faults(platform, self));
   TRY(ask_text(self->id, CL_DEVICE_EXTENSIONS, &extensions));
   self->has_svm = svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
   /* SVM shows that the device is of OpenCL 2.0, which the call that takes a priority needs. */

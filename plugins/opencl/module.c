@@ -6,17 +6,21 @@
 
 #include "opencl.h"
 
+#define NEEDS_BARRIERS "\n// weir-needs barriers "
+
 typedef struct opencl_kernel {
   cl_kernel handle;
   pthread_mutex_t lock; /* a kernel holds its arguments, so it takes one launch at a time */
   cl_uint parameter_count;
   bool takes_scratch;
+  bool needs_width; /* it has barriers, on a driver that gets those wrong in a group one item wide */
   bool is_buffer[WEIR_MAX_ARGS + 1];
   struct opencl_kernel *next;
 } opencl_kernel;
 
 typedef struct opencl_module {
   cl_program program;
+  char *needs; /* the image from its first line about barriers on, if the driver has that fault */
   _Atomic(opencl_kernel *) kernels;
 } opencl_module;
 
@@ -76,10 +80,14 @@ static weir_status build(const opencl_device *device, const char *source, size_t
 weir_status opencl_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module) {
   opencl_module *self = calloc(1, sizeof *self);
   if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a module");
-  weir_status status = build(opencl_of(device), image, size, &self->program);
+  const char *needs = opencl_of(device)->repeats_narrow_groups ? strstr(image, NEEDS_BARRIERS) : NULL;
+  weir_status status = needs && !(self->needs = strdup(needs))
+                           ? host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a module")
+                           : build(opencl_of(device), image, size, &self->program);
   if (status == WEIR_OK) {
     *out_module = self;
   } else {
+    free(self->needs);
     free(self);
   }
   return status;
@@ -99,6 +107,7 @@ weir_status opencl_module_unload(weir_plugin_device *device, void *module) {
     free_kernel(each);
   }
   weir_status status = CALL(program_release, self->program);
+  free(self->needs);
   free(self);
   return status;
 }
@@ -121,12 +130,22 @@ static weir_status find(cl_program program, const char *name, opencl_kernel *sel
   return WEIR_OK;
 }
 
+static bool has_barriers(const opencl_module *owner, const char *symbol) {
+  for (const char *at = owner->needs; at && (at = strstr(at, NEEDS_BARRIERS));) {
+    at += strlen(NEEDS_BARRIERS);
+    size_t length = strcspn(at, "\r\n");
+    if (!strncmp(at, symbol, length) && !strcmp(symbol + length, "_weir_")) return true;
+  }
+  return false;
+}
+
 weir_status opencl_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel) {
   (void)device;
   opencl_module *owner = module;
   opencl_kernel *self = calloc(1, sizeof *self);
   if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a kernel");
   pthread_mutex_init(&self->lock, NULL);
+  self->needs_width = has_barriers(owner, name);
   weir_status status = find(owner->program, name, self);
   if (status != WEIR_OK) {
     free_kernel(self);
@@ -191,6 +210,12 @@ weir_status opencl_launch(weir_plugin_device *device, void *queue, const weir_pl
   if (launch->arg_count != kernel->parameter_count) {
     return host->fail(WEIR_INVALID_ARGUMENT, "the kernel takes %u arguments, and was given %zu",
                       kernel->parameter_count, launch->arg_count);
+  }
+  const uint32_t *size = launch->grid->group_size;
+  if (kernel->needs_width && size[0] == 1 && size[1] * size[2] > 2) {
+    return host->fail(WEIR_UNSUPPORTED,
+                      "this PoCL would run an item twice in a group that has barriers and is one item wide; "
+                      "lay the group along x, or use PoCL 7");
   }
   memset(parts, 0, launch->arg_count * sizeof(cl_mem));
   pthread_mutex_lock(&kernel->lock);

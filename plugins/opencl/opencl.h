@@ -60,8 +60,9 @@ typedef struct opencl_device {
   cl_device_id id;
   cl_context context;
   bool has_svm, has_priorities;
-  bool is_host;        /* so all its memory is the host's */
-  bool has_safe_waits; /* a failure ahead of a barrier cannot let later commands run too soon */
+  bool is_host;               /* so all its memory is the host's */
+  bool has_safe_waits;        /* a failure ahead of a barrier cannot let later commands run too soon */
+  bool repeats_narrow_groups; /* with barriers, an item of a group that is one item wide may run twice */
   cl_ulong largest_allocation, memory_total;
   _Atomic uint64_t memory_taken;
   cl_command_queue probe_queue;

@@ -28,6 +28,7 @@ static void run_on(int backend, const char *path, const char *name, weir_grid gr
   X(fminf(NAN, x)) X(fmaxf(x, NAN)) X(fmodf(n, x)) X(ldexpf(x, -130 - n)) X(copysignf(x, -n)) X(lroundf(x * n)) \
   X(isinf(-x / (n - 7.0F)) != 0) X(x * FLT_EPSILON) X(x * FLT_MIN / n) X(FLT_MAX / x) X(M_PI * x) X(INT64_MAX / n) \
   X(UINT16_MAX - n) X(INT32_MIN / n) X(SIZE_MAX / n) X(UINT64_C(1) << (n + 33)) X((bool)x + true) X(fmax(x, 1.1)) \
+  X((int)(x - 1.5F)) X((float)(int)(x - 1.5F)) X(floorf(-x)) X(ceilf(x - 1.5F)) X(lrint(n + 0.5)) X(llabs(-n * (1LL << 40))) \
   X(truncf(-x * n)) X(ceilf(x)) X(nextafterf(x, 0))
 /* clang-format on */
 
@@ -47,7 +48,30 @@ TEST_ROWS(K4_arithmetic_is_that_of_c, 2) {
                                   body));
   run_on(row, path, "k", weir_grid_1d(1, 1), seen, sizeof seen);
   for (size_t i = 0; i < COUNT_OF(texts); i++)
-    EXPECT(seen[2 + i] == expected[i], "expected %s to be %a, saw %a", texts[i], expected[i], seen[2 + i]);
+    EXPECT(seen[2 + i] == expected[i] && !signbit(seen[2 + i]) == !signbit(expected[i]), "expected %s to be %a, saw %a",
+           texts[i], expected[i], seen[2 + i]);
+}
+
+/* Each of these once gave two answers. The buffer starts as 0, 1, 2 and so on, with -0.5f at its end. */
+TEST_ROWS(K4_what_a_compiler_might_bend_has_one_answer, 2) {
+  int32_t data[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, (int32_t)0xbf000000};
+  const char *path =
+      build_kernels(selectors[row],
+                    "WEIR_KERNEL(k, WEIR_BUFFER(int32_t, o)) {\n"
+                    "  WEIR_GLOBAL float *f = (WEIR_GLOBAL float *)o;\n"
+                    "  int below_zero = -o[3];\n"
+                    "  WEIR_FOR_X(i, below_zero) o[4] = 99;\n"
+                    "  WEIR_FOR_X(i, 1) {\n"
+                    "    f[15] = (int)f[15];\n"
+                    "    f[5] = 1, ((WEIR_GLOBAL uint16_t *)f)[2 * o[1] + 9] = 0x4000, o[6] = f[5];\n"
+                    "    o[7] = __builtin_clzll(o[1]);\n"
+                    "    o[8] = signbit(fmax(o[0], -(double)o[0])) + 2 * signbit(fminf(-(float)o[0], o[0]));\n"
+                    "  }\n"
+                    "  WEIR_FOR_STRIDED(j, below_zero) o[9] = 99;\n"
+                    "}");
+  run_on(row, path, "k", weir_grid_1d(1, 1), data, sizeof data);
+  int32_t expected[16] = {0, 1, 2, 3, 4, 0x40000000, 2, 63, 1, 9, 10, 11, 12, 13, 14, 0};
+  for (size_t i = 0; i < COUNT_OF(data); i++) EXPECT(data[i] == expected[i], "word %zu is %d", i, data[i]);
 }
 
 static float half_value(uint32_t bits) {
@@ -185,7 +209,7 @@ TEST_ROWS(K4_any_c_name_works, 2) {
   const char *source =
       "#define PASTE(a, b) PASTED(a, b)\n#define PASTED(a, b) a##b\n"
       "typedef unsigned uint; typedef struct float4 { float x, global, new; } float4; enum { gamma = 2, NAME_MAX };\n"
-      "WEIR_TABLE int y1[] = {1, 2};\n"
+      "WEIR_TABLE int y1[] = {1, 2}, args[] = {1}; typedef int all, device, work, aligned;\n"
       "WEIR_FUNCTION uint min(uint a, int b) { return a + b; }\n"
       "WEIR_FUNCTION int round(int this, int exp) { return this * exp * expf(0); }\n"
       "WEIR_FUNCTION int dot(int kernel) { return kernel + 1; }\n"

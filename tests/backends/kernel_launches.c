@@ -127,3 +127,24 @@ TEST_ROWS(K4_opencl_device_that_would_give_another_answer_refuses_the_source_unl
   OK(weir_module_load_file(device, path, &module));
   OK(weir_shutdown(PATIENCE));
 }
+
+/* PoCL 3.1 would count the first item twice. */
+TEST(K4_group_one_item_wide_is_right_or_fails_its_launch) {
+  const char *path = build_kernels(
+      "opencl",
+      "WEIR_KERNEL(k, WEIR_BUFFER(int, out), WEIR_VALUE(int, n)) {\n"
+      "WEIR_FOR_LOCAL(x, y) out[y * WEIR_GROUP_SIZE(0) + x] += 1; for (int i = 0; i < n; i++) WEIR_BARRIER(); }");
+  weir_device device = select_device("opencl");
+  for (uint32_t width = 1; width <= 3; width += 2) {
+    int seen[3] = {0};
+    weir_grid grid = grid_of(1, width, 3 / width);
+    weir_arg args[] = {weir_arg_buffer(new_buffer(device, sizeof seen), WEIR_READ_WRITE), weir_arg_value(&(int){2}, 4)};
+    stream = new_stream(device);
+    OK(weir_fill(stream, args[0].buffer, 0, sizeof seen, "", 1));
+    OK(weir_launch(stream, load_kernel(device, path, "k"), &grid, args, 2));
+    weir_status status = weir_stream_sync(stream, PATIENCE);
+    EXPECT(status == WEIR_OK || (status == WEIR_UNSUPPORTED && width == 1), "saw %s", weir_last_error());
+    if (status == WEIR_OK) expect_holds(stream, args[0].buffer, (int[]){1, 1, 1}, sizeof seen);
+  }
+  OK(weir_shutdown(PATIENCE));
+}

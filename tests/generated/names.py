@@ -4,7 +4,7 @@ AWKWARD = """
 dot min max half kernel global local constant private generic read_only write_only pipe barrier mem_fence uint uchar
 ushort ulong float4 int2 uint3 double16 half8 image2d_t sampler_t event_t vec_step get_global_id get_local_id select
 step mix clamp length distance normalize cross sign mad any all popcount clz rotate shuffle degrees rsqrt sincos
-as_float convert_int vload_half atomic_add atomic_int MAXFLOAT M_PI M_PI_F CLK_LOCAL_MEM_FENCE
+as_float convert_int vload_half atomic_add atomic_int MAXFLOAT M_PI_F CLK_LOCAL_MEM_FENCE
 class new delete this template typename namespace using operator public virtual friend try catch throw export mutable
 explicit xor and or not compl bitand nullptr constexpr decltype char16_t std
 threadIdx blockIdx blockDim gridDim warpSize dim3 atomicAdd make_float4 uniform

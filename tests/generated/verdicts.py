@@ -27,6 +27,8 @@ def difference(case, expected, actual):
 
 
 def judge_outcomes(case, outcomes):
+    if case.group_size[0] == 1 and "this PoCL would run an item twice" in str(outcomes.get("pocl")):
+        outcomes = {name: outcome for name, outcome in outcomes.items() if name != "pocl"}  # as the manual says
     backends = {name: outcome for name, outcome in outcomes.items() if not name.startswith("reference")}
     failures = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Failure)}
     if case.mutation and all(name in failures and failures[name].args[0] == "weir_launch" for name in backends):

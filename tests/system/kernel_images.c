@@ -77,8 +77,8 @@ TEST(build_kernel_gives_each_compiler_its_own_flags) {
   const char *source = write_kernels(
       "#if ALL != 1 || (WEIR_BACKEND_CPU && OWN != 2) || (WEIR_BACKEND_OPENCL && OWN != 3)\n#error\n#endif\n"
       "#if WEIR_BACKEND_OPENCL && __OPENCL_VERSION__ < 120\n#error\n#endif\nWEIR_KERNEL(k) {}");
-  outcome ran = BUILD_KERNEL(source, "--for", "cpu,opencl", "--flags", "-D ALL=1", "--cpu-flags", "-DOWN=2 -g",
-                             "--opencl-flags", "-DOWN=3");
+  outcome ran = BUILD_KERNEL(source, "--for", "cpu,opencl", "--flags", "-D ALL=1", "--flags=-DMORE", "--cpu-flags",
+                             "-DOWN=2 -g", "--opencl-flags", "-DOWN=3");
   EXPECT_EXIT_CODE(0, ran);
 }
 

@@ -35,14 +35,18 @@ static void refuse_read(run *self, const node *at, const object *of, const cell 
   const char *name = of->variable->name;
   self->saw_other_items_value = true;
   if (!run_may_refuse(self, at)) return;
+  const char *advice =
+      formatted(is_in_loop ? "declare it inside the loop; or, for each item to keep its own across loops, write "
+                             "WEIR_PRIVATE(type, %s) and WEIR_OWN(%s)"
+                           : "write WEIR_PRIVATE(type, %s), and combine the items' values with "
+                             "WEIR_GROUP_SUM(WEIR_OWN(%s)) or pass one through WEIR_SCRATCH",
+                name, name);
+  if (of->variable->type.kind == ARRAY)
+    advice = formatted("%s; an array that the items share is a part of WEIR_SCRATCH", advice);
   run_refuse(self, at,
              formatted("`%s` is written in a loop over items (%s), and on cpu this read could get another item's value",
                        name, place_text((read->written_at ? read->written_at : at)->place)),
-             formatted(is_in_loop ? "declare it inside the loop; or, for each item to keep its own across loops, write "
-                                    "WEIR_PRIVATE(type, %s) and WEIR_OWN(%s)"
-                                  : "write WEIR_PRIVATE(type, %s), and combine the items' values with "
-                                    "WEIR_GROUP_SUM(WEIR_OWN(%s)) or pass one through WEIR_SCRATCH",
-                       name, name));
+             advice);
 }
 
 static void check_read(run *self, const node *at, const object *of, span cells) {
@@ -99,6 +103,7 @@ value run_load(run *self, const node *at, value address) {
   value loaded = value_named(address.name ? name_from(DEREFERENCE, address.name) : 0);
   note_touch(self, address, false);
   if (of->kind == AUTOMATIC) loaded = load_variable(self, at, of, address);
+  if (of->kind == PRIVATE) races_note_private(self, at, of);
   if (of->kind == PRIVATE) loaded.name = name_from(loaded.name, races_item(self));
   if (of->kind == BUFFER) loaded.read_from = bit_of(address);
   if (of->kind == BUFFER || of->kind == SCRATCH_MEMORY) races_note(self, at, address, READS, loaded);
@@ -136,6 +141,7 @@ void run_store(run *self, const node *at, value address, value stored, bool upda
     return;
   }
   run_escape(self, stored);
+  if (of->kind == PRIVATE) self->objects[address.target].is_set = true;
   if (of->kind == STATICS) refuse_static(self, at);
   if (of->kind == BUFFER || of->kind == SCRATCH_MEMORY || (address.reaches & REACHES_MEMORY)) {
     note_memory_write(self, at, of, !updates && !(of->kind == BUFFER && (stored.read_from & bit_of(address))));

@@ -59,6 +59,13 @@ variable *declare(builder *self, CXCursor declaration);
 function *function_for(builder *self, CXCursor declaration);
 void require_group(const builder *self, CXCursor use);
 
+/* ---- dialects.c ---- */
+
+/* For each expression, after its operands; for the operand of a sizeof; and for the whole file. */
+void dialects_check(node *made, CXCursor cursor);
+void dialects_check_size(const node *operand);
+void dialects_check_file(CXTranslationUnit unit, const char *text, const char *include);
+
 /* ---- statements.c and expressions.c ---- */
 
 node *build(builder *self, CXCursor cursor);

@@ -81,6 +81,7 @@ static void note_arithmetic(run *self, const node *at, type of) {
 static value run_cast(run *self, const node *at) {
   type from = at->children[0]->type;
   value result = value_cast(run_node(self, at->children[0]), from, at->type);
+  self->facts.truncates |= from.kind == FLOATING && at->type.kind == INTEGER;
   if (at->type.kind == INTEGER) run_escape(self, result);
   if (at->type.kind == POINTER && from.kind == INTEGER && !result.is_known) {
     result.target = 0;
@@ -108,6 +109,7 @@ static value run_assignment(run *self, const node *at) {
     bool keeps_type = at->operation == SHIFT_LEFT || at->operation == SHIFT_RIGHT || given.size < place->type.size ||
                       place->type.kind == POINTER || place->type.kind == FLOATING;
     type in = keeps_type ? place->type : given;
+    self->facts.truncates |= given.kind == FLOATING && place->type.kind == INTEGER;
     note_arithmetic(self, at, given.kind == FLOATING ? given : place->type);
     stored = value_cast(value_operate(at->operation, value_cast(old, place->type, in), in, stored, given, in), in,
                         place->type);
@@ -141,6 +143,8 @@ static value run_call(run *self, const node *at) {
   } else {
     if (at->count) note_arithmetic(self, at, at->type);
     for (size_t i = 0; i < at->count; i++) {
+      self->facts.truncates |=
+          at->type.kind == INTEGER && at->name && (strstr(at->name, "round") || strstr(at->name, "rint"));
       pass_to_library(self, at, at->children[i], arguments[i]);
       result = value_from(CALL, result, arguments[i]);
       result.target = 0;

@@ -153,13 +153,7 @@ static node *build_call(builder *self, CXCursor cursor, cursors parts) {
 
 static node *build_size(builder *self, CXCursor cursor, cursors parts) {
   int64_t value = 0;
-  const node *operand = parts.count ? build(self, parts.all[0]) : NULL;
-  if (operand && operand->type.kind == INTEGER &&
-      (operand->name || operand->kind == NOT || operand->kind == AND || operand->kind == OR ||
-       operand->operation >= LESS) &&
-      operand->kind != CALL) {
-    refuse(operand->place, "a character or a condition has 4 bytes in C, and 1 in CUDA and HIP", "name the type");
-  }
+  if (parts.count) dialects_check_size(build(self, parts.all[0]));
   return integer_of(cursor, &value) ? number(cursor, value) : node_new(OPAQUE, cursor, 0, NULL);
 }
 

@@ -182,9 +182,9 @@ static size_t add_objects(run *self, const function *called) {
     const object *outer = each->outer ? &self->objects[first + each->outer->index] : NULL;
     int64_t pieces = each->type.size / each->grain;
     bool is_split = self->is_careful && pieces > 1 && pieces <= MOST_CELLS && each->type.size % each->grain == 0;
-    object made = {each->is_private ? PRIVATE : AUTOMATIC, each,
-                   outer ? outer->first_cell + outer->cell_count : self->now.count, is_split ? (size_t)pieces : 1,
-                   false};
+    object made = {
+        each->is_private ? PRIVATE : AUTOMATIC, each,  outer ? outer->first_cell + outer->cell_count : self->now.count,
+        is_split ? (size_t)pieces : 1,          false, false};
     self->objects[first + i] = made;
     if (made.first_cell + made.cell_count > end) end = made.first_cell + made.cell_count;
     *(each->is_private ? &self->private_bytes : &self->automatic_bytes) += (uint64_t)each->type.size;

@@ -28,7 +28,9 @@ static bool check_whole_group(run *self, const node *at, const char *what) {
     self->now.cooperates = true;
     return true;
   }
-  if (run_may_refuse(self, at)) {
+  if (self->item_loops[0] && self->item_loops[0]->items == COLLECTIVE_ITEMS) {
+    run_refuse(self, at, "one operation of the whole group is inside another", "put the inner one in a variable first");
+  } else if (run_may_refuse(self, at)) {
     run_refuse(self, at, formatted("%s is inside a loop over items, where cpu runs one item at a time", what),
                "end the loop before it and begin another after it; keep what an item needs in a WEIR_PRIVATE");
   }
@@ -178,6 +180,7 @@ value run_construct(run *self, const node *at) {
       return value_pointer(SCRATCH_OBJECT);
     default:
       check_whole_group(self, at, "a barrier");
+      self->facts.has_barriers = true;
       if (self->races) self->races->barriers++;
       return (value){0};
   }

@@ -146,8 +146,12 @@ static races try_group(function *kernel, unsigned axes, bool is_large) {
 /* A kernel may be written for one size of group, or one order of sizes. So a race counts if two trials have one. */
 static void check_races(function *kernel, const facts *known, unsigned axes) {
   races small = try_group(kernel, axes, false);
-  if (!small.any.first && (!known->uses_scratch || kernel->shape[0])) return;
+  if (!small.any.first && !small.unset_at && (!known->uses_scratch || kernel->shape[0])) return;
   races large = try_group(kernel, axes, true);
+  if (small.unset_at && large.unset_at) {
+    refuse(small.unset_at->place, formatted("`%s` is read before any item has set it", small.unset_name),
+           formatted("first write WEIR_FOR_LOCAL (t) WEIR_OWN(%s) = 0;", small.unset_name));
+  }
   race found = small.any.first && large.any.first ? small.any : small.unfilled.first ? small.unfilled : large.unfilled;
   if (!found.first) return;
   refuse(found.second->place,
@@ -175,6 +179,8 @@ void kernel_check(function *kernel) {
   unsigned single_groups = known.writes_buffers && !known.has_atomics ? ALL_AXES & ~known.group_axes : 0;
   if (known.fused_update) single_groups |= AXIS_X;
   printf("kernel %s %u %u %" PRIu64 "\n", kernel->name, single, single_groups, most_items);
+  if (known.truncates) puts("truncates");
+  if (known.has_barriers) printf("needs barriers %s\n", kernel->name);
   print_need("doubles", known.uses_doubles);
   print_need("rounding", known.uses_rounding);
   print_need("subnormals", known.uses_floats);

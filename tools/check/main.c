@@ -7,7 +7,9 @@
  *   loops    checks FILE, which the preprocessor has made with weir/kernel/outline.h. It prints the names, and then
  *
  *     kernel NAME SINGLE_ITEMS SINGLE_GROUPS MOST_ITEMS   the first two have a bit for each axis that is limited to one
- *     needs WHAT FILE:LINE                                doubles, rounding or subnormals */
+ *     needs WHAT FILE:LINE                                doubles, rounding or subnormals
+ *     needs barriers NAME                                 for a kernel that has one
+ *     truncates                                           if a kernel converts a float to an integer */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -12,6 +12,12 @@
 static const struct {
   const char *words, *advice;
 } hints[] = {
+    {"in local address space", "an array that the items of a group share is a part of WEIR_SCRATCH"},
+    {"static local variable", "put a constant at file scope with WEIR_TABLE; a kernel has no static variables"},
+    {"cannot be declared static", "put a constant at file scope with WEIR_TABLE; a kernel has no static variables"},
+    {"in global address space",
+     "declare it with a type's name, since __typeof__ of an element keeps where the element is"},
+    {"array initializer must", "a WEIR_PRIVATE has no initial value; set it with WEIR_OWN in WEIR_FOR_LOCAL"},
     {"constant address space", "begin a constant at file scope with WEIR_TABLE, and pass anything else as an argument"},
     {"address space",
      "begin the type of a pointer into a buffer with WEIR_GLOBAL, into scratch memory with WEIR_LOCAL, and into a "

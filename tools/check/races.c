@@ -118,4 +118,10 @@ void races_note(run *self, const node *at, value address, use how, value stored)
   of->atomic = now;
 }
 
+void races_note_private(run *self, const node *read, const object *of) {
+  if (!self->races || self->races->unset_at || self->now.doubt || of->is_set || of->has_escaped) return;
+  self->races->unset_at = read;
+  self->races->unset_name = of->variable->name;
+}
+
 void races_free(races *self) { tdestroy(self->addresses, free); }

@@ -21,10 +21,15 @@ typedef struct races {
   /* A read of scratch memory that only another item has written. With a smaller group it would read what nobody has, so
    * the kernel is wrong whatever size it was written for. */
   race unfilled;
+
+  /* A read of a private variable that no item has set. */
+  const node *unset_at;
+  const char *unset_name;
 } races;
 
 /* These do nothing in a proof. */
 void races_note(run *self, const node *at, value address, use how, value stored);
+void races_note_private(run *self, const node *read, const object *of);
 uint64_t races_item(const run *self);
 
 void races_free(races *self);

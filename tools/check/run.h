@@ -44,6 +44,7 @@ typedef struct object {
   object_kind kind;
   const variable *variable;
   size_t first_cell, cell_count;
+  bool is_set;      /* a private variable, by any item */
   bool has_escaped; /* a pointer with no one target may lead to it */
 } object;
 
@@ -84,7 +85,8 @@ typedef struct facts {
   const node *repeated_at[3];     /* for each axis, something outside its loops that may not be done twice */
   const node *fused_update;       /* such a thing along x, where cpu may be running many groups as one */
   uint64_t scratch_loop;          /* the number of the first loop that took WEIR_SCRATCH there */
-  bool writes_buffers, has_atomics, uses_scratch;
+  bool writes_buffers, has_atomics, has_barriers, uses_scratch;
+  bool truncates; /* it converts a float to an integer */
   uint64_t private_bytes, automatic_bytes;
   const node *uses_floats, *uses_doubles, *uses_rounding;
 } facts;

@@ -218,6 +218,7 @@ node *build(builder *self, CXCursor cursor) {
   if (cursor.kind == CXCursor_VarDecl) return build_declaration(self, cursor);
   cursors parts = children_of(cursor);
   node *made = (clang_isExpression(cursor.kind) ? build_expression : build_statement)(self, cursor, parts);
+  if (clang_isExpression(cursor.kind)) dialects_check(made, cursor);
   free(parts.all);
   return made;
 }

@@ -106,6 +106,7 @@ function *tree_of(CXTranslationUnit unit, const char *include) {
   function *first = NULL;
   CXFile file = clang_getFile(unit, string_of(clang_getTranslationUnitSpelling(unit)));
   collection all = {{.text = clang_getFileContents(unit, file, NULL)}, include, &first};
+  dialects_check_file(unit, all.builder.text, include);
   clang_visitChildren(clang_getTranslationUnitCursor(unit), add_function, &all);
   return first;
 }

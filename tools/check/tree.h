@@ -101,9 +101,10 @@ typedef struct node {
   const variable *variable;
   struct function *callee;
   struct node *next_case;
-  bool has_label; /* or case, so that control can enter it in the middle */
-  bool has_call;  /* of a function of the source, or a construct that writes memory */
-  bool has_twins; /* its two operands are the same text */
+  bool has_label;                      /* or case, so that control can enter it in the middle */
+  bool has_call;                       /* of a function of the source, or a construct that writes memory */
+  bool is_int_in_cxx, may_be_negative; /* for arithmetic on an enum, which is unsigned in C */
+  bool has_twins;                      /* its two operands are the same text */
   size_t count;
   struct node **children;
 } node;

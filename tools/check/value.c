@@ -102,7 +102,7 @@ static bool compute(operation how, int64_t a, int64_t b, type of, int64_t *out) 
 /* A made-up argument is only large. Its bits are not those of a real mask, shift or remainder. */
 static bool needs_real_bits(operation how, value a, value b) {
   if (how >= BIT_AND && how <= BIT_XOR) return a.is_made_up || b.is_made_up;
-  return how == REMAINDER ? a.is_made_up : (how == SHIFT_LEFT || how == SHIFT_RIGHT) && b.is_made_up;
+  return how == REMAINDER ? a.is_made_up && b.is_made_up : (how == SHIFT_LEFT || how == SHIFT_RIGHT) && b.is_made_up;
 }
 
 static bool is_address(type of) { return of.kind == POINTER || of.kind == ARRAY; }

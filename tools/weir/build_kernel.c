@@ -1,6 +1,7 @@
 /* `weir build-kernel`: one file of weir/kernel.h kernels becomes an image for each backend. */
 #include <ctype.h>
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@ static const char usage[] =
     "  --embed              also write the images as C, in NAME.images.h, for weir_module_load_embedded\n"
     "  --fast-math          let each backend contract, reorder and approximate; their answers then differ\n"
     "  --unchecked          build without the check, which needs libclang; the backends may then disagree\n"
-    "  --flags FLAGS        more for every compiler, such as '-DTILE=16 -Iinclude'\n"
+    "  --flags FLAGS        more for every compiler, split at spaces, such as '-DTILE=16 -Iinclude'\n"
     "  --cpu-flags FLAGS    more for one alone, such as -g\n"
     "  --opencl-flags FLAGS\n"
     "  --cuda-flags FLAGS\n"
@@ -133,6 +134,10 @@ int command_build_kernel(int argc, char **argv) {
   as_argument(asked.output ? asked.output : asked.source, output);
   char *dot = strrchr(output, '.');
   if (!asked.output && dot && dot > output && !strchr(dot - 1, '/')) *dot = '\0';
+  if (!*output || output[strlen(output) - 1] == '/')
+    return cli_error(EXIT_USAGE, "--output takes a name without an extension, not the folder '%s'", output);
+  const char *folder = dirname(formatted("%s", output));
+  if (access(folder, W_OK) != 0) return cli_error(EXIT_FAILED, "cannot write in %s: %s", folder, strerror(errno));
   asked.source = as_argument(asked.source, source);
   asked.output = output;
   asked.include = formatted("%s", cli_installed_path("include"));

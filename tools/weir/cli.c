@@ -65,6 +65,13 @@ static _Noreturn void refuse(const char *command, const char *problem, const cha
   exit(cli_error(EXIT_USAGE, "%s '%s'; see 'weir %s --help'", problem, word, command));
 }
 
+static const char *joined(const char *first, const char *second) {
+  static char *kept[64]; /* for a sanitizer to see */
+  static size_t count;
+  char **text = &kept[count++ % (sizeof kept / sizeof kept[0])];
+  return cli_allocated(asprintf(text, "%s %s", first, second) < 0 ? NULL : *text);
+}
+
 static void read_options(int argc, char **argv, const char *usage, const cli_option *options, const char *letters) {
   enum { MOST_OPTIONS = 24, FIRST_OPTION = 256 };
   struct option known[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
@@ -79,7 +86,9 @@ static void read_options(int argc, char **argv, const char *usage, const cli_opt
       refuse(argv[0], "unknown option",
              optopt > 0 && optopt < FIRST_OPTION ? (char[]){'-', (char)optopt, 0} : argv[optind - 1]);
     const cli_option *option = &options[found == 'o' ? 0 : found - FIRST_OPTION];
-    if (option->value) {
+    if (option->value && *option->value && strstr(option->name, "flags")) {
+      *option->value = joined(*option->value, optarg);
+    } else if (option->value) {
       *option->value = optarg;
     } else {
       *option->flag = true;

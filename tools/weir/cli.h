@@ -11,7 +11,7 @@ enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 typedef struct cli_option {
   const char *name;   /* without the dashes; NULL ends the array */
   bool *flag;         /* for an option without a value, */
-  const char **value; /* or else with one */
+  const char **value; /* or else with one; those of an option with "flags" in its name add up */
 } cli_option;
 
 /* Reads the options of a subcommand, and with `out_operand` at most one other word. Exits on --help or a mistake. */

@@ -11,16 +11,17 @@
 /* clang-format off */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names
 
-/* gcc would turn a loop that clears or copies a few vectors into `rep stos` or a call. This is no flag of `weir
- * build-kernel`, because clang would refuse it. Before gcc 12 the pragma made the compiler forget its other flags. */
+/* gcc would turn a loop that clears or copies a few vectors into `rep stos` or a call, and gcc 12 can reorder stores wrongly
+ * when it splits a loop in two. These are no flags of `weir build-kernel`, because clang would refuse them. Before gcc 12
+ * the pragma made the compiler forget its other flags. */
 #if defined(WEIR_WIDEST_VECTORS) && !defined(__clang__) && __GNUC__ >= 12
-#pragma GCC optimize("no-tree-loop-distribute-patterns")
+#pragma GCC optimize("no-tree-loop-distribute-patterns", "no-tree-loop-distribution")
 #endif
 
 /* A function gets the vectors of the kernel that calls it only if it is inlined. gcc's `flatten` sees to that. */
-#define WEIR_HELPER __attribute__((unused, always_inline)) static inline
+#define WEIR_HELPER __attribute__((__unused__, __always_inline__)) static inline
 #ifdef __clang__
-#define WEIR_FUNCTION __attribute__((always_inline)) static inline
+#define WEIR_FUNCTION __attribute__((__always_inline__)) static inline
 #else
 #define WEIR_FUNCTION static inline
 #endif
@@ -33,8 +34,13 @@
 #include <weir/kernel/cpu_math.h>
 #include <weir/kernel/numbers.h>
 
+/* From rintf, which is the only one of them that gcc vectorises whatever its flags. */
+WEIR_HELPER float weir_floorf(float x) { return rintf(x) - weir_math_select(rintf(x) > x, 1, 0); }
+WEIR_HELPER float weir_ceilf(float x) { return -weir_floorf(-x); }
+WEIR_HELPER float weir_truncf(float x) { return copysignf(weir_floorf(fabsf(x)), x); }
+
 /* The addend is the float just below one half, which would itself round up. */
-WEIR_HELPER float weir_roundf(float x) { return truncf(x + copysignf(0x1.fffffep-2F, x)); }
+WEIR_HELPER float weir_roundf(float x) { return weir_truncf(x + copysignf(0x1.fffffep-2F, x)); }
 
 #define expf(x) weir_expf(x)
 #define exp2f(x) weir_exp2f(x)
@@ -51,6 +57,9 @@ WEIR_HELPER float weir_roundf(float x) { return truncf(x + copysignf(0x1.fffffep
 #define cosf(x) weir_cosf(x)
 #define tanf(x) weir_tanf(x)
 #define atanf(x) weir_atanf(x)
+#define floorf(x) weir_floorf(x)
+#define ceilf(x) weir_ceilf(x)
+#define truncf(x) weir_truncf(x)
 #define roundf(x) weir_roundf(x)
 #define atan2f(y, x) weir_atan2f(y, x)
 #define powf(x, y) weir_powf(x, y)
@@ -62,7 +71,11 @@ WEIR_HELPER float weir_roundf(float x) { return truncf(x + copysignf(0x1.fffffep
 #define signbit(x) (__builtin_signbit(x) != 0)
 
 #ifndef __cplusplus
-int abs(int); /* NOLINT(readability-redundant-declaration): all of <stdlib.h> would take too many names */
+// NOLINTBEGIN(readability-redundant-declaration): all of <stdlib.h> would take too many names
+int abs(int);
+long labs(long);
+long long llabs(long long);
+// NOLINTEND(readability-redundant-declaration)
 #endif
 
 /* Tries again until no other item came between. */
@@ -89,7 +102,9 @@ int abs(int); /* NOLINT(readability-redundant-declaration): all of <stdlib.h> wo
 
 /* A value is aligned to 8 bytes, which its type may exceed. */
 #define WEIR_AS_UNPACKED(left, kind, type, name) , WEIR_UNPACK_##kind(type, weir_past_args[-left])
-#define WEIR_UNPACK_weir_value(type, arg) ((const struct __attribute__((packed)) { type weir_field; } *)arg.data)->weir_field
+#define WEIR_UNPACK_weir_value(type, arg) __extension__({ \
+  typedef type __attribute__((__aligned__(1))) weir_unaligned; \
+  *(const weir_unaligned *)arg.data; })
 #define WEIR_UNPACK_weir_buffer(type, arg) (type *)arg.data
 #define WEIR_UNPACK_weir_exclusive WEIR_UNPACK_weir_buffer
 #define WEIR_UNPACK_weir_optional WEIR_UNPACK_weir_buffer
@@ -105,7 +120,7 @@ int abs(int); /* NOLINT(readability-redundant-declaration): all of <stdlib.h> wo
 
 /* The first group runs alone. If the kernel did nothing there that belongs to one group, the rest run as one loop. */
 #define WEIR_VARIANT(variant, attributes, name, count, shaped, width, height, depth, ...) \
-  __attribute__((flatten, noinline)) attributes static void weir_##variant##_##name( \
+  __attribute__((__flatten__, __noinline__)) attributes static void weir_##variant##_##name( \
       const weir_cpu_work *weir_work, void *__restrict weir_scratch WEIR_EACH_##count(WEIR_AS_PARAMETER, __VA_ARGS__)) { \
     bool weir_cooperates = false; \
     const uint32_t weir_end = weir_work->end_x; \
@@ -125,13 +140,13 @@ int abs(int); /* NOLINT(readability-redundant-declaration): all of <stdlib.h> wo
 #define WEIR_AVX2 "avx2,fma,bmi,bmi2,popcnt"
 #define WEIR_AVX512 WEIR_AVX2 ",avx512f,avx512vl,avx512bw,avx512dq"
 #ifdef __clang__
-#define WEIR_WITH_AVX512 __attribute__((target(WEIR_AVX512), min_vector_width(512)))
+#define WEIR_WITH_AVX512 __attribute__((__target__(WEIR_AVX512), __min_vector_width__(512)))
 #else
-#define WEIR_WITH_AVX512 __attribute__((target(WEIR_AVX512 ",prefer-vector-width=512")))
+#define WEIR_WITH_AVX512 __attribute__((__target__(WEIR_AVX512 ",prefer-vector-width=512")))
 #endif
 #define WEIR_HAS(feature) __builtin_cpu_supports(#feature)
 #define WEIR_VARIANTS(...) WEIR_VARIANT(plain, , __VA_ARGS__) \
-  WEIR_VARIANT(avx2, __attribute__((target(WEIR_AVX2))), __VA_ARGS__) WEIR_VARIANT(avx512, WEIR_WITH_AVX512, __VA_ARGS__)
+  WEIR_VARIANT(avx2, __attribute__((__target__(WEIR_AVX2))), __VA_ARGS__) WEIR_VARIANT(avx512, WEIR_WITH_AVX512, __VA_ARGS__)
 #define WEIR_WIDEST(name) \
   (!(WEIR_HAS(avx2) && WEIR_HAS(fma) && WEIR_HAS(bmi) && WEIR_HAS(bmi2)) ? weir_plain_##name \
    : WEIR_HAS(avx512vl) && WEIR_HAS(avx512bw) && WEIR_HAS(avx512dq) ? weir_avx512_##name : weir_avx2_##name)
@@ -139,7 +154,7 @@ int abs(int); /* NOLINT(readability-redundant-declaration): all of <stdlib.h> wo
 unsigned long getauxval(unsigned long); /* <sys/auxv.h> would bring all the names of <elf.h> */
 #define WEIR_HWCAP 16
 #define WEIR_HWCAP_SVE (1UL << 22)
-#define WEIR_VARIANTS(...) WEIR_VARIANT(plain, , __VA_ARGS__) WEIR_VARIANT(sve, __attribute__((target("+sve"))), __VA_ARGS__)
+#define WEIR_VARIANTS(...) WEIR_VARIANT(plain, , __VA_ARGS__) WEIR_VARIANT(sve, __attribute__((__target__("+sve"))), __VA_ARGS__)
 #define WEIR_WIDEST(name) (getauxval(WEIR_HWCAP) & WEIR_HWCAP_SVE ? weir_sve_##name : weir_plain_##name)
 #else
 #define WEIR_VARIANTS(...) WEIR_VARIANT(plain, , __VA_ARGS__)
@@ -151,14 +166,14 @@ unsigned long getauxval(unsigned long); /* <sys/auxv.h> would bring all the name
 #define WEIR_DEFINE(name, count, shaped, x, y, z, ...) \
   WEIR_BODY(name, count, __VA_ARGS__); \
   WEIR_VARIANTS(name, count, shaped, x, y, z, __VA_ARGS__) \
-  WEIR_CPU_KERNEL(name, count) { \
-    const weir_cpu_work *weir_work = work; \
-    __attribute__((unused)) const weir_cpu_arg *weir_past_args = weir_work->args + count; \
+  WEIR_HELPER weir_status weir_enter_##name(const weir_cpu_work *weir_work) { \
+    __attribute__((__unused__)) const weir_cpu_arg *weir_past_args = weir_work->args + count; \
     if (!(weir_has_shape(weir_work, WEIR_SIZE_##shaped(0, x), WEIR_SIZE_##shaped(1, y), WEIR_SIZE_##shaped(2, z)) \
           WEIR_EACH_##count(WEIR_AS_FITTING, __VA_ARGS__))) return WEIR_INVALID_ARGUMENT; \
     WEIR_WIDEST(name)(weir_work, weir_work->shared WEIR_EACH_##count(WEIR_AS_UNPACKED, __VA_ARGS__)); \
     return WEIR_OK; \
   } \
+  WEIR_CPU_KERNEL(name, count) { return weir_enter_##name(work); } \
   WEIR_BODY(name, count, __VA_ARGS__)
 
 WEIR_HELPER bool weir_has_shape(const weir_cpu_work *work, uint32_t x, uint32_t y, uint32_t z) {

@@ -13,7 +13,7 @@ typedef struct weir_cpu_groups {
   uint32_t first[3], end_x;
 } weir_cpu_groups;
 
-#define WEIR_GROUP_PARAMETER __attribute__((unused)) const weir_cpu_groups weir_here
+#define WEIR_GROUP_PARAMETER __attribute__((__unused__)) const weir_cpu_groups weir_here
 #define WEIR_GROUP_ARGUMENT weir_here
 
 /* Not a subscript, which would keep the struct in memory, and hide the constants of a kernel's shape. */
@@ -38,7 +38,7 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
 #define WEIR_RANGE(i, first, end) for (uint64_t weir_at_##i = (first), weir_end_##i = (end); weir_at_##i < weir_end_##i; weir_at_##i++)
 #define WEIR_FOR_AXIS(i, axis, end_group, count) \
   WEIR_RANGE(i, (uint64_t)weir_here.first[axis] * weir_here.group_size[axis], \
-             weir_least((uint64_t)(end_group) * weir_here.group_size[axis], (uint64_t)(count))) \
+             weir_least((uint64_t)(end_group) * weir_here.group_size[axis], WEIR_COUNTED(count))) \
     WEIR_WITH(i, weir_at_##i)
 #define WEIR_FOR_X(i, count) WEIR_FOR_AXIS(i, 0, weir_here.end_x, count)
 #define WEIR_FOR_Y(i, count) WEIR_FOR_AXIS(i, 1, weir_here.first[1] + 1, count)
@@ -56,7 +56,7 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
  * both makes one copy for the whole strides and one for the rest. In a shaped kernel the first has a constant count, so
  * it needs no scalar ending, and private variables can stay in registers. */
 #define WEIR_FOR_STRIDED(i, count) \
-  WEIR_WITH(weir_count_##i, (uint64_t)(count)) WEIR_WITH(weir_first_##i, 0) \
+  WEIR_WITH(weir_count_##i, WEIR_COUNTED(count)) WEIR_WITH(weir_first_##i, 0) \
     _Pragma("GCC unroll 2") for (int weir_rest_##i = 0; weir_rest_##i < 2; weir_rest_##i++) \
       for (uint64_t weir_run_##i = \
                weir_rest_##i ? weir_least(weir_count_##i - weir_first_##i, WEIR_ALL_ITEMS - 1) : WEIR_ALL_ITEMS; \
@@ -66,7 +66,7 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
 
 /* Under another name, since a bare use would see the values of all items here, and of one on a GPU. */
 #define WEIR_PRIVATE_PARAMETER(type, name) type weir_private_##name[]
-#define WEIR_PRIVATE(type, name) __attribute__((aligned(64))) type weir_private_##name[WEIR_ALL_ITEMS]
+#define WEIR_PRIVATE(type, name) __attribute__((__aligned__(64))) type weir_private_##name[WEIR_ALL_ITEMS]
 #define WEIR_PRIVATE_ARGUMENT(name) weir_private_##name
 #define WEIR_OWN(name) weir_private_##name[weir_item]
 
@@ -77,9 +77,9 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
 
 /* A whole step of the tree is written apart, so that its count is constant in a kernel without a shape too. */
 #define WEIR_REDUCE(combine, value) __extension__({ \
-  __attribute__((unused)) const uint64_t weir_item = 0, weir_items = WEIR_ALL_ITEMS; \
+  __attribute__((__unused__)) const uint64_t weir_item = 0, weir_items = WEIR_ALL_ITEMS; \
   typedef __typeof__(+(value)) weir_type; \
-  __attribute__((aligned(64))) weir_type weir_slots[WEIR_SLOTS]; \
+  __attribute__((__aligned__(64))) weir_type weir_slots[WEIR_SLOTS]; \
   weir_slots[0] = 0; \
   WEIR_FOR_RUN(0, weir_least(weir_items, WEIR_SLOTS)) weir_slots[weir_at_slot] = (value); \
   for (uint64_t weir_first = WEIR_SLOTS; weir_first < weir_items; weir_first += WEIR_SLOTS) { \
@@ -98,7 +98,7 @@ WEIR_HELPER uint64_t weir_least(uint64_t a, uint64_t b) { return a < b ? a : b; 
   weir_slots[0]; })
 
 #define WEIR_GROUP_SCAN(place) __extension__({ \
-  __attribute__((unused)) const uint64_t weir_item = 0, weir_items = WEIR_ALL_ITEMS; \
+  __attribute__((__unused__)) const uint64_t weir_item = 0, weir_items = WEIR_ALL_ITEMS; \
   typedef __typeof__(+(place)) weir_type; \
   weir_type weir_total = -(weir_type)0; \
   for (uint64_t weir_first = 0; weir_first < weir_items; weir_first += WEIR_RUN) { \

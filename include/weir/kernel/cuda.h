@@ -15,15 +15,21 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names
 
 #define WEIR_FUNCTION static __device__ inline
-#define WEIR_HELPER __attribute__((unused)) static __device__ inline
+#define WEIR_HELPER __attribute__((__unused__)) static __device__ inline
 #define WEIR_OVERLOADED WEIR_HELPER
 #define WEIR_GLOBAL
 #define WEIR_LOCAL
 #define WEIR_CONSTANT const
 #define WEIR_TABLE static __device__ const
-#define restrict __restrict__
 
-extern __shared__ __attribute__((aligned(16))) unsigned char weir_scratch[];
+/* C's words, as C++ spells them. */
+#define restrict __restrict__
+#define _Static_assert static_assert
+#define _Alignof alignof
+#define _Alignas alignas
+#define _Bool bool
+
+extern __shared__ __attribute__((__aligned__(16))) unsigned char weir_scratch[];
 
 /* Only the kernels that call this get the memory. */
 WEIR_HELPER uint64_t *weir_find_room(void) {
@@ -62,6 +68,7 @@ WEIR_HELPER float weir_fmaxf(float a, float b) { return fmaxf(a, b); }
 #define WEIR_IN_DOUBLE(name) ::name
 #define WEIR_WIDEN(x) (double)(x)
 #include <weir/kernel/gpu.h>
+#define abs(x) ::abs((int)(x))
 
 /* The vendors have 64-bit atomics for `unsigned long long` alone, and HIP 5 no signed minimum or maximum of them. */
 #define WEIR_ATOMIC(type, as, name, own) \

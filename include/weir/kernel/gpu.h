@@ -20,7 +20,7 @@ WEIR_HELPER uint32_t weir_item_in_group(void) {
 }
 
 #define WEIR_FOR_AXIS(i, axis, count) \
-  for (uint64_t weir_once_##i = weir_item_at(axis) < (uint64_t)(count), i __attribute__((unused)) = weir_item_at(axis); \
+  for (uint64_t weir_once_##i = weir_item_at(axis) < WEIR_COUNTED(count), i __attribute__((__unused__)) = weir_item_at(axis); \
        weir_once_##i; weir_once_##i = 0)
 #define WEIR_FOR_X(i, count) WEIR_FOR_AXIS(i, 0, count)
 #define WEIR_FOR_Y(i, count) WEIR_FOR_AXIS(i, 1, count)
@@ -29,7 +29,7 @@ WEIR_HELPER uint32_t weir_item_in_group(void) {
 #define WEIR_FOR_LOCAL_2(x, y) WEIR_WITH(y, weir_local_at(1)) WEIR_FOR_LOCAL_1(x)
 #define WEIR_FOR_LOCAL_3(x, y, z) WEIR_WITH(z, weir_local_at(2)) WEIR_FOR_LOCAL_2(x, y)
 #define WEIR_FOR_STRIDED(i, count) \
-  for (uint64_t weir_end_##i = (uint64_t)(count), weir_at_##i = weir_item_in_group(); weir_at_##i < weir_end_##i; \
+  for (uint64_t weir_end_##i = WEIR_COUNTED(count), weir_at_##i = weir_item_in_group(); weir_at_##i < weir_end_##i; \
        weir_at_##i += WEIR_GROUP_ITEMS) \
     WEIR_WITH(i, weir_at_##i)
 
@@ -40,7 +40,7 @@ WEIR_HELPER uint32_t weir_item_in_group(void) {
 
 /* The room holds one type after another. PoCL drops the barriers, and would then move an access past one of another type. */
 #define WEIR_DECLARE_SLOTS \
-  typedef weir_type __attribute__((may_alias)) weir_slot_type; \
+  typedef weir_type __attribute__((__may_alias__)) weir_slot_type; \
   WEIR_LOCAL weir_slot_type *weir_slots = (WEIR_LOCAL weir_slot_type *)weir_room
 
 /* These have few barriers, and no way around any. PoCL copies all that follows a barrier for each way past it, so that
@@ -157,8 +157,11 @@ WEIR_HELPER uint32_t weir_item_in_group(void) {
 #define fdim(x, y) WEIR_IN_DOUBLE(fdim)(WEIR_WIDEN(x), WEIR_WIDEN(y))
 #define copysign(x, y) WEIR_IN_DOUBLE(copysign)(WEIR_WIDEN(x), WEIR_WIDEN(y))
 #define nextafter(x, y) WEIR_IN_DOUBLE(nextafter)(WEIR_WIDEN(x), WEIR_WIDEN(y))
-#define fmin(x, y) WEIR_IN_DOUBLE(fmin)(WEIR_WIDEN(x), WEIR_WIDEN(y))
-#define fmax(x, y) WEIR_IN_DOUBLE(fmax)(WEIR_WIDEN(x), WEIR_WIDEN(y))
+#define nearbyint(x) rint(x)
+#define lrint(x) ((long)rint(x))
+#define lround(x) ((long)round(x))
+#define llrint(x) lrint(x)
+#define llround(x) lround(x)
 #define fma(x, y, z) WEIR_IN_DOUBLE(fma)(WEIR_WIDEN(x), WEIR_WIDEN(y), WEIR_WIDEN(z))
 #define ldexp(x, n) WEIR_IN_DOUBLE(ldexp)(WEIR_WIDEN(x), (int)(n))
 

@@ -31,10 +31,15 @@
 #define WEIR_FOR_GROUP_2(x, y) WEIR_WITH(y, WEIR_GROUP_AT(1)) WEIR_FOR_GROUP_1(x)
 #define WEIR_FOR_GROUP_3(x, y, z) WEIR_WITH(z, WEIR_GROUP_AT(2)) WEIR_FOR_GROUP_2(x, y)
 
+/* No index is below a negative count. */
+#define WEIR_COUNTED(count) __extension__({ \
+  const __typeof__(+(count)) weir_count = (count); \
+  weir_count > 0 ? (uint64_t)weir_count : 0; })
+
 /* Runs the next statement once, with a variable of its own. So neither `break` nor a change of that variable reaches a
  * loop around it. */
 #define WEIR_WITH(name, value) \
-  for (__attribute__((unused)) uint64_t name = (value), weir_once_##name = 1; weir_once_##name; weir_once_##name = 0)
+  for (__attribute__((__unused__)) uint64_t name = (value), weir_once_##name = 1; weir_once_##name; weir_once_##name = 0)
 
 // NOLINTEND(bugprone-macro-parentheses)
 /* clang-format on */

@@ -53,6 +53,12 @@ WEIR_HELPER uint16_t weir_float_to_bfloat16(float value) {
 WEIR_HELPER float weir_fminf(float a, float b) { return WEIR_LESSER(a, b); }
 WEIR_HELPER float weir_fmaxf(float a, float b) { return WEIR_GREATER(a, b); }
 #endif
+#ifndef WEIR_BACKEND_OPENCL /* which may have no doubles */
+WEIR_HELPER double weir_fmin(double a, double b) { return WEIR_LESSER(a, b); }
+WEIR_HELPER double weir_fmax(double a, double b) { return WEIR_GREATER(a, b); }
+#endif
+#define fmin(a, b) weir_fmin(a, b)
+#define fmax(a, b) weir_fmax(a, b)
 #define fminf(a, b) weir_fminf(a, b)
 #define fmaxf(a, b) weir_fmaxf(a, b)
 

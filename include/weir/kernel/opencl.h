@@ -14,9 +14,9 @@
 #pragma clang diagnostic ignored "-Weverything"
 
 /* Left to inline functions with barriers itself, PoCL 3.1 miscompiles about half its builds of a dozen group sums. */
-#define WEIR_FUNCTION __attribute__((always_inline)) static inline
-#define WEIR_HELPER __attribute__((unused)) WEIR_FUNCTION
-#define WEIR_OVERLOADED __attribute__((overloadable)) WEIR_HELPER
+#define WEIR_FUNCTION __attribute__((__always_inline__)) static inline
+#define WEIR_HELPER __attribute__((__unused__)) WEIR_FUNCTION
+#define WEIR_OVERLOADED __attribute__((__overloadable__)) WEIR_HELPER
 #define WEIR_GLOBAL __global
 #define WEIR_LOCAL __local
 #define WEIR_CONSTANT __constant
@@ -92,6 +92,25 @@ WEIR_EVERYWHERE(WEIR_MORE_ATOMICS, atom_, long)
     weir_body_##name(WEIR_GROUP_ARGUMENT WEIR_EACH_##count(WEIR_AS_ARGUMENT, __VA_ARGS__)); \
   } \
   WEIR_BODY(name, count, __VA_ARGS__)
+
+/* Memory may be read as another type than it was written as, which OpenCL has no option for. So each type may alias, except
+ * plain `int`, `short` and `long`: a macro cannot stand for those, as `unsigned` may come before them. */
+#define WEIR_ALIASING(type, name) typedef type __attribute__((__may_alias__)) weir_any_##name;
+WEIR_ALIASING(short, i16) WEIR_ALIASING(int, i32) WEIR_ALIASING(long, i64) WEIR_ALIASING(float, f32)
+WEIR_ALIASING(ushort, u16) WEIR_ALIASING(uint, u32) WEIR_ALIASING(ulong, u64)
+#undef int16_t
+#undef int32_t
+#undef int64_t
+#undef uint16_t
+#undef uint32_t
+#undef uint64_t
+#define int16_t weir_any_i16
+#define int32_t weir_any_i32
+#define int64_t weir_any_i64
+#define uint16_t weir_any_u16
+#define uint32_t weir_any_u32
+#define uint64_t weir_any_u64
+#define float weir_any_f32
 
 // NOLINTEND(bugprone-macro-parentheses)
 /* clang-format on */

@@ -70,6 +70,7 @@ WEIR_HELPER float weir_fmaf(float x, float y, float z) { return fma(x, y, z); }
 WEIR_HELPER float weir_ldexpf(float x, int n) { return ldexp(x, n); }
 WEIR_HELPER float weir_frexpf(float x, int *n) { return frexp(x, n); }
 WEIR_HELPER float weir_modff(float x, float *whole) { return modf(x, whole); }
+WEIR_HELPER long weir_labs(long x) { return x < 0 ? -x : x; }
 WEIR_HELPER int weir_abs(int x) { return x < 0 ? -x : x; }
 
 #ifdef WEIR_FAST_MATH
@@ -147,7 +148,11 @@ WEIR_HELPER float weir_ldexp(float x, int n) { return ldexp(x, n); }
 #define nearbyintf(x) weir_rintf(x)
 #define lrintf(x) ((long)weir_rintf(x))
 #define lroundf(x) ((long)weir_roundf(x))
+#define llrintf(x) lrintf(x)
+#define llroundf(x) lroundf(x)
 #define abs(x) weir_abs(x)
+#define labs(x) weir_labs(x)
+#define llabs(x) weir_labs(x)
 
 // NOLINTEND(bugprone-macro-parentheses)
 /* clang-format on */

@@ -61,19 +61,19 @@ extern int weir_here;
 #define WEIR_BARRIER() weir_barrier()
 
 #define WEIR_ITEMS(call) while (call)
-#define WEIR_FOR_X(i, count) WEIR_ITEMS(weir_for_axis(0, count)) WEIR_WITH(i, weir_index(0))
-#define WEIR_FOR_Y(i, count) WEIR_ITEMS(weir_for_axis(1, count)) WEIR_WITH(i, weir_index(1))
-#define WEIR_FOR_Z(i, count) WEIR_ITEMS(weir_for_axis(2, count)) WEIR_WITH(i, weir_index(2))
+#define WEIR_FOR_X(i, count) WEIR_ITEMS(weir_for_axis(0, WEIR_COUNTED(count))) WEIR_WITH(i, weir_index(0))
+#define WEIR_FOR_Y(i, count) WEIR_ITEMS(weir_for_axis(1, WEIR_COUNTED(count))) WEIR_WITH(i, weir_index(1))
+#define WEIR_FOR_Z(i, count) WEIR_ITEMS(weir_for_axis(2, WEIR_COUNTED(count))) WEIR_WITH(i, weir_index(2))
 #define WEIR_FOR_LOCAL_1(x) WEIR_ITEMS(weir_for_local(1)) WEIR_WITH(x, weir_index(0))
 #define WEIR_FOR_LOCAL_2(x, y) WEIR_ITEMS(weir_for_local(2)) WEIR_WITH(x, weir_index(0)) WEIR_WITH(y, weir_index(1))
 #define WEIR_FOR_LOCAL_3(x, y, z) \
   WEIR_ITEMS(weir_for_local(3)) WEIR_WITH(x, weir_index(0)) WEIR_WITH(y, weir_index(1)) WEIR_WITH(z, weir_index(2))
-#define WEIR_FOR_STRIDED(i, count) WEIR_ITEMS(weir_for_strided(count)) WEIR_WITH(i, weir_index(3))
+#define WEIR_FOR_STRIDED(i, count) WEIR_ITEMS(weir_for_strided(WEIR_COUNTED(count))) WEIR_WITH(i, weir_index(3))
 
 /* The tag keeps such a variable from being passed for an ordinary pointer. */
 typedef struct { int weir_field; } weir_private_tag;
 #define WEIR_PRIVATE_PARAMETER(type, name) weir_private_tag weir_tag_##name, type weir_private_##name[]
-#define WEIR_PRIVATE(type, name) __attribute__((unused)) type weir_private_##name[1]
+#define WEIR_PRIVATE(type, name) __attribute__((__unused__)) type weir_private_##name[1]
 #define WEIR_PRIVATE_ARGUMENT(name) (weir_private_tag){0}, weir_private_##name
 #define WEIR_OWN(name) weir_private_##name[weir_own()]
 
@@ -109,7 +109,7 @@ typedef struct { int weir_field; } weir_private_tag;
 #define WEIR_DEFINE(name, count, shaped, x, y, z, ...) \
   _Static_assert(!shaped || ((x) >= 1 && (y) >= 1 && (z) >= 1 && (x) * (y) * (z) <= 1024), \
                  "a shape has three sizes of at least 1, and at most 1024 items"); \
-  __attribute__((used)) static void weir_list_##name(void) { \
+  __attribute__((__used__)) static void weir_list_##name(void) { \
     WEIR_LIST("weir_kernel " #name " %0 %1 %2", "i"(x), "i"(y), "i"(z)) \
     WEIR_EACH_##count(WEIR_AS_LISTED, __VA_ARGS__) \
   } \

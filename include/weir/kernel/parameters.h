@@ -16,7 +16,7 @@
 #define WEIR_DECLARE_weir_value(type, name) type name
 
 /* For WEIR_EACH, to go after another parameter or argument. */
-#define WEIR_AS_PARAMETER(left, kind, type, name) , __attribute__((unused)) WEIR_DECLARE_##kind(type, name)
+#define WEIR_AS_PARAMETER(left, kind, type, name) , __attribute__((__unused__)) WEIR_DECLARE_##kind(type, name)
 #define WEIR_AS_ARGUMENT(left, kind, type, name) , name
 
 #define WEIR_KERNEL(...) WEIR_PLAIN(WEIR_COUNT(__VA_ARGS__), __VA_ARGS__, ~)

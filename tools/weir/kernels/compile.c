@@ -11,10 +11,12 @@
 
 #define SHELL_CHARACTERS "\"'`$\\;&|<>"
 
-static void add_cpu(command_line *line, const request *asked) {
+static void add_cpu(command_line *line, const request *asked, const char *report) {
   LINE_ADD(line, "-std=gnu11", "-O3", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden", "-DWEIR_WIDEST_VECTORS");
-  /* As on a GPU, where nothing traps or sets errno, a char has a sign, and a float may be read as its bits. */
-  LINE_ADD(line, "-fno-math-errno", "-fno-trapping-math", "-fsigned-char", "-fno-strict-aliasing");
+  /* As on a GPU, where nothing sets errno, a char has a sign, and a float may be read as its bits. */
+  LINE_ADD(line, "-fno-math-errno", "-fsigned-char", "-fno-strict-aliasing");
+  /* Nothing traps either, which lets more conditions vectorise. But gcc 12 then makes -0 of (float)(int)-0.5f. */
+  if (asked->fast_math || (!asked->unchecked && !strstr(report, "\ntruncates"))) LINE_ADD(line, "-fno-trapping-math");
   LINE_ADD(line, "-Werror=implicit-function-declaration"); /* or the module would fail only when it is loaded */
   LINE_ADD(line, "-Wno-unknown-pragmas");                  /* such as the `#pragma unroll` of GPUs */
   LINE_ADD(line, asked->fast_math ? "-ffp-contract=fast" : "-ffp-contract=off");
@@ -25,6 +27,7 @@ static void add_cpu(command_line *line, const request *asked) {
 
 static void add_cuda(command_line *line, const request *asked, const name_set *names) {
   LINE_ADD(line, "-ptx", asked->fast_math ? "--use_fast_math" : "-fmad=false", "-Xcompiler", "-fsigned-char");
+  LINE_ADD(line, "-diag-suppress=2361"); /* a narrowing in braces, which C allows */
   if (names_have_operator(names)) LINE_ADD(line, "-Xcompiler", "-fno-operator-names");
   line_add_list(line, "-arch=", asked->cuda_arch, BLANKS);
   LINE_ADD(line, "-DWEIR_ENDS_SYMBOLS", "-x", "cu");
@@ -88,15 +91,15 @@ typedef struct job {
   const request *asked;
   backend target;
   name_set names;
-  const char *manifest, *path, *log;
+  const char *report, *manifest, *path, *log;
 } job;
 
-static run_result run_compiler(const job *self, bool thorough) {
+static run_result run_compiler(const job *self, bool is_retry) {
   const request *asked = self->asked;
-  const char *header = names_header(&self->names, self->target, thorough);
+  const char *header = names_header(&self->names, self->target, is_retry);
   command_line line = {.errors = self->log};
   line_add_compiler(&line, self->target);
-  if (self->target == CPU) add_cpu(&line, asked);
+  if (self->target == CPU) add_cpu(&line, asked, self->report);
   if (self->target == CUDA) add_cuda(&line, asked, &self->names);
   if (self->target == HIP) add_hip(&line, asked, &self->names);
   if (asked->fast_math) LINE_ADD(&line, "-DWEIR_FAST_MATH=1");
@@ -110,16 +113,26 @@ static run_result run_compiler(const job *self, bool thorough) {
   return line_run(&line, false);
 }
 
-/* A type or a table whose name the backend has too is always an error, so only after an error are they all renamed. */
+static void advise(const char *log) {
+  if (strstr(log, "__host__ function"))
+    cli_error(EXIT_FAILED, "begin each function that a kernel calls with WEIR_FUNCTION");
+  if (strstr(log, "implicit declaration"))
+    cli_error(EXIT_FAILED, "call only your own WEIR_FUNCTIONs, and the functions that the manual lists");
+}
+
+/* A name that the backend has too, other than a function's, is always an error. So those that errors name are changed,
+ * and the source is tried again. */
 static run_result compile_natively(job *self) {
   self->log = in_workspace("log");
   run_result result = run_compiler(self, false);
-  contents log = read_whole(self->log);
-  if (result == RUN_FAILED && self->names.count && run_compiler(self, true) == RUN_OK) {
-    result = RUN_OK;
-    log = read_whole(self->log);
+  const char *log = read_whole(self->log).bytes;
+  for (bool first = true; result == RUN_FAILED && log && self->names.count; first = false) {
+    if (!names_note_clashes(&self->names, log) && !first) break;
+    result = run_compiler(self, true);
+    log = read_whole(self->log).bytes;
   }
-  if (log.bytes) (void)fputs(log.bytes, stderr);
+  if (log) (void)fputs(log, stderr);
+  if (log && result == RUN_FAILED) advise(log);
   return result;
 }
 
@@ -128,7 +141,8 @@ run_result compile_image(const request *asked, const char *report, backend targe
       !(suits_a_shell(target, asked->source) && suits_a_shell(target, path) && suits_a_shell(target, asked->include)))
     return RUN_FAILED;
   const char *listing = outline_list(asked, target, true);
-  job self = {.asked = asked, .target = target, .names = check_names(asked, report, target), .path = path};
+  job self = {
+      .asked = asked, .target = target, .names = check_names(asked, report, target), .report = report, .path = path};
   self.manifest = manifest_text(listing, report, outline_fingerprint(asked, target), target != CPU);
   run_result result =
       target == OPENCL ? opencl_write_source(asked, report, &self.names, path) : compile_natively(&self);

@@ -32,7 +32,7 @@ static int by_text(const void *first, const void *second) {
   return strcmp(((const name *)first)->text, ((const name *)second)->text);
 }
 
-static const name *find(const name_set *self, const char *text) {
+static name *find(const name_set *self, const char *text) {
   return self->count ? bsearch(&(name){.text = text}, self->sorted, self->count, sizeof(name), by_text) : NULL;
 }
 
@@ -45,7 +45,7 @@ name_set names_read(const char *report, const name_set *among) {
   for (char *line = NULL; (line = strsep(&copy, "\n"));) {
     if (strncmp(line, "name ", strlen("name ")) != 0) continue;
     unsigned kinds = (unsigned)strtoul(line + strlen("name "), &line, 10);
-    if (line[0] && line[1] && (!among || find(among, line + 1))) all[count++] = (name){line + 1, kinds};
+    if (line[0] && line[1] && (!among || find(among, line + 1))) all[count++] = (name){line + 1, kinds, false};
   }
   qsort(all, count, sizeof *all, by_text);
   name_set self = {all, 0};
@@ -66,15 +66,35 @@ bool names_change_in_opencl(const name_set *self, const char *word, size_t lengt
   return changes;
 }
 
-static bool write_change(FILE *file, const name *each, backend target, bool thorough) {
+bool names_note_clashes(name_set *self, const char *log) {
+  bool any = false;
+  char *rest = formatted("%s", log);
+  for (char *line = NULL; (line = strsep(&rest, "\n"));) {
+    bool is_quoted = false;
+    for (char *at = strstr(line, "error"); at && *at; at++) {
+      /* The last bytes of gcc's curly quotes in UTF-8 count too. */
+      if (strchr("'\"\x98\x99", *at)) is_quoted = !is_quoted;
+      size_t length = 0;
+      while (isalnum((unsigned char)at[length]) || at[length] == '_') length++;
+      const char *word = is_quoted && length ? formatted("%.*s", (int)length, at) : "";
+      /* The header's own macro for a function may have changed the name already, as expf to weir_expf. */
+      name *found = find(self, strncmp(word, "weir_", strlen("weir_")) ? word : word + strlen("weir_"));
+      if (found && found->kinds != NAME_INSIDE && !found->clashes) any = found->clashes = true;
+      if (length) at += length - 1;
+    }
+  }
+  return any;
+}
+
+static bool write_change(FILE *file, const name *each, backend target, bool is_retry) {
   const char *text = each->text;
   bool is_cxx = target == CUDA || target == HIP;
   bool at_file_scope = each->kinds != NAME_INSIDE;
   bool is_keyword = is_cxx && (is_among(cxx_keywords, text) || is_among(operators, text));
-  bool everywhere = is_keyword || (thorough && (each->kinds & NAME_AT_FILE_SCOPE));
+  bool everywhere = is_keyword || (each->clashes && (each->kinds & NAME_AT_FILE_SCOPE));
   /* C++ would take a function for one more overload of the vendor's, and might call either. */
-  bool in_calls = (each->kinds & NAME_FUNCTION) && (is_cxx || thorough);
-  if (!(target == OPENCL ? at_file_scope : everywhere || in_calls || thorough)) return false;
+  bool in_calls = (each->kinds & NAME_FUNCTION) && (is_cxx || each->clashes);
+  if (!(target == OPENCL ? at_file_scope : everywhere || in_calls || is_retry)) return false;
   (void)fprintf(file, "#undef %s\n", text);
   if (target == OPENCL) return true;
   if (everywhere) {
@@ -88,11 +108,11 @@ static bool write_change(FILE *file, const name *each, backend target, bool thor
   return true;
 }
 
-const char *names_header(const name_set *self, backend target, bool thorough) {
+const char *names_header(const name_set *self, backend target, bool is_retry) {
   const char *path = in_workspace("names.h");
   FILE *file = begin_writing(path, "we");
   bool any = false;
-  for (size_t i = 0; i < self->count; i++) any |= write_change(file, &self->sorted[i], target, thorough);
+  for (size_t i = 0; i < self->count; i++) any |= write_change(file, &self->sorted[i], target, is_retry);
   end_writing(file, path);
   return any ? path : NULL;
 }

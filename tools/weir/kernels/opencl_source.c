@@ -44,6 +44,8 @@ static void write_token(rewriter *self, const char *at, size_t length) {
   bool is_second_long = is_long && self->after_long;
   self->after_long = is_long || (goes_on && self->after_long);
   if (is_second_long) return;
+  /* As in __builtin_clzll. */
+  if (starts_with(at, "__builtin_") && starts_with(at + length - 2, "ll")) length--;
   for (size_t i = 0; i < length; i++) {
     bool is_second_l = isdigit((unsigned char)*at) && tolower((unsigned char)at[i]) == 'l' && at[i - 1] == at[i];
     if (!is_second_l) (void)fputc(at[i], self->out);
@@ -95,8 +97,8 @@ static const char *folder_of_standard_headers(void) {
 }
 
 /* The plugin asks the driver for exact arithmetic, and refuses a device that cannot give what the source uses. */
-static void write_needs(FILE *out, const char *report) {
-  (void)fputs("\n// weir-needs exact\n", out);
+static void write_needs(FILE *out, const request *asked, const char *report) {
+  (void)fputs(asked->fast_math ? "\n" : "\n// weir-needs exact\n", out);
   for (const char *at = report; (at = strstr(at, "\nneeds ")); at++)
     (void)fprintf(out, "// weir-%.*s\n", (int)strcspn(at + 1, "\n"), at + 1);
 }
@@ -118,7 +120,7 @@ run_result opencl_write_source(const request *asked, const char *report, const n
   rewriter self = {.out = begin_writing(path, "we"), .names = names};
   char *rest = read_whole(expanded).bytes;
   for (const char *each = NULL; (each = strsep(&rest, "\n"));) rewrite_line(&self, each);
-  if (!asked->fast_math) write_needs(self.out, report);
+  write_needs(self.out, asked, report);
   end_writing(self.out, path);
   return RUN_OK;
 }

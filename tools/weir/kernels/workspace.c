@@ -49,6 +49,7 @@ const char *in_workspace(const char *name) {
     folder = formatted("%s%s/weir-kernel-XXXXXX", *parent == '/' ? "" : "./", parent);
     if (!mkdtemp(folder)) exit(cli_error(EXIT_FAILED, "cannot make a folder in %s: %s", parent, strerror(errno)));
     (void)atexit(remove_folder);
+    setenv("TMPDIR", folder, 1); /* hipcc leaves folders of its own behind */
   }
   return formatted("%s/%s", folder, name);
 }
