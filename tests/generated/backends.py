@@ -10,7 +10,7 @@ from pathlib import Path
 from case import Failure, source_of
 
 HERE = Path(__file__).resolve().parent
-PATIENCE = 300
+PATIENCE = 150
 
 # The sanitizer holds the generator to its word that nothing is undefined.
 REFERENCE_FLAGS = """-std=c11 -O0 -w -shared -fPIC -fsigned-char -ffp-contract=off -fno-builtin

@@ -136,7 +136,7 @@ static const struct {
     {"WEIR_FOR_X(i, n)\n u[i] = u[i] << 32;", "shift count"},
     {"WEIR_FOR_X(i, n)\n u[i] = sizeof 'a';", "differs between C and CUDA"},
     {"WEIR_FOR_X(i, n)\n y[i] = abs(x[i]);", "fabsf"},
-    {"WEIR_FOR_X(i, n)\n u[i] = abs((int64_t)i << 32);", "llabs"},
+
     {"enum { LEFT, STAY } way = n; WEIR_FOR_X(i, n)\n y[i] = (way - STAY) * 0.5f;", "cast the enum"},
     {"enum { LEFT, STAY } way = n; WEIR_FOR_X(i, n)\n u[i] = (way - 2) / 2;", "cast the enum"},
     {"WEIR_FOR_X(i, n) { float _Complex z;\n z = x[i]; }", "two floats"},

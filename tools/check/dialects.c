@@ -52,8 +52,8 @@ void dialects_check(node *made, CXCursor cursor) {
   if (made->kind == CALL && made->name && !strcmp(made->name, "abs") && made->count == 1 &&
       made->children[0]->kind == CAST) {
     type given = made->children[0]->children[0]->type;
-    if (made->children[0]->type.kind == INTEGER && (given.kind == FLOATING || given.size == 8))
-      refuse(made->place, "abs takes an int in C, and would cut this value short", "use fabsf, fabs or llabs");
+    if (made->children[0]->type.kind == INTEGER && given.kind == FLOATING)
+      refuse(made->place, "abs takes an int in C, and would cut the fraction off", "use fabsf or fabs");
   }
   check_enum(made, cursor);
 }

@@ -12,7 +12,8 @@
 #define SHELL_CHARACTERS "\"'`$\\;&|<>"
 
 static void add_cpu(command_line *line, const request *asked, const char *report) {
-  LINE_ADD(line, "-std=gnu11", "-O3", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden", "-DWEIR_WIDEST_VECTORS");
+  LINE_ADD(line, "-std=gnu11", "-O3", "-Wall", "-Wabsolute-value", "-shared", "-fPIC", "-fvisibility=hidden",
+           "-DWEIR_WIDEST_VECTORS");
   /* As on a GPU, where nothing sets errno, a char has a sign, and a float may be read as its bits. */
   LINE_ADD(line, "-fno-math-errno", "-fsigned-char", "-fno-strict-aliasing");
   /* Nothing traps either, which lets more conditions vectorise. But gcc 12 then makes -0 of (float)(int)-0.5f. */
