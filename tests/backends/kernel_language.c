@@ -55,22 +55,23 @@ TEST_ROWS(K4_arithmetic_is_that_of_c, 2) {
 /* Each of these once gave two answers. The buffer starts as 0, 1, 2 and so on, with -0.5f at its end. */
 TEST_ROWS(K4_what_a_compiler_might_bend_has_one_answer, 2) {
   int32_t data[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, (int32_t)0xbf000000};
-  const char *path =
-      build_kernels(selectors[row],
-                    "WEIR_KERNEL(k, WEIR_BUFFER(int32_t, o)) {\n"
-                    "  WEIR_GLOBAL float *f = (WEIR_GLOBAL float *)o;\n"
-                    "  int below_zero = -o[3];\n"
-                    "  WEIR_FOR_X(i, below_zero) o[4] = 99;\n"
-                    "  WEIR_FOR_X(i, 1) {\n"
-                    "    f[15] = (int)f[15];\n"
-                    "    f[5] = 1, ((WEIR_GLOBAL uint16_t *)f)[2 * o[1] + 9] = 0x4000, o[6] = f[5];\n"
-                    "    o[7] = __builtin_clzll(o[1]);\n"
-                    "    o[8] = signbit(fmax(o[0], -(double)o[0])) + 2 * signbit(fminf(-(float)o[0], o[0]));\n"
-                    "  }\n"
-                    "  WEIR_FOR_STRIDED(j, below_zero) o[9] = 99;\n"
-                    "}");
+  const char *path = build_kernels(
+      selectors[row],
+      "WEIR_KERNEL(k, WEIR_BUFFER(int32_t, o)) {\n"
+      "  WEIR_GLOBAL float *f = (WEIR_GLOBAL float *)o;\n"
+      "  int below_zero = -o[3];\n"
+      "  WEIR_FOR_X(i, below_zero) o[4] = 99;\n"
+      "  WEIR_FOR_X(i, 1) {\n"
+      "    f[15] = (int)f[15];\n"
+      "    f[5] = 1, ((WEIR_GLOBAL uint16_t *)f)[2 * o[1] + 9] = 0x4000, o[6] = f[5];\n"
+      "    o[10] = isinf(rintf(FLT_MAX)) + isnan(rint(NAN)) + isnan(floorf(NAN)) + (expf(-INFINITY) == 0);\n"
+      "    o[7] = __builtin_clzll(o[1]);\n"
+      "    o[8] = signbit(fmax(o[0], -(double)o[0])) + 2 * signbit(fminf(-(float)o[0], o[0]));\n"
+      "  }\n"
+      "  WEIR_FOR_STRIDED(j, below_zero) o[9] = 99;\n"
+      "}");
   run_on(row, path, "k", weir_grid_1d(1, 1), data, sizeof data);
-  int32_t expected[16] = {0, 1, 2, 3, 4, 0x40000000, 2, 63, 1, 9, 10, 11, 12, 13, 14, 0};
+  int32_t expected[16] = {0, 1, 2, 3, 4, 0x40000000, 2, 63, 1, 9, 3, 11, 12, 13, 14, 0};
   for (size_t i = 0; i < COUNT_OF(data); i++) EXPECT(data[i] == expected[i], "word %zu is %d", i, data[i]);
 }
 

@@ -42,7 +42,6 @@ class Weir:
         self.library = c.CDLL(library)
         self.library.weir_last_error.restype = c.c_char_p
         self.device = self.make("weir_device_select", device.encode())
-        self.stream = self.make("weir_stream_create", self.device, None)
         self.module = self.make("weir_module_load_file", self.device, image.encode())
 
     def call(self, function, *arguments):
@@ -71,6 +70,7 @@ class Weir:
         return host.raw
 
     def run(self, case):
+        self.stream = self.make("weir_stream_create", self.device, None)  # a launch that fails takes its stream with it
         kernel = self.make("weir_module_kernel", self.module, case.name.encode())
         grid = Grid(c.sizeof(Grid), Triple(*case.groups), Triple(*case.group_size), case.shared_bytes)
         arguments = (Argument * len(case.parameters))(*map(self.argument, case.parameters))

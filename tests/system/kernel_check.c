@@ -119,6 +119,9 @@ static const struct {
     {S "WEIR_FOR_LOCAL(t) s[t] = x[t];\n WEIR_FOR_LOCAL(t) y[t] = s[3 - t];", "WEIR_BARRIER()"},
     {S "WEIR_FOR_LOCAL(t) s[t] = x[t];\n WEIR_FOR_LOCAL(t) y[t] = s[127 - t];", "WEIR_BARRIER()"},
     {S "WEIR_FOR_LOCAL(t) s[t] = x[t];\n float first = s[0]; WEIR_FOR_LOCAL(t) y[t] = first;", "WEIR_BARRIER()"},
+    {S "if (n == 1) goto on; on: for (uint32_t k = 0; k < n; k++) WEIR_BARRIER();\n WEIR_FOR_LOCAL(t) s[t] = s[t / 2] "
+       "+ 1;",
+     "WEIR_BARRIER()"},
     {S "WEIR_FOR_STRIDED(j, 100) s[j] = x[j];\n WEIR_FOR_LOCAL(t) y[t] = s[(t + 1) % 100];", "WEIR_BARRIER()"},
     {S "for (uint32_t k = 0; k < n; k += 4) {\n WEIR_FOR_LOCAL(t) s[t] = x[k + t];\n WEIR_BARRIER(); WEIR_FOR_LOCAL(t) "
        "y[t] += s[0]; }",

@@ -49,6 +49,13 @@ static bool takes_turn_alone(const run *self, unsigned turns, bool has_item_loop
          (turns < CAREFUL_TURNS && !is_reached(left) && axes_in_loops(self) && self->steps_left > CAREFUL_RESERVE);
 }
 
+/* By a return, or by a goto whose label is yet to come. */
+static bool has_jumped_away(const frame *own) {
+  bool away = is_reached(&own->returned);
+  for (size_t i = 0; i < own->label_count; i++) away |= is_reached(&own->labels[i]);
+  return away;
+}
+
 static void run_loop(run *self, const node *loop) {
   state left = {0};
   doubt before = self->now.doubt;
@@ -71,7 +78,7 @@ static void run_loop(run *self, const node *loop) {
   }
   if (goes_on) run_until_settled(self, loop, take_turn, &left);
   state_merge(self, &self->now, left);
-  if (is_reached(&self->frame->returned) || self->frame->labels) return;
+  if (has_jumped_away(self->frame)) return;
   self->now.doubt = before;
   self->jumps = jumps;
 }
@@ -209,7 +216,8 @@ static void run_passes(run *self, const function *called) {
 value run_function(run *self, const node *at, function *called, const value *arguments, size_t count) {
   if (called->is_running) run_refuse(self, at, "this call is recursive, which a GPU does not allow", "use a loop");
   if (called->is_running || !is_reached(&self->now)) return (value){0};
-  frame own = {self->object_count, .labels = called->label_count ? allocate(called->label_count, sizeof(state)) : NULL};
+  frame own = {self->object_count, called->label_count,
+               .labels = called->label_count ? allocate(called->label_count, sizeof(state)) : NULL};
   frame *caller = self->frame;
   state before = self->now;
   uint64_t counters[] = {self->jumps, self->private_bytes, self->automatic_bytes};

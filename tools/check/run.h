@@ -49,7 +49,7 @@ typedef struct object {
 } object;
 
 typedef struct frame {
-  size_t first_object;
+  size_t first_object, label_count;
   state returned, *labels;
   value result;
   bool must_repeat;

@@ -62,14 +62,27 @@
   X(atanh) X(erf) X(erfc) X(lgamma) X(tgamma)
 #define WEIR_OF_TWO(X) X(pow) X(atan2) X(hypot) X(fmod) X(remainder) X(fdim) X(copysign) X(nextafter)
 
-#define WEIR_FLOAT_1(name) WEIR_HELPER float weir_##name##f(float x) { return name(x); }
-#define WEIR_FLOAT_2(name) WEIR_HELPER float weir_##name##f(float x, float y) { return name(x, y); }
+/* PoCL's functions convert a NaN or a large number to an integer, and ignore the result. If the number is a constant, its
+ * compiler takes that for undefined, and may drop the code around it or loop for ever. */
+#pragma weir ifdef POCL_DEVICE_ADDRESS_BITS
+enum { weir_hides_constants = 1 };
+#pragma weir else
+enum { weir_hides_constants = 0 };
+#pragma weir endif
+#define WEIR_HIDE(type) WEIR_OVERLOADED type weir_hide(type x) { \
+  if (!weir_hides_constants || !__builtin_constant_p(x)) return x; \
+  volatile type hidden = x; \
+  return hidden; }
+WEIR_HIDE(float)
+
+#define WEIR_FLOAT_1(name) WEIR_HELPER float weir_##name##f(float x) { return name(weir_hide(x)); }
+#define WEIR_FLOAT_2(name) WEIR_HELPER float weir_##name##f(float x, float y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_FLOAT_1)
 WEIR_OF_TWO(WEIR_FLOAT_2)
 WEIR_HELPER float weir_fmaf(float x, float y, float z) { return fma(x, y, z); }
-WEIR_HELPER float weir_ldexpf(float x, int n) { return ldexp(x, n); }
-WEIR_HELPER float weir_frexpf(float x, int *n) { return frexp(x, n); }
-WEIR_HELPER float weir_modff(float x, float *whole) { return modf(x, whole); }
+WEIR_HELPER float weir_ldexpf(float x, int n) { return ldexp(weir_hide(x), n); }
+WEIR_HELPER float weir_frexpf(float x, int *n) { return frexp(weir_hide(x), n); }
+WEIR_HELPER float weir_modff(float x, float *whole) { return modf(weir_hide(x), whole); }
 WEIR_HELPER long weir_labs(long x) { return x < 0 ? -x : x; }
 WEIR_HELPER int weir_abs(int x) { return x < 0 ? -x : x; }
 
@@ -81,24 +94,25 @@ WEIR_FLOAT_2(fmax)
 
 #pragma weir ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#define WEIR_DOUBLE_1(name) WEIR_HELPER double weir_##name(double x) { return name(x); }
-#define WEIR_DOUBLE_2(name) WEIR_HELPER double weir_##name(double x, double y) { return name(x, y); }
+WEIR_HIDE(double)
+#define WEIR_DOUBLE_1(name) WEIR_HELPER double weir_##name(double x) { return name(weir_hide(x)); }
+#define WEIR_DOUBLE_2(name) WEIR_HELPER double weir_##name(double x, double y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_DOUBLE_1)
 WEIR_OF_TWO(WEIR_DOUBLE_2)
 WEIR_HELPER double weir_fmin(double x, double y) { return WEIR_LESSER(x, y); }
 WEIR_HELPER double weir_fmax(double x, double y) { return WEIR_GREATER(x, y); }
 WEIR_HELPER double weir_fma(double x, double y, double z) { return fma(x, y, z); }
-WEIR_HELPER double weir_ldexp(double x, int n) { return ldexp(x, n); }
+WEIR_HELPER double weir_ldexp(double x, int n) { return ldexp(weir_hide(x), n); }
 #pragma weir else
 /* A device without doubles takes a source that calls these only with --fast-math, or from --unchecked. */
-#define WEIR_NARROW_1(name) WEIR_HELPER float weir_##name(float x) { return name(x); }
-#define WEIR_NARROW_2(name) WEIR_HELPER float weir_##name(float x, float y) { return name(x, y); }
+#define WEIR_NARROW_1(name) WEIR_HELPER float weir_##name(float x) { return name(weir_hide(x)); }
+#define WEIR_NARROW_2(name) WEIR_HELPER float weir_##name(float x, float y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_NARROW_1)
 WEIR_OF_TWO(WEIR_NARROW_2)
 WEIR_NARROW_2(fmin)
 WEIR_NARROW_2(fmax)
 WEIR_HELPER float weir_fma(float x, float y, float z) { return fma(x, y, z); }
-WEIR_HELPER float weir_ldexp(float x, int n) { return ldexp(x, n); }
+WEIR_HELPER float weir_ldexp(float x, int n) { return ldexp(weir_hide(x), n); }
 #pragma weir endif
 
 #define sqrtf(x) weir_sqrtf(x)

@@ -68,9 +68,9 @@ int abs(int value);
 #define REFERENCE_XOR(a, b) ((a) ^ (b))
 #define REFERENCE_SECOND(a, b) (b)
 
-/* As a GPU's instructions do, these pass over any NaN, and put -0 below +0. */
-#define REFERENCE_MIN(a, b) ((a) != (a) || (b) < (a) || ((b) == (a) && signbit((double)(b))) ? (b) : (a))
-#define REFERENCE_MAX(a, b) ((a) != (a) || (b) > (a) || ((b) == (a) && signbit((double)(a))) ? (b) : (a))
+/* As the manual says, these pass over any NaN, and give the second of 0 and -0. */
+#define REFERENCE_MIN(a, b) ((a) != (a) || (b) <= (a) ? (b) : (a))
+#define REFERENCE_MAX(a, b) ((a) != (a) || (b) >= (a) ? (b) : (a))
 
 #define WEIR_GROUP_SUM(value) REFERENCE_FOLD(value, WEIR_GROUP_ITEMS, REFERENCE_ADD)
 #define WEIR_GROUP_MIN(value) REFERENCE_FOLD(value, WEIR_GROUP_ITEMS, REFERENCE_MIN)
