@@ -5,6 +5,7 @@
 #include "sched/pool_state.h"
 
 #define PAUSE (12 * MICROSECOND)
+#define HELPER_SPIN_TIME (20 * MICROSECOND)
 
 enum {
   STREAMING_BATCH = 2,  /* commands at one look; a thread that waits for each result never queues more than one */
@@ -93,6 +94,18 @@ static bool spin_for_work(worker *self, _Atomic(const void *) *next) {
 }
 
 void pace_spin_for_job(worker *self) { spin_for_work(self, NULL); }
+
+/* Kernels come in runs, and waking a helper for each would cost a short one a fifth of its time. So a helper spins even
+ * on the last free core, but not for long, since the program may need that. */
+bool pace_may_await_loop(const worker *self) {
+  return self->has_helped && pool_busy_workers() <= load_relaxed(&pool.cores);
+}
+
+void pace_await_loop(worker *self) {
+  self->has_helped = false;
+  for (spin state = {0}; !load_relaxed(&pool.ready_count) && spin_again(&state, HELPER_SPIN_TIME);) {
+  }
+}
 
 void pace_resume(worker *self) {
   self->spun_out = false;

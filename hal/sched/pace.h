@@ -48,11 +48,13 @@ typedef enum linger_result {
 linger_result pace_linger(worker *self, _Atomic(const void *) *next);
 void pace_resume(worker *self);
 
-/* For a worker that is looking for a job. The first three need the pool's lock. */
+/* For a worker that is looking for a job. The first four need the pool's lock. */
 bool pace_may_spin(void);
+bool pace_may_await_loop(const worker *self);
 bool pace_is_due(worker *self);
 bool pace_is_on(const worker *self);
 void pace_between_turns(worker *self);
 void pace_spin_for_job(worker *self);
+void pace_await_loop(worker *self);
 
 #endif

@@ -1,5 +1,7 @@
 #include "sched/parallel.h"
 
+#include <sched.h>
+
 #include "base/float_mode.h"
 #include "sched/pace.h"
 #include "sched/pool_state.h"
@@ -12,6 +14,7 @@ typedef struct loop {
   void (*part)(size_t index, void *arg);
   void *arg;
   park_word helpers_out;
+  atomic_int callers_core;
 } loop;
 
 typedef struct helper {
@@ -35,11 +38,14 @@ static void help(job *started, worker *runner) {
   for (size_t index = 0; !must_give_way(runner) && (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
     run_part(shared, index);
   store_relaxed(&runner->in_kernel, false);
+  /* On its caller's core it had better sleep, since the kernel looks for an idle core when it wakes a thread. */
+  runner->has_helped = sched_getcpu() != load_relaxed(&shared->callers_core);
   store_release(&self->out, false);
   if (atomic_fetch_sub(&shared->helpers_out, 1) == 1) park_wake(&shared->helpers_out);
 }
 
 static void call_helpers(loop *shared, helper *helpers, size_t count) {
+  store_relaxed(&shared->callers_core, sched_getcpu());
   for (helper *each = helpers; each < helpers + count; each++) {
     if (load_acquire(&each->out)) continue;
     store_relaxed(&each->out, true);

@@ -67,10 +67,11 @@ void worker_hand_off(worker *self) {
 bool pool_submit_to_free_core(job *ready) {
   worker *caller = worker_of_thread();
   lock_take(&pool.lock);
-  uint32_t cores_taken = pool_busy_workers() + (!caller || caller->mark >= MARK_BLOCKED);
+  bool has_searcher = pool.searching > load_relaxed(&pool.ready_count);
+  uint32_t cores_taken = pool_busy_workers() - has_searcher + (!caller || caller->mark >= MARK_BLOCKED);
   bool has_room = pool.threads && !pool.stopping && cores_taken < load_relaxed(&pool.cpus) && !life_is_exiting();
   if (has_room) ready_push_first(ready);
-  pool_unlock(has_room ? pool_add_searcher() : NULL);
+  pool_unlock(has_room && !has_searcher ? pool_add_searcher() : NULL);
   return has_room;
 }
 

@@ -39,6 +39,7 @@ struct worker {
   uint32_t streak;        /* short turns in a row with a producer at work */
   uint64_t submissions_seen, paced_at;
   bool revisit_paid, spun_out;
+  bool has_helped;       /* its last job was a share of a loop on another core */
   atomic_bool in_kernel; /* computing, and so not waiting for other work */
   struct {
     int32_t credit, credit_at_turn;

@@ -91,6 +91,11 @@ static job *find_job(worker *self) {
       (streaming ? pace_between_turns : pace_spin_for_job)(self);
       paced = streaming;
       lock_take(&pool.lock);
+    } else if (!ready && pace_may_await_loop(self)) {
+      worker_set_searching(self, true);
+      pool_unlock(NULL);
+      pace_await_loop(self);
+      lock_take(&pool.lock);
     } else if (!sleep_until_needed(self)) {
       pool_unlock(pool_call_monitor());
       return NULL;
@@ -107,7 +112,7 @@ static job *find_job(worker *self) {
 static void take_turn(worker *self, job *first) {
   bool revisiting = first->revisiting;
   first->revisiting = false;
-  self->spun_out = false;
+  self->spun_out = self->has_helped = false;
   self->current = first;
   for (uint32_t jobs = 1;; jobs++) {
     self->current->run(self->current, self);

@@ -60,7 +60,7 @@
   X(sqrt) X(fabs) X(floor) X(ceil) X(trunc) X(round) X(rint) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) \
   X(log1p) X(logb) X(cbrt) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) \
   X(atanh) X(erf) X(erfc) X(lgamma) X(tgamma)
-#define WEIR_OF_TWO(X) X(pow) X(atan2) X(hypot) X(fmod) X(remainder) X(fdim) X(copysign) X(nextafter)
+#define WEIR_OF_TWO(X) X(pow) X(atan2) X(hypot) X(fdim) X(copysign) X(nextafter)
 
 /* PoCL's functions convert a NaN or a large number to an integer, and ignore the result. If the number is a constant, its
  * compiler takes that for undefined, and may drop the code around it or loop for ever. */
@@ -74,6 +74,14 @@ enum { weir_hides_constants = 0 };
   volatile type hidden = x; \
   return hidden; }
 WEIR_HIDE(float)
+
+/* A remainder of zero has the sign of `x`, which Intel's vectors lose. */
+#define WEIR_REMAINDERS(type, ending) \
+  WEIR_HELPER type weir_fmod##ending(type x, type y) { return copysign(fmod(weir_hide(x), weir_hide(y)), x); } \
+  WEIR_HELPER type weir_remainder##ending(type x, type y) { \
+    type left = remainder(weir_hide(x), weir_hide(y)); \
+    return left == 0 ? copysign(left, x) : left; }
+WEIR_REMAINDERS(float, f)
 
 #define WEIR_FLOAT_1(name) WEIR_HELPER float weir_##name##f(float x) { return name(weir_hide(x)); }
 #define WEIR_FLOAT_2(name) WEIR_HELPER float weir_##name##f(float x, float y) { return name(weir_hide(x), weir_hide(y)); }
@@ -95,6 +103,7 @@ WEIR_FLOAT_2(fmax)
 #pragma weir ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 WEIR_HIDE(double)
+WEIR_REMAINDERS(double, )
 #define WEIR_DOUBLE_1(name) WEIR_HELPER double weir_##name(double x) { return name(weir_hide(x)); }
 #define WEIR_DOUBLE_2(name) WEIR_HELPER double weir_##name(double x, double y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_DOUBLE_1)
@@ -109,6 +118,7 @@ WEIR_HELPER double weir_ldexp(double x, int n) { return ldexp(weir_hide(x), n); 
 #define WEIR_NARROW_2(name) WEIR_HELPER float weir_##name(float x, float y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_NARROW_1)
 WEIR_OF_TWO(WEIR_NARROW_2)
+WEIR_REMAINDERS(float, )
 WEIR_NARROW_2(fmin)
 WEIR_NARROW_2(fmax)
 WEIR_HELPER float weir_fma(float x, float y, float z) { return fma(x, y, z); }
