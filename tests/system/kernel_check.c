@@ -156,6 +156,9 @@ static const struct {
     {"WEIR_FOR_X(i, n) {\n const float *row = x + i; y[i] = *row; }", "WEIR_GLOBAL"},
     {"WEIR_FOR_X(i, n)\n y[i] = j0f(x[i]);", "the manual lists"},
     {"}\n static const float table[] = {1, 2}; WEIR_FUNCTION void unused(void) {", "WEIR_TABLE"},
+    {"} static void plain(float *to) {\n *to += 1; }\n static void outer(float *to) { plain(to); } WEIR_KERNEL(r) { "
+     "float v = 0; WEIR_FOR_X(i, 9) outer(&v);",
+     "`v`"},
     {"} WEIR_FUNCTION uint32_t size(void) {\n return WEIR_GROUP_SIZE(0);", "WEIR_GROUP_PARAMETER"},
     {"} WEIR_FUNCTION int depth(int k) {\n return k ? depth(k - 1) : 0; }\n WEIR_KERNEL(r, WEIR_VALUE(int, k)) { "
      "depth(k);",
@@ -249,6 +252,11 @@ TEST(K4_source_that_is_right_on_every_backend_is_accepted) {
   for (size_t i = 0; i < COUNT_OF(accepted); i++)
     source = text("%s\nWEIR_KERNEL(k%zu, " PARAMETERS ") { %s }", source, i, accepted[i]);
   build_kernels("opencl", source);
+}
+
+TEST(K4_kernel_for_cpu_alone_may_be_any_c) {
+  build_kernels(
+      "cpu", "WEIR_KERNEL(k) {}\nWEIR_CPU_KERNEL(own, 1) { return (*(weir_status (**)(void))work->args[0].data)(); }");
 }
 
 /* They are built unchecked, so that Weir builds without libclang. make runs the tests in the top folder. */

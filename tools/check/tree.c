@@ -92,10 +92,14 @@ typedef struct collection {
   function **end;
 } collection;
 
+/* The file may also have code for `cpu` alone, such as a WEIR_CPU_KERNEL, which is free to be any C. */
 static enum CXChildVisitResult add_function(CXCursor cursor, CXCursor parent, CXClientData data) {
   collection *self = data;
   (void)parent;
-  if (cursor.kind == CXCursor_FunctionDecl && clang_isCursorDefinition(cursor) && is_users(cursor, self->include)) {
+  if (cursor.kind != CXCursor_FunctionDecl || !clang_isCursorDefinition(cursor) || !is_users(cursor, self->include))
+    return CXChildVisit_Continue;
+  const function *called = *meaning_of(&self->builder, cursor);
+  if (called ? !called->body : clang_Cursor_isFunctionInlined(cursor)) {
     *self->end = build_function(&self->builder, cursor);
     self->end = &(*self->end)->next;
   }
@@ -107,6 +111,9 @@ function *tree_of(CXTranslationUnit unit, const char *include) {
   CXFile file = clang_getFile(unit, string_of(clang_getTranslationUnitSpelling(unit)));
   collection all = {{.text = clang_getFileContents(unit, file, NULL)}, include, &first};
   dialects_check_file(unit, all.builder.text, include);
-  clang_visitChildren(clang_getTranslationUnitCursor(unit), add_function, &all);
+  for (function **before = NULL; before != all.end;) {
+    before = all.end;
+    clang_visitChildren(clang_getTranslationUnitCursor(unit), add_function, &all);
+  }
   return first;
 }

@@ -120,7 +120,7 @@ typedef struct function {
   struct function *next;
 } function;
 
-/* The user's functions, in order. What is wrong on the face of one is refused on the way. */
+/* The user's kernels and WEIR_FUNCTIONs, and what they call. What is wrong on the face of one is refused on the way. */
 function *tree_of(CXTranslationUnit unit, const char *include);
 
 #endif

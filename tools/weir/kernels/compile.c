@@ -28,14 +28,15 @@ static void add_cpu(command_line *line, const request *asked, const char *report
 
 static void add_cuda(command_line *line, const request *asked, const name_set *names) {
   LINE_ADD(line, "-ptx", asked->fast_math ? "--use_fast_math" : "-fmad=false", "-Xcompiler", "-fsigned-char");
-  LINE_ADD(line, "-diag-suppress=2361"); /* a narrowing in braces, which C allows */
+  LINE_ADD(line, "-diag-suppress=83,2361"); /* a second `const`, and a narrowing in braces, which C allows */
   if (names_have_operator(names)) LINE_ADD(line, "-Xcompiler", "-fno-operator-names");
   line_add_list(line, "-arch=", asked->cuda_arch, BLANKS);
   LINE_ADD(line, "-DWEIR_ENDS_SYMBOLS", "-x", "cu");
 }
 
 static void add_hip(command_line *line, const request *asked, const name_set *names) {
-  LINE_ADD(line, "--genco", "-O3", "-fsigned-char", "-fno-strict-aliasing", "-Wno-c++11-narrowing");
+  LINE_ADD(line, "--genco", "-O3", "-fsigned-char", "-fno-strict-aliasing", "-Wno-c++11-narrowing",
+           "-Wno-duplicate-decl-specifier");
   LINE_ADD(line, asked->fast_math ? "-ffp-contract=fast" : "-ffp-contract=off");
   LINE_ADD(line, asked->fast_math ? "-fno-hip-fp32-correctly-rounded-divide-sqrt"
                                   : "-fhip-fp32-correctly-rounded-divide-sqrt");
