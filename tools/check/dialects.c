@@ -24,7 +24,7 @@ static bool may_be_negative(const node *operand) {
 }
 
 static void check_enum(node *made, CXCursor cursor) {
-  const node *first = made->count ? made->children[0] : NULL;
+  const node *first = made->kind == CAST || made->kind == BINARY ? made->children[0] : made;
   bool sign_matters = false;
   if (made->kind == CAST && first->is_int_in_cxx) {
     made->is_int_in_cxx = cursor.kind != CXCursor_CStyleCastExpr && is_unsigned_int(made->type);

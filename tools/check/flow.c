@@ -186,14 +186,13 @@ static size_t add_objects(run *self, const function *called) {
     self->objects = resize(self->objects, self->object_room = 2 * self->object_count, sizeof(object));
   for (size_t i = 0; i < called->variable_count; i++) {
     const variable *each = called->variables[i];
-    const object *outer = each->outer ? &self->objects[first + each->outer->index] : NULL;
+    const object *outer = &self->objects[first + (each->outer ? each->outer->index : i)];
+    size_t first_cell = each->outer ? outer->first_cell + outer->cell_count : self->now.count;
     int64_t pieces = each->type.size / each->grain;
     bool is_split = self->is_careful && pieces > 1 && pieces <= MOST_CELLS && each->type.size % each->grain == 0;
-    object made = {
-        each->is_private ? PRIVATE : AUTOMATIC, each,  outer ? outer->first_cell + outer->cell_count : self->now.count,
-        is_split ? (size_t)pieces : 1,          false, false};
-    self->objects[first + i] = made;
-    if (made.first_cell + made.cell_count > end) end = made.first_cell + made.cell_count;
+    size_t cells = is_split ? (size_t)pieces : 1;
+    self->objects[first + i] = (object){each->is_private ? PRIVATE : AUTOMATIC, each, first_cell, cells, false, false};
+    if (first_cell + cells > end) end = first_cell + cells;
     *(each->is_private ? &self->private_bytes : &self->automatic_bytes) += (uint64_t)each->type.size;
   }
   if (self->private_bytes > self->facts.private_bytes) self->facts.private_bytes = self->private_bytes;
