@@ -169,7 +169,8 @@ static const struct {
     {"}\n WEIR_SHAPED_KERNEL(shaped, 64, 64, 1) {", "at most 1024"},
 };
 
-TEST_ROWS(K4_source_that_backends_would_disagree_on_is_refused_with_its_line, COUNT_OF(refused)) {
+/* The check has one thread, so ThreadSanitizer would only make it slow. */
+TEST_ROWS(K4_source_that_backends_would_disagree_on_is_refused_with_its_line, UNDER_TSAN ? 1 : COUNT_OF(refused)) {
   const char *source = write_kernels(text("%s WEIR_KERNEL(k, " PARAMETERS ") { %s }", preamble, refused[row].body));
   outcome ran = BUILD_KERNEL(source, "--for", "opencl");
   EXPECT_EXIT_CODE(1, ran);

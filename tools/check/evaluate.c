@@ -27,6 +27,7 @@ static value address_of(run *self, const node *at) {
 enum { MOST_PAIRS = 1 << 16 };
 
 static void check_order(run *self, const node *at, size_t first, size_t middle) {
+  if (first == middle) return;
   if ((middle - first) * (self->touch_count - middle) > MOST_PAIRS)
     first = middle - MOST_PAIRS / (self->touch_count - middle);
   for (const touch *a = self->touches + first; a < self->touches + middle; a++) {
