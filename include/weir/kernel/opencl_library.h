@@ -75,14 +75,6 @@ enum { weir_hides_constants = 0 };
   return hidden; }
 WEIR_HIDE(float)
 
-/* A remainder of zero has the sign of `x`, which Intel's vectors lose. */
-#define WEIR_REMAINDERS(type, ending) \
-  WEIR_HELPER type weir_fmod##ending(type x, type y) { return copysign(fmod(weir_hide(x), weir_hide(y)), x); } \
-  WEIR_HELPER type weir_remainder##ending(type x, type y) { \
-    type left = remainder(weir_hide(x), weir_hide(y)); \
-    return left == 0 ? copysign(left, x) : left; }
-WEIR_REMAINDERS(float, f)
-
 #define WEIR_FLOAT_1(name) WEIR_HELPER float weir_##name##f(float x) { return name(weir_hide(x)); }
 #define WEIR_FLOAT_2(name) WEIR_HELPER float weir_##name##f(float x, float y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_FLOAT_1)
@@ -103,11 +95,15 @@ WEIR_FLOAT_2(fmax)
 #pragma weir ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 WEIR_HIDE(double)
-WEIR_REMAINDERS(double, )
 #define WEIR_DOUBLE_1(name) WEIR_HELPER double weir_##name(double x) { return name(weir_hide(x)); }
 #define WEIR_DOUBLE_2(name) WEIR_HELPER double weir_##name(double x, double y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_DOUBLE_1)
 WEIR_OF_TWO(WEIR_DOUBLE_2)
+WEIR_DOUBLE_2(fmod)
+WEIR_DOUBLE_2(remainder)
+/* Intel's fmodf is wrong for subnormals. As doubles they are normal, and a remainder is exact in either type. */
+WEIR_HELPER float weir_fmodf(float x, float y) { return (float)weir_fmod(x, y); }
+WEIR_HELPER float weir_remainderf(float x, float y) { return (float)weir_remainder(x, y); }
 WEIR_HELPER double weir_fmin(double x, double y) { return WEIR_LESSER(x, y); }
 WEIR_HELPER double weir_fmax(double x, double y) { return WEIR_GREATER(x, y); }
 WEIR_HELPER double weir_fma(double x, double y, double z) { return fma(x, y, z); }
@@ -118,7 +114,10 @@ WEIR_HELPER double weir_ldexp(double x, int n) { return ldexp(weir_hide(x), n); 
 #define WEIR_NARROW_2(name) WEIR_HELPER float weir_##name(float x, float y) { return name(weir_hide(x), weir_hide(y)); }
 WEIR_OF_ONE(WEIR_NARROW_1)
 WEIR_OF_TWO(WEIR_NARROW_2)
-WEIR_REMAINDERS(float, )
+WEIR_FLOAT_2(fmod)
+WEIR_FLOAT_2(remainder)
+WEIR_NARROW_2(fmod)
+WEIR_NARROW_2(remainder)
 WEIR_NARROW_2(fmin)
 WEIR_NARROW_2(fmax)
 WEIR_HELPER float weir_fma(float x, float y, float z) { return fma(x, y, z); }
