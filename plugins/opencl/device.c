@@ -135,7 +135,7 @@ static weir_status ask_about_faults(cl_platform_id platform, opencl_device *self
   /* When a command fails, PoCL drops every barrier behind it at once, and runs commands that are added after that
    * without waiting for anything. Those could overwrite what another, healthy queue has yet to read. */
   self->has_safe_waits = !is_pocl;
-  /* 3.1 does, and 7.1 does not. */
+  /* PoCL 3.1 runs an item twice in a group that is one item wide and has barriers. PoCL 7.1 does not. */
   self->repeats_narrow_groups = is_pocl && strtol(version, NULL, 10) < 7;
   return WEIR_OK;
 }
