@@ -15,13 +15,14 @@
 #include <weir/launch.h>
 #include <weir/status.h>
 #include <weir/stream.h>
+#include <weir/transfer.h>
 
 WEIR_BEGIN_DECLS
 
 /* Within a major version, tables and structs only grow at their ends. A plugin checks `size` before it touches a
  * field that is newer than 1.0. */
 #define WEIR_ABI_MAJOR 1
-#define WEIR_ABI_MINOR 2
+#define WEIR_ABI_MINOR 3
 
 /* What the library does for a plugin. It is valid for the life of the process, from any thread. */
 typedef struct weir_host {
@@ -83,6 +84,15 @@ typedef struct weir_plugin_launch {
    * its scratch memory stores here where, in bytes from the start of that memory. */
   int64_t *out_stray_offset;
 } weir_plugin_launch;
+
+/* The rows of a strided copy or fill. No dimension is 0, and each end is laid out plainly: its row pitch is at least
+ * the width, and its slice pitch at least `rows` row pitches, though not always a multiple of one. The last row may end
+ * where its allocation does. A fill has no `src`. */
+typedef struct weir_plugin_rows {
+  size_t size;
+  weir_extent extent;
+  weir_pitch dst, src;
+} weir_plugin_rows;
 
 /* A table's flags. They start at bit 32, so that a WEIR_CAP_* that is put among them is refused. */
 
@@ -219,6 +229,18 @@ typedef struct weir_plugin {
   /* Lowers `*most_items`, which starts as the device's limit, to the largest group that this kernel can have. May set
    * `*multiple`, which starts as 1, to the number of items that the device runs in step. */
   weir_status (*kernel_limits)(weir_plugin_device *device, void *kernel, uint64_t *most_items, uint32_t *multiple);
+
+  /* ---- From ABI 1.3. Either may return UNSUPPORTED, with no message and nothing done, for what its driver has no one
+   * call for. The core then does the work by slices, or by rows with copy and fill, as it does without them. ---- */
+
+  /* As copy, for two rows or more. The ends share no byte, but their rows may interleave (P14). */
+  weir_status (*copy_strided)(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
+                              const weir_plugin_rows *rows);
+
+  /* As fill, for each row. `pattern_size` may also be 16, and only then can there be a single row. The width, the
+   * pitches, and the offset and address of `dst` are multiples of it (P14). */
+  weir_status (*fill_strided)(weir_plugin_device *device, void *queue, const weir_place *dst,
+                              const weir_plugin_rows *rows, const void *pattern, size_t pattern_size);
 } weir_plugin;
 
 /* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};`
