@@ -7,7 +7,7 @@ for purpose in "$@"; do
   case $purpose in
     test) packages="$packages check libclang-dev libjansson-dev libxml2-utils pkgconf python3" ;;
     backends) packages="$packages libclang-dev ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
-    bench) packages="$packages g++ libclang-dev libtbb-dev libstarpu-dev ocl-icd-opencl-dev pocl-opencl-icd" ;;
+    bench) packages="$packages g++ libclang-dev libtbb-dev libstarpu-dev ocl-icd-opencl-dev pocl-opencl-icd valgrind" ;;
     delivery)
       packages="$packages cmake g++ git man-db mpich libmpich-dev musl-tools qemu-user gcc-aarch64-linux-gnu"
       packages="$packages libc6-dev-arm64-cross abigail-tools python3-venv"

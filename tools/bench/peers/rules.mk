@@ -1,7 +1,8 @@
-# make bench        Weir beside its peers; ROUNDS=, WORKLOADS= and CONTENDERS= select, as README.md here describes
-# make test-bench   checks that the benchmark builds and runs, and that its kernels vectorise; it asserts no speed
+# make bench               Weir beside its peers; ROUNDS=, WORKLOADS= and CONTENDERS= select, as README.md here describes
+# make bench-instructions  the instructions in a copy and in a launch on the null CUDA driver, by callgrind
+# make test-bench          checks that the benchmark builds and runs, and that its kernels vectorise; it asserts no speed
 
-.PHONY: bench bench-programs test-bench
+.PHONY: bench bench-instructions bench-programs test-bench
 
 PEERS := tools/bench/peers
 BENCH := $(BUILD)/bench
@@ -42,7 +43,7 @@ BENCH_BUILT := weir steady limit threadq $(filter-out $(BENCH_NATIVE),$(BENCH_FO
 
 # ---- The contenders ----
 
-$(addprefix $(BENCH)/,weir steady limit threadq pocl starpu openmp driver_calls): $(BENCH)/%: $(call peer_objects,% harness)
+$(addprefix $(BENCH)/,weir steady limit threadq pocl starpu openmp driver_calls instructions): $(BENCH)/%: $(call peer_objects,% harness)
 	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) $(BENCH_LIBS) -lm
 
 $(BENCH)/weir: $(call peer_objects,weir_kernels weir_layers weir_runtime weir_scaling kernel_workloads layer_workloads) \
@@ -50,8 +51,9 @@ $(BENCH)/weir: $(call peer_objects,weir_kernels weir_layers weir_runtime weir_sc
 $(BENCH)/pocl: $(call peer_objects,pocl_kernels kernel_workloads)
 $(BENCH)/openmp: $(call peer_objects,openmp_kernels openmp_layers kernel_workloads layer_workloads)
 $(addprefix $(BENCH)/,weir steady driver_calls): $(LIBRARY) | $(PLUGINS)
+$(BENCH)/instructions: $(LIBRARY) | $(BUILD)/lib/weir/weir-cuda.so
 
-$(addprefix $(BENCH)/,weir steady driver_calls): BENCH_LIBS = $(LINK_WEIR) -ldl
+$(addprefix $(BENCH)/,weir steady driver_calls instructions): BENCH_LIBS = $(LINK_WEIR) -ldl
 $(BENCH)/pocl: BENCH_LIBS = -lOpenCL
 $(BENCH)/openmp: BENCH_LIBS = -fopenmp
 $(BENCH)/starpu: BENCH_LIBS = $(call starpu_flags,--libs)
@@ -106,7 +108,11 @@ RUN_BENCH = python3 -B $(PEERS)/run.py --build $(BUILD) --built '$(BENCH_BUILT) 
 bench: bench-programs
 	@$(RUN_BENCH) $(if $(ROUNDS),--rounds '$(ROUNDS)') --workloads '$(WORKLOADS)' --contenders '$(CONTENDERS)'
 
-test-bench: bench-programs
+bench-instructions: $(if $(HAVE_CUDA),$(BENCH)/instructions $(BENCH)/null_cuda.so)
+	@$(if $(HAVE_CUDA),$(PEERS)/instructions.sh $(BENCH),echo 'Counting instructions needs $(bench_needs_cuda).' >&2; exit 1)
+
+# Valgrind cannot run what a sanitizer has instrumented.
+test-bench: bench-programs $(and $(HAVE_CUDA),$(if $(SANITIZE),,$(shell command -v valgrind)),bench-instructions)
 	@$(foreach name,kernels layers $(if $(filter openmp,$(BENCH_BUILT)),openmp_layers), \
 	  $(PEERS)/vectorised.sh $(PEERS)/$(name).c $(BENCH)/$(name).log &&) :
 	@$(RUN_BENCH) --smoke
