@@ -16,10 +16,16 @@ weir_status cpu_alloc(weir_plugin_device *device, weir_memory memory, size_t siz
                       void **out_address);
 weir_status cpu_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size);
 weir_status cpu_wrap(weir_plugin_device *device, weir_memory memory, void *address, size_t size, void **out_handle);
+
+/* transfer.c */
 weir_status cpu_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                      size_t size);
 weir_status cpu_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size, const void *pattern,
                      size_t pattern_size);
+weir_status cpu_copy_strided(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
+                             const weir_plugin_rows *rows);
+weir_status cpu_fill_strided(weir_plugin_device *device, void *queue, const weir_place *dst,
+                             const weir_plugin_rows *rows, const void *pattern, size_t pattern_size);
 
 /* module.c */
 weir_status cpu_module_load(weir_plugin_device *device, const void *image, size_t size, void **out_module);
