@@ -154,6 +154,7 @@ static weir_status open_context(opencl_device *self) {
   TRY(ask_about_faults(platform, self));
   TRY(ask_text(self->id, CL_DEVICE_EXTENSIONS, &extensions));
   self->has_svm = svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
+  self->is_all_fine_grained = self->is_host && (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER);
   /* SVM shows that the device is of OpenCL 2.0, which the call that takes a priority needs. */
   self->has_priorities = self->has_svm && strstr(extensions, "cl_khr_priority_hints");
   free(extensions);
@@ -166,6 +167,7 @@ weir_status opencl_device_open(weir_plugin_device *device) {
   opencl_device *self = calloc(1, sizeof *self);
   if (!self) return host->fail(WEIR_OUT_OF_MEMORY, "no host memory for a device");
   self->id = devices[device->index];
+  pthread_mutex_init(&self->views_lock, NULL);
   device->state = self;
   weir_status status = open_context(self);
   if (status != WEIR_OK) (void)opencl_device_close(device);
@@ -176,6 +178,7 @@ weir_status opencl_device_close(weir_plugin_device *device) {
   opencl_device *self = opencl_of(device);
   opencl_probe_close(self);
   weir_status status = self->context ? CALL(context_release, self->context) : WEIR_OK;
+  pthread_mutex_destroy(&self->views_lock);
   free(self);
   device->state = NULL;
   return status;

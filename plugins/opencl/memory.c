@@ -1,4 +1,4 @@
-/* Memory, copies and fills. A handle is what clSVMAlloc gave, or else a cl_mem. */
+/* Allocating and wrapping memory. A handle is what clSVMAlloc gave, or else a cl_mem. */
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@ static weir_status reserve(_Atomic uint64_t *taken, uint64_t total, size_t size,
                     total, (uint64_t)*taken);
 }
 
-static weir_status allocate(const opencl_device *self, weir_memory memory, size_t size, void **out_handle,
+static weir_status allocate(opencl_device *self, weir_memory memory, size_t size, void **out_handle,
                             void **out_address) {
   size_t padding = self->has_svm ? ALIGNMENT - DRIVER_ALIGNMENT : 0;
   if (size > self->largest_allocation - padding) {
@@ -28,9 +28,11 @@ static weir_status allocate(const opencl_device *self, weir_memory memory, size_
                       (size_t)self->largest_allocation - padding);
   }
   if (!self->has_svm) return CREATE(*out_handle, buffer_create, self->context, CL_MEM_READ_WRITE, size, NULL);
-  cl_svm_mem_flags flags = CL_MEM_READ_WRITE | (memory == WEIR_MEMORY_DEVICE ? 0 : CL_MEM_SVM_FINE_GRAIN_BUFFER);
+  bool coarse = memory == WEIR_MEMORY_DEVICE && !self->is_all_fine_grained;
+  cl_svm_mem_flags flags = CL_MEM_READ_WRITE | (coarse ? 0 : CL_MEM_SVM_FINE_GRAIN_BUFFER);
   char *start = driver.svm_alloc(self->context, flags, size + padding, DRIVER_ALIGNMENT);
   if (!start) return host->fail(WEIR_OUT_OF_MEMORY, "%s returned NULL", svm_alloc_symbol);
+  opencl_view_allow(self, start, size + padding);
   *out_handle = start;
   *out_address = start + (-(uintptr_t)start & (ALIGNMENT - 1));
   return WEIR_OK;
@@ -40,7 +42,7 @@ static bool is_host_memory(const opencl_device *self, weir_memory memory) {
   return self->is_host || memory != WEIR_MEMORY_DEVICE;
 }
 
-static weir_status allocate_within_cgroup(const opencl_device *self, weir_memory memory, size_t size, void **out_handle,
+static weir_status allocate_within_cgroup(opencl_device *self, weir_memory memory, size_t size, void **out_handle,
                                           void **out_address) {
   if (is_host_memory(self, memory)) TRY(host_memory_take(size));
   weir_status status = allocate(self, memory, size, out_handle, out_address);
@@ -67,7 +69,10 @@ weir_status opencl_alloc(weir_plugin_device *device, weir_memory memory, size_t 
 weir_status opencl_free(weir_plugin_device *device, weir_memory memory, void *handle, size_t size) {
   opencl_device *self = opencl_of(device);
   weir_status status = self->has_svm ? WEIR_OK : CALL(buffer_release, handle);
-  if (self->has_svm) driver.svm_free(self->context, handle);
+  if (self->has_svm) {
+    opencl_view_end(self, handle);
+    driver.svm_free(self->context, handle);
+  }
   self->memory_taken -= size;
   if (memory != WEIR_MEMORY_DEVICE) host_memory_taken -= size;
   if (is_host_memory(self, memory)) host_memory_give_back(size);
@@ -79,26 +84,4 @@ weir_status opencl_wrap(weir_plugin_device *device, weir_memory memory, void *ad
   if (memory == WEIR_MEMORY_PINNED) return host->fail(WEIR_UNSUPPORTED, "OpenCL cannot pin the program's memory");
   *out_handle = address;
   return WEIR_OK;
-}
-
-static weir_status copy_buffers(opencl_queue *queue, const weir_place *dst, const weir_place *src, size_t size) {
-  if (!src->device)
-    return ENQUEUE(queue, buffer_write, dst->handle, CL_FALSE, dst->offset, size, src->address, 0, NULL);
-  if (!dst->device) return ENQUEUE(queue, buffer_read, src->handle, CL_FALSE, src->offset, size, dst->address, 0, NULL);
-  return ENQUEUE(queue, buffer_copy, src->handle, dst->handle, src->offset, dst->offset, size, 0, NULL);
-}
-
-weir_status opencl_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
-                        size_t size) {
-  return opencl_start(queue, opencl_of(device)->has_svm
-                                 ? ENQUEUE(queue, svm_copy, CL_FALSE, dst->address, src->address, size, 0, NULL)
-                                 : copy_buffers(queue, dst, src, size));
-}
-
-weir_status opencl_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size,
-                        const void *pattern, size_t pattern_size) {
-  return opencl_start(
-      queue, opencl_of(device)->has_svm
-                 ? ENQUEUE(queue, svm_fill, dst->address, pattern, pattern_size, size, 0, NULL)
-                 : ENQUEUE(queue, buffer_fill, dst->handle, pattern, pattern_size, dst->offset, size, 0, NULL));
 }

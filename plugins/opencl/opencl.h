@@ -20,6 +20,7 @@
   X(buffer_create, clCreateBuffer) X(buffer_part, clCreateSubBuffer) X(buffer_release, clReleaseMemObject) \
   X(buffer_read, clEnqueueReadBuffer) X(buffer_write, clEnqueueWriteBuffer) X(buffer_copy, clEnqueueCopyBuffer) \
   X(buffer_fill, clEnqueueFillBuffer) X(marker, clEnqueueMarkerWithWaitList) X(barrier, clEnqueueBarrierWithWaitList) \
+  X(rect_read, clEnqueueReadBufferRect) X(rect_write, clEnqueueWriteBufferRect) X(rect_copy, clEnqueueCopyBufferRect) \
   X(event_info, clGetEventInfo) X(event_time, clGetEventProfilingInfo) X(event_wait, clWaitForEvents) \
   X(event_retain, clRetainEvent) X(event_release, clReleaseEvent) X(event_callback, clSetEventCallback) \
   X(program_create, clCreateProgramWithSource) X(program_build, clBuildProgram) \
@@ -61,15 +62,27 @@ typedef struct opencl_device {
   cl_context context;
   bool has_svm, has_priorities;
   bool is_host;               /* so all its memory is the host's */
+  bool is_all_fine_grained;   /* it is the host and has that kind of SVM, which then serves for device memory too */
   bool has_safe_waits;        /* a failure ahead of a barrier cannot let later commands run too soon */
   bool repeats_narrow_groups; /* with barriers, an item of a group that is one item wide may run twice */
   cl_ulong largest_allocation, memory_total;
   _Atomic uint64_t memory_taken;
   cl_command_queue probe_queue;
   cl_mem probe_buffer;
+  pthread_mutex_t views_lock;
+  void *views; /* a tree of the SVM allocations */
 } opencl_device;
 
 static inline opencl_device *opencl_of(const weir_plugin_device *device) { return device->state; }
+
+/* ---- view.c ---- */
+
+/* After clSVMAlloc, and before clSVMFree. If the host has no memory to note the allocation, it only has no view. */
+void opencl_view_allow(opencl_device *self, void *start, size_t size);
+void opencl_view_end(opencl_device *self, void *start);
+
+/* The buffer object that holds a place of this device, and where in it; NULL if there can be none. */
+cl_mem opencl_view_of(opencl_device *self, const weir_place *place, size_t *out_offset);
 
 /* ---- probe.c ---- */
 
@@ -161,6 +174,8 @@ ENTRY(device_open);
 ENTRY(device_close);
 ENTRY(wrap);
 ENTRY(fill);
+ENTRY(copy_strided);
+ENTRY(fill_strided);
 ENTRY(module_load);
 ENTRY(module_unload);
 ENTRY(module_kernel);
