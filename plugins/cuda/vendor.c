@@ -1,6 +1,7 @@
 #include "vendor.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { OLDEST_VERSION = 12000, LOG_SIZE = 3072 };
 
@@ -175,4 +176,42 @@ size_t vendor_parameter_size(vendor_function function, size_t index) {
 weir_status vendor_peer_copy(void *dst, vendor_context to, const void *src, vendor_context from, size_t size,
                              vendor_stream stream) {
   return CALL(peer_copy, (CUdeviceptr)dst, to, (CUdeviceptr)src, from, size, stream);
+}
+
+/* A pitch beyond the device's largest is an invalid value. */
+static weir_status unless_refused(CUresult code, const char *call) {
+  return code == CUDA_ERROR_INVALID_VALUE ? WEIR_UNSUPPORTED : driver_check((int)code, call);
+}
+
+#define CALL_FOR_ROWS(field, ...) \
+  (driver.field ? unless_refused(driver.field(__VA_ARGS__), field##_symbol) : WEIR_UNSUPPORTED)
+
+/* A single slice takes the 3D call too, since within a device the 2D one may fail for a pitch that cuMemAllocPitch did
+ * not choose. */
+weir_status vendor_copy_rows(const vendor_ends *ends, weir_extent extent, weir_pitch dst, weir_pitch src) {
+#define ROWS_IN(type)                                                                                        \
+  .dstMemoryType = (type), .dstDevice = (CUdeviceptr)ends->dst, .dstPitch = dst.row, .dstHeight = dst.slice, \
+  .srcMemoryType = (type), .srcDevice = (CUdeviceptr)ends->src, .srcPitch = src.row, .srcHeight = src.slice, \
+  .WidthInBytes = extent.width, .Height = extent.rows, .Depth = extent.slices
+  if (ends->to != ends->from && ends->dst_memory == WEIR_MEMORY_DEVICE && ends->src_memory == WEIR_MEMORY_DEVICE) {
+    CUDA_MEMCPY3D_PEER between = {ROWS_IN(CU_MEMORYTYPE_DEVICE), .dstContext = ends->to, .srcContext = ends->from};
+    return CALL_FOR_ROWS(peer_copy_rows, &between, ends->stream);
+  }
+  CUDA_MEMCPY3D within = {ROWS_IN(CU_MEMORYTYPE_UNIFIED)};
+  return CALL_FOR_ROWS(copy_rows, &within, ends->stream);
+#undef ROWS_IN
+}
+
+weir_status vendor_fill_rows(const weir_place *dst, size_t pitch, weir_extent extent, const void *value,
+                             size_t value_size, vendor_stream stream) {
+  union {
+    uint8_t byte;
+    uint16_t half;
+    uint32_t word;
+  } as = {.word = 0};
+  memcpy(&as, value, value_size);
+  CUdeviceptr start = (CUdeviceptr)dst->address;
+  if (value_size == 1) return CALL_FOR_ROWS(fill_rows_8, start, pitch, as.byte, extent.width, extent.rows, stream);
+  if (value_size == 2) return CALL_FOR_ROWS(fill_rows_16, start, pitch, as.half, extent.width / 2, extent.rows, stream);
+  return CALL_FOR_ROWS(fill_rows_32, start, pitch, as.word, extent.width / 4, extent.rows, stream);
 }

@@ -75,8 +75,12 @@ typedef CUstreamCaptureMode vendor_capture_mode;
 #define CALLS_OF_12_4(X)
 #endif
 
+/* clang-format off */
 #define VENDOR_OPTIONAL_CALLS(X) \
-  X(capture_mode, cuThreadExchangeStreamCaptureMode) X(schedule, cuCtxGetFlags) CALLS_OF_12_4(X)
+  X(capture_mode, cuThreadExchangeStreamCaptureMode) X(schedule, cuCtxGetFlags) CALLS_OF_12_4(X) \
+  X(copy_rows, cuMemcpy3DAsync) X(peer_copy_rows, cuMemcpy3DPeerAsync) \
+  X(fill_rows_8, cuMemsetD2D8Async) X(fill_rows_16, cuMemsetD2D16Async) X(fill_rows_32, cuMemsetD2D32Async)
+/* clang-format on */
 
 #include "gpu/vendor_api.h"
 

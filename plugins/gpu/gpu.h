@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/boxes.h"
 #include "gpu/event.h"
 
 /* Bytes of one device's memory. */
@@ -64,9 +65,21 @@ weir_status gpu_budget_check_device(gpu_budget *budget, size_t size);
 weir_status gpu_budget_take(gpu_budget *budget, weir_memory memory, size_t size);
 void gpu_budget_give_back(gpu_budget *budget, weir_memory memory, size_t size);
 
-/* With the device current. */
+static inline bool gpu_is_on_host(const weir_place *place) {
+  return !place->device || place->memory == WEIR_MEMORY_PINNED;
+}
+
+/* These need the device current. Without access, which not every pair of devices has, the driver copies by way of the
+ * host. A plain fill takes a pattern of up to 16 bytes. */
+void gpu_try_direct_access(gpu_device *self, const weir_plugin_device *peer);
+weir_status gpu_fill_plainly(char *dst, size_t size, const void *pattern, size_t pattern_size, vendor_stream stream);
+
+/* Copies a box between two ends that the driver knows. The context is a vendor_ends. It needs the device current. */
+box_copier gpu_copy_box;
+
+/* With the device current. One end is ordinary host memory. */
 weir_status gpu_copy_staged(gpu_device *self, vendor_stream stream, const weir_place *dst, const weir_place *src,
-                            size_t size);
+                            const weir_plugin_rows *rows);
 void gpu_free_stages(gpu_device *self);
 
 /* With the device current: asks the driver how the program wants threads to wait, and sets `waits_sleep`. */
@@ -95,6 +108,8 @@ ENTRY(wrap);
 ENTRY(unwrap);
 ENTRY(copy);
 ENTRY(fill);
+ENTRY(copy_strided);
+ENTRY(fill_strided);
 ENTRY(module_load);
 ENTRY(module_unload);
 ENTRY(module_kernel);

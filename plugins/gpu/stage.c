@@ -1,7 +1,7 @@
 /* Copies of ordinary host memory. A driver blocks on those, and may wait for other streams meanwhile. So they go
- * through two pinned chunks: the host copies one while the device transfers the other, and other streams go on. */
+ * through two pinned chunks: the host copies one while the device transfers the other, and other streams go on.
+ * In the chunks, rows are packed. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "gpu/gpu.h"
 
@@ -50,20 +50,38 @@ typedef struct transfer {
   gpu_device *device;
   gpu_stage *stage;
   vendor_stream stream;
-  char *dst;
-  const char *src;
-  size_t size;
+  const weir_place *dst, *src;
+  const weir_plugin_rows *rows;
 } transfer;
 
-static size_t chunk_size(const transfer *job, size_t chunk) {
-  return job->size - chunk * CHUNK < CHUNK ? job->size - chunk * CHUNK : CHUNK;
-}
+typedef enum direction { INTO_STAGE, OUT_OF_STAGE } direction;
 
-static char *staged(const transfer *job, size_t chunk) { return job->stage->chunks + chunk % 2 * CHUNK; }
-
-static weir_status start(const transfer *job, size_t chunk, void *dst, const void *src) {
-  TRY(vendor_copy(dst, src, chunk_size(job, chunk), job->stream));
-  return CALL(event_record, job->stage->transferred[chunk % 2], job->stream);
+/* Moves one chunk between the stage and an end. The host does that at once for its own end, and the device's is queued.
+ */
+static weir_status move(const transfer *job, size_t chunk, direction way) {
+  const weir_place *end = way == INTO_STAGE ? job->src : job->dst;
+  weir_pitch pitch = way == INTO_STAGE ? job->rows->src : job->rows->dst;
+  weir_extent extent = job->rows->extent;
+  size_t first = chunk * CHUNK;
+  size_t size = rows_least(rows_bytes(extent) - first, CHUNK);
+  vendor_context context = job->device->context;
+  for (size_t done = 0; done < size;) {
+    char *staged = job->stage->chunks + chunk % 2 * CHUNK + done;
+    char *there = (char *)end->address + rows_offset(extent, pitch, first + done);
+    weir_plugin_rows box = {sizeof box, rows_box(extent, first + done, size - done), pitch, pitch};
+    *(way == INTO_STAGE ? &box.dst : &box.src) = rows_packed(extent);
+    vendor_ends ends =
+        way == INTO_STAGE
+            ? (vendor_ends){staged, there, WEIR_MEMORY_PINNED, end->memory, context, context, job->stream}
+            : (vendor_ends){there, staged, end->memory, WEIR_MEMORY_PINNED, context, context, job->stream};
+    if (end->device) {
+      TRY(box_copy_in_parts(gpu_copy_box, &ends, 0, 0, &box));
+    } else {
+      rows_copy_on_host(ends.dst, ends.src, &box);
+    }
+    done += rows_bytes(box.extent);
+  }
+  return end->device ? CALL(event_record, job->stage->transferred[chunk % 2], job->stream) : WEIR_OK;
 }
 
 static weir_status finish(const transfer *job, size_t chunk) {
@@ -73,27 +91,27 @@ static weir_status finish(const transfer *job, size_t chunk) {
 static weir_status upload(const transfer *job, size_t chunks) {
   for (size_t chunk = 0; chunk < chunks; chunk++) {
     if (chunk >= 2) TRY(finish(job, chunk - 2));
-    memcpy(staged(job, chunk), job->src + chunk * CHUNK, chunk_size(job, chunk));
-    TRY(start(job, chunk, job->dst + chunk * CHUNK, staged(job, chunk)));
+    TRY(move(job, chunk, INTO_STAGE));
+    TRY(move(job, chunk, OUT_OF_STAGE));
   }
   return finish(job, chunks - 1);
 }
 
 static weir_status download(const transfer *job, size_t chunks) {
-  TRY(start(job, 0, staged(job, 0), job->src));
+  TRY(move(job, 0, INTO_STAGE));
   for (size_t chunk = 0; chunk < chunks; chunk++) {
-    if (chunk + 1 < chunks) TRY(start(job, chunk + 1, staged(job, chunk + 1), job->src + (chunk + 1) * CHUNK));
+    if (chunk + 1 < chunks) TRY(move(job, chunk + 1, INTO_STAGE));
     TRY(finish(job, chunk));
-    memcpy(job->dst + chunk * CHUNK, staged(job, chunk), chunk_size(job, chunk));
+    TRY(move(job, chunk, OUT_OF_STAGE));
   }
   return WEIR_OK;
 }
 
 weir_status gpu_copy_staged(gpu_device *self, vendor_stream stream, const weir_place *dst, const weir_place *src,
-                            size_t size) {
-  transfer job = {self, NULL, stream, dst->address, src->address, size};
+                            const weir_plugin_rows *rows) {
+  transfer job = {self, NULL, stream, dst, src, rows};
   TRY(borrow(self, &job.stage));
-  weir_status status = (src->device ? download : upload)(&job, (size - 1) / CHUNK + 1);
+  weir_status status = (src->device ? download : upload)(&job, (rows_bytes(rows->extent) - 1) / CHUNK + 1);
   if (status != WEIR_OK) ATTEMPT(stream_sync, stream); /* a chunk may still be on its way */
   pthread_mutex_lock(&self->lock);
   job.stage->next = self->stages;

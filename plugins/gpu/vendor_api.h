@@ -49,6 +49,21 @@ weir_status vendor_check_stream(vendor_context context, vendor_stream stream);
 weir_status vendor_peer_copy(void *dst, vendor_context to, const void *src, vendor_context from, size_t size,
                              vendor_stream stream);
 
+/* The ends of a strided copy, and its stream. */
+typedef struct vendor_ends {
+  char *dst;
+  const char *src;
+  weir_memory dst_memory, src_memory;
+  vendor_context to, from; /* of the devices that own them */
+  vendor_stream stream;
+} vendor_ends;
+
+/* These two give UNSUPPORTED, with nothing queued, where the driver has no call or refuses the shape. Every number is
+ * below 2^31, and the pitch of a slice is given in rows. A fill is of one slice, with a value of 1, 2 or 4 bytes. */
+weir_status vendor_copy_rows(const vendor_ends *ends, weir_extent extent, weir_pitch dst, weir_pitch src);
+weir_status vendor_fill_rows(const weir_place *dst, size_t pitch, weir_extent extent, const void *value,
+                             size_t value_size, vendor_stream stream);
+
 /* Appends the compiler's log to the message, where the driver has one. */
 weir_status vendor_module_load(const void *image, vendor_module *out_module);
 

@@ -69,7 +69,11 @@ typedef hipStreamCaptureMode vendor_capture_mode;
 /* clang-format on */
 
 #define VENDOR_RENAMED_CALLS(X)
-#define VENDOR_OPTIONAL_CALLS(X) X(capture_mode, hipThreadExchangeStreamCaptureMode) X(schedule, hipGetDeviceFlags)
+/* clang-format off */
+#define VENDOR_OPTIONAL_CALLS(X) \
+  X(capture_mode, hipThreadExchangeStreamCaptureMode) X(schedule, hipGetDeviceFlags) \
+  X(copy_rows, hipMemcpy3DAsync) X(fill_rows, hipMemset2DAsync)
+/* clang-format on */
 
 #include "gpu/vendor_api.h"
 
