@@ -36,7 +36,7 @@ test-drivers: $(STANDIN_CHECKS) $(if $(HAVE_HIP),$(STANDIN_BUNDLE))
 
 $(CUDA_STANDINS:.so=-check): $(call standin_objects,check/cuda.c)
 $(HIP_STANDINS:.so=-check): $(call standin_objects,check/hip.c)
-$(STANDIN_CHECKS): %-check: %.so $(call standin_objects,check/main.c check/shared.c) $(call objects,tests/support/test.c)
+$(STANDIN_CHECKS): %-check: %.so $(call standin_objects,check/main.c check/shared.c check/strided.c) $(call objects,tests/support/test.c)
 	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) -L$(@D) -l:$(<F) -Wl,-rpath,'$$ORIGIN' $(CHECK_LIBS) -ldl
 
 $(STANDIN_BUNDLE): tests/drivers/check/iota.hip

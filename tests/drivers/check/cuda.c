@@ -66,6 +66,43 @@ int gpu_fill(char *to, uint32_t pattern, size_t count, void *stream) {
   return cuMemsetD32Async((CUdeviceptr)to, pattern, count, stream);
 }
 
+int gpu_copy_3d(gpu_rows to, gpu_rows from, size_t width, size_t rows, size_t slices, void *stream) {
+  CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                        .srcDevice = (CUdeviceptr)from.start,
+                        .srcPitch = from.pitch,
+                        .srcHeight = from.height,
+                        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                        .dstDevice = (CUdeviceptr)to.start,
+                        .dstPitch = to.pitch,
+                        .dstHeight = to.height,
+                        .WidthInBytes = width,
+                        .Height = rows,
+                        .Depth = slices};
+  return cuMemcpy3DAsync(&copy, stream);
+}
+
+int gpu_copy_2d(gpu_rows to, gpu_rows from, size_t width, size_t rows, void *stream) {
+  CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                        .srcDevice = (CUdeviceptr)from.start,
+                        .srcPitch = from.pitch,
+                        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                        .dstDevice = (CUdeviceptr)to.start,
+                        .dstPitch = to.pitch,
+                        .WidthInBytes = width,
+                        .Height = rows};
+  return cuMemcpy2DAsync(&copy, stream);
+}
+
+int gpu_fill_2d(gpu_rows to, char value, size_t width, size_t rows, void *stream) {
+  return cuMemsetD2D8Async((CUdeviceptr)to.start, to.pitch, (unsigned char)value, width, rows, stream);
+}
+
+int gpu_max_pitch(void) {
+  int pitch;
+  WORKS(cuDeviceGetAttribute(&pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH, 0));
+  return pitch;
+}
+
 void *gpu_stream(bool blocking) {
   CUstream stream;
   WORKS(cuStreamCreate(&stream, blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING));
@@ -226,6 +263,55 @@ TEST_ROWS(bad_images_are_refused_with_a_log, sizeof bad_images / sizeof bad_imag
 TEST(the_older_driver_refuses_the_newer_toolkits_ptx) {
   gpu_use(0);
   EXPECT_EQUAL(is_13() ? 0 : CUDA_ERROR_UNSUPPORTED_PTX_VERSION, cuModuleLoadData(&(CUmodule){0}, PTX("9.0")));
+}
+
+TEST(a_description_of_rows_has_types_and_positions) {
+  gpu_use(0);
+  char *to = device_text("............");
+  const CUDA_MEMCPY3D good = {.srcMemoryType = CU_MEMORYTYPE_HOST,
+                              .srcHost = "-ab",
+                              .srcXInBytes = 1,
+                              .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                              .dstDevice = (CUdeviceptr)to,
+                              .dstXInBytes = 1,
+                              .dstY = 1,
+                              .dstZ = 1,
+                              .dstPitch = 3,
+                              .dstHeight = 2,
+                              .WidthInBytes = 2,
+                              .Height = 1,
+                              .Depth = 1};
+  CUDA_MEMCPY3D bad[] = {good, good, good, good, good, good};
+  bad[0].srcMemoryType = CU_MEMORYTYPE_UNIFIED;
+  bad[1].srcMemoryType = 0;
+  bad[2].srcLOD = 1;
+  bad[3].reserved1 = to;
+  bad[4].dstPitch = 2;
+  bad[5].dstHeight = 1;
+  for (size_t i = 0; i < sizeof bad / sizeof bad[0]; i++) EXPECT_EQUAL(INVALID_VALUE, cuMemcpy3DAsync(&bad[i], NULL));
+  WORKS(cuMemcpy3DAsync(&good, NULL));
+  expect_text("..........ab", to);
+}
+
+TEST(wide_fills_of_rows_count_values_and_are_aligned) {
+  gpu_use(0);
+  char *memory = device_text("................");
+  CUdeviceptr to = (CUdeviceptr)memory;
+  EXPECT_EQUAL(INVALID_VALUE, cuMemsetD2D16Async(to + 1, 4, 0, 1, 2, NULL));
+  EXPECT_EQUAL(INVALID_VALUE, cuMemsetD2D32Async(to, 6, 0, 1, 2, NULL));
+  WORKS(cuMemsetD2D32Async(to, 12, 0x64636261, 1, 2, NULL));
+  WORKS(cuMemsetD2D16Async(to + 6, 1, 0x7978, 2, 1, NULL));
+  expect_text("abcd..xyxy..abcd", memory);
+}
+
+TEST(a_2d_copy_within_a_device_can_need_aligned_pitches) {
+  setenv("STANDIN_ALIGNED_PITCHES", "1", 1);
+  gpu_use(0);
+  gpu_rows aligned = {device_memory(1024), 512, 2}, odd = {device_memory(1024), 511, 2};
+  EXPECT_EQUAL(INVALID_VALUE, gpu_copy_2d(aligned, odd, 4, 2, NULL));
+  WORKS(gpu_copy_2d(aligned, (gpu_rows){odd.start, 512, 2}, 4, 2, NULL));
+  WORKS(gpu_copy_2d((gpu_rows){gpu_pinned(1024), 511, 2}, odd, 4, 2, NULL));
+  WORKS(gpu_copy_3d(aligned, odd, 4, 2, 1, NULL));
 }
 
 FATAL_TEST(a_wrong_context_is_fatal, "cuStreamSynchronize: the stream belongs to device 0") {

@@ -26,6 +26,17 @@ int gpu_enable_peer(int peer);
 int gpu_copy(void *to, const void *from, size_t size, void *stream);
 int gpu_fill(char *to, uint32_t pattern, size_t count, void *stream);
 
+/* Rows `pitch` bytes apart, in slices of `height` rows. The second copy is the vendor's call for a single slice. */
+typedef struct gpu_rows {
+  char *start;
+  size_t pitch, height;
+} gpu_rows;
+
+int gpu_copy_3d(gpu_rows to, gpu_rows from, size_t width, size_t rows, size_t slices, void *stream);
+int gpu_copy_2d(gpu_rows to, gpu_rows from, size_t width, size_t rows, void *stream);
+int gpu_fill_2d(gpu_rows to, char value, size_t width, size_t rows, void *stream);
+int gpu_max_pitch(void);
+
 void *gpu_stream(bool blocking);
 int gpu_stream_destroy(void *stream);
 int gpu_query(void *stream);
@@ -56,6 +67,10 @@ enum { BRIEFLY = 4, FOR_GOOD = 20000 };
 void *busy_stream(bool blocking, int length);
 
 char *device_memory(size_t size);
+
+/* Device memory that holds a text, and a check of what any memory holds once the NULL stream has run. */
+char *device_text(const char *text);
+void expect_text(const char *expected, const char *memory);
 
 /* Runs `misuse` in a child, before anything is initialised, and expects an abort with that text. */
 void expect_fatal(void (*misuse)(void), const char *text);

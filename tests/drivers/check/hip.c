@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "drivers/check/gpu.h"
+#include "drivers/hip/copy_3d.h"
 
 int gpu_init(void) { return hipInit(0); }
 void gpu_use(int device) { WORKS(hipSetDevice(device)); }
@@ -41,6 +42,28 @@ int gpu_copy(void *to, const void *from, size_t size, void *stream) {
 
 int gpu_fill(char *to, uint32_t pattern, size_t count, void *stream) {
   return hipMemsetD32Async(to, (int)pattern, count, stream);
+}
+
+int gpu_copy_3d(gpu_rows to, gpu_rows from, size_t width, size_t rows, size_t slices, void *stream) {
+  hipMemcpy3DParms copy = {.srcPtr = {from.start, from.pitch, 0, from.height},
+                           .dstPtr = {to.start, to.pitch, 0, to.height},
+                           .extent = {width, rows, slices},
+                           .kind = hipMemcpyDefault};
+  return hipMemcpy3DAsync(&copy, stream);
+}
+
+int gpu_copy_2d(gpu_rows to, gpu_rows from, size_t width, size_t rows, void *stream) {
+  return hipMemcpy2DAsync(to.start, to.pitch, from.start, from.pitch, width, rows, hipMemcpyDefault, stream);
+}
+
+int gpu_fill_2d(gpu_rows to, char value, size_t width, size_t rows, void *stream) {
+  return hipMemset2DAsync(to.start, to.pitch, value, width, rows, stream);
+}
+
+int gpu_max_pitch(void) {
+  int pitch;
+  WORKS(hipDeviceGetAttribute(&pitch, hipDeviceAttributeMaxPitch, 0));
+  return pitch;
 }
 
 void *gpu_stream(bool blocking) {
@@ -347,6 +370,83 @@ TEST(images_must_be_for_this_gpu) {
   ((char *)memmem(bundle, sizeof bundle, "gfx90a", 6))[5] = '8';
   EXPECT_EQUAL(hipErrorNoBinaryForGpu, hipModuleLoadData(&module, bundle));
   EXPECT_EQUAL(hipErrorInvalidImage, hipModuleLoadData(&module, "Some prose."));
+}
+
+TEST(a_short_pitch_has_each_versions_code) {
+  gpu_rows to = {device_memory(8), 4, 0}, from = {device_memory(8), 1, 0};
+  EXPECT_EQUAL(is_from(6) ? hipErrorInvalidPitchValue : INVALID_VALUE, gpu_copy_2d(to, from, 2, 1, NULL));
+  from.pitch = 0;
+  EXPECT_EQUAL(is_from(6) ? hipErrorInvalidPitchValue : hipErrorUnknown, gpu_copy_2d(to, from, 2, 1, NULL));
+}
+
+TEST(descriptions_of_rows_have_each_versions_types_and_layout) {
+  int host = is_from(6) ? 1 : 0, device = host + 1, unified = is_from(6) ? 11 : 3;
+  char *to = device_text("........");
+  hip_Memcpy2D flat = {.srcMemoryType = host,
+                       .srcHost = "ab",
+                       .srcPitch = 1,
+                       .dstMemoryType = is_from(6) ? 3 : 11,
+                       .dstDevice = to,
+                       .dstXInBytes = 1,
+                       .dstPitch = 2,
+                       .WidthInBytes = 1,
+                       .Height = 2};
+  EXPECT_EQUAL(INVALID_VALUE, hipMemcpyParam2DAsync(&flat, NULL));
+  flat.dstMemoryType = unified;
+  WORKS(hipMemcpyParam2DAsync(&flat, NULL));
+#define DEEP                \
+  {.srcMemoryType = host,   \
+   .srcHost = "xy",         \
+   .srcPitch = 1,           \
+   .srcHeight = 1,          \
+   .dstMemoryType = device, \
+   .dstDevice = to,         \
+   .dstY = 1,               \
+   .dstPitch = 2,           \
+   .dstHeight = 2,          \
+   .WidthInBytes = 1,       \
+   .Height = 1,             \
+   .Depth = 2}
+  narrow_copy_3d narrow = DEEP;
+  wide_copy_3d wide = DEEP;
+  WORKS(hipDrvMemcpy3DAsync(is_from(6) ? (void *)&wide : (void *)&narrow, NULL));
+  expect_text(".axb..y.", to);
+}
+
+TEST(a_pitched_pointer_with_a_width_needs_whole_slices_from_6) {
+  hipMemcpy3DParms copy = {.srcPtr = {device_memory(64), 4, 4, 2},
+                           .dstPtr = {device_memory(20), 4, 4, 3},
+                           .extent = {4, 2, 2},
+                           .kind = hipMemcpyDeviceToDevice};
+  int expected = is_from(6) ? INVALID_VALUE : hipSuccess;
+  EXPECT_EQUAL(expected, hipMemcpy3DAsync(&copy, NULL));
+  copy.dstPtr.xsize = 0;
+  WORKS(hipMemcpy3DAsync(&copy, NULL));
+}
+
+TEST(rows_of_ordinary_memory_overtake_their_stream_before_6) {
+  char to[] = "...", from[] = "a-b";
+  bool waits = is_from(6);
+  void *busy = busy_stream(false, waits ? BRIEFLY : FOR_GOOD);
+  WORKS(gpu_copy_2d((gpu_rows){to, 2, 0}, (gpu_rows){from, 2, 0}, 1, 2, busy));
+  EXPECT_CONTAINS(to, "a.b");
+  EXPECT_EQUAL(waits ? hipSuccess : NOT_READY, gpu_query(busy));
+}
+
+TEST(rows_within_pinned_memory_block_from_6) {
+  char *pinned = gpu_pinned(8);
+  bool waits = is_from(6);
+  void *busy = busy_stream(false, waits ? BRIEFLY : FOR_GOOD);
+  WORKS(gpu_copy_2d((gpu_rows){pinned, 2, 0}, (gpu_rows){pinned + 4, 2, 0}, 1, 2, busy));
+  EXPECT_EQUAL(waits ? hipSuccess : NOT_READY, gpu_query(busy));
+}
+
+TEST(a_3d_fill_skips_to_the_next_slice_only_if_its_rows_have_gaps) {
+  char *to = device_text("............");
+  WORKS(hipMemset3DAsync((hipPitchedPtr){to, 2, 1, 3}, 'x', (hipExtent){1, 2, 2}, NULL));
+  expect_text("x.x...x.x...", to);
+  WORKS(hipMemset3DAsync((hipPitchedPtr){to, 2, 2, 3}, 'y', (hipExtent){2, 2, 2}, NULL));
+  expect_text("yyyyyyyyx...", to);
 }
 
 FATAL_TEST(a_wrong_direction_is_fatal, "given as host memory") {

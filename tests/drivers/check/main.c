@@ -13,6 +13,18 @@ char *device_memory(size_t size) {
   return memory;
 }
 
+char *device_text(const char *text) {
+  char *memory = device_memory(strlen(text));
+  WORKS(gpu_copy(memory, text, strlen(text), NULL));
+  return memory;
+}
+
+void expect_text(const char *expected, const char *memory) {
+  char seen[64] = "";
+  WORKS(gpu_copy(seen, memory, strlen(expected), NULL));
+  EXPECT(strcmp(expected, seen) == 0, "expected %s, saw %s", expected, seen);
+}
+
 void *busy_stream(bool blocking, int length) {
   enum { SIZE = 4 << 20 };
   void *stream = gpu_stream(blocking);

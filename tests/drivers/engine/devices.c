@@ -38,6 +38,8 @@ int machine_init(void) {
       .device_count = setting("STANDIN_DEVICES", 2, MAX_DEVICES),
       .launch_bound = setting("STANDIN_LAUNCH_BOUND", MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK),
       .context_ms = setting("STANDIN_CONTEXT_MS", 0, INT_MAX),
+      .max_pitch = setting("STANDIN_MAX_PITCH", INT_MAX, INT_MAX),
+      .aligned_pitches = setting("STANDIN_ALIGNED_PITCHES", 0, 1),
       .device_memory = (size_t)setting("STANDIN_MEMORY_GIB", 10, 1024) << 30,
       .single_queue = setting("STANDIN_SINGLE_QUEUE", 0, 1),
       .blocking_sync = setting("STANDIN_BLOCKING_SYNC", 0, 1),

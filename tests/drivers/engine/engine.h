@@ -101,10 +101,11 @@ typedef struct device_state {
 extern device_state devices[MAX_DEVICES];
 
 typedef struct machine_settings {
-  int device_count, launch_bound, context_ms;
+  int device_count, launch_bound, context_ms, max_pitch;
   size_t device_memory;
   bool single_queue, no_peer;
-  bool blocking_sync; /* as if the program had set every device's syncs to sleep */
+  bool blocking_sync;   /* as if the program had set every device's syncs to sleep */
+  bool aligned_pitches; /* cuMemcpy2DAsync refuses, within a device, what cuda.h says that it may */
 } machine_settings;
 
 extern machine_settings machine;
@@ -228,6 +229,34 @@ enum { ANY_SIDE = -1, HOST_SIDE = -2, DEVICE_SIDE = -3 };
 
 int copy_submit(stream *on, uintptr_t to, int to_side, uintptr_t from, int from_side, size_t size);
 int fill_submit(stream *on, uintptr_t to, uint32_t pattern, size_t width, size_t count);
+
+typedef struct shape {
+  size_t width, rows, slices;
+} shape;
+
+/* One end of a strided transfer. The pitch of a dimension of 1 is ignored. */
+typedef struct pitched {
+  uintptr_t address;
+  int side;
+  size_t row, slice;
+} pitched;
+
+/* Both refuse an empty shape, and rows or slices that run into the next. The shape's width is in bytes. */
+int rows_copy_submit(stream *on, pitched to, pitched from, shape size);
+int rows_fill_submit(stream *on, pitched to, uint32_t pattern, size_t pattern_size, shape size);
+
+/* Copies between ranges of ordinary host memory now, whatever any stream has yet to do. */
+int rows_copy_at_once(pitched to, pitched from, shape size);
+
+/* An end as both vendors' descriptions of a copy have it: a position within slices of `height` rows. */
+typedef struct surface {
+  uintptr_t base;
+  int side;
+  size_t pitch, height, x, y, z;
+} surface;
+
+/* Refuses a shape that does not fit the surface at that position, and a pitch above the device's greatest. */
+int surface_locate(surface self, shape size, pitched *out);
 
 /* ---- Modules ---- */
 

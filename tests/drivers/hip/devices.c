@@ -122,6 +122,7 @@ static int attribute_value(hipDeviceAttribute_t attribute, int device) {
       {hipDeviceAttributeMaxGridDimY, (int)vendor.max_grid[1]},
       {hipDeviceAttributeMaxGridDimZ, (int)vendor.max_grid[2]},
       {hipDeviceAttributeMaxSharedMemoryPerBlock, SHARED_LIMIT},
+      {hipDeviceAttributeMaxPitch, machine.max_pitch},
       {hipDeviceAttributeWarpSize, 64},
       {hipDeviceAttributeMultiprocessorCount, 4},
       {hipDeviceAttributeMaxThreadsPerMultiProcessor, 2048},

@@ -17,7 +17,8 @@ typedef struct version_traits {
   bool describes_errors, describes_ordinary_memory, describes_null;
   bool events_read_their_stream, unregisters_by_allocation, keeps_registration_flags, takes_one_schedule_only;
   bool keeps_last_error, faults_spread, launches_on_current_device_only;
-  int host_memory_type, device_memory_type, managed_memory_type;
+  bool has_wide_3d_copies, checks_pitches_first, orders_host_rows;
+  int host_memory_type, device_memory_type, managed_memory_type, unified_memory_type;
 } version_traits;
 
 extern const version_traits version;
@@ -32,6 +33,9 @@ int unless_faulted(int status);
 
 /* A stream knows its device, so any device may be current. */
 stream *any_stream(hipStream_t handle);
+
+/* What a kind of copy claims of its two sides. */
+int sides_of(hipMemcpyKind kind, int *to, int *from);
 
 /* Adds the kernels of an offload bundle or a bare code object to `into`. */
 int code_object_read(const char *image, module *into);

@@ -7,6 +7,7 @@ static const error_row errors[] = {
     ERROR_ROW(hipErrorOutOfMemory, "out of memory"),
     ERROR_ROW(hipErrorNotInitialized, "not initialized"),
     ERROR_ROW(hipErrorDeinitialized, "driver shutting down"),
+    ERROR_ROW(hipErrorInvalidPitchValue, "invalid pitch"),
     ERROR_ROW(hipErrorInvalidDevicePointer, "invalid device pointer"),
     ERROR_ROW(hipErrorInvalidMemcpyDirection, "invalid copy direction"),
     ERROR_ROW(hipErrorInsufficientDriver, "the driver is too old for the runtime"),

@@ -110,7 +110,7 @@ static int copy(void *to, int to_side, const void *from, int from_side, size_t s
   return size ? copy_submit(on, (uintptr_t)to, to_side, (uintptr_t)from, from_side, size) : SUCCESS;
 }
 
-hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind, hipStream_t stream) {
+int sides_of(hipMemcpyKind kind, int *to, int *from) {
   static const struct {
     int from, to;
   } sides[] = {
@@ -118,8 +118,15 @@ hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcp
       [hipMemcpyDeviceToHost] = {DEVICE_SIDE, HOST_SIDE}, [hipMemcpyDeviceToDevice] = {DEVICE_SIDE, DEVICE_SIDE},
       [hipMemcpyDefault] = {ANY_SIDE, ANY_SIDE},
   };
-  if ((size_t)kind >= COUNT(sides)) return HIP_CALL(NEEDS_INIT, hipErrorInvalidMemcpyDirection);
-  return HIP_CALL(NEEDS_INIT, copy(dst, sides[kind].to, src, sides[kind].from, sizeBytes, stream));
+  if ((size_t)kind >= COUNT(sides)) return hipErrorInvalidMemcpyDirection;
+  *to = sides[kind].to;
+  *from = sides[kind].from;
+  return SUCCESS;
+}
+
+hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind, hipStream_t stream) {
+  int to, from, status = sides_of(kind, &to, &from);
+  return HIP_CALL(NEEDS_INIT, status ? status : copy(dst, to, src, from, sizeBytes, stream));
 }
 
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t dst, void *src, size_t sizeBytes, hipStream_t stream) {

@@ -44,6 +44,79 @@ cl_int clEnqueueCopyBuffer(cl_command_queue command_queue, cl_mem src_buffer, cl
   return command_end(&next, error, CL_FALSE, event);
 }
 
+/* One end of a copy of rows. A pitch of 0 stands for no gap. */
+typedef struct rectangle {
+  const size_t *origin;
+  size_t row, slice;
+} rectangle;
+
+/* Fills in the pitches. The standard can be read to allow any large slice pitch, but AMD's driver wants whole rows. */
+static bool is_valid(rectangle *self, const size_t *region) {
+  if (!self->origin || !region || !region[0] || !region[1] || !region[2]) return false;
+  if (!self->row) self->row = region[0];
+  if (!self->slice) self->slice = self->row * region[1];
+  return self->row >= region[0] && self->slice / self->row >= region[1] && self->slice % self->row == 0;
+}
+
+static cl_int check_host_rows(const command *next, rectangle in_buffer, rectangle on_host, const size_t *region,
+                              const void *pointer) {
+  if (!is_valid(&in_buffer, region) || !is_valid(&on_host, region)) return CL_INVALID_VALUE;
+  const size_t *at = on_host.origin;
+  svm_check_range(next->queue->context, pointer,
+                  (at[2] + region[2] - 1) * on_host.slice + (at[1] + region[1] - 1) * on_host.row + at[0] + region[0]);
+  return CL_SUCCESS;
+}
+
+cl_int clEnqueueReadBufferRect(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_read,
+                               const size_t *buffer_origin, const size_t *host_origin, const size_t *region,
+                               size_t buffer_row_pitch, size_t buffer_slice_pitch, size_t host_row_pitch,
+                               size_t host_slice_pitch, void *ptr, WAITS_AND_EVENT) {
+  BEGIN(clEnqueueReadBufferRect);
+  error = check_host_rows(&next, (rectangle){buffer_origin, buffer_row_pitch, buffer_slice_pitch},
+                          (rectangle){host_origin, host_row_pitch, host_slice_pitch}, region, ptr);
+  if (error) return command_end(&next, error, CL_FALSE, NULL);
+  error = real.clEnqueueReadBufferRect(next.native, native_buffer(buffer), CL_FALSE, buffer_origin, host_origin, region,
+                                       buffer_row_pitch, buffer_slice_pitch, host_row_pitch, host_slice_pitch, ptr,
+                                       NATIVE_EVENTS);
+  note_buffer(&next, buffer);
+  svm_note_use(&next, ptr);
+  return command_end(&next, error, blocking_read, event);
+}
+
+cl_int clEnqueueWriteBufferRect(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write,
+                                const size_t *buffer_origin, const size_t *host_origin, const size_t *region,
+                                size_t buffer_row_pitch, size_t buffer_slice_pitch, size_t host_row_pitch,
+                                size_t host_slice_pitch, const void *ptr, WAITS_AND_EVENT) {
+  BEGIN(clEnqueueWriteBufferRect);
+  error = check_host_rows(&next, (rectangle){buffer_origin, buffer_row_pitch, buffer_slice_pitch},
+                          (rectangle){host_origin, host_row_pitch, host_slice_pitch}, region, ptr);
+  if (error) return command_end(&next, error, CL_FALSE, NULL);
+  error = real.clEnqueueWriteBufferRect(next.native, native_buffer(buffer), CL_FALSE, buffer_origin, host_origin,
+                                        region, buffer_row_pitch, buffer_slice_pitch, host_row_pitch, host_slice_pitch,
+                                        ptr, NATIVE_EVENTS);
+  note_buffer(&next, buffer);
+  svm_note_use(&next, ptr);
+  return command_end(&next, error, blocking_write, event);
+}
+
+cl_int clEnqueueCopyBufferRect(cl_command_queue command_queue, cl_mem src_buffer, cl_mem dst_buffer,
+                               const size_t *src_origin, const size_t *dst_origin, const size_t *region,
+                               size_t src_row_pitch, size_t src_slice_pitch, size_t dst_row_pitch,
+                               size_t dst_slice_pitch, WAITS_AND_EVENT) {
+  BEGIN(clEnqueueCopyBufferRect);
+  rectangle from = {src_origin, src_row_pitch, src_slice_pitch}, to = {dst_origin, dst_row_pitch, dst_slice_pitch};
+  /* Within one buffer, the standard wants the same pitches at both ends. */
+  if (!is_valid(&from, region) || !is_valid(&to, region) ||
+      (src_buffer == dst_buffer && (from.row != to.row || from.slice != to.slice)))
+    return command_end(&next, CL_INVALID_VALUE, CL_FALSE, NULL);
+  error = real.clEnqueueCopyBufferRect(next.native, native_buffer(src_buffer), native_buffer(dst_buffer), src_origin,
+                                       dst_origin, region, src_row_pitch, src_slice_pitch, dst_row_pitch,
+                                       dst_slice_pitch, NATIVE_EVENTS);
+  note_buffer(&next, src_buffer);
+  note_buffer(&next, dst_buffer);
+  return command_end(&next, error, CL_FALSE, event);
+}
+
 cl_int clEnqueueFillBuffer(cl_command_queue command_queue, cl_mem buffer, const void *pattern, size_t pattern_size,
                            size_t offset, size_t size, WAITS_AND_EVENT) {
   BEGIN(clEnqueueFillBuffer);

@@ -10,4 +10,5 @@ const version_traits version = {
     .host_memory_type = 0,
     .device_memory_type = 1,
     .managed_memory_type = 0,
+    .unified_memory_type = 3,
 };

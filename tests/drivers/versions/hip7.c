@@ -15,7 +15,11 @@ const version_traits version = {
     .events_read_their_stream = true,
     .keeps_registration_flags = true,
     .takes_one_schedule_only = true,
+    .has_wide_3d_copies = true,
+    .checks_pitches_first = true,
+    .orders_host_rows = true,
     .host_memory_type = 1,
     .device_memory_type = 2,
     .managed_memory_type = 3,
+    .unified_memory_type = 11,
 };

@@ -76,6 +76,17 @@ static void launch_on_host_memory(void) {
 
 static void overrun(void) { fill(queue, allocate(), 65); }
 
+static void *read_rows(size_t host_pitch) {
+  const size_t zero[3] = {0}, region[] = {2, 2, 1};
+  void *memory = allocate();
+  clEnqueueReadBufferRect(queue, buffer, CL_FALSE, zero, zero, region, 0, 0, host_pitch, 0, memory, 0, NULL, NULL);
+  return memory;
+}
+
+static void overrun_with_rows(void) { read_rows(63); }
+
+static void free_under_rows(void) { clSVMFree(context, read_rows(62)); }
+
 static void use_foreign_memory(void) {
   context = clCreateContext(NULL, 1, devices + 1, NULL, NULL, NULL);
   fill(queue, allocate(), 8);
@@ -104,6 +115,8 @@ static const struct {
     {free_under_launch, "clSVMFree: an unfinished command", NULL},
     {launch_on_host_memory, "is not in a live SVM allocation", "STANDIN_OPENCL_COARSE"},
     {overrun, "clEnqueueSVMMemFill: 65 bytes", NULL},
+    {overrun_with_rows, "clEnqueueReadBufferRect: 65 bytes", NULL},
+    {free_under_rows, "clSVMFree: an unfinished command", NULL},
     {use_foreign_memory, "is SVM of another context", NULL},
     {leak_event, "clReleaseContext: the context still has 1 live event", NULL},
     {leak_memory, "clReleaseContext: the context still has 1 live SVM allocation", NULL},
