@@ -89,14 +89,16 @@ static inline int vendor_handled(int code) { return code; }
 
 /* A program that has the context current pays one call. */
 static inline weir_status vendor_enter(vendor_context context, uint64_t *out_previous) {
-  CUcontext current = NULL;
+  CUcontext current;
   TRY(CALL(context_get, &current));
   *out_previous = current != context;
   return current == context ? WEIR_OK : CALL(context_push, context);
 }
 
 static inline void vendor_leave(vendor_context context, uint64_t previous) {
-  if (previous) (void)driver.context_pop(&context);
+  (void)context;
+  CUcontext popped;
+  if (previous) (void)driver.context_pop(&popped);
 }
 
 static inline weir_status vendor_copy(void *dst, const void *src, size_t size, vendor_stream stream) {

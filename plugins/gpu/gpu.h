@@ -36,13 +36,14 @@ typedef struct gpu_queue {
 static inline vendor_stream gpu_stream_of(const void *queue) { return ((const gpu_queue *)queue)->stream; }
 
 /* Returns `work`, evaluated with the device current. Nobody could act on a failure to restore the earlier one. */
-#define RETURN_ON_DEVICE(device, work)                      \
-  do {                                                      \
-    uint64_t previous_ = 0;                                 \
-    TRY(vendor_enter(gpu_of(device)->context, &previous_)); \
-    weir_status status_ = (work);                           \
-    vendor_leave(gpu_of(device)->context, previous_);       \
-    return status_;                                         \
+#define RETURN_ON_DEVICE(device, work)                 \
+  do {                                                 \
+    uint64_t previous_ = 0;                            \
+    vendor_context context_ = gpu_of(device)->context; \
+    TRY(vendor_enter(context_, &previous_));           \
+    weir_status status_ = (work);                      \
+    vendor_leave(context_, previous_);                 \
+    return status_;                                    \
   } while (0)
 
 /* The same for a release, which is tried even if the device cannot be made current. */

@@ -4,7 +4,11 @@
 
 #define EACH_VENDOR_CALL(X) VENDOR_CALLS(X) VENDOR_RENAMED_CALLS(X) VENDOR_OPTIONAL_CALLS(X)
 
-extern struct driver { EACH_VENDOR_CALL(DRIVER_POINTER) } driver;
+/* Declared hidden, so that a call need not load the table's address first. */
+struct driver {
+  EACH_VENDOR_CALL(DRIVER_POINTER)
+};
+extern __attribute__((visibility("hidden"))) struct driver driver;
 
 EACH_VENDOR_CALL(DRIVER_NAME)
 
