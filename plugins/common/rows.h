@@ -26,6 +26,7 @@ static inline bool rows_have_whole_slices(const weir_plugin_rows *rows) {
 /* Where a byte lies that would be at `at` if the rows were packed. */
 static inline size_t rows_offset(weir_extent extent, weir_pitch pitch, size_t at) {
   size_t row = at / extent.width;
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no dimension is 0
   return at % extent.width + row % extent.rows * pitch.row + row / extent.rows * pitch.slice;
 }
 
@@ -50,17 +51,18 @@ __attribute__((always_inline)) static inline void rows_copy_of_width(char *dst, 
 
 /* A call of memcpy costs more than a narrow row does, so the usual narrow widths each have a loop with no call. */
 static inline void rows_copy_on_host(char *dst, const char *src, const weir_plugin_rows *rows) {
-#define WIDTH(bytes)                            \
-  case bytes:                                   \
-    rows_copy_of_width(dst, src, *rows, bytes); \
-    break;
+  /* clang-format off */
   switch (rows->extent.width) {
-    /* clang-format off */
-    WIDTH(1) WIDTH(2) WIDTH(4) WIDTH(8) WIDTH(16) WIDTH(32) WIDTH(64)
-        /* clang-format on */
-        default : rows_copy_of_width(dst, src, *rows, rows->extent.width);
+    case 1: rows_copy_of_width(dst, src, *rows, 1); break;
+    case 2: rows_copy_of_width(dst, src, *rows, 2); break;
+    case 4: rows_copy_of_width(dst, src, *rows, 4); break;
+    case 8: rows_copy_of_width(dst, src, *rows, 8); break;
+    case 16: rows_copy_of_width(dst, src, *rows, 16); break;
+    case 32: rows_copy_of_width(dst, src, *rows, 32); break;
+    case 64: rows_copy_of_width(dst, src, *rows, 64); break;
+    default: rows_copy_of_width(dst, src, *rows, rows->extent.width);
   }
-#undef WIDTH
+  /* clang-format on */
 }
 
 #endif
