@@ -4,10 +4,14 @@
 
 #include <weir/weir.h>
 
+/* A strided copy takes this many rows, with gaps as wide as they are, and packs them. */
+enum { ROW_COUNT = 20000, WIDEST_ROW = 1024, ROWS_BYTES = 2 * ROW_COUNT * WIDEST_ROW };
+
 typedef struct direct_setup {
   void *queues[2];
-  void *dst, *src;   /* addresses */
-  const char *image; /* of the module, with a NUL after it */
+  void *dst, *src;           /* addresses */
+  void *rows_dst, *rows_src; /* the same, of ROWS_BYTES each */
+  const char *image;         /* of the module, with a NUL after it */
 } direct_setup;
 
 extern const char direct_backend[];
@@ -17,6 +21,7 @@ void direct_open(const direct_setup *setup);
 
 /* On the first queue. The hop makes the second wait for it. */
 void direct_copy(size_t size);
+void direct_copy_rows(size_t width);
 void direct_launch(void);
 void direct_hop(void);
 

@@ -24,6 +24,17 @@ void direct_open(const direct_setup *setup) {
 
 void direct_copy(size_t size) { require_success(vendor_copy(given.dst, given.src, size, given.queues[0]), "copy"); }
 
+void direct_copy_rows(size_t width) {
+  vendor_ends ends = {.dst = given.rows_dst,
+                      .src = given.rows_src,
+                      .dst_memory = WEIR_MEMORY_DEVICE,
+                      .src_memory = WEIR_MEMORY_DEVICE,
+                      .stream = given.queues[0]};
+  require_success(vendor_copy_rows(&ends, (weir_extent){width, ROW_COUNT, 1}, (weir_pitch){width, ROW_COUNT},
+                                   (weir_pitch){2 * width, ROW_COUNT}),
+                  "copy_rows");
+}
+
 void direct_launch(void) { DIRECT(launch, nothing, 1, 1, 1, 1, 1, 1, 0, given.queues[0], NULL, NULL); }
 
 void direct_hop(void) {

@@ -7,6 +7,7 @@ const char direct_backend[] = "opencl";
 static const size_t one[3] = {1, 1, 1};
 static direct_setup given;
 static cl_kernel nothing, churn;
+static cl_mem rows[2]; /* its own, since the rectangular copy takes no addresses */
 static void (*called)(void);
 
 void direct_open(const direct_setup *setup) {
@@ -21,10 +22,20 @@ void direct_open(const direct_setup *setup) {
   DIRECT(set_argument, nothing, 0, 1, NULL);
   require_success(CREATE(churn, kernel_create, program, "churn_weir_"), "kernel_create");
   DIRECT(set_argument, churn, 2, 1, NULL);
+  for (int i = 0; i < 2; i++) {
+    require_success(CREATE(rows[i], buffer_create, context, CL_MEM_READ_WRITE, ROWS_BYTES, NULL), "buffer_create");
+    DIRECT(buffer_fill, given.queues[0], rows[i], "\1", 1, 0, ROWS_BYTES, 0, NULL, NULL);
+  }
 }
 
 void direct_copy(size_t size) {
   DIRECT(svm_copy, given.queues[0], CL_FALSE, given.dst, given.src, size, 0, NULL, NULL);
+}
+
+void direct_copy_rows(size_t width) {
+  static const size_t origin[3] = {0};
+  DIRECT(rect_copy, given.queues[0], rows[0], rows[1], origin, origin, (size_t[]){width, ROW_COUNT, 1}, 2 * width, 0,
+         width, 0, 0, NULL, NULL);
 }
 
 void direct_launch(void) { DIRECT(launch, given.queues[0], nothing, 3, NULL, one, one, 0, NULL, NULL); }

@@ -1,6 +1,6 @@
 /* A CUDA driver whose calls only count themselves, so that what is left to time is Weir. WEIR_CUDA_DRIVER loads it.
  * It has one device, whose memory is only addresses. Its work takes no time, except that the kernel `churn` keeps the
- * device busy by the clock, a nanosecond for each round. Its syncs spin, as NVIDIA's do. */
+ * device busy by the clock, a nanosecond for each round, one kernel after another. Its syncs spin, as NVIDIA's do. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -77,8 +77,18 @@ static int64_t now_ns(void) {
   return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static CUresult readiness(void) {
+static void keep_busy(uint32_t ns) {
+  int64_t now = now_ns();
   int64_t until = busy_until;
+  while (!atomic_compare_exchange_weak(&busy_until, &until, (until > now ? until : now) + ns)) continue;
+}
+
+/* An event holds the end of the work that was queued when it was recorded. */
+struct CUevent_st {
+  _Atomic int64_t end;
+};
+
+static CUresult readiness(int64_t until) {
   if (!until) return CUDA_SUCCESS;
   if (now_ns() < until) return CUDA_ERROR_NOT_READY;
   atomic_compare_exchange_strong(&busy_until, &until, 0);
@@ -153,22 +163,25 @@ CALL(cuPointerGetAttribute, (void *out, CUpointer_attribute attribute, CUdevicep
 
 CALL(cuMemcpyAsync, (CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream))
 CALL(cuMemcpyPeerAsync, (CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t size, CUstream stream))
+CALL(cuMemcpy3DAsync, (const CUDA_MEMCPY3D *copy, CUstream stream))
 CALL(cuMemsetD8Async, (CUdeviceptr dst, unsigned char value, size_t count, CUstream stream))
 CALL(cuMemsetD16Async, (CUdeviceptr dst, unsigned short value, size_t count, CUstream stream))
 CALL(cuMemsetD32Async, (CUdeviceptr dst, unsigned value, size_t count, CUstream stream))
 
 CALL(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), *out = (CUstream)reserve(0))
 CALL(cuStreamDestroy, (CUstream stream))
-CALL(cuStreamQuery, (CUstream stream), return readiness())
-CALL(cuStreamSynchronize, (CUstream stream), while (readiness()) continue)
+CALL(cuStreamQuery, (CUstream stream), return readiness(busy_until))
+CALL(cuStreamSynchronize, (CUstream stream), while (readiness(busy_until)) continue)
 CALL(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))
 CALL(cuStreamGetCtx, (CUstream stream, CUcontext *out), *out = THE_CONTEXT)
 
-CALL(cuEventCreate, (CUevent *out, unsigned flags), *out = (CUevent)reserve(0))
-CALL(cuEventDestroy, (CUevent event))
-CALL(cuEventRecord, (CUevent event, CUstream stream))
-CALL(cuEventQuery, (CUevent event), return readiness())
-CALL(cuEventSynchronize, (CUevent event), while (readiness()) continue)
+CALL(cuEventCreate, (CUevent *out, unsigned flags),
+     *out = calloc(1, sizeof **out); if (!*out) return CUDA_ERROR_OUT_OF_MEMORY)
+CALL(cuEventDestroy, (CUevent event), free(event))
+CALL(cuEventRecord, (CUevent event, CUstream stream),
+     atomic_store_explicit(&event->end, busy_until, memory_order_relaxed))
+CALL(cuEventQuery, (CUevent event), return readiness(event->end))
+CALL(cuEventSynchronize, (CUevent event), while (readiness(event->end)) continue)
 CALL(cuEventElapsedTime, (float *out, CUevent start, CUevent end), *out = 0)
 
 CALL(cuModuleLoadDataEx, (CUmodule *out, const void *image, unsigned count, CUjit_option *options, void **values),
@@ -180,7 +193,7 @@ CALL(cuFuncGetAttribute, (int *out, CUfunction_attribute attribute, CUfunction f
 CALL(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value))
 CALL(cuLaunchKernel, (CUfunction function, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
                       unsigned size_y, unsigned size_z, unsigned shared, CUstream stream, void **args, void **extra),
-     if (function == CHURN) busy_until = now_ns() + *(uint32_t *)args[1])
+     if (function == CHURN) keep_busy(*(uint32_t *)args[1]))
 CALL(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *arg), return add_host_call(function, arg))
 #if CUDA_VERSION >= 12040
 CALL(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size),

@@ -9,15 +9,15 @@
 #include "common/driver.h"
 #include "weir/cli.h"
 
-enum { ROUNDS = 41, BATCH = 2000, COPY_BYTES = 64 };
+enum { ROUNDS = 41, BATCH = 2000, COPY_BYTES = 64, NARROW_ROW = 64 };
 
 void require_success(int code, const char *call) {
   if (code) exit(cli_error(EXIT_FAILED, "%s failed with %d: %s", call, code, weir_last_error()));
 }
 
 static weir_stream streams[2];
-static weir_buffer dst, src;
-static weir_kernel nothing;
+static weir_buffer dst, src, rows_dst, rows_src;
+static weir_kernel nothing, churn;
 static weir_event event;
 
 static void copy(bool direct) {
@@ -27,6 +27,18 @@ static void copy(bool direct) {
     OK(weir_copy(streams[0], dst, 0, src, 0, COPY_BYTES));
   }
 }
+
+static void copy_rows(bool direct, size_t width) {
+  if (direct) {
+    direct_copy_rows(width);
+  } else {
+    OK(weir_copy_strided(streams[0], rows_dst, 0, (weir_pitch){width, 0}, rows_src, 0, (weir_pitch){2 * width, 0},
+                         (weir_extent){width, ROW_COUNT, 1}));
+  }
+}
+
+static void copy_narrow_rows(bool direct) { copy_rows(direct, NARROW_ROW); }
+static void copy_wide_rows(bool direct) { copy_rows(direct, WIDEST_ROW); }
 
 static void launch(bool direct) {
   static const weir_grid one = {sizeof one, {1, 1, 1}, {1, 1, 1}, 0, 0};
@@ -76,7 +88,8 @@ double median(double *values, size_t count) {
   return values[count / 2];
 }
 
-static void measure(const char *name, void (*step)(bool direct), int calls, int count) {
+/* Nanoseconds for a step, without and with its flag. */
+static void time_both(void (*step)(bool flag), int count, double out_medians[2]) {
   double times[2][ROUNDS];
   for (int round = -2; round < ROUNDS; round++) {
     for (int turn = 0; turn < 2; turn++) {
@@ -84,9 +97,39 @@ static void measure(const char *name, void (*step)(bool direct), int calls, int 
       times[direct][round < 0 ? 0 : round] = time_batch(step, direct, count);
     }
   }
-  double weir = median(times[0], ROUNDS);
-  double direct = median(times[1], ROUNDS);
+  for (int i = 0; i < 2; i++) out_medians[i] = median(times[i], ROUNDS);
+}
+
+static void measure(const char *name, void (*step)(bool direct), int calls, int count) {
+  double medians[2];
+  time_both(step, count, medians);
+  double weir = medians[0];
+  double direct = medians[1];
   printf("%-20s %10.1f %10.1f %14.1f %7.2f\n", name, weir, direct, (weir - direct) / calls, weir / direct);
+}
+
+static uint32_t churn_rounds;
+
+/* As a training loop does that hands each kernel a fresh scalar. Both sides go through Weir. */
+static void upload_and_churn(bool plain) {
+  static const uint32_t scalar = 1;
+  weir_grid one = weir_grid_1d(1, 1);
+  if (!plain) OK(weir_upload(streams[0], dst, 0, &scalar, sizeof scalar));
+  OK(weir_launch(streams[0], churn, &one,
+                 (weir_arg[]){weir_arg_buffer(dst, WEIR_WRITE), weir_arg_value(&churn_rounds, sizeof churn_rounds)},
+                 2));
+}
+
+static void measure_uploads(double rounds_per_microsecond) {
+  static const int lengths[] = {0, 20, 200};
+  printf("\n%-20s %7s %10s %10s %10s\n", "us", "kernel", "with", "without", "added");
+  for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+    double medians[2];
+    churn_rounds = (uint32_t)(rounds_per_microsecond * lengths[i]);
+    time_both(upload_and_churn, lengths[i] < 100 ? 200 : 50, medians);
+    printf("%-20s %7d %10.2f %10.2f %10.2f\n", "upload of 4 bytes", lengths[i], medians[0] / 1e3, medians[1] / 1e3,
+           (medians[0] - medians[1]) / 1e3);
+  }
 }
 
 /* The direct side opens the driver with the plugins' own code, which needs these two services. */
@@ -124,6 +167,8 @@ static void open_direct(weir_device device, const char *path) {
   }
   OK(weir_buffer_address(dst, &setup.dst));
   OK(weir_buffer_address(src, &setup.src));
+  OK(weir_buffer_address(rows_dst, &setup.rows_dst));
+  OK(weir_buffer_address(rows_src, &setup.rows_src));
   OK(weir_device_push(device));
   direct_open(&setup);
   free(image);
@@ -134,7 +179,6 @@ int main(int argc, char **argv) {
   weir_device device;
   weir_device_info info = {.size = sizeof info};
   weir_module module;
-  weir_kernel churn;
   (void)setvbuf(stdout, NULL, _IOLBF, 0);
   (void)snprintf(text, sizeof text, "%s:%s", direct_backend, argc > 1 ? argv[1] : "0");
   OK(weir_device_select(text, &device));
@@ -148,6 +192,12 @@ int main(int argc, char **argv) {
   OK(weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, COPY_BYTES, &dst));
   OK(weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, COPY_BYTES, &src));
   for (int i = 0; i < 2; i++) OK(weir_stream_create(device, NULL, &streams[i]));
+  for (int i = 0; i < 2; i++) {
+    weir_buffer *rows = i ? &rows_src : &rows_dst;
+    OK(weir_buffer_alloc(device, WEIR_MEMORY_DEVICE, ROWS_BYTES, rows));
+    OK(weir_fill(streams[0], *rows, 0, ROWS_BYTES, "\1", 1));
+  }
+  sync_stream(false, 0);
   open_direct(device, cli_installed_path(text));
 
   printf("%-20s %10s %10s %14s %7s\n", "ns", "Weir", "direct", "more per call", "ratio");
@@ -155,6 +205,8 @@ int main(int argc, char **argv) {
   measure("launch", launch, 1, BATCH);
   measure("copy, record, wait", copy_record_wait, 3, BATCH);
   measure("copy, sync", copy_sync, 2, BATCH / 10);
-  measure_waits(streams[0], churn, dst);
+  measure("20000 rows of 64", copy_narrow_rows, 1, 20);
+  measure("20000 rows of 1024", copy_wide_rows, 1, 4);
+  measure_uploads(measure_waits(streams[0], churn, dst));
   return cli_finish(EXIT_OK);
 }

@@ -11,7 +11,8 @@
 /* Sorts the values. */
 double median(double *values, size_t count);
 
-/* Prints how late each kind of wait ends after the kernel `churn` on `buffer`, which is the direct side's `dst`. */
-void measure_waits(weir_stream on, weir_kernel kernel, weir_buffer buffer);
+/* Prints how late each kind of wait ends after the kernel `churn` on `buffer`, which is the direct side's `dst`.
+ * Returns how many of the kernel's rounds take a microsecond. */
+double measure_waits(weir_stream on, weir_kernel kernel, weir_buffer buffer);
 
 #endif

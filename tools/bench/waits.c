@@ -107,7 +107,7 @@ static void measure(wait_kind kind, int length, uint32_t rounds, int pairs) {
          median(times[1], pairs), median(later, pairs), cpu[0] / wall[0], cpu[1] / wall[1]);
 }
 
-void measure_waits(weir_stream on, weir_kernel kernel, weir_buffer buffer) {
+double measure_waits(weir_stream on, weir_kernel kernel, weir_buffer buffer) {
   static const int lengths[] = {20, 200, 10000};
   stream = on;
   churn = kernel;
@@ -121,4 +121,5 @@ void measure_waits(weir_stream on, weir_kernel kernel, weir_buffer buffer) {
       measure(kind, lengths[i], (uint32_t)(rate * lengths[i]), lengths[i] < 1000 ? MOST_PAIRS : 51);
     }
   }
+  return rate;
 }

@@ -27,6 +27,10 @@ __attribute__((noreturn)) void check_failed(const char *file, int line, const ch
 
 static inline bool workload_is(const char *name) { return !strcmp(workload, name); }
 
+/* The strided workloads pack this many rows, which have gaps as wide as they are. The width is 0 for any other. */
+enum { ROW_COUNT = 20000 };
+static inline size_t row_width(void) { return workload_is("rows64") ? 64 : workload_is("rows1k") ? 1024 : 0; }
+
 /* `run(n)` returns ns for each unit of work. One warm-up of size `warm`, unless that is 0, then repeats of size `n`.
  * Returns true, so that a function that chooses a workload can return it. */
 bool measure(double (*run)(int), int warm, int n);

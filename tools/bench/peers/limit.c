@@ -180,7 +180,17 @@ static double split(int n) {
   return t / n;
 }
 
+static void pack_rows(char *dst, const char *src, size_t width) {
+  for (size_t row = 0; row < ROW_COUNT; row++) memcpy(dst + row * width, src + 2 * row * width, width);
+}
+LOOP(rows, pack_rows(payload.arg, payload.src, payload.size))
+
 static bool run_bulk_workload(void) {
+  size_t width = row_width();
+  if (width) {
+    payload = (struct op){NULL, touched(ROW_COUNT * width), touched(2 * width * ROW_COUNT), width};
+    return measure_as("limit-call", rows, 2, 10);
+  }
   if (!workload_is("bigcopy") && !workload_is("bigfill")) return false;
   payload = (struct op){NULL, touched(BIG), workload_is("bigcopy") ? touched(BIG) : NULL, BIG};
   measure_as("limit-call", payload.src ? copy : fill, 1, 1);

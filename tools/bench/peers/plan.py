@@ -40,6 +40,7 @@ CONTENDERS = [
 PEERS = ("threadq", "tbb", "openmp", "pocl", "starpu")
 
 LAYERS = ("matmul", "softmax", "layernorm", "gelu", "matvec")
+ROWS = ("rows64", "rows1k")
 DRIVERS = ("pocl7", "intel")
 
 
@@ -82,6 +83,7 @@ TARGETS = [
     Target("pinned", "level or better", 1, ("threadq",)),
     Target("cold", "", None, PEERS),
     *(Target(name, "level (within 5%)", 1.05, ("limit",)) for name in ("bigcopy", "bigfill")),
+    *(Target(name, "within 10%", 1.1, ("limit",)) for name in ROWS),
     Target("saxpy", "within 10%", 1.1, ("openmp",)),
     Target("saxpy", "ahead", 1, ("pocl",)),
     Target("compute", "within 10%", 1.1, ("openmp",)),
@@ -123,6 +125,6 @@ def families_for(workload: str) -> set[str]:
     if workload in ("bigcopy", "bigfill", "idle"):
         return {"weir", "limit", *PEERS}
     rivals = {rival for target in TARGETS if target.workload == workload for rival in target.rivals}
-    if workload in LAYERS:
+    if workload in (*LAYERS, *ROWS):
         return {"weir", *rivals}
     return {"weir", "limit", *PEERS} if rivals else {"weir"}

@@ -10,6 +10,8 @@ Samples = dict[str, dict[str, list[float]]]
 
 NULL_DRIVER_MOST_NS = 15
 POCL_MOST_RATIO = 1.05
+ROWS_MOST_RATIO = 1.1
+UPLOAD_MOST_US = 2
 SYNC_MOST_LATE_US = 5
 SYNC_MOST_LATE_PART = 0.01
 
@@ -90,17 +92,30 @@ def waits(output: str) -> str:
     return table(header, rows)
 
 
+def uploads(backend: str, output: str) -> str:
+    """`output` is a heading, and for each length of kernel a name and four numbers."""
+    rows = []
+    for line in output.splitlines()[1:]:
+        fields = line.rsplit(maxsplit=4)
+        goal = [f"at most {UPLOAD_MOST_US} µs", verdict(float(fields[-1]), UPLOAD_MOST_US)]
+        rows.append([*fields, *(goal if backend == "cuda" else ["", ""])])
+    return table(["Before each kernel", "Kernel, µs", "With, µs", "Without, µs", "Added, µs", "Target", "Result"], rows)
+
+
 def overhead(backend: str, output: str) -> str:
-    """`output` is weir-overhead's: the device, a heading, each operation with four numbers, and then the waits."""
-    calls, wait_lines = output.split("\n\n")
+    """`output` is weir-overhead's: the device, a heading, each operation with four numbers, the waits, the uploads."""
+    calls, wait_lines, upload_lines = output.split("\n\n")
     device, _, *lines = calls.splitlines()
     rows = []
     for line in lines:
         name, weir, direct, more, ratio = line.rsplit(maxsplit=4)
-        if backend == "cuda":
+        if "rows" in name:
+            # The null driver moves nothing, so a ratio to it says nothing.
+            goal = ["", ""] if backend == "cuda" else ["within 10%", verdict(float(ratio), ROWS_MOST_RATIO)]
+        elif backend == "cuda":
             goal = [f"at most {NULL_DRIVER_MOST_NS} ns more", verdict(float(more), NULL_DRIVER_MOST_NS)]
         else:
             goal = ["within 5%", verdict(float(weir) / float(direct), POCL_MOST_RATIO)]
         rows.append([name, weir, direct, more, ratio, *goal])
     header = ["Operation", "Weir, ns", "Direct, ns", "More a call, ns", "Ratio", "Target", "Result"]
-    return f"On {device}:\n\n{table(header, rows)}\n{waits(wait_lines)}"
+    return f"On {device}:\n\n{table(header, rows)}\n{waits(wait_lines)}\n{uploads(backend, upload_lines)}"

@@ -46,7 +46,7 @@ BENCH_BUILT := weir steady limit threadq $(filter-out $(BENCH_NATIVE),$(BENCH_FO
 $(addprefix $(BENCH)/,weir steady limit threadq pocl starpu openmp driver_calls instructions): $(BENCH)/%: $(call peer_objects,% harness)
 	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) $(BENCH_LIBS) -lm
 
-$(BENCH)/weir: $(call peer_objects,weir_kernels weir_layers weir_runtime weir_scaling kernel_workloads layer_workloads) \
+$(BENCH)/weir: $(call peer_objects,weir_kernels weir_layers weir_rows weir_runtime weir_scaling kernel_workloads layer_workloads) \
   | $(BENCH)/kernels.so $(BENCH)/layers.so
 $(BENCH)/pocl: $(call peer_objects,pocl_kernels kernel_workloads)
 $(BENCH)/openmp: $(call peer_objects,openmp_kernels openmp_layers kernel_workloads layer_workloads)

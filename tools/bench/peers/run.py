@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import report
-from plan import CONTENDERS, COUNTS, DRIVERS, LAYERS, NATIVE, TARGETS, WORKLOADS, Contender, families_for, family
+from plan import CONTENDERS, COUNTS, DRIVERS, LAYERS, NATIVE, ROWS, TARGETS, WORKLOADS, Contender, families_for, family
 
 DEFAULT_ROUNDS = 9
 BUDGET_S = 210  # for the rounds, unless their number is given
@@ -141,6 +141,7 @@ def smoke(bench: Bench, contenders: list[Contender], built: set[str]) -> None:
             print(bench.run("check", contender), end="")
     entries = [(workload, CONTENDERS[0]) for workload in ("compute", "launch", "startup", "mallocs")]
     entries += [(work, who) for work in LAYERS for who in contenders if who.name in ("weir", "openmp", "openmp-fast")]
+    entries += [(work, who) for work in ROWS for who in contenders if who.name in ("weir", "limit")]
     bench.failed += [f"{who.name} {work}: no figure" for work, who in entries if not bench.run(work, who)]
     if "cuda" in built:
         bench.print_native("cuda")

@@ -85,6 +85,8 @@ int main(int argc, char **argv) {
   harness_start(argc, argv, "weir");
   if (workload_is("startup")) return startup(), 0;
   OK(weir_device_select(getenv("WEIR_DEVICE") ? NULL : "cpu", &device));
-  if (run_kernel_workload() || run_layer_workload() || run_runtime_workload() || run_scaling_workload()) return 0;
+  if (run_kernel_workload() || run_layer_workload() || run_rows_workload() || run_runtime_workload() ||
+      run_scaling_workload())
+    return 0;
   return run_stream_workload();
 }

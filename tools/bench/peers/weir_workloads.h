@@ -22,6 +22,7 @@ static inline weir_stream new_stream(void) {
 weir_module load_module(const char *name);
 
 /* Each returns false if the workload is not one of its own. */
+bool run_rows_workload(void);
 bool run_runtime_workload(void);
 bool run_scaling_workload(void);
 
