@@ -15,7 +15,7 @@
 
 static pthread_key_t watch_key;
 static atomic_bool has_key;
-static bool (*_Atomic work_is_idle)(uint64_t *out_stamp);
+static bool (*_Atomic work_is_idle)(uint64_t *out_serial);
 
 static struct keeper {
   pthread_mutex_t mutex;
@@ -106,7 +106,7 @@ __attribute__((destructor(101))) static void watch_no_more(void) {
   if (atomic_exchange(&has_key, false)) pthread_key_delete(watch_key);
 }
 
-void keeper_ask(bool (*is_idle)(uint64_t *out_stamp)) { atomic_store(&work_is_idle, is_idle); }
+void keeper_ask(bool (*is_idle)(uint64_t *out_serial)) { atomic_store(&work_is_idle, is_idle); }
 
 void keeper_stop_if_alone(void) {
   pthread_mutex_lock(&keeper.mutex);

@@ -12,7 +12,7 @@
 void keeper_watch_caller(void);
 
 /* `is_idle` says whether all work is done, and gives a number that changes whenever new work comes. */
-void keeper_ask(bool (*is_idle)(uint64_t *out_stamp));
+void keeper_ask(bool (*is_idle)(uint64_t *out_serial));
 
 /* Called after a thread was joined. Joins the keeper if it is the last. */
 void keeper_stop_if_alone(void);

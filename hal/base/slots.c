@@ -79,7 +79,7 @@ static bool is_full(const slot_table *table) {
   return in_use >= table->limit;
 }
 
-static slot_cache *claim_cache(slot_table *table) {
+static slot_cache *adopt_cache(slot_table *table) {
   uintptr_t self = (uintptr_t)pthread_self();
   slot_cache *cache = slot_cache_place(table, self);
   if (!load_relaxed(&cache->owner)) store_relaxed(&cache->owner, self);
@@ -106,7 +106,7 @@ weir_status slot_take_from_table(slot_table *table, slot **out_slot) {
     status = grow(table, out_slot);
   }
   table->taken += status == WEIR_OK;
-  slot_cache *cache = claim_cache(table);
+  slot_cache *cache = adopt_cache(table);
   for (int moved = 0; cache && moved < BATCH && table->first_free; moved++, table->taken++)
     slot_cache_push(cache, pop_free(table));
   unlock_table(table);
@@ -115,7 +115,7 @@ weir_status slot_take_from_table(slot_table *table, slot **out_slot) {
 
 void slot_give_back_to_table(slot_table *table, slot *taken) {
   lock_take(&table->lock);
-  slot_cache *cache = claim_cache(table);
+  slot_cache *cache = adopt_cache(table);
   for (slot *cached = NULL; cache && load_relaxed(&cache->count) > BATCH && (cached = slot_cache_pop(table, cache));
        table->taken--)
     push_free(table, cached);

@@ -65,7 +65,7 @@ static weir_status add(const char *path, const char *name, plugin_share share, e
   size_t path_size = strlen(path) + 1;
   backend *made = calloc(1, sizeof *made + path_size);
   if (!made) return error_no_memory("a backend");
-  gate_init(&made->gate, table, share.turn);
+  serialiser_init(&made->serialiser, table, share.turn);
   (void)snprintf(made->name, sizeof made->name, "%s", table->name);
   memcpy(made->path, path, path_size);
   made->library = share.library;
@@ -106,7 +106,7 @@ static weir_status load(const char *path, const char *name, weir_plugin *table, 
   pthread_mutex_unlock(&adding);
   TRY(status);
   backend *found = backend_of_library(share.library);
-  *table = found->gate.plugin;
+  *table = found->serialiser.plugin;
   TRY(check_declared_name(found->name, name));
   *out_backend = found;
   return WEIR_OK;
@@ -134,7 +134,7 @@ weir_status backend_count_devices(backend *self, uint32_t *out_count) {
   uint32_t count = 0;
   bool is_first = !atomic_fetch_add(&self->driver_starts, 1);
   error_forget(error_of_thread());
-  weir_status status = gate_device_count(&self->gate, &count);
+  weir_status status = serialiser_device_count(&self->serialiser, &count);
   if (status == WEIR_OK && count == 0) status = error_set(WEIR_UNAVAILABLE, "the driver found no device");
   if (status != WEIR_OK) {
     atomic_fetch_sub(&self->driver_starts, 1);
@@ -152,8 +152,8 @@ static void set_capability(weir_device_info *info, uint64_t capability, bool pre
   info->capabilities = present ? info->capabilities | capability : info->capabilities & ~capability;
 }
 
-weir_status backend_describe(backend *self, gate_device *device, weir_device_info *out_info) {
-  const weir_plugin *plugin = &self->gate.entries;
+weir_status backend_describe(backend *self, serialised_device *device, weir_device_info *out_info) {
+  const weir_plugin *plugin = &self->serialiser.entries;
   *out_info = (weir_device_info){.size = sizeof *out_info};
   TRY(life_check());
   weir_status status = UNCANCELLED(plugin->device_describe(&device->plugin, out_info));
@@ -178,8 +178,8 @@ weir_status backend_describe(backend *self, gate_device *device, weir_device_inf
 void backends_after_fork(void) {
   pthread_mutex_init(&adding, NULL);
   for (backend *each = backend_first(); each; each = each->next) {
-    each->lost_to_fork = load_relaxed(&each->driver_starts) && !(each->gate.plugin.flags & WEIR_PLUGIN_FORK_SAFE);
-    gate_after_fork(&each->gate);
+    each->lost_to_fork = load_relaxed(&each->driver_starts) && !(each->serialiser.plugin.flags & WEIR_PLUGIN_FORK_SAFE);
+    serialiser_after_fork(&each->serialiser);
     pthread_mutex_init(&each->devices_mutex, NULL);
     each->devices = (list){0};
   }

@@ -4,10 +4,10 @@
 
 #include "base/list.h"
 #include "loader/abi.h"
-#include "loader/gate.h"
+#include "loader/serialiser.h"
 
 typedef struct backend {
-  gate gate;
+  serialiser serialiser;
   char name[BACKEND_NAME_SIZE];
   void *library;
   struct backend *next;
@@ -40,7 +40,7 @@ weir_status backend_load(const char *path, const char *name, abi_version *out_ve
 /* Starts the driver. No device at all is UNAVAILABLE. */
 weir_status backend_count_devices(backend *self, uint32_t *out_count);
 
-weir_status backend_describe(backend *self, gate_device *device, weir_device_info *out_info);
+weir_status backend_describe(backend *self, serialised_device *device, weir_device_info *out_info);
 
 /* Gives the failure of a plugin's entry a message that names it. */
 weir_status backend_entry_failed(const char *entry, weir_status status);

@@ -147,7 +147,8 @@ weir_status catalog_load(const catalog_entry *entry, abi_version *out_version, b
   }
   backend *loaded = entry->given ? NULL : backend_named(entry->name);
   if (!loaded) return backend_load(entry->path, entry->given ? NULL : entry->name, out_version, out_backend);
-  if (out_version) *out_version = (abi_version){loaded->gate.plugin.abi_major, loaded->gate.plugin.abi_minor};
+  if (out_version)
+    *out_version = (abi_version){loaded->serialiser.plugin.abi_major, loaded->serialiser.plugin.abi_minor};
   *out_backend = loaded;
   return WEIR_OK;
 }

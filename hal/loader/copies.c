@@ -13,11 +13,11 @@ enum { MOST_PLUGINS = 1024 };
 /* What the copies have in common. They may be of different versions, so this layout never changes. */
 typedef struct common_ground {
   _Atomic uint32_t copies;
-  struct claim {
+  struct shared_plugin {
     _Atomic(void *) library;
     _Atomic uint32_t owner; /* the number of a copy, from 1 */
     pthread_mutex_t turn;
-  } claims[MOST_PLUGINS];
+  } shared_plugins[MOST_PLUGINS];
 } common_ground;
 
 typedef _Atomic(common_ground *) ground_pointer;
@@ -104,12 +104,12 @@ weir_status copies_share_plugin(const char *path, void *library, plugin_share *o
   common_ground *ground = atomic_load(&copies_ground);
   if (!own_number) return error_no_memory("the list of plugins");
   for (size_t i = 0; i < MOST_PLUGINS; i++) {
-    struct claim *claim = &ground->claims[i];
-    void *claimed = NULL;
+    struct shared_plugin *shared_plugin = &ground->shared_plugins[i];
+    void *found = NULL;
     uint32_t owner = 0;
-    if (!atomic_compare_exchange_strong(&claim->library, &claimed, library) && claimed != library) continue;
-    bool is_first = atomic_compare_exchange_strong(&claim->owner, &owner, own_number) || owner == own_number;
-    *out_share = (plugin_share){library, is_first, &claim->turn};
+    if (!atomic_compare_exchange_strong(&shared_plugin->library, &found, library) && found != library) continue;
+    bool is_first = atomic_compare_exchange_strong(&shared_plugin->owner, &owner, own_number) || owner == own_number;
+    *out_share = (plugin_share){library, is_first, &shared_plugin->turn};
     return is_first ? WEIR_OK : own_instance(path, &own_instances[i], &out_share->library);
   }
   return error_set(WEIR_LIMIT_EXCEEDED, "the process has loaded %d plugins already", MOST_PLUGINS);

@@ -18,7 +18,7 @@ static uint32_t visit_devices_of(backend *loaded, uint32_t count, visitor visit,
   uint32_t described = 0;
   for (uint32_t index = 0; index < count; index++) {
     weir_device_info info;
-    gate_device device = gate_device_at(&loaded->gate, index);
+    serialised_device device = serialised_device_at(&loaded->serialiser, index);
     weir_status status = backend_describe(loaded, &device, &info);
     if (status == WEIR_OK) {
       described++;

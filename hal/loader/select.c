@@ -86,7 +86,7 @@ static weir_status add_backend(candidates *found, const catalog_entry *entry, at
   TRY(backend_count_devices(owner, &count));
   for (uint32_t index = 0; index < count; index++) {
     weir_device_info info;
-    gate_device device = gate_device_at(&owner->gate, index);
+    serialised_device device = serialised_device_at(&owner->serialiser, index);
     if (backend_describe(owner, &device, &info) == WEIR_OK) {
       TRY(add_candidate(found, owner, index, info.kind));
     } else if (notes) {

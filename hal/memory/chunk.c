@@ -14,81 +14,81 @@ void chunk_delete(heap *owner, chunk *self) {
   owner->spare_chunks = self;
 }
 
-static void claim_extend(claim *self, uint64_t count, doubts at_use) {
-  self->doubts.program = MAX(self->doubts.program, at_use.program);
-  self->doubts.communication = MAX(self->doubts.communication, at_use.communication);
+static void pending_use_extend(pending_use *self, uint64_t count, dependencies at_use) {
+  self->dependencies.host = MAX(self->dependencies.host, at_use.host);
+  self->dependencies.communication = MAX(self->dependencies.communication, at_use.communication);
   if (count <= self->by_count.start) return;
-  tree_remove(&self->arena->claims, &self->by_count);
+  tree_remove(&self->arena->pending_uses, &self->by_count);
   self->by_count.start = count;
-  tree_insert(&self->arena->claims, &self->by_count);
+  tree_insert(&self->arena->pending_uses, &self->by_count);
 }
 
-static claim *claim_of(const arena *by, const chunk *on) {
-  claim *found = on->claims;
+static pending_use *pending_use_of(const arena *by, const chunk *on) {
+  pending_use *found = on->pending_uses;
   while (found && found->arena != by) found = found->next;
   return found;
 }
 
-bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use) {
+bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use) {
   heap *owner = by->heap;
-  claim *made = claim_of(by, on);
+  pending_use *made = pending_use_of(by, on);
   by->newest = MAX(by->newest, count);
   if (made) {
-    claim_extend(made, count, at_use);
-    made->serial = owner->claims_made++;
+    pending_use_extend(made, count, at_use);
+    made->serial = owner->pending_uses_made++;
     return true;
   }
-  made = owner->spare_claims ? owner->spare_claims : malloc(sizeof *made);
+  made = owner->spare_pending_uses ? owner->spare_pending_uses : malloc(sizeof *made);
   if (!made) return false;
-  if (made == owner->spare_claims) owner->spare_claims = made->next;
+  if (made == owner->spare_pending_uses) owner->spare_pending_uses = made->next;
   /* Field by field, since gcc clears the whole with a slow string instruction. */
   made->by_count.start = made->by_count.end = count;
-  made->doubts = at_use;
-  made->serial = owner->claims_made++;
+  made->dependencies = at_use;
+  made->serial = owner->pending_uses_made++;
   made->arena = by;
   made->chunk = on;
-  made->next = on->claims;
-  on->claims = made;
-  if (!by->claims.root) {
+  made->next = on->pending_uses;
+  on->pending_uses = made;
+  if (!by->pending_uses.root) {
     list_append(&owner->arenas, &by->link);
     owner->arena_count++;
   }
-  tree_insert(&by->claims, &made->by_count);
+  tree_insert(&by->pending_uses, &made->by_count);
   return true;
 }
 
-void claim_drop(claim *self) {
+void pending_use_drop(pending_use *self) {
   heap *owner = self->arena->heap;
-  claim **at = &self->chunk->claims;
+  pending_use **at = &self->chunk->pending_uses;
   while (*at != self) at = &(*at)->next;
   *at = self->next;
-  tree_remove(&self->arena->claims, &self->by_count);
-  if (!self->arena->claims.root) {
+  tree_remove(&self->arena->pending_uses, &self->by_count);
+  if (!self->arena->pending_uses.root) {
     list_remove(&owner->arenas, &self->arena->link);
     owner->arena_count--;
   }
-  self->next = owner->spare_claims;
-  owner->spare_claims = self;
+  self->next = owner->spare_pending_uses;
+  owner->spare_pending_uses = self;
 }
 
-/* NULL for a chunk with several claims, which no stream can have without waiting. */
+/* NULL for a chunk with several pending uses, which no stream can have without waiting. */
 static tree *home_of(heap *owner, const chunk *self) {
-  if (!self->claims) return &owner->free[self->segment->tier];
-  return self->claims->next ? NULL : &self->claims->arena->chunks[self->segment->tier];
+  if (!self->pending_uses) return &owner->free[self->segment->tier];
+  return self->pending_uses->next ? NULL : &self->pending_uses->arena->chunks[self->segment->tier];
 }
 
 static list *list_of(heap *owner, const chunk *self) {
-  return self->claims ? &owner->pending_chunks : self->before || self->after ? NULL : &owner->idle_chunks;
+  return self->pending_uses ? &owner->pending_chunks : self->before || self->after ? NULL : &owner->idle_chunks;
 }
 
 void chunk_unfile(heap *owner, chunk *self) {
-  owner->pending -= self->claims ? self->size : 0;
+  owner->pending -= self->pending_uses ? self->size : 0;
   if (home_of(owner, self)) tree_remove(home_of(owner, self), &self->by_fit);
   if (list_of(owner, self)) list_remove(list_of(owner, self), &self->link);
 }
 
 static void file_alone(heap *owner, chunk *self) {
-  owner->pending += self->claims ? self->size : 0;
+  owner->pending += self->pending_uses ? self->size : 0;
   self->in_use = false;
   self->by_fit.start =
       owner->splits ? self->segment->number << 32 | (uint32_t)(self->offset / HEAP_ALIGNMENT) : self->size;
@@ -98,17 +98,17 @@ static void file_alone(heap *owner, chunk *self) {
 }
 
 void chunk_absorb(heap *owner, chunk *self, chunk *next) {
-  for (claim *moved = NULL; (moved = next->claims);) {
-    claim *same = claim_of(moved->arena, self);
+  for (pending_use *moved = NULL; (moved = next->pending_uses);) {
+    pending_use *same = pending_use_of(moved->arena, self);
     if (same) {
-      claim_extend(same, moved->by_count.start, moved->doubts);
+      pending_use_extend(same, moved->by_count.start, moved->dependencies);
       same->serial = MAX(same->serial, moved->serial);
-      claim_drop(moved);
+      pending_use_drop(moved);
     } else {
-      next->claims = moved->next;
+      next->pending_uses = moved->next;
       moved->chunk = self;
-      moved->next = self->claims;
-      self->claims = moved;
+      moved->next = self->pending_uses;
+      self->pending_uses = moved;
     }
   }
   self->size += next->size;
@@ -120,12 +120,13 @@ void chunk_absorb(heap *owner, chunk *self, chunk *next) {
 /* Memory that is about to be free must not be joined to memory that is behind a hold. */
 static bool may_join(const chunk *self, const chunk *neighbour) {
   if (!neighbour || neighbour->in_use) return false;
-  const claim *a = self->claims;
-  const claim *b = neighbour->claims;
+  const pending_use *a = self->pending_uses;
+  const pending_use *b = neighbour->pending_uses;
   if (!a || !b) return a == b;
   return !a->next && !b->next && a->arena == b->arena &&
-         ((a->doubts.program == b->doubts.program && a->doubts.communication == b->doubts.communication) ||
-          (claim_is_sure(a) && claim_is_sure(b)));
+         ((a->dependencies.host == b->dependencies.host &&
+           a->dependencies.communication == b->dependencies.communication) ||
+          (pending_use_is_sure(a) && pending_use_is_sure(b)));
 }
 
 void chunk_file(heap *owner, chunk *self) {
@@ -141,18 +142,18 @@ void chunk_file(heap *owner, chunk *self) {
   file_alone(owner, self);
 }
 
-static void drop_claims(chunk *self) {
-  while (self->claims) claim_drop(self->claims);
+static void drop_pending_uses(chunk *self) {
+  while (self->pending_uses) pending_use_drop(self->pending_uses);
 }
 
-static bool copy_claims(chunk *to, const chunk *from) {
-  for (const claim *each = from->claims; each; each = each->next) {
-    if (!claim_add(each->arena, to, each->by_count.start, each->doubts)) return false;
+static bool copy_pending_uses(chunk *to, const chunk *from) {
+  for (const pending_use *each = from->pending_uses; each; each = each->next) {
+    if (!pending_use_add(each->arena, to, each->by_count.start, each->dependencies)) return false;
   }
   return true;
 }
 
-chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims) {
+chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses) {
   chunk_unfile(owner, self);
   chunk *front = owner->splits && self->size > size ? chunk_new(owner) : NULL;
   if (front) {
@@ -161,10 +162,10 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims) {
     front->size = size;
     front->before = self->before;
     front->after = self;
-    front->claims = NULL;
+    front->pending_uses = NULL;
   }
-  if (front && keep_claims && !copy_claims(front, self)) {
-    drop_claims(front);
+  if (front && keep_pending_uses && !copy_pending_uses(front, self)) {
+    drop_pending_uses(front);
     chunk_delete(owner, front);
     front = NULL;
   }
@@ -176,7 +177,7 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims) {
     file_alone(owner, self);
   } else {
     front = self;
-    if (!keep_claims) drop_claims(front);
+    if (!keep_pending_uses) drop_pending_uses(front);
   }
   front->in_use = true;
   return front;

@@ -8,33 +8,33 @@
 chunk *chunk_new(heap *owner);
 void chunk_delete(heap *owner, chunk *self);
 
-/* A chunk that is not in use is filed by its claims, so it is unfiled before those change. Filing joins it to its
- * neighbours where their claims agree, after which it may be gone. */
+/* A chunk that is not in use is filed by its pending uses, so it is unfiled before those change. Filing joins it to its
+ * neighbours where their pending uses agree, after which it may be gone. */
 void chunk_file(heap *owner, chunk *self);
 void chunk_unfile(heap *owner, chunk *self);
 
 /* Takes the first `size` bytes of a filed chunk, or all of it if it cannot be cut. */
-chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_claims);
+chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses);
 
-/* Makes the unfiled chunk after `self` a part of it, with its claims. */
+/* Makes the unfiled chunk after `self` a part of it, with its pending uses. */
 void chunk_absorb(heap *owner, chunk *self, chunk *next);
 
 /* The chunk to take for `size` bytes: where chunks can be cut, the first in the oldest segment, and else the smallest.
  * Buffers that live long thus gather in a few segments. The best fit would put each in the tail of another. */
 HOT_INLINE tree_node *chunk_fit(const tree *filed, size_t size) { return tree_first_reaching(filed, size); }
 
-bool claim_add(arena *by, chunk *on, uint64_t count, doubts at_use);
-void claim_drop(claim *self);
+bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use);
+void pending_use_drop(pending_use *self);
 
-static inline bool claim_is_sure(const claim *self) {
-  return point_passed((point){self->arena->timeline, MAX(self->doubts.program, self->doubts.communication)});
+static inline bool pending_use_is_sure(const pending_use *self) {
+  return point_passed((point){self->arena->timeline, MAX(self->dependencies.host, self->dependencies.communication)});
 }
 
 static inline bool shapes_overlook(const shapes *self, size_t size) { return size < self->size / 8; }
 
-static inline claim *oldest_claim(const arena *of) {
-  tree_node *node = tree_first(&of->claims);
-  return node ? CONTAINER_OF(node, claim, by_count) : NULL;
+static inline pending_use *oldest_pending_use(const arena *of) {
+  tree_node *node = tree_first(&of->pending_uses);
+  return node ? CONTAINER_OF(node, pending_use, by_count) : NULL;
 }
 
 static inline bool heap_is_within_limit(const heap *self, size_t more) {

@@ -9,7 +9,8 @@ void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
 
 void heap_destroy(heap *self) {
   for (chunk *spare = NULL; (spare = self->spare_chunks); free(spare)) self->spare_chunks = spare->after;
-  for (claim *spare = NULL; (spare = self->spare_claims); free(spare)) self->spare_claims = spare->next;
+  for (pending_use *spare = NULL; (spare = self->spare_pending_uses); free(spare))
+    self->spare_pending_uses = spare->next;
 }
 
 weir_memory_stats heap_stats(heap *self) {
@@ -29,13 +30,13 @@ weir_memory_stats heap_stats(heap *self) {
   return stats;
 }
 
-bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool communicates) {
-  enum { MOST_CLAIMS = 64 };
-  int claims = 0;
+bool heap_add_pending_use(arena *by, chunk *used, uint64_t count, dependencies at_use, bool communicates) {
+  enum { MOST_PENDING_USES = 64 };
+  int pending_uses = 0;
   lock_take(&by->heap->lock);
   by->communicates = communicates;
-  for (const claim *each = used->claims; each; each = each->next) claims++;
-  bool added = claims < MOST_CLAIMS && claim_add(by, used, count, at_use);
+  for (const pending_use *each = used->pending_uses; each; each = each->next) pending_uses++;
+  bool added = pending_uses < MOST_PENDING_USES && pending_use_add(by, used, count, at_use);
   lock_drop(&by->heap->lock);
   return added;
 }
@@ -50,7 +51,7 @@ static void note_shape(shapes *self, size_t size) {
 }
 
 static void take_back(heap *self, chunk *used, size_t size) {
-  if (used->claims) note_shape(&self->shapes, size);
+  if (used->pending_uses) note_shape(&self->shapes, size);
   self->in_use -= size;
   store_relaxed(&self->unused, load_relaxed(&self->unused) + size);
   chunk_file(self, used);
@@ -126,26 +127,27 @@ void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor))
   lock_drop(&self->lock);
 }
 
-static void drop_passed(heap *self, claim *passed) {
+static void drop_passed(heap *self, pending_use *passed) {
   if (self->stall.arena == passed->arena) self->stall = (stall){0};
-  claim_drop(passed);
+  pending_use_drop(passed);
 }
 
-static void drop_claims_up_to(arena *self, uint64_t reached) {
-  for (claim *oldest = NULL; (oldest = oldest_claim(self)) && oldest->by_count.start <= reached;) {
-    chunk *claimed = oldest->chunk;
-    if (!claimed->in_use) chunk_unfile(self->heap, claimed);
+static void drop_pending_uses_up_to(arena *self, uint64_t reached) {
+  for (pending_use *oldest = NULL; (oldest = oldest_pending_use(self)) && oldest->by_count.start <= reached;) {
+    chunk *pending = oldest->chunk;
+    if (!pending->in_use) chunk_unfile(self->heap, pending);
     drop_passed(self->heap, oldest);
-    /* Other streams' claims go now if they can, or filing might join them to a neighbour's that has yet to pass. */
-    for (claim *other = claimed->claims, *next = NULL; other; other = next) {
+    /* Other streams' pending uses go now if they can, or filing might join them to a neighbour's that has yet to pass.
+     */
+    for (pending_use *other = pending->pending_uses, *next = NULL; other; other = next) {
       next = other->next;
       if (point_passed((point){other->arena->timeline, other->by_count.start})) drop_passed(self->heap, other);
     }
-    if (!claimed->in_use) chunk_file(self->heap, claimed);
+    if (!pending->in_use) chunk_file(self->heap, pending);
   }
 }
 
-static void sweep_arena(arena *self) { drop_claims_up_to(self, load_acquire(&self->timeline->reached)); }
+static void sweep_arena(arena *self) { drop_pending_uses_up_to(self, load_acquire(&self->timeline->reached)); }
 
 static void ask_next_arenas(heap *self, void (*ask)(point newest)) {
   point newest[ARENAS_AT_A_TIME];
@@ -179,7 +181,7 @@ void heap_sweep(heap *self, bool all, void (*ask)(point newest)) {
 
 void arena_close(arena *self) {
   lock_take(&self->heap->lock);
-  drop_claims_up_to(self, TIMELINE_END);
+  drop_pending_uses_up_to(self, TIMELINE_END);
   if (self->heap->stall.arena == self) self->heap->stall = (stall){0};
   lock_drop(&self->heap->lock);
 }

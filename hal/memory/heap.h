@@ -1,8 +1,9 @@
 /* The books of one device's memory of one kind (M4 to M7). It calls no driver and never waits.
  *
- * A segment is one allocation of the driver, cut into chunks. A claim says that a stream has yet to pass a use of a
- * chunk, and an arena holds one stream's claims. A chunk that no buffer has is free without claims, and else pending;
- * with one claim, that stream may have it again at once. Nothing watches a claim: it goes when a sweep finds it passed.
+ * A segment is one allocation of the driver, cut into chunks. A pending use says that a stream has yet to pass a use of
+ * a chunk, and an arena holds one stream's pending uses. A chunk that no buffer has is free without pending uses, and
+ * else pending; with one pending use, that stream may have it again at once. Nothing watches a pending use: it goes
+ * when a sweep finds it passed.
  *
  * Each call takes the heap's lock, which comes after that of a stream. */
 #ifndef MEMORY_HEAP_H
@@ -33,7 +34,7 @@ typedef struct chunk {
   segment *segment;
   size_t offset, size;
   struct chunk *before, *after; /* in its segment */
-  struct claim *claims;
+  struct pending_use *pending_uses;
   list_link link; /* if it is pending, or is free and its whole segment */
   bool in_use;
 } chunk;
@@ -45,10 +46,10 @@ typedef struct arena {
   weir_role role;
 
   /* Under the heap's lock. */
-  tree claims, chunks[SIZE_TIERS];
+  tree pending_uses, chunks[SIZE_TIERS];
   uint64_t newest;
   bool communicates; /* its stream may wait for other processes */
-  list_link link;    /* while it has claims */
+  list_link link;    /* while it has pending uses */
   size_t credit;     /* also under the stream's lock; see heap_lend */
   list_link debt;    /* while it has credit */
 
@@ -56,14 +57,14 @@ typedef struct arena {
   atomic_bool overdue; /* the peak has left out what it keeps, so it must repay before it uses any of that */
 } arena;
 
-typedef struct claim {
+typedef struct pending_use {
   tree_node by_count;
-  doubts doubts;   /* of its stream, at the use */
-  uint64_t serial; /* of the latest release that it stands for */
+  dependencies dependencies; /* of its stream, at the use */
+  uint64_t serial;           /* of the latest release that it stands for */
   arena *arena;
   chunk *chunk;
-  struct claim *next;
-} claim;
+  struct pending_use *next;
+} pending_use;
 
 /* The sizes of the buffers that were released ahead of their streams. Far smaller ones in between do not count. */
 typedef struct shapes {
@@ -72,7 +73,7 @@ typedef struct shapes {
   uint64_t smaller; /* bytes released since the last of that size */
 } shapes;
 
-/* The latest stream that an allocation gave up waiting for (M7), until it passes a claim. */
+/* The latest stream that an allocation gave up waiting for (M7), until it passes a pending use. */
 typedef struct stall {
   const arena *arena; /* only compared */
   uint32_t give_ups;
@@ -84,18 +85,18 @@ typedef struct stall {
 typedef struct heap {
   _Alignas(CACHE_LINE) spinlock lock;
   bool caches, splits;
-  uint16_t padding, lead;       /* bytes of a chunk around its buffer, and those of them before it: see core/guard.h */
+  uint16_t padding, lead; /* bytes of a chunk around its buffer, and those of them before it: see submit/guard.h */
   _Atomic uint64_t cap, unused; /* the second is cached plus pending bytes */
   _Atomic uint64_t lent;        /* the credit of all arenas */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
   uint64_t limit;    /* on the bytes of live buffers */
   uint64_t admitted; /* of allocations that are under way */
-  uint64_t claims_made;
+  uint64_t pending_uses_made;
   size_t arena_count;
   list pending_chunks, idle_chunks, arenas; /* oldest first */
   list debtors;
   chunk *spare_chunks;
-  claim *spare_claims;
+  pending_use *spare_pending_uses;
   tree free[SIZE_TIERS];
 
   shapes shapes;
@@ -118,7 +119,7 @@ weir_memory_stats heap_stats(heap *self);
 
 /* ---- Taking. `size` is what the buffer asks for. Each returns NULL if it finds nothing. ---- */
 
-/* A chunk that is free, or claimed by `own` alone. The caller's use must take the place of that claim. */
+/* A chunk that is free, or pending by `own` alone. The caller's use must take the place of that pending use. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
 typedef enum admission { ADMITTED, REFUSED, AFTER_RECALL /* only what streams have stashed is in the way */ } admission;
@@ -141,13 +142,14 @@ typedef struct taker {
 /* A chunk that is free, after a recall: it may raise the peak, whoever has borrowed since. */
 chunk *heap_take_recalled(heap *self, size_t size, const taker *who);
 
-/* Joins neighbours, free or claimed. The claims stay on the chunk. */
-chunk *heap_take_claimed(heap *self, size_t size, const taker *who);
+/* Joins neighbours, free or pending. The pending uses stay on the chunk. */
+chunk *heap_take_pending(heap *self, size_t size, const taker *who);
 
 enum { MOST_REUSE_WAITS = 8 };
 
-/* Retains the points of other streams' claims on a chunk that heap_take_claimed gave, and returns how many. */
-size_t heap_foreign_claims(heap *self, const chunk *taken, const timeline *own, point out_points[MOST_REUSE_WAITS]);
+/* Retains the points of other streams' pending uses on a chunk that heap_take_claimed gave, and returns how many. */
+size_t heap_foreign_pending_uses(heap *self, const chunk *taken, const timeline *own,
+                                 point out_points[MOST_REUSE_WAITS]);
 
 /* The segment that is worth asking the driver for; with `exact`, the least that will do. */
 segment heap_plan_segment(heap *self, size_t size, bool exact);
@@ -157,8 +159,8 @@ chunk *heap_take_new(heap *self, size_t size, segment *added);
 
 /* ---- Giving back ---- */
 
-/* For a chunk in use. False without memory, or past the claims that one chunk may have. */
-bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool communicates);
+/* For a chunk in use. False without memory, or past the pending uses that one chunk may have. */
+bool heap_add_pending_use(arena *by, chunk *used, uint64_t count, dependencies at_use, bool communicates);
 
 void heap_give_back(heap *self, chunk *used, size_t size);
 
@@ -180,8 +182,8 @@ void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor))
 /* How many arenas a sweep looks at, in turn, so that the cost of an allocation does not grow with the streams. */
 enum { ARENAS_AT_A_TIME = 64 };
 
-/* Drops the claims that have passed, of the next arenas in turn or of `all`. `ask`, if not NULL, first gets the newest
- * claim on each polled timeline, with no lock. */
+/* Drops the pending uses that have passed, of the next arenas in turn or of `all`. `ask`, if not NULL, first gets the
+ * newest pending use on each polled timeline, with no lock. */
 void heap_sweep(heap *self, bool all, void (*ask)(point newest));
 
 /* Its stream has passed everything. */

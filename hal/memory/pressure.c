@@ -21,7 +21,7 @@ static uint64_t reserved_with(heap *self, size_t growth) { return self->in_use +
 
 uint64_t pressure_horizon(heap *self) {
   lock_take(&self->lock);
-  uint64_t horizon = self->claims_made;
+  uint64_t horizon = self->pending_uses_made;
   lock_drop(&self->lock);
   return horizon;
 }
@@ -54,27 +54,27 @@ bool pressure_is_far_ahead(heap *self, size_t size, size_t growth) {
 /* ---- Choosing a release ---- */
 
 /* What the program submits to a native queue itself may be waiting for anything. */
-static bool is_in_doubt(const claim *each, bool out_of_memory) {
+static bool may_wait_for_host(const pending_use *each, bool out_of_memory) {
   return (each->arena->communicates && !out_of_memory) ||
-         !point_passed((point){each->arena->timeline, each->doubts.program});
+         !point_passed((point){each->arena->timeline, each->dependencies.host});
 }
 
-static bool may_await(heap *self, const claim *each, const demand *unmet, bool out_of_memory) {
+static bool may_await(heap *self, const pending_use *each, const demand *unmet, bool out_of_memory) {
   if (each->serial >= unmet->horizon) return false;
   if (out_of_memory) return true;
   if (each->arena->role == WEIR_ROLE_COMMUNICATION ||
-      !point_passed((point){each->arena->timeline, each->doubts.communication}))
+      !point_passed((point){each->arena->timeline, each->dependencies.communication}))
     return false;
-  return !is_in_doubt(each, false) || !self->stall.arena || load_relaxed(&self->unused) > self->stall.tolerated;
+  return !may_wait_for_host(each, false) || !self->stall.arena || load_relaxed(&self->unused) > self->stall.tolerated;
 }
 
 /* Drops the lock. Its arena goes first, so that the next sweep finds what has passed. */
-static release release_of(heap *self, const claim *chosen, uint64_t steps, bool out_of_memory) {
+static release release_of(heap *self, const pending_use *chosen, uint64_t steps, bool out_of_memory) {
   release found = {0};
   if (chosen) {
     arena *by = chosen->arena;
     found = (release){{timeline_retain(by->timeline), chosen->by_count.start},
-                      is_in_doubt(chosen, out_of_memory),
+                      may_wait_for_host(chosen, out_of_memory),
                       out_of_memory,
                       by,
                       steps};
@@ -86,30 +86,30 @@ static release release_of(heap *self, const claim *chosen, uint64_t steps, bool 
 }
 
 release pressure_next_release(heap *self, const demand *unmet, bool out_of_memory) {
-  const claim *chosen = NULL;
+  const pending_use *chosen = NULL;
   uint64_t steps = 0;
   lock_take(&self->lock);
   list_link *link = self->arenas.first;
   for (size_t seen = 0; link && (out_of_memory || seen < ARENAS_AT_A_TIME); seen++, link = link->next) {
-    const claim *oldest = oldest_claim(CONTAINER_OF(link, arena, link));
+    const pending_use *oldest = oldest_pending_use(CONTAINER_OF(link, arena, link));
     if (!may_await(self, oldest, unmet, out_of_memory)) continue;
     /* Of those in doubt the last is taken, so that each gets its turn and a stuck one does not hide the others. */
     chosen = oldest;
     steps += load_acquire(&oldest->arena->timeline->reached);
-    if (!is_in_doubt(oldest, out_of_memory)) break;
+    if (!may_wait_for_host(oldest, out_of_memory)) break;
   }
   return release_of(self, chosen, steps, out_of_memory);
 }
 
 /* Other streams' memory is theirs to run ahead with: waiting for it would make independent streams take turns. */
 static bool is_misfit(heap *self, const chunk *pending, const demand *unmet, bool others_count) {
-  bool own_claim = false;
-  for (const claim *each = pending->claims; each; each = each->next) {
+  bool own_pending_use = false;
+  for (const pending_use *each = pending->pending_uses; each; each = each->next) {
     if (!may_await(self, each, unmet, false)) return false;
-    own_claim |= each->arena->timeline == unmet->who.timeline;
+    own_pending_use |= each->arena->timeline == unmet->who.timeline;
   }
-  if (own_claim && !pending->claims->next) return true;
-  return others_count && (own_claim || pending->segment->grown_for == unmet->who.number);
+  if (own_pending_use && !pending->pending_uses->next) return true;
+  return others_count && (own_pending_use || pending->segment->grown_for == unmet->who.number);
 }
 
 release pressure_next_misfit(heap *self, const demand *unmet, size_t growth) {
@@ -130,7 +130,8 @@ release pressure_next_misfit(heap *self, const demand *unmet, size_t growth) {
     if (!oldest) oldest = each;
   }
   double of_others = oldest ? (double)self->pending * (double)(sampled - misfits) / (double)sampled : 0;
-  return release_of(self, oldest && (double)reserved - of_others > (double)allowed ? oldest->claims : NULL, 0, false);
+  return release_of(self, oldest && (double)reserved - of_others > (double)allowed ? oldest->pending_uses : NULL, 0,
+                    false);
 }
 
 /* ---- Work that has stopped ---- */

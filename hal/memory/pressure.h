@@ -8,13 +8,13 @@
 typedef struct demand {
   size_t size;
   taker who;
-  uint64_t horizon; /* later claims may keep coming for ever, so it waits for none of them */
+  uint64_t horizon; /* later pending uses may keep coming for ever, so it waits for none of them */
 } demand;
 
-/* A claim to wait for. */
+/* A pending use to wait for. */
 typedef struct release {
   point at;         /* retained; no timeline if there is none */
-  bool in_doubt;    /* a hold or host code is ahead of it, which may be waiting for the allocating thread */
+  bool after_host;  /* a hold or host code is ahead of it, which may be waiting for the allocating thread */
   bool last_resort; /* the driver has no more memory */
   const arena *by;  /* only compared */
   uint64_t steps;   /* changes when any stream moves that was as worth waiting for */

@@ -6,7 +6,7 @@
 #define GRANULE (2 * MIB)
 #define LARGEST_LARGE (32 * MIB)
 
-/* What a search for claimed memory may cost: pending chunks that it starts from, and chunks that it joins. */
+/* What a search for pending memory may cost: pending chunks that it starts from, and chunks that it joins. */
 enum { MOST_STARTS = 256, MOST_JOINED = 32 };
 
 static size_t rounded(const heap *self, size_t size) {
@@ -118,16 +118,16 @@ chunk *heap_take_recalled(heap *self, size_t size, const taker *who) {
   return hand_out_admitted(self, take_fit(self, size, NULL, who->any_segment), size);
 }
 
-static bool may_wait_for(const taker *who, const claim *other) {
+static bool may_wait_for(const taker *who, const pending_use *other) {
   const arena *by = other->arena;
   if (!who->may_wait || by->communicates || by->device_id != who->device_id) return false;
-  return (by->role == WEIR_ROLE_CONTROL) == (who->role == WEIR_ROLE_CONTROL) && claim_is_sure(other);
+  return (by->role == WEIR_ROLE_CONTROL) == (who->role == WEIR_ROLE_CONTROL) && pending_use_is_sure(other);
 }
 
-/* Counts each claim that takes a wait, though some may be on one stream. */
+/* Counts each pending use that takes a wait, though some may be on one stream. */
 static bool may_have(const taker *who, const chunk *each, size_t *waits) {
   if (!each || each->in_use) return false;
-  for (const claim *other = each->claims; other; other = other->next) {
+  for (const pending_use *other = each->pending_uses; other; other = other->next) {
     if (other->arena->timeline != who->timeline && (!may_wait_for(who, other) || ++*waits > MOST_REUSE_WAITS))
       return false;
   }
@@ -151,7 +151,7 @@ static chunk *take_run(heap *self, size_t wanted, const taker *who) {
     chunk *first = CONTAINER_OF(link, chunk, link);
     if (starts++ == MOST_STARTS) break;
     if (first->segment->tier < allowed.first || first->segment->tier > allowed.last) continue;
-    if (first->before && !first->before->in_use && !first->before->claims) first = first->before;
+    if (first->before && !first->before->in_use && !first->before->pending_uses) first = first->before;
     if (!starts_a_run(self, first, wanted, who)) continue;
     chunk *taken = chunk_carve(self, first, wanted, true);
     while (taken->size < wanted) chunk_absorb(self, taken, chunk_carve(self, taken->after, wanted - taken->size, true));
@@ -160,16 +160,17 @@ static chunk *take_run(heap *self, size_t wanted, const taker *who) {
   return NULL;
 }
 
-chunk *heap_take_claimed(heap *self, size_t size, const taker *who) {
+chunk *heap_take_pending(heap *self, size_t size, const taker *who) {
   if (!self->caches) return NULL;
   lock_take(&self->lock);
   return hand_out_admitted(self, take_run(self, rounded(self, size), who), size);
 }
 
-size_t heap_foreign_claims(heap *self, const chunk *taken, const timeline *own, point out_points[MOST_REUSE_WAITS]) {
+size_t heap_foreign_pending_uses(heap *self, const chunk *taken, const timeline *own,
+                                 point out_points[MOST_REUSE_WAITS]) {
   size_t count = 0;
   lock_take(&self->lock);
-  for (const claim *each = taken->claims; each; each = each->next) {
+  for (const pending_use *each = taken->pending_uses; each; each = each->next) {
     timeline *line = each->arena->timeline;
     if (line != own) out_points[count++] = (point){timeline_retain(line), each->by_count.start};
   }

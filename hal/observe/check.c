@@ -24,7 +24,7 @@ static spinlock lock;
 static list unseen_ended;
 static uint64_t unseen_ended_count;
 static bool stopped;
-static uint64_t host_time = 1, serial, deferred_count;
+static uint64_t host_time = 1, serial, postponed_count;
 
 void check_give_up(void) {
   if (!stopped) finding_print("the checker has run out of memory, and has stopped");
@@ -41,7 +41,7 @@ void check_out_of_memory(void) {
 void check_after_fork(void) {
   lock_drop(&lock);
   unseen_ended = (list){0};
-  unseen_ended_count = deferred_count = 0;
+  unseen_ended_count = postponed_count = 0;
   stopped = false;
   clocks_after_fork();
   shadow_after_fork();
@@ -56,7 +56,7 @@ line *check_line(const char *description) {
 }
 
 static step *first_step(const line *of) {
-  return of->deferred.first ? CONTAINER_OF(of->deferred.first, step, link) : NULL;
+  return of->postponed.first ? CONTAINER_OF(of->postponed.first, step, link) : NULL;
 }
 
 static bool is_known(tick at) {
@@ -81,7 +81,7 @@ static void block(line *self, tick until) {
 }
 
 static void add_step(line *on, const step *next) {
-  if (!on->deferred.first && (!next->source.line || is_known(next->source))) {
+  if (!on->postponed.first && (!next->source.line || is_known(next->source))) {
     take(next);
     return;
   }
@@ -92,17 +92,17 @@ static void add_step(line *on, const step *next) {
   }
   *kept = *next;
   if (kept->source.line) line_add_user(kept->source.line);
-  if (!on->deferred.first) line_add_user(on);
-  if (!on->deferred.first) block(on, kept->source);
-  list_append(&on->deferred, &kept->link);
-  deferred_count++;
+  if (!on->postponed.first) line_add_user(on);
+  if (!on->postponed.first) block(on, kept->source);
+  list_append(&on->postponed, &kept->link);
+  postponed_count++;
 }
 
 static void drop_step(line *of) {
-  step *done = CONTAINER_OF(list_pop(&of->deferred), step, link);
+  step *done = CONTAINER_OF(list_pop(&of->postponed), step, link);
   if (done->source.line) line_drop_user(done->source.line);
   free(done);
-  deferred_count--;
+  postponed_count--;
 }
 
 /* Goes on with the line, and with those that were waiting for it. */
@@ -111,7 +111,7 @@ static void resume(line *first) {
   list_append(&ready, &first->ready_link);
   while (ready.first) {
     line *each = CONTAINER_OF(list_pop(&ready), line, ready_link);
-    bool kept = each->deferred.first; /* by its deferred steps */
+    bool kept = each->postponed.first; /* by its postponed steps */
     check_steps++;
     for (const step *next = NULL; (next = first_step(each)) && (!next->source.line || is_known(next->source));) {
       take(next);
@@ -123,9 +123,9 @@ static void resume(line *first) {
       unblock(woken);
       list_append(&ready, &woken->ready_link);
     }
-    if (kept && !each->deferred.first) line_drop_user(each);
+    if (kept && !each->postponed.first) line_drop_user(each);
   }
-  if (!deferred_count) shadow_drop_retired();
+  if (!postponed_count) shadow_drop_retired();
 }
 
 static tick tick_of(observed_point at) { return (tick){at.line ? at.line->checked : NULL, at.count}; }
@@ -154,7 +154,7 @@ void check_queued(const observed_operation *queued) {
   lock_drop(&lock);
 }
 
-static void retire(tick at) { shadow_retire(at, host_time, deferred_count); }
+static void retire(tick at) { shadow_retire(at, host_time, postponed_count); }
 
 /* Threads order themselves in ways that Weir cannot see, so what one has seen counts for all. */
 static void see(tick at) {
@@ -176,13 +176,13 @@ static void forget_oldest_ended(void) {
   if (shadow_unseen_count() < before) findings_note_forgetting();
 }
 
-/* What is still deferred when a stream ends was dropped by a cancellation. */
+/* What is still postponed when a stream ends was dropped by a cancellation. */
 void check_line_ended(line *ended) {
   lock_take(&lock);
-  if (ended->held && deferred_count && !stopped) clock_join(ended, 1, (tick){0}, host_time);
-  if (!ended->held && ended->deferred.first) {
+  if (ended->held && postponed_count && !stopped) clock_join(ended, 1, (tick){0}, host_time);
+  if (!ended->held && ended->postponed.first) {
     unblock(ended);
-    while (ended->deferred.first) drop_step(ended);
+    while (ended->postponed.first) drop_step(ended);
     line_drop_user(ended);
   }
   if (!ended->held) {

@@ -25,7 +25,7 @@ typedef struct epoch {
 
 struct checked_line {
   uint32_t refs;
-  uint32_t clock_users; /* of those: the core, its accesses and deferred waits, but no other line's clock */
+  uint32_t clock_users; /* of those: the core, its accesses and postponed waits, but no other line's clock */
   bool held;            /* a hold that has not ended */
   uint64_t number;
   char *description;
@@ -34,8 +34,8 @@ struct checked_line {
   uint64_t forgot_before; /* count */
   list_link epochs_link;
   list accesses, retired; /* in order of count */
-  list deferred;
-  tree blocked; /* lines whose first deferred step waits for this one, by the count */
+  list postponed;
+  tree blocked; /* lines whose first postponed step waits for this one, by the count */
   tree_node blocked_node;
   line *blocked_on;
   list_link ready_link;
@@ -79,7 +79,7 @@ void shadow_access(const actor *by, const observed_access *bytes);
 /* Visits points that come after all the accesses that a wait for those bytes is for, unless `by` already does. */
 void shadow_each_awaited(actor *by, const observed_access *bytes, void (*visit)(tick at, void *by));
 
-/* The host has seen the line pass `at`. With `keep`, a deferred step may yet be older than that. */
+/* The host has seen the line pass `at`. With `keep`, a postponed step may yet be older than that. */
 void shadow_retire(tick at, uint64_t host_time, bool keep);
 void shadow_after_fork(void);
 void shadow_drop_retired(void);

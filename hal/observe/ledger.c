@@ -200,7 +200,7 @@ tick ledger_summary(ledger *self, const observed_access *bytes) {
   if (!first || first->start < bytes->start || self->accesses.root->furthest_end > bytes->start + bytes->size)
     return (tick){0};
   if (!self->summary.line && !(self->summary.line = line_create("a buffer"))) return (tick){0};
-  /* A deferred wait needs the clock as it was. */
+  /* A postponed wait needs the clock as it was. */
   self->summary.count += self->summary.line->clock_users > 1;
   for (const group *each = group_at(self->by_recency.last); each && each->serial > self->summarised;
        each = group_at(each->by_recency.previous))

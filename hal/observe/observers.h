@@ -2,9 +2,9 @@
 #ifndef OBSERVE_OBSERVERS_H
 #define OBSERVE_OBSERVERS_H
 
-#include "observe/seam.h"
+#include "observe/instrument.h"
 
-struct observed {
+struct observed_line {
   uint64_t number;
   struct checked_line *checked;
   struct track *track;

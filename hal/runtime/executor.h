@@ -1,4 +1,4 @@
-/* An executor's two stages. A stage that has operations is drained by an errand, so it needs no stream or thread of
+/* An executor's two stages. A stage that has operations is drained by deferred work, so it needs no stream or thread of
  * its own, and may block. */
 #ifndef RUNTIME_EXECUTOR_H
 #define RUNTIME_EXECUTOR_H
@@ -6,10 +6,10 @@
 #include <weir/executor.h>
 
 #include "base/slots.h"
-#include "core/stage.h"
-#include "observe/seam.h"
+#include "observe/instrument.h"
 #include "runtime/losses.h"
 #include "runtime/sleepers.h"
+#include "sched/stage.h"
 
 enum { SHORT_NAME = 24 };
 

@@ -151,16 +151,16 @@ static void sync_stream(sync_run *run, weir_stream stream) {
     if (run->unfinished) return;
     status = weir_stream_sync_callbacks(stream, time_left(run->deadline));
   }
-  note_outcome(run, is_gone(status) ? aftermath_sync(stream, time_left(run->deadline)) : status);
+  note_outcome(run, is_gone(status) ? stream_sync_destroyed(stream, time_left(run->deadline)) : status);
 }
 
 static weir_status report_retired(weir_state handle) {
   state *self = NULL;
-  digest failures;
-  digest_begin(&failures);
+  error_summary failures;
+  error_summary_begin(&failures);
   TRY(state_lock(handle, &self));
-  digest_take(&failures, &self->retired);
-  return state_unlock(self, digest_report(&failures));
+  error_summary_take(&failures, &self->retired);
+  return state_unlock(self, error_summary_report(&failures));
 }
 
 /* The caller frees them. */

@@ -5,9 +5,9 @@
 #include <weir/state.h>
 #include <weir/stream.h>
 
+#include "api/stream_outcome.h"
 #include "base/slots.h"
 #include "base/tree.h"
-#include "core/aftermath.h"
 #include "runtime/sleepers.h"
 
 enum { EXECUTE_STREAM = WEIR_STATE_STREAM_PEER + 1, STREAM_KINDS };

@@ -73,7 +73,7 @@ static fitness examine(weir_stream stream, bool follows_parent) {
 static void retire(weir_state handle, weir_stream stream) {
   state *self = NULL;
   if (state_lock(handle, &self) != WEIR_OK) return;
-  aftermath_keep_failure(stream, &self->retired);
+  stream_keep_unseen_failure(stream, &self->retired);
   lock_drop(&self->slot.lock);
   (void)weir_stream_destroy(stream);
 }

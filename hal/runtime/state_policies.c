@@ -2,7 +2,7 @@
 #include <weir/buffer.h>
 #include <weir/transfer.h>
 
-#include "core/callback.h"
+#include "ops/callback.h"
 #include "runtime/state.h"
 
 static weir_status acquire_permit(weir_state handle, uint64_t timeout) {

@@ -21,7 +21,7 @@ block *block_take(size_t size);
 /* For the worker that has read the block up to `end`: writes to those lines, and so takes them from the producer's
  * cache. A line that both cores hold would stall the producer's next write for a round trip, since prefetchw does not
  * take ownership of it, as measured on AMD's Zen 4. */
-static inline void block_claim_lines(block *finished, const void *end) {
+static inline void block_take_lines(block *finished, const void *end) {
   for (size_t at = CACHE_LINE; at <= (size_t)((const char *)end - (char *)finished); at += CACHE_LINE)
     ((volatile char *)finished)[at] = 0;
 }

@@ -3,8 +3,8 @@
 #include <sched.h>
 
 #include "base/float_mode.h"
-#include "sched/pace.h"
 #include "sched/pool_state.h"
+#include "sched/spin.h"
 
 enum { MOST_HELPERS = 255 };
 

@@ -115,11 +115,11 @@ const char *pool_shortage(void) {
 }
 
 /* A watcher submits what it has woken before it lets go of an item. */
-static bool is_idle(uint64_t *out_stamp) {
+static bool is_idle(uint64_t *out_serial) {
   bool watching = watchers_have_items();
   lock_take(&pool.lock);
   bool idle = !load_relaxed(&pool.awake) && !load_relaxed(&pool.ready_count);
-  *out_stamp = pool.submissions;
+  *out_serial = pool.submissions;
   pool_unlock(NULL);
   return idle && !watching;
 }

@@ -37,7 +37,7 @@ struct worker {
   _Atomic uint32_t steps; /* commands run in this turn; the monitor raises it to end the turn */
   uint32_t batch;         /* commands run since it last caught up with a producer */
   uint32_t streak;        /* short turns in a row with a producer at work */
-  uint64_t submissions_seen, paced_at;
+  uint64_t submissions_seen, paused_at;
   bool revisit_paid, spun_out;
   bool has_helped;       /* its last job was a share of a loop on another core */
   atomic_bool in_kernel; /* computing, and so not waiting for other work */

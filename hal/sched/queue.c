@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "sched/pace.h"
+#include "sched/spin.h"
 #include "timeline/hold.h"
 
 typedef struct jump {
@@ -52,7 +52,7 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
 static void follow_jump(queue *self) {
   block *finished = self->read_block;
   self->read_block = ((jump *)(void *)self->read)->target;
-  block_claim_lines(finished, self->read);
+  block_take_lines(finished, self->read);
   self->read = first_command(self->read_block);
   block_give_back(finished->size == LARGE_BLOCK ? atomic_exchange(&self->spare, finished) : finished);
 }
@@ -77,17 +77,17 @@ bool queue_go_idle(queue *self) {
   self->write = self->write_end = NULL;
   self->scheduled = false;
   lock_drop(lock);
-  block_claim_lines(current, end);
+  block_take_lines(current, end);
   release_blocks(current, spare);
   return true;
 }
 
 static bool wait_for_more(queue *self, worker *runner) {
-  linger_result result = pace_linger(runner, &self->read->type);
-  if (result != LINGER_LEAVE) return result == LINGER_MORE;
+  spin_result result = spin_for_commands(runner, &self->read->type);
+  if (result != SPIN_LEAVE) return result == SPIN_MORE;
   lock_take(queue_lock(self));
   if (queue_go_idle(self)) return false;
-  pace_resume(runner);
+  spin_resume(runner);
   return true;
 }
 
@@ -102,28 +102,28 @@ void queue_fail_operation(queue *self, const char *name, weir_status status) {
 }
 
 /* False if the worker must leave the queue alone. */
-HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool observed) {
+HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool instrumented) {
   command *current = self->read;
   timeline *progress = self->progress;
   failure *cancellation = load_acquire(&self->cancellation);
   if (UNLIKELY(cancellation)) queue_fail(self, cancellation);
   if (LIKELY(!timeline_has_failed(progress)) || type->runs_always) {
-    if (runner->carried && (observed || !type->returns_soon)) worker_hand_off(runner);
-    observed_point at = {observed ? progress->observer : NULL, load_relaxed(&progress->reached) + 1};
-    if (observed) observe_started(at, true, false);
-    if (observed && worker_halted(runner)) return false;
+    if (runner->carried && (instrumented || !type->returns_soon)) worker_hand_off(runner);
+    observed_point at = {instrumented ? progress->observer : NULL, load_relaxed(&progress->reached) + 1};
+    if (instrumented) observe_started(at, true, false);
+    if (instrumented && worker_halted(runner)) return false;
     store_relaxed(&self->running, type);
     error_forget(runner->error);
     weir_status status = type->run(self, current, runner);
     if (status == WEIR_NOT_READY || worker_halted(runner)) return false;
-    if (observed) observe_finished(at);
+    if (instrumented) observe_finished(at);
     if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(self, type->name, status);
     store_relaxed(&self->running, NULL);
   }
   return queue_pop(self, type, runner);
 }
 
-HOT_INLINE void run_loop(job *scheduled, worker *runner, bool observed) {
+HOT_INLINE void run_loop(job *scheduled, worker *runner, bool instrumented) {
   queue *self = CONTAINER_OF(scheduled, queue, job);
   while (!worker_halted(runner)) {
     const command_type *type = load_acquire(&self->read->type);
@@ -135,7 +135,7 @@ HOT_INLINE void run_loop(job *scheduled, worker *runner, bool observed) {
       if (runner->carried) worker_hand_off(runner);
       queue_finish(self, runner);
       return;
-    } else if (!step(self, type, runner, observed)) {
+    } else if (!step(self, type, runner, instrumented)) {
       return;
     }
   }
@@ -151,7 +151,7 @@ static void resume(waiter *stall, worker *waker) { pool_continue(&CONTAINER_OF(s
 void queue_init(queue *self, spinlock *lock, timeline *progress) {
   self->write = self->write_end = NULL;
   store_relaxed(&self->tail, 0);
-  store_relaxed(&self->unsure, 0);
+  store_relaxed(&self->after_host, 0);
   self->lock_offset = (int32_t)((char *)lock - (char *)self);
   self->last_awaited = NULL;
   store_relaxed(&self->spare, NULL);

@@ -14,7 +14,7 @@ typedef struct command_type {
   const char *name;
   /* Returns OK; NOT_READY after queue_await has parked the queue; or a failure, with the thread's message set. */
   weir_status (*run)(queue *owner, command *self, worker *runner);
-  /* For a stream on a native queue, which has this in place of `run`: see core/native.h. */
+  /* For a stream on a native queue, which has this in place of `run`: see native/native.h. */
   weir_status (*submit)(queue *owner, command *self, worker *runner);
   uint32_t size;     /* 0 for a sized_command */
   bool runs_always;  /* also once the queue has failed */
@@ -40,11 +40,11 @@ struct queue {
   /* The producers', under the lock. */
   _Alignas(CACHE_LINE) char *write;
   char *write_end;
-  _Atomic uint64_t tail;   /* commands queued; may be read without the lock */
-  _Atomic uint64_t unsure; /* the last that may wait for the program (M6) */
-  timeline *last_awaited;  /* see queue_pin */
-  int32_t lock_offset;     /* from the queue, since a pointer would not fit */
-  bool scheduled;          /* it is ready, running or parked, so whoever has it will see a new command */
+  _Atomic uint64_t tail;       /* commands queued; may be read without the lock */
+  _Atomic uint64_t after_host; /* the last that may wait for the program (M6) */
+  timeline *last_awaited;      /* see queue_pin */
+  int32_t lock_offset;         /* from the queue, since a pointer would not fit */
+  bool scheduled;              /* it is ready, running or parked, so whoever has it will see a new command */
   bool closing;
 
   /* The worker touches these once for each block. */

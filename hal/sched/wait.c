@@ -2,7 +2,7 @@
 
 #include "base/cancel.h"
 #include "base/sized.h"
-#include "sched/pace.h"
+#include "sched/spin.h"
 #include "timeline/hold.h"
 
 typedef struct sleeper {
@@ -67,7 +67,7 @@ static bool spin_until(point at, uint64_t duration) {
   enum { MOST_TURNS_UNSEEN = 64 };
   spin state = {0};
   for (uint64_t reached = 0; (reached = load_acquire(&at.timeline->reached)) < at.count;) {
-    pace_hurry();
+    spin_hurry();
     if (at.timeline->polled && point_poll(at)) break;
     uint64_t turns = at.count == TIMELINE_END ? 1 : MIN(at.count - reached, MOST_TURNS_UNSEEN);
     while (turns--) {
@@ -114,7 +114,7 @@ static void sleep_until(point at, uint64_t deadline, bool naps) {
 static void wait_on_host(point at, uint64_t deadline, bool naps) {
   uint64_t now = deadline == NEVER ? 0 : clock_now();
   if (now >= deadline) return;
-  if (!pace_has_spare_core() || !spin_until(at, MIN(deadline - now, SPIN_TIME))) sleep_until(at, deadline, naps);
+  if (!spin_has_spare_core() || !spin_until(at, MIN(deadline - now, SPIN_TIME))) sleep_until(at, deadline, naps);
 }
 
 /* A stream that has host work among the device's reaches the driver piece by piece, and each piece is waited for there.
@@ -141,7 +141,7 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
   if (life_is_exiting()) return WEIR_CANCELLED;
   uint64_t timeout = duration ? duration : scope->timeout;
   if (!timeout) {
-    pace_hurry();
+    spin_hurry();
     return WEIR_NOT_READY;
   }
   if (wait_would_deadlock()) return WEIR_WOULD_DEADLOCK;

@@ -1,6 +1,6 @@
 #include "sched/watcher.h"
 
-#include "sched/pace.h"
+#include "sched/spin.h"
 
 static _Atomic uint32_t watchers_looking, items_watched;
 
@@ -43,7 +43,7 @@ static void watch(void *arg) {
     if (stopping && !items.first) return;
     uint64_t now = clock_now();
     if (changed || added) last_change = now;
-    if (!added) park_while(&self->calls, calls, items.first ? now + pace_poll_interval(now - last_change) : NEVER);
+    if (!added) park_while(&self->calls, calls, items.first ? now + spin_poll_interval(now - last_change) : NEVER);
   }
 }
 

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "sched/host_code.h"
-#include "sched/pace.h"
 #include "sched/ready.h"
+#include "sched/spin.h"
 
 /* How long a worker beyond one per core stays without work. */
 #define SPARE_WORKER_IDLE SECOND
@@ -74,27 +74,27 @@ static job *find_job(worker *self) {
   put_back(&self->carried);
   put_back(&self->yielded);
   worker_set_searching(self, self->searching);
-  bool paced = false;
+  bool paused = false;
   while (!pool.stopping && !worker_halted(self)) {
     bool ready = load_relaxed(&pool.ready_count) > 0;
-    bool streaming = ready && !paced && pace_is_due(self);
+    bool streaming = ready && !paused && spin_pause_is_due(self);
     if (ready && !streaming && pool_busy_workers() <= pool.admitted) {
       worker_set_searching(self, false);
       job *found = ready_pop(self);
       /* One worker keeps up with a producer that it has to wait for; more would only disturb it. */
-      pool_unlock(pool_recruit(pace_is_on(self) ? 1 : pool_eager_workers()));
+      pool_unlock(pool_recruit(spin_is_batching(self) ? 1 : pool_eager_workers()));
       return found;
     }
-    if ((streaming || (!ready && !self->spun_out)) && pace_may_spin()) {
+    if ((streaming || (!ready && !self->spun_out)) && spin_is_allowed()) {
       worker_set_searching(self, true);
       pool_unlock(NULL);
-      (streaming ? pace_between_turns : pace_spin_for_job)(self);
-      paced = streaming;
+      (streaming ? spin_between_turns : spin_for_job)(self);
+      paused = streaming;
       lock_take(&pool.lock);
-    } else if (!ready && pace_may_await_loop(self)) {
+    } else if (!ready && spin_may_await_loop(self)) {
       worker_set_searching(self, true);
       pool_unlock(NULL);
-      pace_await_loop(self);
+      spin_await_loop(self);
       lock_take(&pool.lock);
     } else if (!sleep_until_needed(self)) {
       pool_unlock(pool_call_monitor());

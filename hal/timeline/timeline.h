@@ -6,7 +6,7 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "observe/seam.h"
+#include "observe/instrument.h"
 #include "timeline/failure.h"
 
 /* The count of a timeline that will never move again. */
@@ -47,7 +47,7 @@ struct timeline {
   _Alignas(CACHE_LINE) refcount refs;
   const timeline_type *type;
   waiter *stall; /* where its owner waits for other timelines, or NULL */
-  observed *observer;
+  observed_line *observer;
 };
 
 /* With no timeline, a point that has passed. */
@@ -57,10 +57,10 @@ typedef struct point {
 } point;
 
 /* The last counts at which a stream may wait for something else than a device (M6). */
-typedef struct doubts {
-  uint64_t program;       /* a hold or host code */
+typedef struct dependencies {
+  uint64_t host;          /* a hold or host code */
   uint64_t communication; /* another process */
-} doubts;
+} dependencies;
 
 struct waiter {
   tree_node node;

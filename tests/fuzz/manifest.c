@@ -1,5 +1,5 @@
 /* The manifest's reader must stay in bounds, and every kernel that it lists must be found, whole (K5). */
-#include "core/manifest.h"
+#include "resource/manifest.h"
 
 #include <string.h>
 

@@ -9,7 +9,7 @@ FUZZ_SOURCES := $(addprefix hal/,base/error.c base/file.c base/text.c loader/abi
 test-fuzz: fuzz-selector fuzz-elf_check fuzz-manifest
 
 $(FUZZ)/selector $(FUZZ)/elf_check: $(FUZZ)/%: hal/loader/%.c
-$(FUZZ)/manifest: hal/core/manifest.c hal/core/manifest.h
+$(FUZZ)/manifest: hal/resource/manifest.c hal/resource/manifest.h
 $(FUZZ)/selector $(FUZZ)/elf_check $(FUZZ)/manifest: $(FUZZ)/%: tests/fuzz/%.c $(FUZZ_SOURCES) \
   $(wildcard tests/fuzz/*.h hal/base/*.h hal/loader/*.h)
 	$(call say,CC) $(FUZZ_CC) $(LANGUAGE) -Ihal -Itests $(WARNINGS) -O1 -g -fsanitize=fuzzer,address,undefined \

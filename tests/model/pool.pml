@@ -99,7 +99,7 @@ inline retire() {
 
 active [WORKERS] proctype worker() {
   byte to_wake = NOBODY, job, carried, i;
-  bool paced, spun_out;
+  bool paused, spun_out;
 
 end_unstarted:
   alive[me];
@@ -107,23 +107,23 @@ end_unstarted:
 find_job:
   atomic {
     ready = ready | carried; carried = 0;
-    i = is_searching[me]; set_searching(i); i = 0; paced = false;
+    i = is_searching[me]; set_searching(i); i = 0; paused = false;
 look: /* with the lock */
     if
-    :: CPUS > 1 && ready && !paced -> /* pace_is_due */
-      if :: may_spin -> set_searching(true); paced = true; goto spin :: else -> goto sleep fi
+    :: CPUS > 1 && ready && !paused -> /* spin_pause_is_due */
+      if :: may_spin -> set_searching(true); paused = true; goto spin :: else -> goto sleep fi
     :: ready && busy_workers <= admitted ->
       set_searching(false);
       if :: take(SLEEPER) :: take(WAKER) :: take(LAST) fi;
-      ready = ready & ~job; vain_ticks = 0; spun_out = false; paced = false;
+      ready = ready & ~job; vain_ticks = 0; spun_out = false; paused = false;
 #ifndef NO_RECRUIT_AFTER_POP
       if :: true -> recruit(1) :: true -> recruit(eager_workers) fi;
 #endif
       goto take_turn
-    :: !ready && !spun_out && may_spin -> set_searching(true); paced = false; goto spin
+    :: !ready && !spun_out && may_spin -> set_searching(true); paused = false; goto spin
     :: (ready && busy_workers > admitted) || (!ready && (spun_out || !may_spin)) ->
 sleep:
-      set_searching(false); awake--; is_awake[me] = false; turned[me] = false; spun_out = false; paced = false;
+      set_searching(false); awake--; is_awake[me] = false; turned[me] = false; spun_out = false; paused = false;
       parked[parked_count] = me; parked_count++;
 #ifndef NO_RECRUIT_BEFORE_SLEEP
       recruit(1);
@@ -133,7 +133,7 @@ sleep:
   };
 
 spin:
-  atomic { if :: !paced -> spun_out = true :: ready || paced fi; goto look };
+  atomic { if :: !paused -> spun_out = true :: ready || paused fi; goto look };
 
 unlock_and_park:
   wake();
@@ -156,9 +156,9 @@ end_parked:
 
 take_turn:
   wake();
-  if /* pace_linger, with the queue's next command still to come */
+  if /* spin_for_commands, with the queue's next command still to come */
   :: atomic { CPUS > 1 && job == SLEEPER -> set_searching(false); i = may_spin; set_searching(i); i = 0 };
-    d_step { /* pace_resume */
+    d_step { /* spin_resume */
       if
       :: is_searching[me] ->
         set_searching(false);

@@ -1,8 +1,8 @@
 /* What a wait for a buffer has to walk stays small, however many streams have used the buffer. */
 #include <weir/weir.h>
 
-#include "core/buffer.h"
-#include "core/stream.h"
+#include "resource/buffer.h"
+#include "stream/stream.h"
 #include "support/test.h"
 
 enum { STREAMS = 2000, FEW = 70 };

@@ -1,0 +1,263 @@
+#include "alloc/memory.h"
+
+#include <inttypes.h>
+
+#include "alloc/release_wait.h"
+#include "base/sized.h"
+#include "native/native.h"
+#include "ops/wait.h"
+#include "stream/buffer_cache.h"
+#include "submit/observation.h"
+
+static void ask_driver(point newest) {
+  native_cover(native_of_timeline(newest.timeline), newest.count);
+  (void)point_poll(newest);
+}
+
+static void refresh(heap *of) {
+  buffer_caches_flush(of, RECALL_ALL);
+  heap_sweep(of, true, ask_driver);
+}
+
+static bool evict(heap *of, void (*dispose)(allocation *idle)) {
+  segment *idle = life_is_exiting() ? NULL : heap_evict(of);
+  if (idle) dispose(CONTAINER_OF(idle, allocation, segment));
+  return idle;
+}
+
+static bool evict_one(heap *of) { return evict(of, allocation_discard); }
+
+void memory_shed(heap *of) {
+  buffer_caches_flush(of, RECALL_UNLOCKED);
+  heap_sweep(of, false, NULL);
+  while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
+}
+
+/* The kinds of memory may share what they are made of, so all go. A host function cannot wait for deferred work. */
+static bool empty_caches(device *owner) {
+  bool any = false;
+  for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
+    refresh(each);
+    while (evict(each, wait_would_deadlock() ? allocation_destroy : allocation_discard)) any = true;
+  }
+  return any;
+}
+
+/* The end of a buffer may start the deferred work that frees its segment, so there are two rounds. */
+static weir_status await_frees(wait_scope *scope) {
+  for (int round = 0; round < 2; round++) {
+    point due = resources_due();
+    weir_status status = wait_for(scope, due);
+    if (status != WEIR_OK) return wait_error(status, due.timeline);
+  }
+  return WEIR_OK;
+}
+
+typedef struct search {
+  device *owner;
+  weir_memory memory;
+  heap *heap;
+  demand demand;
+  release_wait wait;
+  chunk *found;
+} search;
+
+/* With `waiting`, also memory that the stream must wait for another to pass. */
+static bool find_pending(search *self, bool waiting) {
+  taker who = self->demand.who;
+  if (!who.timeline || (waiting && !who.may_wait)) return false;
+  who.may_wait = waiting;
+  self->found = heap_take_pending(self->heap, self->demand.size, &who);
+  return self->found;
+}
+
+static bool find_cached(search *self) {
+  buffer_caches_flush(self->heap, RECALL_UNLOCKED);
+  if ((self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who))) return true;
+  heap_sweep(self->heap, false, ask_driver);
+  self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who);
+  return self->found || find_pending(self, false);
+}
+
+static bool await_release(search *self, heap *of, release next) {
+  return release_wait_next(&self->wait, of, next, self->demand.size);
+}
+
+/* `demands` has one for each kind of memory. */
+static bool await_any_release(search *self, const demand *demands) {
+  for (int after_host = 0; after_host < 2; after_host++) {
+    for (weir_memory step = 0; step < MEMORY_KINDS; step++) {
+      weir_memory memory = (self->memory + step) % MEMORY_KINDS;
+      heap *of = &self->owner->heaps[memory];
+      release next = pressure_next_release(of, &demands[memory], true);
+      if (next.at.timeline && next.after_host == after_host) return await_release(self, of, next);
+      timeline_release(next.at.timeline);
+    }
+  }
+  return false;
+}
+
+static weir_status grow(search *self, segment planned) {
+  allocation *added = NULL;
+  planned.grown_for = self->demand.who.number;
+  TRY(allocation_create(self->owner, self->memory, planned, &added));
+  self->found = heap_take_new(self->heap, self->demand.size, &added->segment);
+  if (self->found) return WEIR_OK;
+  allocation_destroy(added);
+  return error_no_memory("the record of a chunk");
+}
+
+static weir_status grow_when_short(search *self) {
+  demand demands[MEMORY_KINDS] = {0};
+  empty_caches(self->owner);
+  for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++)
+    demands[memory].horizon = pressure_horizon(&self->owner->heaps[memory]);
+  for (;;) {
+    (void)await_frees(&self->wait.scope);
+    weir_status status = grow(self, heap_plan_segment(self->heap, self->demand.size, true));
+    if (status != WEIR_OUT_OF_MEMORY) return status;
+    thread_error refusal;
+    error_copy(&refusal, error_of_thread());
+    self->demand.who.any_segment = true;
+    if (find_cached(self) || find_pending(self, true)) return WEIR_OK;
+    bool waited = await_any_release(self, demands);
+    if (find_cached(self)) return WEIR_OK;
+    error_copy(error_of_thread(), &refusal);
+    if (!empty_caches(self->owner) && !waited) return status; /* another thread may have swept a pending use */
+  }
+}
+
+/* Does one thing that may spare the heap from growing by `growth`. False if nothing is left to try. */
+static bool make_room(search *self, size_t growth) {
+  heap *of = self->heap;
+  size_t size = self->demand.size;
+  memory_shed(of);
+  while (pressure_is_bloated(of, size, growth)) {
+    if (heap_share_idle(of, size)) return true;
+    if (!evict_one(of)) break;
+  }
+  if (!of->caches) return false;
+  release next = pressure_next_misfit(of, &self->demand, growth);
+  bool over_cap = heap_is_over_cap(of, 0);
+  bool is_short = over_cap || next.at.timeline || pressure_is_far_ahead(of, size, growth);
+  if (is_short && find_pending(self, true)) {
+    timeline_release(next.at.timeline);
+    return true;
+  }
+  if (over_cap && !next.at.timeline) next = pressure_next_release(of, &self->demand, false);
+  return await_release(self, of, next);
+}
+
+static weir_status obtain(search *self) {
+  if (find_cached(self)) return WEIR_OK;
+  self->demand.horizon = pressure_horizon(self->heap);
+  segment planned = heap_plan_segment(self->heap, self->demand.size, false);
+  while (make_room(self, planned.size)) {
+    if (self->found || find_cached(self)) return WEIR_OK;
+  }
+  /* Making room has swept the pending uses once more. */
+  if ((self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who))) return WEIR_OK;
+  weir_status status = grow(self, planned);
+  return status == WEIR_OUT_OF_MEMORY ? grow_when_short(self) : status;
+}
+
+static weir_status admit(heap *into, size_t size) {
+  if (size > PTRDIFF_MAX) return error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds");
+  admission result = ADMITTED;
+  while ((result = heap_admit(into, size)) == AFTER_RECALL) buffer_caches_flush(into, RECALL_ALL);
+  if (result == ADMITTED) return WEIR_OK;
+  buffer_caches_flush(into, RECALL_ALL);
+  weir_memory_stats stats = heap_stats(into);
+  return error_set(WEIR_OUT_OF_MEMORY, "with %" PRIu64 " bytes in use, that would pass the program's limit of %" PRIu64,
+                   stats.in_use, stats.limit);
+}
+
+static taker taker_of(stream *on) {
+  bool has_room = stream_pending_work(on) + stream_pending_callbacks(on) < on->max_pending;
+  bool may_wait = has_room && !(on->flags & WEIR_STREAM_NO_REUSE_WAITS) && !stream_communicates(on);
+  return (taker){&on->timeline, on->number, on->device_id, on->role, may_wait, false};
+}
+
+weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream *on, weir_stream handle,
+                          chunk **out_chunk) {
+  search self = {.owner = owner, .memory = memory, .heap = &owner->heaps[memory], .demand.size = size};
+  if (on) self.demand.who = taker_of(on);
+  weir_status status = admit(self.heap, size);
+  if (status == WEIR_OK) {
+    release_wait_begin(&self.wait);
+    status = obtain(&self);
+    wait_end(&self.wait.scope);
+    if (status != WEIR_OK) heap_withdraw(self.heap, size);
+  }
+  if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, memory_name(memory));
+
+  point others[MOST_REUSE_WAITS];
+  size_t count = heap_foreign_pending_uses(self.heap, self.found, self.demand.who.timeline, others);
+  if (count) status = order_after_reuse(handle, others, count);
+  if (status != WEIR_OK) heap_give_back(self.heap, self.found, size);
+  *out_chunk = self.found;
+  return status;
+}
+
+/* ---- Asking about memory, and managing it ---- */
+
+static weir_status get_stats(weir_device handle, weir_memory memory, weir_memory_stats *out_stats) {
+  device *owner = NULL;
+  TRY(sized_clear("out_stats", out_stats));
+  TRY(check_memory_kind(memory));
+  TRY(device_borrow(handle, &owner));
+  refresh(&owner->heaps[memory]);
+  weir_memory_stats stats = heap_stats(&owner->heaps[memory]);
+  sized_write(out_stats, &stats, sizeof stats);
+  device_release(owner);
+  return WEIR_OK;
+}
+
+weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory, weir_memory_stats *out_stats) {
+  return API(get_stats(device, memory, out_stats));
+}
+
+static weir_status set_cap(weir_device handle, weir_memory memory, uint64_t bytes) {
+  device *owner = NULL;
+  TRY(check_memory_kind(memory));
+  TRY(device_borrow(handle, &owner));
+  heap *capped = &owner->heaps[memory];
+  if (capped->caches) store_relaxed(&capped->cap, bytes);
+  refresh(capped);
+  memory_shed(capped);
+  device_release(owner);
+  return WEIR_OK;
+}
+
+weir_status weir_device_set_memory_cap(weir_device device, weir_memory memory, uint64_t bytes) {
+  return API(set_cap(device, memory, bytes));
+}
+
+static weir_status set_limit(weir_device handle, weir_memory memory, uint64_t bytes) {
+  device *owner = NULL;
+  TRY(check_memory_kind(memory));
+  TRY(device_borrow(handle, &owner));
+  heap_set_limit(&owner->heaps[memory], bytes);
+  buffer_caches_flush(&owner->heaps[memory], RECALL_ALL); /* a stream takes from its stash without asking the heap */
+  device_release(owner);
+  return WEIR_OK;
+}
+
+weir_status weir_device_set_memory_limit(weir_device device, weir_memory memory, uint64_t bytes) {
+  return API(set_limit(device, memory, bytes));
+}
+
+static weir_status trim(weir_device handle) {
+  device *owner = NULL;
+  TRY(device_borrow(handle, &owner));
+  empty_caches(owner);
+  for (weir_memory memory = 0; observing() && memory < MEMORY_KINDS; memory++) note_memory(owner, memory);
+  device_release(owner);
+  wait_scope scope;
+  wait_begin(&scope, WEIR_FOREVER);
+  weir_status status = await_frees(&scope);
+  wait_end(&scope);
+  return status;
+}
+
+weir_status weir_device_trim(weir_device device) { return API(trim(device)); }

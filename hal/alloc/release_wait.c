@@ -1,0 +1,76 @@
+#include "alloc/release_wait.h"
+
+#include "base/clock.h"
+#include "native/native.h"
+#include "stream/event.h"
+#include "timeline/hold.h"
+
+#define FIRST_SLICE (200 * MICROSECOND)
+
+/* Host code is more likely to be working than to be waiting for this thread. For a hold it is the other way round. */
+#define HOST_CODE_PATIENCE SECOND
+#define HOLD_PATIENCE (50 * MILLISECOND)
+
+/* Work that moves sooner than this may just have been let go by the allocating thread, which says nothing of its pace.
+ */
+#define SURELY_BY_ITSELF (10 * MILLISECOND)
+
+void release_wait_begin(release_wait *self) {
+  wait_begin(&self->scope, WEIR_FOREVER);
+  self->slice = FIRST_SLICE;
+  self->steps = self->still_since = 0;
+}
+
+/* The work that a stream is waiting for, at one instant. */
+typedef struct snapshot {
+  const timeline *root; /* only compared */
+  uint64_t steps;
+  bool held, on_device;
+} snapshot;
+
+static snapshot look_ahead(const release *next) {
+  timeline *line = next->at.timeline;
+  timeline *blocker = timeline_root_blocker(line);
+  timeline *root = blocker ? blocker : line;
+  snapshot seen = {root, load_acquire(&line->reached) + load_acquire(&root->reached), timeline_is_hold(root), false};
+  if (root->stall) {
+    queue *work = CONTAINER_OF(root->stall, queue, stall);
+    const command_type *running = load_relaxed(&work->running);
+    seen.steps += load_acquire(&work->progress->reached);
+    /* Work in a driver is sure to end, unless it follows something that the program has submitted there itself. */
+    bool trusts_drivers = next->last_resort || !native_any_exposed();
+    seen.on_device = (running && !running->returns_soon && !running->runs_host_code) ||
+                     (trusts_drivers && root->polled && root->type->in_flight(root));
+  }
+  timeline_release(blocker);
+  return seen;
+}
+
+static bool wait_while_it_moves(release_wait *self, heap *of, const release *next, size_t size) {
+  snapshot before = look_ahead(next);
+  if (!self->still_since || next->steps > self->steps) self->still_since = clock_now();
+  self->steps = next->steps;
+  weir_status status = wait_at_most(&self->scope, next->at, self->slice);
+  if (status != WEIR_OK && status != WEIR_NOT_READY) return false;
+  snapshot after = look_ahead(next);
+  uint64_t waited = clock_now() - self->still_since;
+  self->slice = wait_next_slice(self->slice);
+  if (status == WEIR_OK || after.on_device || after.root != before.root || after.steps != before.steps) {
+    if (waited >= SURELY_BY_ITSELF) pressure_note_resumed(of, next, waited);
+    self->still_since = 0;
+    return true;
+  }
+  /* A thread that signals holds is probably the one that would signal this. */
+  bool own_hold = after.held && event_take_signalled_here();
+  if (!own_hold && waited < pressure_patience(of, after.held ? HOLD_PATIENCE : HOST_CODE_PATIENCE)) return true;
+  pressure_give_up(of, next, size, waited);
+  return false;
+}
+
+bool release_wait_next(release_wait *self, heap *of, release next, size_t size) {
+  if (!next.at.timeline) return false;
+  bool again =
+      next.after_host ? wait_while_it_moves(self, of, &next, size) : wait_for(&self->scope, next.at) == WEIR_OK;
+  timeline_release(next.at.timeline);
+  return again;
+}

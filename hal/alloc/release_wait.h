@@ -1,0 +1,22 @@
+/* An allocation's wait for releases. Work behind a hold or host code may be waiting for the allocating thread itself,
+ * so it is waited for only while it makes progress (M7). */
+#ifndef ALLOC_RELEASE_WAIT_H
+#define ALLOC_RELEASE_WAIT_H
+
+#include "memory/pressure.h"
+#include "sched/wait.h"
+
+typedef struct release_wait {
+  wait_scope scope;
+  uint64_t slice;       /* of the next wait */
+  uint64_t steps;       /* of the last release */
+  uint64_t still_since; /* when the work was last seen to move, or 0 */
+} release_wait;
+
+void release_wait_begin(release_wait *self);
+
+/* Takes over `next`, for an allocation of `size` bytes. True if it is worth looking again; false if there is no
+ * release, this thread may not wait, or it has given up. */
+bool release_wait_next(release_wait *self, heap *of, release next, size_t size);
+
+#endif

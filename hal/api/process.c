@@ -1,0 +1,73 @@
+/* What happens when the library is loaded, and when its process forks (R5). */
+#include "base/cancel.h"
+#include "loader/copies.h"
+#include "loader/library.h"
+#include "loader/search_path.h"
+#include "native/native.h"
+#include "resource/buffer.h"
+#include "resource/module.h"
+#include "sched/parallel.h"
+#include "sched/wait.h"
+#include "stream/event.h"
+#include "submit/guard.h"
+#include "submit/observation.h"
+#include "submit/standstill.h"
+#include "timeline/hold.h"
+
+/* A plugin may return its failure as it is. */
+static weir_status open_for_plugin(const char *path, void **out_library) {
+  weir_status status = library_open(path, out_library);
+  return status == WEIR_OK ? WEIR_OK : error_from_plugin(status, "%s", weir_last_error());
+}
+
+static const weir_host host_services = {
+    .size = sizeof host_services,
+    .abi_major = WEIR_ABI_MAJOR,
+    .abi_minor = WEIR_ABI_MINOR,
+    .fail = error_from_plugin,
+    .last_error = weir_last_error,
+    .library_open = open_for_plugin,
+    .library_close = library_close,
+    .parallel_for = parallel_for,
+    .cpu_count = pool_cpu_count,
+};
+
+/* The child abandons all that it inherited, in whatever state it is, so the parent need hold none of those locks. */
+static void start_afresh(void) {
+  atomic_fetch_add(&life.epoch, 1);
+  slot_table_after_fork(&device_table);
+  slot_table_after_fork(&stream_table);
+  slot_table_after_fork(&native_table);
+  slot_table_after_fork(&event_table);
+  slot_table_after_fork(&module_table);
+  slot_table_after_fork(&kernel_table);
+  observe_after_fork();
+  guards_after_fork();
+  buffers_after_fork();
+  uses_after_fork();
+  stream_list_after_fork();
+  standstill_unlock();
+  holds_after_fork();
+  deferred_init();
+  waits_after_fork();
+  blocks_after_fork();
+  pool_after_fork();
+  watchers_after_fork();
+  backends_after_fork();
+  libraries_after_fork();
+}
+
+/* Early, so that in a static program it comes before constructors that call Weir. */
+__attribute__((constructor(101))) static void on_load(void) {
+  slots_set_copy(copies_join());
+  search_path_init();
+  backends_init(&host_services);
+  deferred_init();
+  pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, start_afresh);
+}
+
+/* Late, so that the program's own destructors have released what they will. */
+__attribute__((destructor(101))) static void on_unload(void) {
+  PUT_OFF_CANCELLATION();
+  if (observing()) note_exit();
+}

@@ -1,0 +1,118 @@
+/* The calls that wait for a stream, ask about it, or cancel it. None of them needs room (S8). */
+#include <stdio.h>
+#include <weir/task.h>
+
+#include "base/sized.h"
+#include "native/native.h"
+#include "sched/wait.h"
+
+static weir_status sync_work(weir_stream handle, uint64_t timeout) {
+  stream *self = NULL;
+  TRY(stream_acquire(handle, &self));
+  point end = stream_capture_for_wait(self, timeout);
+  weir_status status = wait_once(end, timeout);
+  if (status == WEIR_OK) point_seen(end);
+  if (status == WEIR_OK && point_failure(end)) status = stream_error(self, failure_report(point_failure(end)));
+  stream_release(self);
+  return status;
+}
+
+weir_status weir_stream_sync(weir_stream stream, uint64_t timeout_ns) { return API(sync_work(stream, timeout_ns)); }
+
+weir_status weir_stream_query(weir_stream stream) { return API(sync_work(stream, 0)); }
+
+static weir_status flush(weir_stream handle, uint64_t timeout) {
+  stream *self = NULL;
+  TRY(stream_lock(handle, &self));
+  /* Under the lock, so that no command is halfway through. */
+  if (self->native) native_promise_marker(self->native);
+  point end = {self->native ? &self->native->marked : &self->timeline, stream_end(self).count};
+  timeline_retain(&self->timeline);
+  lock_drop(&self->slot.lock);
+  weir_status status = wait_once(end, timeout);
+  if (status == WEIR_OK) point_seen(end);
+  failure *known = point_failure((point){&self->timeline, end.count});
+  if (!known) known = point_failure((point){self->work.progress, end.count});
+  if (status == WEIR_OK && known) status = stream_error(self, failure_report(known));
+  stream_release(self);
+  return status;
+}
+
+weir_status weir_stream_flush(weir_stream stream, uint64_t timeout_ns) { return API(flush(stream, timeout_ns)); }
+
+static weir_status sync_callbacks(weir_stream handle, uint64_t timeout) {
+  stream *self = NULL;
+  TRY(stream_acquire(handle, &self));
+  callback_queue *callbacks = load_acquire(&self->callbacks);
+  const worker *caller = worker_of_thread();
+  weir_status status = WEIR_OK;
+  if (callbacks && caller && caller->current == &callbacks->queue.job) {
+    status = stream_error(self, error_set(WEIR_WOULD_DEADLOCK, "a callback cannot wait for itself"));
+  } else if (callbacks) {
+    status = wait_once(queue_end(&callbacks->queue), timeout);
+  }
+  stream_release(self);
+  return status;
+}
+
+weir_status weir_stream_sync_callbacks(weir_stream stream, uint64_t timeout_ns) {
+  return API(sync_callbacks(stream, timeout_ns));
+}
+
+static weir_status cancel(weir_stream handle) {
+  stream *self = NULL;
+  TRY(stream_acquire(handle, &self));
+  char buffer[MESSAGE_SIZE / 3];
+  text name = text_in(buffer, sizeof buffer);
+  self->timeline.type->describe(&self->timeline, &name);
+  failure *cause = failure_of_cancelling(buffer);
+  stream_cancel(self, cause);
+  failure_release(cause);
+  stream_release(self);
+  return WEIR_OK;
+}
+
+weir_status weir_stream_cancel(weir_stream stream) { return API(cancel(stream)); }
+
+static weir_status get_native(weir_stream handle, void **out_native) {
+  stream *self = NULL;
+  if (!out_native) return error_null("out_native");
+  *out_native = NULL;
+  TRY(stream_lock(handle, &self));
+  if (self->native) {
+    *out_native = self->native->exported;
+    native_expose(self->native);
+    self->room = 0;
+  }
+  return stream_unlock(self, device_require(self->device, WEIR_CAP_NATIVE_QUEUES, "native queues"));
+}
+
+weir_status weir_stream_native(weir_stream stream, void **out_native) { return API(get_native(stream, out_native)); }
+
+static weir_status get_info(weir_stream handle, weir_stream_info *out_info) {
+  stream *self = NULL;
+  TRY(sized_clear("out_info", out_info));
+  TRY(stream_acquire(handle, &self));
+  stream_refresh(self);
+  failure *failed = stream_failure(self);
+  weir_stream_info info = {
+      .device = {self->device_id},
+      .number = self->number,
+      .priority = self->priority,
+      .role = self->role,
+      .flags = self->flags,
+      .max_pending = self->max_pending,
+      .pending_operations = stream_pending_work(self),
+      .pending_callbacks = stream_pending_callbacks(self),
+      .status = failed ? failed->status : WEIR_OK,
+      .wrapped = self->native && self->native->wrapped,
+  };
+  (void)snprintf(info.name, sizeof info.name, "%s", self->name ? self->name : "");
+  stream_release(self);
+  sized_write(out_info, &info, sizeof info);
+  return WEIR_OK;
+}
+
+weir_status weir_stream_get_info(weir_stream stream, weir_stream_info *out_info) {
+  return API(get_info(stream, out_info));
+}

@@ -1,0 +1,135 @@
+#include "device/allocation.h"
+
+#include <stdlib.h>
+
+#include "base/setting.h"
+#include "device/driver.h"
+#include "submit/guard.h"
+
+/* For memory that the rest of the machine needs too. A GPU's own has no cap, as it has no other use. */
+#define HOST_CAP ((uint64_t)1 << 30)
+
+weir_status allocation_init(allocation *self, device *owner, weir_memory memory) {
+  self->segment.size = 0;
+  self->device = owner;
+  self->place = (weir_place){.memory = memory};
+  self->host_access = memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_HOST_ACCESS);
+  return memory == WEIR_MEMORY_UNIFIED ? device_require(owner, WEIR_CAP_UNIFIED_MEMORY, "unified memory") : WEIR_OK;
+}
+
+/* Where the driver has no pinned memory, ordinary host memory stands in. */
+static bool is_plugin_memory(const device *owner, weir_memory memory) {
+  return memory != WEIR_MEMORY_PINNED || device_can(owner, WEIR_CAP_PINNED_MEMORY);
+}
+
+static weir_status allocate(allocation *self) {
+  device *owner = self->device;
+  weir_place *place = &self->place;
+  size_t size = self->segment.size;
+  if (!is_plugin_memory(owner, place->memory)) {
+    return posix_memalign(&place->address, HEAP_ALIGNMENT, size) == 0 ? WEIR_OK : error_no_memory("it");
+  }
+  TRY(DRIVER(owner, alloc, place->memory, size, &place->handle, &place->address));
+  if (self->host_access && !place->address) {
+    DRIVER_RELEASE(owner, free, place->memory, place->handle, size);
+    return driver_failed(owner, "alloc",
+                         error_from_plugin(WEIR_FAILED, "it gave no address for memory that the host must reach"));
+  }
+  place->device = &owner->port.plugin;
+  return WEIR_OK;
+}
+
+weir_status allocation_create(device *owner, weir_memory memory, segment planned, allocation **out_allocation) {
+  allocation *self = malloc(sizeof *self);
+  if (!self) return error_no_memory("the record of an allocation");
+  weir_status status = allocation_init(self, owner, memory);
+  self->segment = planned;
+  if (status == WEIR_OK) status = allocate(self);
+  if (status != WEIR_OK) free(self);
+  *out_allocation = status == WEIR_OK ? self : NULL;
+  return status;
+}
+
+static void free_memory(allocation *self) {
+  if (self->place.device) {
+    DRIVER_RELEASE(self->device, free, self->place.memory, self->place.handle, self->segment.size);
+  } else {
+    free(self->place.address);
+  }
+}
+
+void allocation_destroy(allocation *self) {
+  free_memory(self);
+  free(self);
+}
+
+static void run_freeing(deferred_work *freeing, worker *runner) {
+  (void)runner;
+  free_memory(CONTAINER_OF(freeing, allocation, freeing));
+}
+
+static void end_freeing(deferred_work *freeing) {
+  allocation *self = CONTAINER_OF(freeing, allocation, freeing);
+  device_release(self->device);
+  free(self);
+}
+
+void allocation_discard(allocation *self) {
+  if (device_frees_at_once(self->device)) {
+    allocation_destroy(self);
+    return;
+  }
+  device_retain(self->device);
+  self->freeing = (deferred_work){.kind = DEFERRED_FREE, .run = run_freeing, .done = end_freeing};
+  deferred_start(&self->freeing, NULL);
+}
+
+weir_status allocation_wrap(allocation *self, void *address, size_t size) {
+  device *owner = self->device;
+  weir_place *place = &self->place;
+  if (place->memory != WEIR_MEMORY_PINNED) TRY(device_require(owner, WEIR_CAP_WRAP_MEMORY, "way to wrap that memory"));
+  if (!size) return WEIR_OK;
+  place->address = address;
+  self->segment.size = size;
+  if (!is_plugin_memory(owner, place->memory) || !device_can(owner, WEIR_CAP_WRAP_MEMORY)) return WEIR_OK;
+  weir_status status = DRIVER(owner, wrap, place->memory, address, size, &place->handle);
+  if (status == WEIR_OK) place->device = &owner->port.plugin;
+  if (status != WEIR_OK) place->handle = NULL;
+  return status == WEIR_UNSUPPORTED && place->memory == WEIR_MEMORY_PINNED ? WEIR_OK : status;
+}
+
+void allocation_unwrap(allocation *self) {
+  if (self->place.device && self->device->driver->unwrap) {
+    DRIVER_RELEASE(self->device, unwrap, self->place.memory, self->place.handle);
+  }
+}
+
+weir_status heaps_open(device *owner) {
+  bool caches = true;
+  TRY(setting_flag("WEIR_POOL", &caches));
+  bool apart = owner->info.kind == WEIR_DEVICE_GPU || owner->info.kind == WEIR_DEVICE_ACCELERATOR;
+  /* A CPU's total is the host's, which a cgroup may have made small. */
+  bool knows_host = owner->info.kind == WEIR_DEVICE_CPU && owner->info.memory_total;
+  uint64_t host_cap = knows_host ? MIN(HOST_CAP, owner->info.memory_total / 4) : HOST_CAP;
+  for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++) {
+    heap_init(&owner->heaps[memory], caches,
+              device_can(owner, WEIR_CAP_SUBALLOCATION) || !is_plugin_memory(owner, memory),
+              apart && memory == WEIR_MEMORY_DEVICE ? UINT64_MAX : host_cap);
+    guard_heap(&owner->heaps[memory], owner, memory);
+  }
+  return WEIR_OK;
+}
+
+void heaps_close(device *owner) {
+  for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
+    for (segment *idle = NULL; (idle = heap_evict(each));) {
+      allocation *freed = CONTAINER_OF(idle, allocation, segment);
+      /* Not through DRIVER_RELEASE, which could start deferred work for a device that is closing. */
+      if (freed->place.device)
+        (void)owner->driver->free(freed->place.device, freed->place.memory, freed->place.handle, idle->size);
+      if (!freed->place.device) free(freed->place.address);
+      free(freed);
+    }
+    heap_destroy(each);
+  }
+}

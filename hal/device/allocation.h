@@ -1,0 +1,49 @@
+/* Memory that a driver or the host allocated, or that the program owns. It outlasts every command that points at it. */
+#ifndef DEVICE_ALLOCATION_H
+#define DEVICE_ALLOCATION_H
+
+#include "device/device.h"
+
+typedef struct allocation {
+  segment segment;
+  device *device;
+  weir_place place; /* of its first byte; without a device if the plugin does not know this memory */
+  bool host_access;
+  deferred_work freeing;
+} allocation;
+
+static inline allocation *allocation_of(const chunk *part) { return CONTAINER_OF(part->segment, allocation, segment); }
+
+HOT_INLINE weir_place place_plus(weir_place place, size_t offset) {
+  if (place.device) place.offset += offset;
+  if (place.address) place.address = (char *)place.address + offset;
+  return place;
+}
+
+/* INVALID_ARGUMENT for a number that is no kind of memory. */
+static inline weir_status check_memory_kind(weir_memory memory) {
+  if (LIKELY(memory >= 0 && memory < MEMORY_KINDS)) return WEIR_OK;
+  return error_set(WEIR_INVALID_ARGUMENT, "%d is not a kind of memory", (int)memory);
+}
+
+static inline const char *memory_name(weir_memory memory) {
+  return memory == WEIR_MEMORY_DEVICE ? "device" : memory == WEIR_MEMORY_PINNED ? "pinned" : "unified";
+}
+
+/* An allocation of nothing. UNSUPPORTED if the device lacks that kind of memory. */
+weir_status allocation_init(allocation *self, device *owner, weir_memory memory);
+
+weir_status allocation_create(device *owner, weir_memory memory, segment planned, allocation **out_allocation);
+void allocation_destroy(allocation *self);
+
+/* The same as deferred work, unless it is sure to be quick. */
+void allocation_discard(allocation *self);
+
+weir_status allocation_wrap(allocation *self, void *address, size_t size);
+void allocation_unwrap(allocation *self);
+
+/* Sets up the heaps of a device that is described, and empties those of one that nothing uses. */
+weir_status heaps_open(device *owner);
+void heaps_close(device *owner);
+
+#endif

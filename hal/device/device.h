@@ -1,0 +1,73 @@
+/* A device: opened on first use, and closed by a shutdown once nothing uses it. */
+#ifndef DEVICE_DEVICE_H
+#define DEVICE_DEVICE_H
+
+#include "base/slots.h"
+#include "loader/backend.h"
+#include "memory/heap.h"
+#include "sched/deferred.h"
+#include "sched/watcher.h"
+#include "timeline/error_summary.h"
+
+enum { MEMORY_KINDS = 3 };
+
+typedef struct device {
+  slot slot; /* its lock guards `unseen` and `side_queues` */
+  serialised_device port;
+  const weir_plugin *driver;
+  _Atomic(failure *) lost;
+  atomic_bool open;
+  bool synchronous; /* WEIR_SYNC */
+  backend *backend;
+  list_link link;
+  weir_device_info info;
+
+  _Alignas(CACHE_LINE) refcount users; /* streams, buffers, modules, and calls in progress */
+  unseen_failures unseen;
+  heap heaps[MEMORY_KINDS];
+
+  /* With native queues. */
+  watcher watcher;
+  struct side_queue *side_queues; /* the idle ones */
+  deferred_work loss;
+  _Atomic uint32_t unwrapping; /* released buffers whose memory the plugin still has */
+} device;
+
+extern slot_table device_table;
+
+/* Both make the caller a user. Only the second opens the device, and refuses one that is lost. */
+weir_status device_borrow(weir_device handle, device **out_device);
+weir_status device_acquire(weir_device handle, device **out_device);
+
+/* Fails if the device is lost, or the process is exiting. */
+static inline weir_status device_check_usable(device *self) {
+  failure *lost = load_acquire(&self->lost);
+  return UNLIKELY(lost) ? failure_report(lost) : UNLIKELY(life_is_exiting()) ? life_check() : WEIR_OK;
+}
+
+static inline void device_retain(device *self) { ref_take(&self->users); }
+static inline void device_release(device *self) { atomic_fetch_sub(&self->users, 1); }
+
+static inline bool device_can(const device *self, uint64_t capability) { return self->info.capabilities & capability; }
+
+static inline bool device_is_queued(const device *self) { return self->driver->queue_create; }
+
+/* Whether a free is sure not to wait for other work: a serial plugin may be in the middle of a long copy, and a
+ * driver with queues may wait for them all. */
+static inline bool device_frees_at_once(const device *self) {
+  return serialiser_is_direct(&self->backend->serialiser) && !device_is_queued(self);
+}
+
+/* Puts the device's selector in front of the thread's message. */
+weir_status device_error(const device *self, weir_status status);
+
+/* UNSUPPORTED, saying that the device has no `what`, unless it has the capability. */
+weir_status device_require(const device *self, uint64_t capability, const char *what);
+
+void device_take_unseen(device *self, error_summary *into);
+
+/* The steps of a shutdown. A device that is selected in between gets a new handle, and stays open. */
+void devices_retire_handles(void);
+void devices_close_unused(void);
+
+#endif

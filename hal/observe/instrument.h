@@ -1,0 +1,107 @@
+/* The one seam between the library and the race checker, the trace and chaos. Call nothing here but observe_start
+ * unless observing() is true. An observer's locks come last, and it calls nothing back. */
+#ifndef OBSERVE_INSTRUMENT_H
+#define OBSERVE_INSTRUMENT_H
+
+#include <weir/types.h>
+
+#include "base/atomic.h"
+#include "base/compiler.h"
+
+extern struct observers {
+  _Alignas(CACHE_LINE) atomic_bool any;
+  bool check, trace, chaos;
+} observers INTERNAL;
+
+static inline bool observing(void) { return UNLIKELY(load_acquire(&observers.any)); }
+
+/* Reads the environment, until that succeeds once. */
+weir_status observe_start(void);
+
+/* A forked child is observed as its parent was, from its own observe_start on. */
+void observe_after_fork(void);
+
+/* In a public function: where the program called it. */
+#define CALL_SITE __builtin_return_address(0)
+
+/* A stream or a hold. Where there was no memory for one it is NULL, which every call accepts. */
+typedef struct observed_line observed_line;
+
+typedef struct observed_point {
+  observed_line *line;
+  uint64_t count;
+} observed_point;
+
+/* With no `description`, a hold. */
+observed_line *observe_line(uint64_t number, const char *description);
+
+/* Its last count has passed, or for a hold is about to. */
+void observe_line_ended(observed_line *line);
+void observe_line_release(observed_line *line);
+
+typedef struct observed_access {
+  uint64_t space; /* the buffer that owns the bytes, or 0 for an address */
+  uint64_t start, size;
+  uint64_t buffer, offset; /* as the program named them; with no buffer, an address */
+  bool writes;
+  bool declared; /* by weir_buffer_use, which does not say when or where: a wait is for it, but nothing races with it */
+} observed_access;
+
+typedef struct observed_operation {
+  observed_point at;
+  const char *kind; /* static */
+  const char *name; /* the program's, or NULL */
+  const void *site;
+  bool has_no_count; /* it stands at the count before it */
+  bool continues;    /* it has more waits of the operation before */
+  const observed_access *accesses;
+  size_t access_count;
+  const observed_point *waits;
+  size_t wait_count;
+  const observed_access *awaited; /* it waits for the writes to these bytes, and if it `writes` for the reads */
+  observed_point origin;          /* the host function that queued it, if any */
+} observed_operation;
+
+/* With the stream's lock. */
+void observe_queued(const observed_operation *queued);
+
+/* A count begins to run, which may be said again; a worker may be kept here. Then it, and all before it, are done. */
+void observe_started(observed_point at, bool by_worker, bool in_driver);
+void observe_finished(observed_point at);
+
+/* The program has been told that the point has passed. */
+void observe_seen(observed_point at);
+
+/* The same for all the work of streams that have ended. */
+void observe_ended_seen(void);
+
+/* The program has its own memory back. */
+void observe_returned(const observed_access *bytes);
+
+/* Work has written just outside a buffer, or with no buffer, outside its scratch memory. */
+typedef struct observed_overrun {
+  observed_point at;
+  const char *kind, *name;
+  const void *site;
+  uint64_t buffer, size;
+  int64_t first, last; /* bytes, counted from its start */
+  uint32_t argument;
+  bool had_company; /* other work ran on the buffer meanwhile */
+} observed_overrun;
+
+void observe_overrun(const observed_overrun *found);
+
+/* A kernel runs where a write outside its buffers would not be seen. */
+void observe_unguarded(void);
+
+void observe_unrecorded_wait(observed_line *stream, uint64_t event, const void *site);
+void observe_alive_at_exit(const char *objects);
+void observe_exit(void);
+
+void observe_memory(const char *heap, uint64_t in_use, uint64_t reserved);
+
+/* An operation of an executor is pushed, and then begins and ends each of the two stages. */
+void observe_pushed(uint64_t executor, uint64_t id, const char *name);
+void observe_stage(uint64_t executor, bool launch, uint64_t id, const char *name, bool begins);
+
+#endif

@@ -1,0 +1,80 @@
+#include "ops/signature.h"
+
+#include <inttypes.h>
+
+static weir_status explain_argument(const parameter *wanted, const weir_arg *given) {
+  if (argument_is_absent(given)) {
+    if (wanted->kind == PARAMETER_OPTIONAL) return WEIR_OK;
+    return error_set(WEIR_INVALID_ARGUMENT, "it has no buffer and no value, and is not a WEIR_OPTIONAL_BUFFER");
+  }
+  if (wanted->kind != PARAMETER_VALUE)
+    return given->buffer.id ? WEIR_OK : error_set(WEIR_INVALID_ARGUMENT, "it must be a buffer, and is a value");
+  if (given->buffer.id)
+    return error_set(WEIR_INVALID_ARGUMENT, "it must be a value of %zu bytes, and is a buffer", wanted->size);
+  if (given->length == wanted->size) return WEIR_OK;
+  return error_set(WEIR_INVALID_ARGUMENT, "it must have %zu bytes, and has %zu", wanted->size, given->length);
+}
+
+static weir_status explain_arguments(const signature *self, const weir_arg *args, size_t count) {
+  if (count != self->parameter_count) {
+    bool few = count < self->parameter_count;
+    return error_set(WEIR_INVALID_ARGUMENT, "it takes %zu arguments, and was given %zu%s%.256s", self->parameter_count,
+                     count, few ? ", which end before " : "", few ? self->parameters[count].name : "");
+  }
+  for (size_t i = 0; i < count; i++) {
+    weir_status status = explain_argument(&self->parameters[i], &args[i]);
+    if (status != WEIR_OK) return error_prefix(status, "argument %zu, %.256s", i, self->parameters[i].name);
+  }
+  return WEIR_OK;
+}
+
+static weir_status explain_grid(const signature *self, const weir_grid *grid) {
+  const uint32_t *size = grid->group_size;
+  for (int axis = 0; axis < 3; axis++) {
+    bool wrong_size = self->shape[axis] && size[axis] != self->shape[axis];
+    if (wrong_size && self->has_shape) {
+      return error_set(WEIR_INVALID_ARGUMENT,
+                       "its groups have the shape %" PRIu32 " x %" PRIu32 " x %" PRIu32 ", and the grid's %" PRIu32
+                       " x %" PRIu32 " x %" PRIu32,
+                       self->shape[0], self->shape[1], self->shape[2], size[0], size[1], size[2]);
+    }
+    if (!wrong_size && grid->groups[axis] <= self->max_groups[axis]) continue;
+    return error_set(WEIR_INVALID_ARGUMENT, "its loops are written for one %s along %c, and %s[%d] is %" PRIu32,
+                     wrong_size ? "item in a group" : "group", 'x' + axis, wrong_size ? "group_size" : "groups", axis,
+                     wrong_size ? size[axis] : grid->groups[axis]);
+  }
+  return error_set(WEIR_LIMIT_EXCEEDED,
+                   "a group has %" PRIu64 " items, and its private variables leave room for %" PRIu64,
+                   (uint64_t)size[0] * size[1] * size[2], self->max_items);
+}
+
+weir_status signature_explain(const signature *self, const weir_grid *grid, const weir_arg *args, size_t count) {
+  weir_status status = explain_arguments(self, args, count);
+  return error_prefix(status == WEIR_OK ? explain_grid(self, grid) : status, "kernel %.256s", self->name);
+}
+
+/* By address where there is one, since two wrapped buffers can be the same memory. */
+static bool overlap(const weir_arg *first, const buffer *first_of, const weir_arg *second, const buffer *second_of) {
+  if (!first_of->size || !second_of->size) return false;
+  const weir_place *one = &first_of->memory->place;
+  const weir_place *other = &second_of->memory->place;
+  if (!(one->address && other->address) && first_of->memory != second_of->memory) return false;
+  uintptr_t a = (uintptr_t)one->address + first_of->offset + first->offset;
+  uintptr_t b = (uintptr_t)other->address + second_of->offset + second->offset;
+  return MAX(a, b) < MIN(a + argument_length(first, first_of), b + argument_length(second, second_of));
+}
+
+weir_status signature_check_overlaps(const signature *self, const weir_arg *args, use *const *uses) {
+  for (size_t i = 0; i < self->parameter_count; i++) {
+    if (self->parameters[i].kind != PARAMETER_RESTRICT || !uses[i]) continue;
+    for (size_t k = 0; k < self->parameter_count; k++) {
+      if (k == i || !uses[k] || (args[i].access == WEIR_READ && args[k].access == WEIR_READ)) continue;
+      if (!overlap(&args[i], buffer_of_use(uses[i]), &args[k], buffer_of_use(uses[k]))) continue;
+      return error_set(
+          WEIR_INVALID_ARGUMENT,
+          "kernel %.256s: argument %zu, %.256s, is a WEIR_RESTRICT_BUFFER, and overlaps argument %zu, %.256s",
+          self->name, i, self->parameters[i].name, k, self->parameters[k].name);
+    }
+  }
+  return WEIR_OK;
+}

@@ -1,0 +1,159 @@
+/* Asking about buffers, and declaring their uses. */
+#include "resource/buffer.h"
+
+#include <inttypes.h>
+#include <weir/buffer.h>
+
+#include "base/sized.h"
+#include "native/native.h"
+#include "submit/observation.h"
+
+slot_table buffer_table = SLOT_TABLE(buffer, KIND_BUFFER, WEIR_MAX_BUFFERS);
+
+/* The live buffers that have addresses. */
+static struct {
+  _Alignas(CACHE_LINE) spinlock lock;
+  tree ranges;
+} addresses;
+
+weir_status buffer_range_error(weir_buffer handle, size_t buffer_size, size_t offset, size_t size) {
+  return error_set(WEIR_INVALID_ARGUMENT, "%zu bytes at offset %zu are outside buffer 0x%" PRIx64 ", which has %zu",
+                   size, offset, handle.id, buffer_size);
+}
+
+weir_status check_access(weir_access access) {
+  return access <= WEIR_READ_WRITE ? WEIR_OK
+                                   : error_set(WEIR_INVALID_ARGUMENT, "%" PRIu32 " is not a kind of access", access);
+}
+
+static weir_place place_of(const buffer *self) { return place_plus(self->memory->place, self->offset); }
+
+uint64_t buffer_publish(buffer *self) {
+  self->last_id = slot_next_id(&buffer_table, &self->resource.slot);
+  self->addresses.start = (uintptr_t)place_of(self).address;
+  self->addresses.end = self->addresses.start + self->size;
+  if (!self->addresses.start) return slot_publish(&buffer_table, &self->resource.slot);
+  lock_take(&addresses.lock);
+  tree_insert(&addresses.ranges, &self->addresses);
+  uint64_t id = slot_publish(&buffer_table, &self->resource.slot);
+  lock_drop(&addresses.lock);
+  return id;
+}
+
+void buffer_withdraw(buffer *self) {
+  if (!self->addresses.start) return;
+  lock_take(&addresses.lock);
+  tree_remove(&addresses.ranges, &self->addresses);
+  lock_drop(&addresses.lock);
+}
+
+static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_handle, weir_access access) {
+  stream *on = NULL;
+  use *held = NULL;
+  TRY(check_access(access));
+  TRY(stream_lock(stream_handle, &on));
+  weir_status status = use_get(stream_as_user(on), &buffer_table, buffer_handle.id, &held);
+  if (status == WEIR_OK && on->native) native_count_foreign_work(on->native, false);
+  if (status == WEIR_OK)
+    stream_mark_declared(on, held, stream_end(on).count, (span){0, buffer_of_use(held)->size}, access);
+  if (status == WEIR_OK && observing()) note_declared_use(on, held, access);
+  return stream_unlock(on, status);
+}
+
+weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, weir_access access) {
+  return API(declare_use(buffer, stream, access));
+}
+
+static weir_status get_info(weir_buffer handle, weir_buffer_info *out_info) {
+  buffer *self = NULL;
+  TRY(sized_clear("out_info", out_info));
+  TRY(buffer_lock(handle, &self));
+  weir_place place = place_of(self);
+  weir_buffer_info info = {
+      .device = {self->resource.device_id},
+      .length = self->size,
+      .address = place.address,
+      .native = place.handle,
+      .native_offset = place.offset,
+      .memory = place.memory,
+      .wrapped = self->wrapped,
+  };
+  lock_drop(&self->resource.slot.lock);
+  sized_write(out_info, &info, sizeof info);
+  return WEIR_OK;
+}
+
+weir_status weir_buffer_get_info(weir_buffer buffer, weir_buffer_info *out_info) {
+  return API(get_info(buffer, out_info));
+}
+
+static weir_status get_address(weir_buffer handle, void **out_address) {
+  weir_buffer_info info = {.size = sizeof info};
+  if (!out_address) return error_null("out_address");
+  *out_address = NULL;
+  TRY(get_info(handle, &info));
+  *out_address = info.address;
+  if (info.address || !info.length) return WEIR_OK;
+  return error_set(WEIR_UNSUPPORTED, "buffer 0x%" PRIx64 " is opaque memory, which has no address", handle.id);
+}
+
+weir_status weir_buffer_address(weir_buffer buffer, void **out_address) {
+  return API(get_address(buffer, out_address));
+}
+
+static weir_status find(const void *address, weir_buffer *out_buffer, size_t *out_offset) {
+  if (out_offset) *out_offset = 0;
+  if (!out_buffer) return error_null("out_buffer");
+  lock_take(&addresses.lock);
+  tree_node *node = tree_find(&addresses.ranges, (uintptr_t)address);
+  out_buffer->id = node ? load_relaxed(&CONTAINER_OF(node, buffer, addresses)->resource.slot.id) : 0;
+  if (out_buffer->id && out_offset) *out_offset = (uintptr_t)address - node->start;
+  lock_drop(&addresses.lock);
+  return out_buffer->id ? WEIR_OK : error_set(WEIR_NOT_FOUND, "no live buffer contains the address %p", address);
+}
+
+weir_status weir_buffer_find(const void *address, weir_buffer *out_buffer, size_t *out_offset) {
+  return API(find(address, out_buffer, out_offset));
+}
+
+static void note_if_allocated(tree_node *node, void *out_owner) {
+  buffer *each = CONTAINER_OF(node, buffer, addresses);
+  if (!each->wrapped && each->memory->host_access) *(buffer **)out_owner = each;
+}
+
+uint64_t buffer_owning(uint64_t *address) {
+  buffer *owner = NULL;
+  lock_take(&addresses.lock);
+  tree_each_overlap(&addresses.ranges, *address, *address + 1, note_if_allocated, &owner);
+  uint64_t id = owner ? owner->last_id : 0;
+  if (owner) *address -= owner->addresses.start;
+  lock_drop(&addresses.lock);
+  return id;
+}
+
+static buffer *next_at(address_search *search) {
+  for (tree_node *node = NULL;
+       (node = tree_next_overlap(&addresses.ranges, search->wanted.start, search->wanted.end, search->place));) {
+    buffer *each = CONTAINER_OF(node, buffer, addresses);
+    search->place = tree_place_of(node);
+    if (each->memory->host_access && load_relaxed(&each->resource.slot.id)) return each;
+  }
+  return NULL;
+}
+
+uint64_t buffer_next_at(address_search *search) {
+  if (search->done) return 0;
+  lock_take(&addresses.lock);
+  buffer *found = next_at(search);
+  uint64_t id = found ? load_relaxed(&found->resource.slot.id) : 0;
+  address_search ahead = *search;
+  search->done = !found || !next_at(&ahead);
+  lock_drop(&addresses.lock);
+  return id;
+}
+
+void buffers_after_fork(void) {
+  slot_table_after_fork(&buffer_table);
+  addresses.ranges = (tree){0};
+  lock_drop(&addresses.lock);
+}

@@ -1,0 +1,69 @@
+/* A buffer: a chunk of a heap, or the program's own memory. */
+#ifndef RESOURCE_BUFFER_H
+#define RESOURCE_BUFFER_H
+
+#include "device/allocation.h"
+#include "resource/use.h"
+
+typedef struct buffer {
+  resource resource;
+  size_t size, offset;
+  const allocation *memory;
+  chunk *chunk; /* until the heap has it back */
+  tree_node addresses;
+  weir_memory kind;
+  bool wrapped, from_heap;
+  bool withheld; /* it is released, and keeps its chunk until its uses have passed */
+  bool may_be_cached;
+  uint64_t last_id;
+  bool sheds; /* its release took the heap over its cap */
+
+  /* If it is wrapped or empty. Its slot is then kept until its uses have passed, since commands point here. */
+  allocation own;
+  weir_callback on_release;
+  void *release_arg;
+} buffer;
+
+extern slot_table buffer_table;
+
+static inline buffer *buffer_of_use(const use *held) { return (buffer *)(void *)held->resource; }
+
+static inline heap *buffer_heap(const buffer *self) { return &self->resource.device->heaps[self->kind]; }
+
+static inline weir_status buffer_lock(weir_buffer handle, buffer **out_buffer) {
+  *out_buffer = (buffer *)(void *)slot_lock(&buffer_table, handle.id);
+  return *out_buffer ? WEIR_OK : slot_error(&buffer_table, handle.id);
+}
+
+COLD weir_status buffer_range_error(weir_buffer handle, size_t buffer_size, size_t offset, size_t size);
+
+/* use_get for a buffer, which also checks a range of it (M1). */
+HOT_INLINE weir_status buffer_use_range(user stream, weir_buffer handle, size_t offset, size_t size, use **out_use) {
+  TRY(use_get(stream, &buffer_table, handle.id, out_use));
+  size_t whole = buffer_of_use(*out_use)->size;
+  return LIKELY(offset <= whole && size <= whole - offset) ? WEIR_OK : buffer_range_error(handle, whole, offset, size);
+}
+
+weir_status check_access(weir_access access);
+
+/* Gives the buffer its handle, and lets its address be found; and the reverse, once the handle is stale. */
+uint64_t buffer_publish(buffer *self);
+void buffer_withdraw(buffer *self);
+
+/* The live buffer that Weir allocated around `*address`, which then becomes an offset; or 0. */
+uint64_t buffer_owning(uint64_t *address);
+
+/* Goes through the live buffers that the host can reach and that share a byte with `wanted`. */
+typedef struct address_search {
+  span wanted;
+  tree_place place;
+  bool done;
+} address_search;
+
+/* The handle of the next, or 0. */
+uint64_t buffer_next_at(address_search *search);
+
+void buffers_release_orphans(void);
+void buffers_after_fork(void);
+
+#endif

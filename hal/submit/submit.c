@@ -1,0 +1,139 @@
+/* When queueing waits: for room (S8), and with WEIR_SYNC for the work itself. */
+#include "submit/submit.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "sched/wait.h"
+#include "submit/standstill.h"
+#include "timeline/hold.h"
+
+static int32_t room_left(stream *self) {
+  return (int32_t)self->max_pending - (int32_t)(stream_pending_work(self) + stream_pending_callbacks(self));
+}
+
+static uint64_t pending_up_to(point end) {
+  uint64_t reached = load_acquire(&end.timeline->reached);
+  return end.count > reached ? end.count - reached : 0;
+}
+
+/* A callback that waits for an executor or a permit is on a hold of the library's own. That ends by itself, unless the
+ * work that would end it is held too, or is the caller. */
+static bool sleeps_on_hold(const job *callbacks, standstill *others) {
+  uint64_t wait = wait_of_job(callbacks, NULL);
+  timeline *ahead = hold_ahead_of_job(callbacks);
+  bool held = ahead && (!hold_is_internal(ahead) || deferred_is_running(DEFERRED_STAGE));
+  bool crowded = false;
+  if (ahead && !held && standstill_check(others, &held, &crowded) != WEIR_OK) held = false;
+  timeline_release(ahead);
+  return held && wait == wait_of_job(callbacks, NULL);
+}
+
+/* Counts only commands that were pending both before and after the look at the hold, since others come and go. */
+static bool room_depends_on_hold(stream *self, standstill *others) {
+  callback_queue *callbacks = load_acquire(&self->callbacks);
+  point end = stream_end(self);
+  uint64_t held = timeline_is_behind_hold(end.timeline) ? pending_up_to(end) : 0;
+  if (callbacks) {
+    end = queue_end(&callbacks->queue);
+    if (timeline_is_behind_hold(end.timeline) || sleeps_on_hold(&callbacks->queue.job, others))
+      held += pending_up_to(end);
+  }
+  return held >= self->max_pending;
+}
+
+/* The next command to finish. Callbacks come first while they can run, since the work may be stuck. */
+static point next_progress(stream *self) {
+  callback_queue *callbacks = load_acquire(&self->callbacks);
+  point end = stream_end(self);
+  if (callbacks && queue_pending(&callbacks->queue) &&
+      (!load_relaxed(&callbacks->queue.stall.on) || point_passed(end))) {
+    end = queue_end(&callbacks->queue);
+  }
+  uint64_t reached = load_acquire(&end.timeline->reached);
+  return (point){end.timeline, MIN(reached + 1, end.count)};
+}
+
+static weir_status full(stream *self, const char *why) {
+  char buffer[MESSAGE_SIZE];
+  text state = text_in(buffer, sizeof buffer);
+  timeline_describe_state(&self->timeline, &state);
+  return error_set(WEIR_LIMIT_EXCEEDED, "the stream is full at %" PRIu64 ", and %s: %s", self->max_pending, why,
+                   buffer);
+}
+
+/* Nothing announces that a stream has come to depend on a hold, so a wait is cut into slices. */
+#define FIRST_SLICE (200 * MICROSECOND)
+
+static weir_status block_until_room(stream *self, weir_stream handle) {
+  (void)point_poll(stream_end(self));
+  if (room_left(self) > 0) return WEIR_OK;
+  if (self->flags & WEIR_STREAM_FAIL_WHEN_FULL) return full(self, "asked not to wait");
+  if (worker_of_thread() && !deferred_is_running(DEFERRED_STAGE))
+    return full(self, "a host function or callback may not wait for room");
+  wait_scope scope;
+  wait_begin(&scope, WEIR_FOREVER);
+  standstill others;
+  standstill_begin(&others, SECOND);
+  weir_status status = WEIR_OK;
+  for (uint64_t slice = FIRST_SLICE; room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
+       slice = wait_next_slice(slice)) {
+    status =
+        room_depends_on_hold(self, &others) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
+    if (status == WEIR_LIMIT_EXCEEDED || status == WEIR_CANCELLED) break;
+    status = WEIR_OK;
+  }
+  standstill_end(&others);
+  wait_end(&scope);
+  if (status == WEIR_LIMIT_EXCEEDED) return full(self, "room depends on a hold that is not signalled");
+  return status == WEIR_OK ? WEIR_OK : wait_error(status, &self->timeline);
+}
+
+/* A native queue gives room back only at markers, so it gets one each time that half the limit has been queued. */
+static void ration_room(stream *self) {
+  native_queue *native = self->native;
+  uint64_t half = MAX(self->max_pending / 2, 1);
+  if (stream_end(self).count - load_relaxed(&native->marker_promised) >= half) native_promise_marker(native);
+  /* Each command of an exposed queue comes by here, to be ordered after the program's own work. */
+  self->room = load_relaxed(&native->exposed) ? 0 : MIN(self->room, (int32_t)half);
+  native_count_foreign_work(native, false);
+}
+
+weir_status enqueue_wait_for_room(stream *self, weir_stream handle) {
+  while ((self->room = room_left(self)) <= 0) {
+    if (self->native) native_promise_marker(self->native);
+    timeline_retain(&self->timeline);
+    lock_drop(&self->slot.lock);
+    weir_status status = block_until_room(self, handle);
+    stream_release(self);
+    TRY(status);
+    TRY(stream_lock(handle, &self));
+  }
+  if (self->native) ration_room(self);
+  return WEIR_OK;
+}
+
+/* What is behind a hold cannot be waited for, since this thread may be the one to signal it. */
+static weir_status await_unless_held(stream *self, point queued) {
+  wait_scope scope;
+  wait_begin(&scope, WEIR_FOREVER);
+  for (uint64_t slice = FIRST_SLICE; wait_at_most(&scope, queued, slice) == WEIR_NOT_READY;
+       slice = wait_next_slice(slice)) {
+    if (timeline_is_behind_hold(queued.timeline)) break;
+  }
+  wait_end(&scope);
+  failure *cause = point_passed(queued) ? point_failure(queued) : NULL;
+  return cause ? stream_error(self, failure_report(cause)) : WEIR_OK;
+}
+
+weir_status enqueue_commit_synchronously(stream *self, const command_type *type, size_t size, bool observed) {
+  /* Host code may not wait, and a callback's stream may be waiting for the thread that queued it. */
+  bool waits = !worker_of_thread();
+  point queued = {timeline_retain(&self->timeline), enqueue_count(self)};
+  if (self->native) native_commit(self->native, type, size, observed || waits);
+  if (!self->native) enqueue_commit_to(self, &self->work, type, size);
+  waits = waits && (point_poll(queued) || !timeline_is_behind_hold(queued.timeline));
+  weir_status status = waits ? await_unless_held(self, queued) : WEIR_OK;
+  stream_release(self);
+  return status;
+}

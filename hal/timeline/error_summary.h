@@ -1,0 +1,42 @@
+/* Reporting the failures of several streams in one message, and keeping those that nobody has seen yet (F5). */
+#ifndef TIMELINE_ERROR_SUMMARY_H
+#define TIMELINE_ERROR_SUMMARY_H
+
+#include "base/text.h"
+#include "timeline/failure.h"
+
+enum { MOST_UNSEEN = 8 };
+
+/* Its owner locks it. All zero is empty. */
+typedef struct unseen_failures {
+  failure *kept[MOST_UNSEEN];
+  uint32_t count;
+  weir_status overflow_status; /* of the first that did not fit; those are only counted */
+  uint64_t overflow;
+} unseen_failures;
+
+void unseen_add(unseen_failures *unseen, failure *cause);
+
+/* Empties it, and leaves the failures unseen. */
+void unseen_clear(unseen_failures *unseen);
+
+typedef struct error_summary {
+  weir_status status; /* of the first */
+  uint64_t count, described;
+  const failure *first;
+  text message;
+  char buffer[MESSAGE_SIZE - 256];
+} error_summary;
+
+void error_summary_begin(error_summary *self);
+
+/* Adds a failure, which may be NULL, and marks it seen. With `unseen_only`, one that was seen before is passed over. */
+void error_summary_add(error_summary *self, failure *cause, bool unseen_only);
+
+/* Adds those that are still unseen, and empties `unseen`. */
+void error_summary_take(error_summary *self, unseen_failures *unseen);
+
+/* OK if there was none. */
+weir_status error_summary_report(error_summary *self);
+
+#endif
