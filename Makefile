@@ -44,13 +44,15 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings
 # ---- The library ----
 
 HAL_OBJECTS := $(call objects,$(wildcard hal/*/*.c))
-$(HAL_OBJECTS): INCLUDES := -Ihal -fno-plt -fno-semantic-interposition
+HAL_FLAGS := -Ihal -fno-plt -fno-semantic-interposition
+$(HAL_OBJECTS): INCLUDES := $(HAL_FLAGS) $(if $(SANITIZE),,-DNDEBUG)
 
 # Never unloaded, because its threads and its exit handler outlive a dlclose. Its calls of its own public functions must
 # not go to another copy of the library.
+link_library = $(LINK) -shared -Wl,-soname,$(@F),-z,nodelete,-Bsymbolic-functions,--version-script=hal/exports.map \
+  -o $@ $(filter %.o,$^) -ldl
 $(BUILD)/lib/$(SONAME): $(HAL_OBJECTS) hal/exports.map
-	$(call say,LD) $(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic-functions,--version-script=hal/exports.map \
-	  -o $@ $(HAL_OBJECTS) -ldl
+	$(call say,LD) $(link_library)
 
 $(LIBRARY): $(BUILD)/lib/$(SONAME)
 	$(call say,LN) ln -sf $(SONAME) $@

@@ -7,6 +7,19 @@ CHECK_INCLUDE = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I 
 # The leak checker can misread the thread-local blocks of a library that dlopen loaded, and then crashes.
 export ASAN_OPTIONS := intercept_tls_get_addr=0 $(ASAN_OPTIONS)
 
+# The library with its assertions, which a sanitizer's build has anyway. It lies beside the other, and so finds the same
+# plugins. Test programs link it, and WITH_ASSERTIONS has any other program load it.
+CHECKED_OBJECTS := $(if $(SANITIZE),$(HAL_OBJECTS),$(HAL_OBJECTS:$(BUILD)/obj/%=$(BUILD)/obj/checked/%))
+CHECKED_LIBRARY := $(BUILD)/lib/libweir-checked.so
+LINK_CHECKED = $(LINK_WEIR:-lweir=-lweir-checked)
+WITH_ASSERTIONS := LD_LIBRARY_PATH=$(abspath $(BUILD))/checked
+
+$(BUILD)/obj/checked/%.o: %.c $(BUILD)/settings
+	$(call say,CC) $(COMPILE) $(HAL_FLAGS) -MMD -MP -c -o $@ $<
+
+$(CHECKED_LIBRARY): $(CHECKED_OBJECTS) hal/exports.map
+	$(call say,LD) $(link_library) && mkdir -p $(BUILD)/checked && ln -sf ../lib/$(@F) $(BUILD)/checked/$(SONAME)
+
 .PHONY: test test-unit test-python test-sanitized
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
 $(BUILD)/obj/tests/%.o: private override CPPFLAGS += $(CHECK_INCLUDE)
@@ -33,7 +46,7 @@ test-python: $(LIBRARY)
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c) tests/support/test.c)
 $(UNIT_OBJECTS): INCLUDES := -Itests -Ihal
-$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(HAL_OBJECTS)
+$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(CHECKED_OBJECTS)
 	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl -lm
 
 test-unit: $(BUILD)/tests/unit all

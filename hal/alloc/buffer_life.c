@@ -1,7 +1,8 @@
 /* Making and releasing buffers. */
-#include <weir/buffer.h>
+#include "alloc/buffer_life.h"
 
 #include "alloc/memory.h"
+#include "device/open.h"
 #include "native/native.h"
 #include "sched/host_code.h"
 #include "sched/wait.h"
@@ -30,7 +31,7 @@ static void dispose(deferred_work *disposal, worker *runner) {
   buffer *self = buffer_of_disposal(disposal);
   if (observing()) note_disposal(self);
   return_chunk(self);
-  if (observing() && !self->wrapped) note_memory(self->resource.device, self->kind);
+  if (observing() && !self->wrapped) note_memory(self->resource.device, self->kind, -(int64_t)self->size);
   if (self->sheds) memory_shed(buffer_heap(self));
   if (self->wrapped) allocation_unwrap(&self->own);
   if (self->wrapped && self->own.place.device) atomic_fetch_sub(&self->resource.device->unwrapping, 1);
@@ -73,16 +74,17 @@ static void on_handed_over(resource *released) {
 
 static const release_steps buffer_release_steps = {on_stale, hand_over, on_handed_over};
 
-HOT_INLINE bool stash(buffer *self) {
+HOT_INLINE bool keep_in_cache(buffer *self) {
   const use *only = &self->resource.first_use;
   stream *by = stream_of_timeline(only->stream.timeline);
   lock_take(&by->slot.lock);
-  bool stashed = only->in_table && buffer_cache_put(by, self);
+  bool cached = only->in_table && buffer_cache_put(by, self);
+  if (cached && observing()) note_memory(self->resource.device, self->kind, -(int64_t)self->size);
   lock_drop(&by->slot.lock);
-  return stashed;
+  return cached;
 }
 
-static weir_status release(weir_buffer handle) {
+weir_status buffer_release(weir_buffer handle) {
   buffer *self = (buffer *)(void *)slot_lock(&buffer_table, handle.id);
   if (!self) return slot_error_in_release(&buffer_table, handle.id);
   resource *released = &self->resource;
@@ -90,12 +92,12 @@ static weir_status release(weir_buffer handle) {
                       load_acquire(&released->refs) == 2;
   store_relaxed(&released->slot.id, 0);
   lock_drop(&released->slot.lock);
-  bool stashed = self->may_be_cached && has_one_user && released->slot.generation != UINT32_MAX && stash(self);
-  if (!stashed) resource_retire(released, &buffer_release_steps);
+  bool cached = self->may_be_cached && has_one_user && released->slot.generation != UINT32_MAX && keep_in_cache(self);
+  if (!cached) resource_retire(released, &buffer_release_steps);
   return WEIR_OK;
 }
 
-weir_status weir_buffer_release(weir_buffer buffer) { return API(release(buffer)); }
+weir_status weir_buffer_release(weir_buffer buffer) { return API(buffer_release(buffer)); }
 
 void buffers_release_orphans(void) { resources_release_orphans(&buffer_table, &buffer_release_steps); }
 
@@ -137,7 +139,7 @@ HOT_INLINE void adopt(buffer *self, chunk *taken) {
 
 static void note_allocation(const buffer *self) {
   if (poisons()) poison(self, FRESH_POISON);
-  note_memory(self->resource.device, self->kind);
+  note_memory(self->resource.device, self->kind, (int64_t)self->size);
 }
 
 HOT_INLINE weir_status check_request(weir_memory memory, weir_buffer *out_buffer) {
@@ -148,7 +150,7 @@ HOT_INLINE weir_status check_request(weir_memory memory, weir_buffer *out_buffer
 
 static bool wants_chunk(size_t size) { return size && size <= PTRDIFF_MAX; }
 
-static weir_status allocate(weir_device handle, weir_memory memory, size_t size, weir_buffer *out_buffer) {
+weir_status buffer_allocate(weir_device handle, weir_memory memory, size_t size, weir_buffer *out_buffer) {
   device *owner = NULL;
   buffer *self = NULL;
   TRY(check_request(memory, out_buffer));
@@ -164,7 +166,7 @@ static weir_status allocate(weir_device handle, weir_memory memory, size_t size,
 }
 
 weir_status weir_buffer_alloc(weir_device device, weir_memory memory, size_t size, weir_buffer *out_buffer) {
-  return API(allocate(device, memory, size, out_buffer));
+  return API(buffer_allocate(device, memory, size, out_buffer));
 }
 
 /* Called with the stream's lock. Returns OK with it, or a failure without. */
@@ -183,11 +185,20 @@ static weir_status obtain_unlocked(buffer *self, stream *on, weir_stream handle,
   return status;
 }
 
-/* The allocation is a write, which is all that stands for the stream's earlier work on the memory. */
-HOT_INLINE void mark_allocation(stream *on, use *first) {
-  if (on->native) native_count_foreign_work(on->native, false);
+COLD static void note_allocation_on(stream *on, const buffer *self, const void *site) {
+  observed_access bytes = access_of(self, self->resource.first_use.resource_id, 0, self->size, true);
+  note_operation(on,
+                 (observed_operation){
+                     .kind = "allocation", .site = site, .has_no_count = true, .accesses = &bytes, .access_count = 1});
+  note_memory(on->device, self->kind, (int64_t)self->size);
+}
+
+/* The allocation counts as a write, since nothing else stands for the stream's earlier work on the memory. */
+HOT_INLINE void mark_allocation(stream *on, use *first, const void *site) {
+  if (on->native) native_count_foreign_work(on->native);
   first->dependencies = stream_dependencies(on);
   history_restart(first, stream_end(on).count, buffer_of_use(first)->size);
+  if (observing() && buffer_of_use(first)->size) note_allocation_on(on, buffer_of_use(first), site);
 }
 
 /* Called with the stream's lock, which it drops. `own` may be NULL. */
@@ -203,16 +214,9 @@ static weir_status allocate_from_heap(stream *on, weir_stream handle, buffer_cac
   if (UNLIKELY(!taken) && size && (status = obtain_unlocked(self, on, handle, &taken)) != WEIR_OK)
     return abandon(self, status);
   adopt(self, taken);
-  self->may_be_cached = taken && size <= LARGEST_CACHED && !observing();
+  self->may_be_cached = taken && size <= LARGEST_CACHED && !poisons();
   use *first = use_attach_first(stream_as_user(on), &self->resource, slot_next_id(&buffer_table, &self->resource.slot));
-  mark_allocation(on, first);
-  if (observing() && size) {
-    observed_access bytes = access_of(self, first->resource_id, 0, size, true);
-    note_operation(
-        on, (observed_operation){
-                .kind = "allocation", .site = site, .has_no_count = true, .accesses = &bytes, .access_count = 1});
-    note_memory(on->device, memory);
-  }
+  mark_allocation(on, first, site);
   out_buffer->id = buffer_publish(self);
   return stream_unlock(on, WEIR_OK);
 }
@@ -229,8 +233,8 @@ HOT_INLINE weir_status allocate_on(weir_stream handle, weir_memory memory, size_
   if (!self) return allocate_from_heap(on, handle, own, memory, size, site, out_buffer);
   /* The slot keeps its index, and so the use its place in the stream's table. */
   use *first = &self->resource.first_use;
-  first->resource_id = slot_next_id(&buffer_table, &self->resource.slot);
-  mark_allocation(on, first);
+  self->last_id = first->resource_id = slot_next_id(&buffer_table, &self->resource.slot);
+  mark_allocation(on, first, site);
   out_buffer->id = slot_publish(&buffer_table, &self->resource.slot);
   return stream_unlock(on, WEIR_OK);
 }

@@ -15,7 +15,7 @@ static void ask_driver(point newest) {
 }
 
 static void refresh(heap *of) {
-  buffer_caches_flush(of, RECALL_ALL);
+  buffer_caches_flush(of);
   heap_sweep(of, true, ask_driver);
 }
 
@@ -28,7 +28,7 @@ static bool evict(heap *of, void (*dispose)(allocation *idle)) {
 static bool evict_one(heap *of) { return evict(of, allocation_discard); }
 
 void memory_shed(heap *of) {
-  buffer_caches_flush(of, RECALL_UNLOCKED);
+  buffer_caches_flush(of);
   heap_sweep(of, false, NULL);
   while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
 }
@@ -72,10 +72,9 @@ static bool find_pending(search *self, bool waiting) {
 }
 
 static bool find_cached(search *self) {
-  buffer_caches_flush(self->heap, RECALL_UNLOCKED);
-  if ((self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who))) return true;
+  if ((self->found = heap_take_free(self->heap, self->demand.size, &self->demand.who))) return true;
   heap_sweep(self->heap, false, ask_driver);
-  self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who);
+  self->found = heap_take_free(self->heap, self->demand.size, &self->demand.who);
   return self->found || find_pending(self, false);
 }
 
@@ -122,7 +121,7 @@ static weir_status grow_when_short(search *self) {
     if (find_cached(self) || find_pending(self, true)) return WEIR_OK;
     bool waited = await_any_release(self, demands);
     if (find_cached(self)) return WEIR_OK;
-    error_copy(error_of_thread(), &refusal);
+    error_restore(&refusal);
     if (!empty_caches(self->owner) && !waited) return status; /* another thread may have swept a pending use */
   }
 }
@@ -156,17 +155,15 @@ static weir_status obtain(search *self) {
     if (self->found || find_cached(self)) return WEIR_OK;
   }
   /* Making room has swept the pending uses once more. */
-  if ((self->found = heap_take_recalled(self->heap, self->demand.size, &self->demand.who))) return WEIR_OK;
+  if ((self->found = heap_take_free(self->heap, self->demand.size, &self->demand.who))) return WEIR_OK;
   weir_status status = grow(self, planned);
   return status == WEIR_OUT_OF_MEMORY ? grow_when_short(self) : status;
 }
 
 static weir_status admit(heap *into, size_t size) {
   if (size > PTRDIFF_MAX) return error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds");
-  admission result = ADMITTED;
-  while ((result = heap_admit(into, size)) == AFTER_RECALL) buffer_caches_flush(into, RECALL_ALL);
-  if (result == ADMITTED) return WEIR_OK;
-  buffer_caches_flush(into, RECALL_ALL);
+  buffer_caches_flush(into);
+  if (heap_admit(into, size)) return WEIR_OK;
   weir_memory_stats stats = heap_stats(into);
   return error_set(WEIR_OUT_OF_MEMORY, "with %" PRIu64 " bytes in use, that would pass the program's limit of %" PRIu64,
                    stats.in_use, stats.limit);
@@ -182,6 +179,7 @@ weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream
                           chunk **out_chunk) {
   search self = {.owner = owner, .memory = memory, .heap = &owner->heaps[memory], .demand.size = size};
   if (on) self.demand.who = taker_of(on);
+  heap_begin_search(self.heap);
   weir_status status = admit(self.heap, size);
   if (status == WEIR_OK) {
     release_wait_begin(&self.wait);
@@ -189,11 +187,12 @@ weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream
     wait_end(&self.wait.scope);
     if (status != WEIR_OK) heap_withdraw(self.heap, size);
   }
+  heap_end_search(self.heap);
   if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, memory_name(memory));
 
   point others[MOST_REUSE_WAITS];
   size_t count = heap_foreign_pending_uses(self.heap, self.found, self.demand.who.timeline, others);
-  if (count) status = order_after_reuse(handle, others, count);
+  if (count) status = wait_for_reuse(handle, others, count);
   if (status != WEIR_OK) heap_give_back(self.heap, self.found, size);
   *out_chunk = self.found;
   return status;
@@ -238,7 +237,7 @@ static weir_status set_limit(weir_device handle, weir_memory memory, uint64_t by
   TRY(check_memory_kind(memory));
   TRY(device_borrow(handle, &owner));
   heap_set_limit(&owner->heaps[memory], bytes);
-  buffer_caches_flush(&owner->heaps[memory], RECALL_ALL); /* a stream takes from its stash without asking the heap */
+  buffer_caches_flush(&owner->heaps[memory]); /* a stream takes from its cache without asking the heap */
   device_release(owner);
   return WEIR_OK;
 }
@@ -251,7 +250,7 @@ static weir_status trim(weir_device handle) {
   device *owner = NULL;
   TRY(device_borrow(handle, &owner));
   empty_caches(owner);
-  for (weir_memory memory = 0; observing() && memory < MEMORY_KINDS; memory++) note_memory(owner, memory);
+  for (weir_memory memory = 0; observing() && memory < MEMORY_KINDS; memory++) note_memory(owner, memory, 0);
   device_release(owner);
   wait_scope scope;
   wait_begin(&scope, WEIR_FOREVER);

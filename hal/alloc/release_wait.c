@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "native/native.h"
-#include "stream/event.h"
+#include "ops/event.h"
 #include "timeline/hold.h"
 
 #define FIRST_SLICE (200 * MICROSECOND)

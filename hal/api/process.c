@@ -1,14 +1,17 @@
 /* What happens when the library is loaded, and when its process forks (R5). */
+#include <inttypes.h>
+#include <weir/registry.h>
+
 #include "base/cancel.h"
 #include "loader/copies.h"
 #include "loader/library.h"
 #include "loader/search_path.h"
 #include "native/native.h"
+#include "ops/event.h"
 #include "resource/buffer.h"
 #include "resource/module.h"
 #include "sched/parallel.h"
 #include "sched/wait.h"
-#include "stream/event.h"
 #include "submit/guard.h"
 #include "submit/observation.h"
 #include "submit/standstill.h"
@@ -46,7 +49,7 @@ static void start_afresh(void) {
   buffers_after_fork();
   uses_after_fork();
   stream_list_after_fork();
-  standstill_unlock();
+  standstill_after_fork();
   holds_after_fork();
   deferred_init();
   waits_after_fork();
@@ -62,8 +65,24 @@ __attribute__((constructor(101))) static void on_load(void) {
   slots_set_copy(copies_join());
   search_path_init();
   backends_init(&host_services);
+  driver_on_loss(stream_list_cancel_all_of);
   deferred_init();
   pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, start_afresh);
+}
+
+static void note_exit(void) {
+  char buffer[MESSAGE_SIZE];
+  text objects = text_in(buffer, sizeof buffer);
+  weir_registry_counts alive = {.size = sizeof alive};
+  (void)weir_registry_get_counts(&alive);
+  const uint64_t counts[] = {alive.streams, alive.events, alive.buffers, alive.modules};
+  static const char *const nouns[] = {"stream", "event", "buffer", "module"};
+  for (size_t i = 0; i < COUNT_OF(counts); i++) {
+    if (counts[i])
+      text_add(&objects, "%s%" PRIu64 " %s%s", buffer[0] ? ", " : "", counts[i], nouns[i], counts[i] > 1 ? "s" : "");
+  }
+  if (buffer[0]) observe_alive_at_exit(buffer);
+  observe_exit();
 }
 
 /* Late, so that the program's own destructors have released what they will. */

@@ -4,10 +4,10 @@
 #include "base/cancel.h"
 #include "base/sized.h"
 #include "native/native.h"
+#include "ops/event.h"
 #include "resource/buffer.h"
 #include "resource/module.h"
 #include "sched/wait.h"
-#include "stream/event.h"
 #include "stream/stream_list.h"
 
 static weir_status list_streams(weir_stream *out_streams, size_t capacity, size_t *out_count) {
@@ -76,7 +76,7 @@ static weir_status sync_streams(device *owner, const stream_view *view, uint64_t
   weir_status status = WEIR_OK;
   size_t waited = 0;
   for (size_t i = 0; i < view->count; i++)
-    view->entries[i].tail = stream_capture_for_wait(view->entries[i].stream, timeout).count;
+    view->entries[i].tail = stream_capture(view->entries[i].stream, timeout).count;
   wait_begin(&scope, timeout);
   while (waited < view->count && (status = wait_for(&scope, end_of(&view->entries[waited]))) == WEIR_OK) waited++;
   wait_end(&scope);

@@ -9,7 +9,7 @@
 static weir_status sync_work(weir_stream handle, uint64_t timeout) {
   stream *self = NULL;
   TRY(stream_acquire(handle, &self));
-  point end = stream_capture_for_wait(self, timeout);
+  point end = stream_capture(self, timeout);
   weir_status status = wait_once(end, timeout);
   if (status == WEIR_OK) point_seen(end);
   if (status == WEIR_OK && point_failure(end)) status = stream_error(self, failure_report(point_failure(end)));
@@ -24,11 +24,10 @@ weir_status weir_stream_query(weir_stream stream) { return API(sync_work(stream,
 static weir_status flush(weir_stream handle, uint64_t timeout) {
   stream *self = NULL;
   TRY(stream_lock(handle, &self));
-  /* Under the lock, so that no command is halfway through. */
-  if (self->native) native_promise_marker(self->native);
+  if (self->native) native_want_marker(self->native);
   point end = {self->native ? &self->native->marked : &self->timeline, stream_end(self).count};
   timeline_retain(&self->timeline);
-  lock_drop(&self->slot.lock);
+  stream_unlock_and_mark(self);
   weir_status status = wait_once(end, timeout);
   if (status == WEIR_OK) point_seen(end);
   failure *known = point_failure((point){&self->timeline, end.count});

@@ -2,13 +2,16 @@
  * use stays alive through its references. */
 #include <weir/registry.h>
 
+#include "alloc/buffer_life.h"
+#include "api/stream_life.h"
 #include "api/unblock.h"
 #include "base/clock.h"
+#include "device/open.h"
+#include "ops/event.h"
 #include "resource/buffer.h"
 #include "resource/module.h"
 #include "sched/stage.h"
 #include "sched/wait.h"
-#include "stream/event.h"
 #include "submit/standstill.h"
 #include "timeline/hold.h"
 

@@ -2,6 +2,7 @@
 #ifndef BASE_ATOMIC_H
 #define BASE_ATOMIC_H
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,7 +34,10 @@ static inline bool ref_take_if_alive(refcount *refs) {
 }
 
 /* True for the last reference. */
-static inline bool ref_drop(refcount *refs) { return atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1; }
+static inline bool ref_drop(refcount *refs) {
+  assert(load_relaxed(refs) > 0);
+  return atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1;
+}
 
 static inline void atomic_raise(_Atomic uint64_t *peak, uint64_t value) {
   uint64_t seen = load_relaxed(peak);

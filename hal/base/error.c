@@ -86,6 +86,8 @@ void error_copy(thread_error *to, const thread_error *from) {
   memcpy(to->message, from->message, strlen(from->message) + 1);
 }
 
+void error_restore(const thread_error *saved) { error_copy(&latest, saved); }
+
 errno_text errno_describe(int number) {
   errno_text result;
   locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);

@@ -43,6 +43,12 @@ COLD weir_status error_adopt_from_plugin(weir_status status);
 
 /* Around work that may fail on the way to a success, which leaves the latest failure as it was. */
 void error_copy(thread_error *to, const thread_error *from);
+void error_restore(const thread_error *saved);
+
+/* The same until the end of the enclosing block. */
+#define KEEP_ERROR()                                          \
+  __attribute__((cleanup(error_restore))) thread_error kept_; \
+  error_copy(&kept_, error_of_thread())
 
 /* For strerror, which is not safe in threads. */
 typedef struct errno_text {

@@ -55,6 +55,7 @@ static weir_status grow(slot_table *table, slot **out_slot) {
   *out_slot = slot_at(table, index);
   (*out_slot)->generation = first_generation;
   (*out_slot)->index = index;
+  store_relaxed(&(*out_slot)->lock.rank, table->rank);
   store_release(&table->end, index + 1);
   return WEIR_OK;
 }
@@ -139,5 +140,6 @@ void slot_table_after_fork(slot_table *table) {
   for (size_t i = 0; i < SLOT_CACHES; i++) {
     if (load_relaxed(&table->caches[i].owner)) table->caches[i] = (slot_cache){0};
   }
-  unlock_table(table);
+  store_relaxed(&table->crowded, false);
+  lock_reset(&table->lock);
 }

@@ -49,6 +49,7 @@ typedef struct slot_table {
   _Atomic uint32_t end;
   uint32_t limit;
   slot_kind kind;
+  lock_rank rank;      /* of its slots' locks */
   uint32_t mark;       /* the kind and the tag, in their places; set with the first slot */
   atomic_bool crowded; /* near its limit, where caches are left alone so that the count is exact */
   const char *noun;
@@ -58,10 +59,10 @@ typedef struct slot_table {
 } slot_table;
 
 /* Index 0 is left out, so that the zero handle matches no slot. */
-#define SLOT_TABLE(type, table_kind, table_limit)                                                            \
+#define SLOT_TABLE(type, table_kind, table_limit, lock_rank)                                                 \
   {                                                                                                          \
     .chunks = (char *[SLOT_CHUNKS]){0}, .caches = (slot_cache[SLOT_CACHES]){{0}}, .slot_size = sizeof(type), \
-    .first = 1, .end = 1, .limit = (table_limit), .kind = (table_kind), .noun = #type                        \
+    .first = 1, .end = 1, .limit = (table_limit), .kind = (table_kind), .rank = (lock_rank), .noun = #type   \
   }
 
 /* Makes handles differ from those of the `earlier` copies of the library in this process. Comes before any is made. */

@@ -4,7 +4,6 @@
 
 #include "base/setting.h"
 #include "device/driver.h"
-#include "submit/guard.h"
 
 /* For memory that the rest of the machine needs too. A GPU's own has no cap, as it has no other use. */
 #define HOST_CAP ((uint64_t)1 << 30)
@@ -104,6 +103,16 @@ void allocation_unwrap(allocation *self) {
   }
 }
 
+/* A program may assume that an opaque buffer with an allocation of its own starts at offset 0, so it gets no zone
+ * before it. */
+static void leave_guard_zones(heap *self, const device *owner, weir_memory memory) {
+  if (!observing() || !observers.check) return;
+  bool may_move = memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_ADDRESSES) ||
+                  device_can(owner, WEIR_CAP_SUBALLOCATION);
+  self->lead = may_move ? GUARD_BYTES : 0;
+  self->padding = self->lead + GUARD_BYTES;
+}
+
 weir_status heaps_open(device *owner) {
   bool caches = true;
   TRY(setting_flag("WEIR_POOL", &caches));
@@ -115,21 +124,14 @@ weir_status heaps_open(device *owner) {
     heap_init(&owner->heaps[memory], caches,
               device_can(owner, WEIR_CAP_SUBALLOCATION) || !is_plugin_memory(owner, memory),
               apart && memory == WEIR_MEMORY_DEVICE ? UINT64_MAX : host_cap);
-    guard_heap(&owner->heaps[memory], owner, memory);
+    leave_guard_zones(&owner->heaps[memory], owner, memory);
   }
   return WEIR_OK;
 }
 
 void heaps_close(device *owner) {
   for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
-    for (segment *idle = NULL; (idle = heap_evict(each));) {
-      allocation *freed = CONTAINER_OF(idle, allocation, segment);
-      /* Not through DRIVER_RELEASE, which could start deferred work for a device that is closing. */
-      if (freed->place.device)
-        (void)owner->driver->free(freed->place.device, freed->place.memory, freed->place.handle, idle->size);
-      if (!freed->place.device) free(freed->place.address);
-      free(freed);
-    }
+    for (segment *idle = NULL; (idle = heap_evict(each));) allocation_destroy(CONTAINER_OF(idle, allocation, segment));
     heap_destroy(each);
   }
 }

@@ -4,6 +4,9 @@
 
 #include "device/device.h"
 
+/* Under the checker, the room on each side of a buffer: see submit/guard.h. */
+enum { GUARD_BYTES = 4 * HEAP_ALIGNMENT };
+
 typedef struct allocation {
   segment segment;
   device *device;

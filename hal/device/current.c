@@ -3,6 +3,7 @@
 
 #include "base/life.h"
 #include "device/driver.h"
+#include "device/open.h"
 
 static _Thread_local struct {
   size_t depth;

@@ -1,4 +1,4 @@
-/* A device: opened on first use, and closed by a shutdown once nothing uses it. */
+/* The record of a device: its plugin, its heaps, and whether it is lost. */
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H
 
@@ -12,7 +12,7 @@
 enum { MEMORY_KINDS = 3 };
 
 typedef struct device {
-  slot slot; /* its lock guards `unseen` and `side_queues` */
+  slot slot; /* its lock guards `unseen`, `side_queues` and the staging rings */
   serialised_device port;
   const weir_plugin *driver;
   _Atomic(failure *) lost;
@@ -25,19 +25,20 @@ typedef struct device {
   _Alignas(CACHE_LINE) refcount users; /* streams, buffers, modules, and calls in progress */
   unseen_failures unseen;
   heap heaps[MEMORY_KINDS];
+  _Atomic uint64_t traced_in_use[MEMORY_KINDS];
 
   /* With native queues. */
   watcher watcher;
-  struct side_queue *side_queues; /* the idle ones */
-  deferred_work loss;
+  struct side_queue *side_queues;     /* the idle ones */
+  struct staging_ring *staging_rings; /* the idle ones */
+  uint32_t staging_ring_count;
   _Atomic uint32_t unwrapping; /* released buffers whose memory the plugin still has */
 } device;
 
 extern slot_table device_table;
 
-/* Both make the caller a user. Only the second opens the device, and refuses one that is lost. */
+/* Makes the caller a user, whether the device is open or not. */
 weir_status device_borrow(weir_device handle, device **out_device);
-weir_status device_acquire(weir_device handle, device **out_device);
 
 /* Fails if the device is lost, or the process is exiting. */
 static inline weir_status device_check_usable(device *self) {
@@ -52,11 +53,12 @@ static inline bool device_can(const device *self, uint64_t capability) { return 
 
 static inline bool device_is_queued(const device *self) { return self->driver->queue_create; }
 
+/* NULL unless its plugin takes one call at a time. */
+static inline turn *device_turn(const device *self) { return self->backend->serialiser.turn; }
+
 /* Whether a free is sure not to wait for other work: a serial plugin may be in the middle of a long copy, and a
  * driver with queues may wait for them all. */
-static inline bool device_frees_at_once(const device *self) {
-  return serialiser_is_direct(&self->backend->serialiser) && !device_is_queued(self);
-}
+static inline bool device_frees_at_once(const device *self) { return !device_turn(self) && !device_is_queued(self); }
 
 /* Puts the device's selector in front of the thread's message. */
 weir_status device_error(const device *self, weir_status status);
@@ -65,9 +67,5 @@ weir_status device_error(const device *self, weir_status status);
 weir_status device_require(const device *self, uint64_t capability, const char *what);
 
 void device_take_unseen(device *self, error_summary *into);
-
-/* The steps of a shutdown. A device that is selected in between gets a new handle, and stays open. */
-void devices_retire_handles(void);
-void devices_close_unused(void);
 
 #endif

@@ -1,33 +1,49 @@
 #include "device/driver.h"
 
-#include "stream/stream_list.h"
+enum { RECORD_ATTEMPTS = 3 };
 
-static void cancel_streams(deferred_work *loss, worker *runner) {
-  (void)runner;
-  device *owner = CONTAINER_OF(loss, device, loss);
-  stream_list_cancel_all_of(owner, load_acquire(&owner->lost));
-}
+static void (*cancel_streams_of)(const device *lost, failure *cause);
 
-static void let_device_go(deferred_work *loss) { device_release(CONTAINER_OF(loss, device, loss)); }
+void driver_on_loss(void (*cancel_streams)(const device *lost, failure *cause)) { cancel_streams_of = cancel_streams; }
 
-weir_status driver_lose(device *owner) {
+/* Fails every stream of the device (F6), with the thread's message as the reason, and returns DEVICE_LOST. */
+COLD static weir_status lose_device(device *owner) {
   /* Seen from the start: the call or stream that met the loss reports it, and the device refuses all use after. */
   failure *cause = failure_format(WEIR_DEVICE_LOST, true, "the device was lost: %s", weir_last_error());
   failure *earlier = NULL;
   if (!atomic_compare_exchange_strong(&owner->lost, &earlier, cause)) failure_release(cause);
-  if (!device_is_queued(owner)) {
-    cancel_streams(&owner->loss, NULL);
-  } else if (!earlier) {
-    /* Such a driver is called with the lock of a stream. */
-    device_retain(owner);
-    owner->loss = (deferred_work){.kind = DEFERRED_FREE, .run = cancel_streams, .done = let_device_go};
-    deferred_start(&owner->loss, NULL);
-  }
+  cancel_streams_of(owner, load_acquire(&owner->lost));
   error_of_thread()->status = WEIR_DEVICE_LOST;
   return WEIR_DEVICE_LOST;
 }
 
 weir_status driver_failed(device *owner, const char *entry, weir_status status) {
   status = device_error(owner, backend_entry_failed(entry, status));
-  return status == WEIR_DEVICE_LOST ? driver_lose(owner) : status;
+  return status == WEIR_DEVICE_LOST ? lose_device(owner) : status;
+}
+
+static bool is_busy(device *owner, void *queue) {
+  return owner->driver->queue_query && !life_is_exiting() && !load_relaxed(&owner->lost) &&
+         DRIVER_UNCHECKED(owner, queue_query, queue) == WEIR_NOT_READY;
+}
+
+/* Without a marker, Weir cannot tell when the queue's work has stopped. So a refused one is tried again. */
+bool driver_record_marker(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status) {
+  *out_status = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle);
+  if (LIKELY(*out_status == WEIR_OK)) return true;
+  thread_error refusal;
+  error_copy(&refusal, error_of_thread());
+  bool recorded = false;
+  for (int attempt = 1; attempt < RECORD_ATTEMPTS && !recorded; attempt++) {
+    recorded = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle) == WEIR_OK;
+  }
+  while (!recorded && *out_status != WEIR_DEVICE_LOST && is_busy(owner, queue)) park_for(MILLISECOND);
+  error_restore(&refusal);
+  if (!recorded) *out_status = lose_device(owner);
+  return recorded;
+}
+
+weir_status driver_query_marker(device *owner, void *handle) {
+  weir_status status = DRIVER_UNCHECKED(owner, marker_query, handle);
+  return status == WEIR_NOT_READY ? status : driver_check(owner, "marker_query", status);
 }

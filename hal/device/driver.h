@@ -6,9 +6,8 @@
 #include "base/error.h"
 #include "device/device.h"
 
-/* Fails every stream of the device (F6), with the thread's message as the reason, and returns DEVICE_LOST. Unless the
- * device has native queues, the caller holds no lock. */
-COLD weir_status driver_lose(device *owner);
+/* Sets the function that fails every stream of a lost device, which a layer above this one has. */
+void driver_on_loss(void (*cancel_streams)(const device *lost, failure *cause));
 
 /* Names the device and entry in the message, and takes DEVICE_LOST at its word. */
 COLD weir_status driver_failed(device *owner, const char *entry, weir_status status);
@@ -18,32 +17,31 @@ static inline weir_status driver_check(device *owner, const char *entry, weir_st
 }
 
 /* DRIVER(owner, entry, arguments after the device) calls an entry, unless the device is lost. */
-#define DRIVER(owner, entry, ...)                                                        \
-  (UNLIKELY(load_relaxed(&(owner)->lost)) ? failure_report(load_acquire(&(owner)->lost)) \
-                                          : DRIVER_EVEN_IF_LOST(owner, entry, __VA_ARGS__))
-
+#define DRIVER(owner, entry, ...) UNCANCELLED(DRIVER_ON_WORKER(owner, entry, __VA_ARGS__))
 #define DRIVER_EVEN_IF_LOST(owner, entry, ...) driver_check(owner, #entry, DRIVER_UNCHECKED(owner, entry, __VA_ARGS__))
 
-/* A blocking plugin is given work by the library's own threads alone, which nobody cancels. */
-HOT_INLINE bool driver_entry_is_for_workers(const device *owner, size_t entry) {
-  return (entry == offsetof(weir_plugin, copy) || entry == offsetof(weir_plugin, fill) ||
-          entry == offsetof(weir_plugin, launch)) &&
-         !device_is_queued(owner);
-}
+/* The same on a thread of the library, which nobody cancels. */
+#define DRIVER_ON_WORKER(owner, entry, ...)                                              \
+  (UNLIKELY(load_relaxed(&(owner)->lost)) ? failure_report(load_acquire(&(owner)->lost)) \
+                                          : driver_check(owner, #entry, DRIVER_ENTRY(owner, entry, __VA_ARGS__)))
 
-/* The call alone, whose status is the caller's to make sense of. */
-#define DRIVER_UNCHECKED(owner, entry, ...)                         \
-  (driver_entry_is_for_workers(owner, offsetof(weir_plugin, entry)) \
-       ? (owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__) \
-       : UNCANCELLED((owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__)))
+/* The call alone, whose status is the caller's to make sense of. A driver may block, so no lock is held. */
+#define DRIVER_UNCHECKED(owner, entry, ...) UNCANCELLED(DRIVER_ENTRY(owner, entry, __VA_ARGS__))
+#define DRIVER_ENTRY(owner, entry, ...) \
+  (assert(lock_none_held()), (owner)->driver->entry(&(owner)->port.plugin, __VA_ARGS__))
 
 /* For a release, which has nobody to report to: only the loss of the device is kept, and the thread's message stays. */
 #define DRIVER_RELEASE(owner, entry, ...)                 \
   do {                                                    \
-    thread_error before_;                                 \
-    error_copy(&before_, error_of_thread());              \
+    KEEP_ERROR();                                         \
     (void)DRIVER_EVEN_IF_LOST(owner, entry, __VA_ARGS__); \
-    error_copy(error_of_thread(), &before_);              \
   } while (0)
+
+/* Records `*handle` on a queue. False if that proved impossible, which loses the device. `*out_status` and the thread's
+ * message tell of any refusal on the way. */
+bool driver_record_marker(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status);
+
+/* OK, NOT_READY, or a failure with its message. */
+weir_status driver_query_marker(device *owner, void *handle);
 
 #endif

@@ -3,15 +3,29 @@
 #ifndef DEVICE_SIDE_QUEUE_H
 #define DEVICE_SIDE_QUEUE_H
 
-#include "device/device.h"
+#include "device/driver.h"
 
-typedef struct side_queue side_queue;
+typedef struct side_queue {
+  void *handle, *marker;
+  struct side_queue *next;
+} side_queue;
 
-/* Each returns when the work is done. */
-weir_status side_queue_copy(device *owner, const weir_place *dst, const weir_place *src, size_t size);
-weir_status side_queue_fill(device *owner, const weir_place *dst, size_t size, const void *pattern,
-                            size_t pattern_size);
-weir_status side_queue_launch(device *owner, const weir_plugin_launch *launch);
+weir_status side_queue_borrow(device *owner, side_queue **out_queue);
+
+/* Waits for the work of an entry that gave `status`, since even one that failed may have added some. The first is for
+ * any queue that the caller alone is using, and the second gives a borrowed one back. */
+weir_status driver_drain_queue(device *owner, void *handle, weir_status status);
+weir_status side_queue_finish(device *owner, side_queue *self, weir_status status);
+
+/* On either tier: calls an entry that takes a queue, with the arguments after that, and returns when its work is done.
+ */
+#define DRIVER_AND_WAIT(owner, entry, ...)                                                                       \
+  __extension__({                                                                                                \
+    side_queue *side_ = NULL;                                                                                    \
+    weir_status status_ = device_is_queued(owner) ? side_queue_borrow(owner, &side_) : WEIR_OK;                  \
+    if (status_ == WEIR_OK) status_ = DRIVER_ON_WORKER(owner, entry, side_ ? side_->handle : NULL, __VA_ARGS__); \
+    side_ ? side_queue_finish(owner, side_, status_) : status_;                                                  \
+  })
 
 /* Nothing uses the device any more. */
 void side_queues_destroy(device *owner);

@@ -4,42 +4,21 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "loader/entries.h"
 
 #define KNOWN_FLAGS                                                                                  \
   (WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_ONE_THREAD | WEIR_PLUGIN_FORK_SAFE | WEIR_PLUGIN_PEER_WAIT | \
    WEIR_PLUGIN_QUEUES_HOST_COPIES | WEIR_PLUGIN_STICKY_FAILURES | WEIR_PLUGIN_WAITS_SHARE_FAILURES)
 
-/* The entries of a group come together or not at all. */
-typedef enum entry_group { REQUIRED, CURRENT_DEVICE, KERNELS, QUEUES, WRAPPED_QUEUES, GROUPS } entry_group;
-
-#define ENTRY(group, name) \
-  { group, #name, offsetof(weir_plugin, name) }
+#define ENTRY(group, name, ...) {group, #name, offsetof(weir_plugin, name)},
 static const struct {
   entry_group group;
   const char *name;
   size_t offset;
-} grouped[] = {
-    ENTRY(REQUIRED, device_count),
-    ENTRY(REQUIRED, device_describe),
-    ENTRY(REQUIRED, alloc),
-    ENTRY(REQUIRED, free),
-    ENTRY(REQUIRED, copy),
-    ENTRY(CURRENT_DEVICE, device_push),
-    ENTRY(CURRENT_DEVICE, device_pop),
-    ENTRY(KERNELS, module_load),
-    ENTRY(KERNELS, module_unload),
-    ENTRY(KERNELS, module_kernel),
-    ENTRY(KERNELS, launch),
-    ENTRY(QUEUES, queue_create),
-    ENTRY(QUEUES, queue_destroy),
-    ENTRY(QUEUES, marker_record),
-    ENTRY(QUEUES, marker_query),
-    ENTRY(QUEUES, marker_destroy),
-    ENTRY(QUEUES, queue_wait),
-    ENTRY(WRAPPED_QUEUES, queue_wrap),
-    ENTRY(WRAPPED_QUEUES, queue_unwrap),
-    ENTRY(WRAPPED_QUEUES, queue_native),
-};
+} grouped[] = {ENTRY(REQUIRED, device_count, ) DEVICE_ENTRIES(ENTRY)};
+
+_Static_assert(offsetof(weir_plugin, device_count) + COUNT_OF(grouped) * sizeof(void *) == sizeof(weir_plugin),
+               "loader/entries.h lists every entry");
 
 static bool has_entry(const weir_plugin *table, size_t offset) {
   void (*entry)(void) = NULL;
@@ -52,9 +31,8 @@ static weir_status check_entries(const weir_plugin *table) {
   for (size_t i = 0; i < COUNT_OF(grouped); i++) {
     if (has_entry(table, grouped[i].offset)) present[grouped[i].group] = grouped[i].name;
   }
-  if (!present[QUEUES]) present[QUEUES] = present[WRAPPED_QUEUES];
-  if (!present[QUEUES] && table->marker_elapsed) present[QUEUES] = "marker_elapsed";
-  if (!present[QUEUES] && table->queue_query) present[QUEUES] = "queue_query";
+  if (!present[QUEUES]) present[QUEUES] = present[WRAPPING] ? present[WRAPPING] : present[WITH_QUEUES];
+  present[ALONE] = present[WITH_QUEUES] = NULL;
   for (size_t i = 0; i < COUNT_OF(grouped); i++) {
     entry_group group = grouped[i].group;
     if (has_entry(table, grouped[i].offset)) continue;

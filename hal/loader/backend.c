@@ -83,7 +83,7 @@ static weir_status open_plugin(const char *path, void **out_library) {
   error_copy(&before, error_of_thread());
   weir_status status = library_open(path, out_library);
   if (status != WEIR_UNAVAILABLE || !realpath(path, real) || !strcmp(real, path)) return status;
-  error_copy(error_of_thread(), &before);
+  error_restore(&before);
   return library_open(real, out_library);
 }
 

@@ -16,7 +16,7 @@ typedef struct common_ground {
   struct shared_plugin {
     _Atomic(void *) library;
     _Atomic uint32_t owner; /* the number of a copy, from 1 */
-    pthread_mutex_t turn;
+    turn turn;
   } shared_plugins[MOST_PLUGINS];
 } common_ground;
 

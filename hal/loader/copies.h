@@ -2,17 +2,17 @@
 #ifndef LOADER_COPIES_H
 #define LOADER_COPIES_H
 
-#include <pthread.h>
-#include <stdbool.h>
 #include <weir/status.h>
+
+#include "base/turn.h"
 
 /* Finds the others, when the library is loaded. Returns how many came before this one. */
 uint32_t copies_join(void);
 
 typedef struct plugin_share {
-  void *library;         /* this copy's instance of the plugin */
-  bool is_first;         /* or else another copy has the instance that dlopen gives */
-  pthread_mutex_t *turn; /* the same for every instance, since they have one driver between them */
+  void *library; /* this copy's instance of the plugin */
+  bool is_first; /* or else another copy has the instance that dlopen gives */
+  turn *turn;    /* the same for every instance, since they have one driver between them */
 } plugin_share;
 
 /* A plugin keeps one host and one set of devices, so each copy needs an instance of its own. `library` is what dlopen

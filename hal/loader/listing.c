@@ -44,7 +44,7 @@ static void probe(const catalog_entry *entry, visitor visit) {
   if (info.status == WEIR_OK) info.status = backend_count_devices(loaded, &info.device_count);
   error_copy(&reason, error_of_thread());
   uint32_t described = visit.device ? visit_devices_of(loaded, info.device_count, visit, &reason) : info.device_count;
-  error_copy(error_of_thread(), &before);
+  error_restore(&before);
   if (info.status == WEIR_OK && !described) info.status = reason.status;
   if (info.status != WEIR_OK || described < info.device_count) info.reason = reason.message;
   info.abi_major = version.major;

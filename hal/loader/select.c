@@ -208,7 +208,7 @@ weir_status select_device(const char *selector, device_visitor open, void *arg) 
   error_copy(&before, error_of_thread());
   weir_status status = try_items(selector, open, arg);
   if (status == WEIR_OK) {
-    error_copy(error_of_thread(), &before);
+    error_restore(&before);
     return WEIR_OK;
   }
   char buffer[128];
@@ -228,6 +228,6 @@ weir_status visit_devices(device_visitor visit, void *arg) {
   }
   weir_status status = devices.status;
   survey_end(&devices);
-  if (status == WEIR_OK) error_copy(error_of_thread(), &before);
+  if (status == WEIR_OK) error_restore(&before);
   return status;
 }

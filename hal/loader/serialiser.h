@@ -7,11 +7,12 @@
 
 #include "base/park.h"
 #include "base/thread.h"
+#include "base/turn.h"
 
 typedef struct serialiser {
   weir_plugin entries; /* what the core calls, except for device_count */
   weir_plugin plugin;
-  pthread_mutex_t *turn; /* shared with other copies of the library */
+  turn *turn; /* NULL for a concurrent plugin; shared with other copies of the library */
 
   /* For WEIR_PLUGIN_ONE_THREAD. */
   bool has_thread;
@@ -26,11 +27,7 @@ typedef struct serialised_device {
   serialiser *serialiser;
 } serialised_device;
 
-void serialiser_init(serialiser *self, const weir_plugin *plugin, pthread_mutex_t *turn);
-
-static inline bool serialiser_is_direct(const serialiser *self) {
-  return (self->plugin.flags & (WEIR_PLUGIN_CONCURRENT | WEIR_PLUGIN_ONE_THREAD)) == WEIR_PLUGIN_CONCURRENT;
-}
+void serialiser_init(serialiser *self, const weir_plugin *plugin, turn *shared);
 
 static inline serialised_device serialised_device_at(serialiser *self, uint32_t index) {
   return (serialised_device){{.size = sizeof(weir_plugin_device), .index = index}, self};

@@ -130,6 +130,7 @@ static bool may_join(const chunk *self, const chunk *neighbour) {
 }
 
 void chunk_file(heap *owner, chunk *self) {
+  assert(lock_is_held(&owner->lock) && self->offset + self->size <= self->segment->size);
   if (may_join(self, self->after)) {
     chunk_unfile(owner, self->after);
     chunk_absorb(owner, self, self->after);
@@ -154,6 +155,7 @@ static bool copy_pending_uses(chunk *to, const chunk *from) {
 }
 
 chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses) {
+  assert(lock_is_held(&owner->lock) && !self->in_use);
   chunk_unfile(owner, self);
   chunk *front = owner->splits && self->size > size ? chunk_new(owner) : NULL;
   if (front) {

@@ -4,10 +4,15 @@
 #include "memory/chunk.h"
 
 void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
-  *self = (heap){.caches = caches, .splits = caches && splits, .cap = caches ? cap : 0, .limit = UINT64_MAX};
+  *self = (heap){.lock.rank = RANK_RECORDS,
+                 .caches = caches,
+                 .splits = caches && splits,
+                 .cap = caches ? cap : 0,
+                 .limit = UINT64_MAX};
 }
 
 void heap_destroy(heap *self) {
+  assert(!self->in_use && !self->pending && !load_relaxed(&self->unused) && !self->arena_count);
   for (chunk *spare = NULL; (spare = self->spare_chunks); free(spare)) self->spare_chunks = spare->after;
   for (pending_use *spare = NULL; (spare = self->spare_pending_uses); free(spare))
     self->spare_pending_uses = spare->next;
@@ -19,7 +24,7 @@ weir_memory_stats heap_stats(heap *self) {
       .in_use = self->in_use,
       .pending = self->pending,
       .cached = load_relaxed(&self->unused) - self->pending,
-      .peak_in_use = MAX(self->peak_in_use, self->in_use), /* another thread may have raced with raise_peak */
+      .peak_in_use = self->peak_in_use,
       .peak_reserved = self->peak_reserved,
       .driver_allocs = self->driver_allocs,
       .driver_frees = self->driver_frees,
@@ -50,16 +55,13 @@ static void note_shape(shapes *self, size_t size) {
   }
 }
 
-static void take_back(heap *self, chunk *used, size_t size) {
+void heap_give_back(heap *self, chunk *used, size_t size) {
+  lock_take(&self->lock);
+  assert(used->in_use && self->in_use >= size);
   if (used->pending_uses) note_shape(&self->shapes, size);
   self->in_use -= size;
   store_relaxed(&self->unused, load_relaxed(&self->unused) + size);
   chunk_file(self, used);
-}
-
-void heap_give_back(heap *self, chunk *used, size_t size) {
-  lock_take(&self->lock);
-  take_back(self, used, size);
   lock_drop(&self->lock);
 }
 
@@ -79,52 +81,36 @@ void heap_give_back_withheld(heap *self, chunk *used, size_t size) {
   lock_drop(&self->lock);
 }
 
-void heap_give_back_kept(arena *by, chunk *used, size_t size) {
-  lock_take(&by->heap->lock);
-  store_relaxed(&by->kept, load_relaxed(&by->kept) - size);
-  take_back(by->heap, used, size);
-  lock_drop(&by->heap->lock);
-}
-
-bool heap_lend(arena *to, size_t credit) {
+bool heap_set_aside(arena *to, size_t bytes) {
   heap *self = to->heap;
   lock_take(&self->lock);
-  bool granted = !heap_is_over_cap(self, credit - to->credit) && heap_is_within_limit(self, 0);
+  bool granted = !self->searches && !heap_is_over_cap(self, bytes - to->set_aside) && heap_is_within_limit(self, 0);
   if (granted) {
-    if (!to->credit) list_append(&self->debtors, &to->debt);
-    store_relaxed(&self->lent, load_relaxed(&self->lent) + credit - to->credit);
-    to->credit = credit;
+    if (!to->set_aside) list_append(&self->caching_arenas, &to->cache_link);
+    store_relaxed(&self->set_aside, load_relaxed(&self->set_aside) + bytes - to->set_aside);
+    to->set_aside = bytes;
   }
   lock_drop(&self->lock);
   return granted;
 }
 
-void heap_repay(arena *by) {
+void heap_end_set_aside(arena *by) {
   heap *self = by->heap;
-  if (!by->credit) return;
+  if (!by->set_aside) return;
   lock_take(&self->lock);
-  list_remove(&self->debtors, &by->debt);
-  store_release(&self->lent, load_relaxed(&self->lent) - by->credit);
-  by->credit = 0;
-  store_relaxed(&by->overdue, false);
+  list_remove(&self->caching_arenas, &by->cache_link);
+  store_release(&self->set_aside, load_relaxed(&self->set_aside) - by->set_aside);
+  by->set_aside = 0;
   lock_drop(&self->lock);
 }
 
-/* Each stays in the list until it has repaid, so that a second caller does not go on before the memory is back. */
-void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor)) {
-  size_t passed_over = 0;
+timeline *heap_first_caching(heap *self, size_t *out_count) {
   lock_take(&self->lock);
-  for (size_t left = list_length(&self->debtors); left; left--) {
-    list_link *next = self->debtors.first;
-    for (size_t step = 0; next && step < passed_over; step++) next = next->next;
-    if (!next) break;
-    timeline *debtor = timeline_retain(CONTAINER_OF(next, arena, debt)->timeline);
-    lock_drop(&self->lock);
-    passed_over += !visit(self, debtor);
-    timeline_release(debtor);
-    lock_take(&self->lock);
-  }
+  list_link *link = self->caching_arenas.first;
+  timeline *first = link ? timeline_retain(CONTAINER_OF(link, arena, cache_link)->timeline) : NULL;
+  if (out_count) *out_count = list_length(&self->caching_arenas);
   lock_drop(&self->lock);
+  return first;
 }
 
 static void drop_passed(heap *self, pending_use *passed) {

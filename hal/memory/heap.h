@@ -48,13 +48,10 @@ typedef struct arena {
   /* Under the heap's lock. */
   tree pending_uses, chunks[SIZE_TIERS];
   uint64_t newest;
-  bool communicates; /* its stream may wait for other processes */
-  list_link link;    /* while it has pending uses */
-  size_t credit;     /* also under the stream's lock; see heap_lend */
-  list_link debt;    /* while it has credit */
-
-  _Atomic size_t kept; /* the part of its credit that it uses; written under the stream's lock */
-  atomic_bool overdue; /* the peak has left out what it keeps, so it must repay before it uses any of that */
+  bool communicates;    /* its stream may wait for other processes */
+  list_link link;       /* while it has pending uses */
+  size_t set_aside;     /* for its stream's buffer cache; also under the stream's lock */
+  list_link cache_link; /* while that is not 0 */
 } arena;
 
 typedef struct pending_use {
@@ -87,14 +84,15 @@ typedef struct heap {
   bool caches, splits;
   uint16_t padding, lead; /* bytes of a chunk around its buffer, and those of them before it: see submit/guard.h */
   _Atomic uint64_t cap, unused; /* the second is cached plus pending bytes */
-  _Atomic uint64_t lent;        /* the credit of all arenas */
+  _Atomic uint64_t set_aside;   /* for all buffer caches */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
   uint64_t limit;    /* on the bytes of live buffers */
   uint64_t admitted; /* of allocations that are under way */
   uint64_t pending_uses_made;
   size_t arena_count;
   list pending_chunks, idle_chunks, arenas; /* oldest first */
-  list debtors;
+  list caching_arenas;
+  uint32_t searches; /* see heap_begin_search */
   chunk *spare_chunks;
   pending_use *spare_pending_uses;
   tree free[SIZE_TIERS];
@@ -112,7 +110,7 @@ void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
 void heap_destroy(heap *self);
 
 static inline bool heap_is_over_cap(heap *self, size_t more) {
-  return load_relaxed(&self->unused) + load_relaxed(&self->lent) + more > load_relaxed(&self->cap);
+  return load_relaxed(&self->unused) + load_relaxed(&self->set_aside) + more > load_relaxed(&self->cap);
 }
 
 weir_memory_stats heap_stats(heap *self);
@@ -122,10 +120,12 @@ weir_memory_stats heap_stats(heap *self);
 /* A chunk that is free, or pending by `own` alone. The caller's use must take the place of that pending use. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
-typedef enum admission { ADMITTED, REFUSED, AFTER_RECALL /* only what streams have stashed is in the way */ } admission;
+/* Between these, no stream may start to cache buffers. Once the caches are flushed, the bytes in use are then exact. */
+void heap_begin_search(heap *self);
+void heap_end_search(heap *self);
 
 /* Counts an allocation against the limit. Each of the takes below needs this first, and uses it up if it succeeds. */
-admission heap_admit(heap *self, size_t size);
+bool heap_admit(heap *self, size_t size);
 void heap_withdraw(heap *self, size_t size);
 
 void heap_set_limit(heap *self, uint64_t bytes);
@@ -139,8 +139,8 @@ typedef struct taker {
   bool any_segment; /* however large, since the driver has no more memory */
 } taker;
 
-/* A chunk that is free, after a recall: it may raise the peak, whoever has borrowed since. */
-chunk *heap_take_recalled(heap *self, size_t size, const taker *who);
+/* A chunk that is free. */
+chunk *heap_take_free(heap *self, size_t size, const taker *who);
 
 /* Joins neighbours, free or pending. The pending uses stay on the chunk. */
 chunk *heap_take_pending(heap *self, size_t size, const taker *who);
@@ -168,16 +168,13 @@ void heap_give_back(heap *self, chunk *used, size_t size);
 void heap_withhold(heap *self, size_t size);
 void heap_give_back_withheld(heap *self, chunk *used, size_t size);
 
-/* Lets a stream keep up to `credit` bytes of released buffers, which stay in use as far as the heap knows. False if
- * that is past the cap. While any is lent, heap_take refuses to raise the peak, so the loans cost no memory. */
-bool heap_lend(arena *to, size_t credit);
-void heap_repay(arena *by);
+/* Lets a stream cache up to `bytes` of released buffers, which the heap still counts as in use. False if that is past
+ * the cap. While anything is set aside, heap_take refuses to raise the peak, so the caches cost no memory. */
+bool heap_set_aside(arena *to, size_t bytes);
+void heap_end_set_aside(arena *by);
 
-/* heap_give_back, for a chunk that the arena has kept. */
-void heap_give_back_kept(arena *by, chunk *used, size_t size);
-
-/* Visits the timeline of each arena that has credit, with no lock. `visit` says whether it has repaid. */
-void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor));
+/* The timeline of the arena that has had bytes set aside for longest, retained; or NULL. */
+timeline *heap_first_caching(heap *self, size_t *out_count);
 
 /* How many arenas a sweep looks at, in turn, so that the cost of an allocation does not grow with the streams. */
 enum { ARENAS_AT_A_TIME = 64 };

@@ -39,22 +39,11 @@ static bool suits(const heap *self, size_t available, size_t wanted) {
   return available >= wanted && (self->splits || available - wanted <= wanted / 8);
 }
 
-/* A recall passes over a stream whose lock is taken, but the program has released what that stream keeps. */
-static void raise_peak(heap *self) {
-  uint64_t used = self->in_use;
-  LIST_EACH (link, &self->debtors) {
-    arena *debtor = CONTAINER_OF(link, arena, debt);
-    store_relaxed(&debtor->overdue, true);
-    used -= load_relaxed(&debtor->kept);
-  }
-  self->peak_in_use = MAX(self->peak_in_use, used);
-}
-
 /* Drops the lock. */
 static chunk *hand_out(heap *self, chunk *taken, size_t size) {
   if (taken) {
     self->in_use += size;
-    if (self->in_use > self->peak_in_use) raise_peak(self);
+    self->peak_in_use = MAX(self->peak_in_use, self->in_use);
     store_relaxed(&self->unused, load_relaxed(&self->unused) - size);
   }
   lock_drop(&self->lock);
@@ -82,22 +71,29 @@ HOT_INLINE chunk *take_fit(heap *self, size_t size, arena *own, bool any_segment
 chunk *heap_take(heap *self, size_t size, arena *own) {
   if (!self->caches) return NULL;
   lock_take(&self->lock);
-  bool needs_recall = self->debtors.first && self->in_use + size > self->peak_in_use;
-  bool allowed = !needs_recall && heap_is_within_limit(self, size);
+  bool needs_flush = self->caching_arenas.first && self->in_use + size > self->peak_in_use;
+  bool allowed = !needs_flush && heap_is_within_limit(self, size);
   return hand_out(self, allowed ? take_fit(self, size, own, false) : NULL, size);
 }
 
-admission heap_admit(heap *self, size_t size) {
-  uint64_t kept = 0;
+void heap_begin_search(heap *self) {
+  lock_take(&self->lock);
+  self->searches++;
+  lock_drop(&self->lock);
+}
+
+void heap_end_search(heap *self) {
+  lock_take(&self->lock);
+  self->searches--;
+  lock_drop(&self->lock);
+}
+
+bool heap_admit(heap *self, size_t size) {
   lock_take(&self->lock);
   bool admitted = heap_is_within_limit(self, size);
   if (admitted) self->admitted += size;
-  for (list_link *link = admitted ? NULL : self->debtors.first; link; link = link->next)
-    kept += load_relaxed(&CONTAINER_OF(link, arena, debt)->kept);
-  uint64_t live = self->in_use - kept + self->admitted;
-  admission result = admitted ? ADMITTED : live <= self->limit && size <= self->limit - live ? AFTER_RECALL : REFUSED;
   lock_drop(&self->lock);
-  return result;
+  return admitted;
 }
 
 void heap_withdraw(heap *self, size_t size) {
@@ -112,7 +108,7 @@ void heap_set_limit(heap *self, uint64_t bytes) {
   lock_drop(&self->lock);
 }
 
-chunk *heap_take_recalled(heap *self, size_t size, const taker *who) {
+chunk *heap_take_free(heap *self, size_t size, const taker *who) {
   if (!self->caches) return NULL;
   lock_take(&self->lock);
   return hand_out_admitted(self, take_fit(self, size, NULL, who->any_segment), size);

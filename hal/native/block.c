@@ -1,16 +1,12 @@
 /* Waiting for a native queue's work in the driver, which ends when the work does. Polling would see that late. */
-#include "base/cancel.h"
-#include "base/clock.h"
 #include "native/native.h"
 
 static weir_status wait_once_in_driver(device *owner, void *handle, uint64_t timeout) {
-  PUT_OFF_CANCELLATION();
-  const weir_plugin *driver = owner->driver;
   weir_status status = WEIR_CANCELLED;
   watching_begin();
   if (!life_is_exiting()) {
-    status = driver->marker_wait_for ? driver->marker_wait_for(&owner->port.plugin, handle, timeout)
-                                     : driver->marker_wait(&owner->port.plugin, handle);
+    status = owner->driver->marker_wait_for ? DRIVER_UNCHECKED(owner, marker_wait_for, handle, timeout)
+                                            : DRIVER_UNCHECKED(owner, marker_wait, handle);
   }
   watching_end();
   return status;
@@ -30,7 +26,7 @@ bool native_block(timeline *line, uint64_t count, uint64_t deadline, point *out_
   const serialiser *driver = &self->stream->backend->serialiser;
   *out_more = (point){0};
   bool has_wait = driver->plugin.marker_wait_for || (driver->plugin.marker_wait && deadline == NEVER);
-  if (!has_wait || !serialiser_is_direct(driver)) return false;
+  if (!has_wait || driver->turn) return false;
   native_cover(self, count);
   uint64_t marked = load_acquire(&self->marked.reached);
   if (marked < count) *out_more = (point){&self->marked, marked + 1};

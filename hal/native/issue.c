@@ -1,124 +1,129 @@
-/* Handing commands to a native queue, and holding them back. */
-#include "device/driver.h"
+/* Handing operations to a native queue, and holding them back. */
 #include "native/native.h"
-
-/* Set in the first word of a command: the count before it is to be marked. */
-#define MARK_FIRST ((uintptr_t)1)
 
 /* Waits keep the markers of other streams from being reused until a marker follows them. */
 enum { MOST_UNMARKED_WAITS = 64 };
 
-static void fail_with(queue *work, failure *cause) {
-  if (UNLIKELY(cause)) queue_fail(work, cause);
+COLD static void take_up_failures(native_queue *self) {
+  stream *owner = self->stream;
+  failure *causes[] = {timeline_has_failed(&owner->timeline) ? owner->timeline.failure : NULL,
+                       load_acquire(&owner->work.cancellation), load_acquire(&self->device->lost)};
+  for (size_t i = 0; i < COUNT_OF(causes); i++) {
+    if (causes[i]) queue_fail(&owner->work, causes[i]);
+  }
 }
 
-/* False if the command is to be skipped. */
-HOT_INLINE bool admit(native_queue *self, const command_type *type) {
-  queue *work = &self->stream->work;
-  timeline *completion = &self->stream->timeline;
-  if (UNLIKELY(timeline_has_failed(completion))) queue_fail(work, completion->failure);
-  fail_with(work, load_acquire(&work->cancellation));
-  fail_with(work, load_acquire(&self->device->lost));
+/* False if the operation is to be skipped. */
+HOT_INLINE bool admit(native_queue *self, stream *owner, const command_type *type) {
+  if (UNLIKELY(timeline_has_failed(&owner->timeline) || load_relaxed(&owner->work.cancellation) ||
+               load_relaxed(&self->device->lost)))
+    take_up_failures(self);
   return LIKELY(!timeline_has_failed(&self->submitted)) || type->runs_always;
 }
 
-/* False if the command is held back: chaos delays work in the backlog, where that blocks nobody. */
-COLD static bool note_submission(native_queue *self, worker *runner) {
-  if (observers.chaos && !runner && !load_relaxed(&self->exposed)) return false;
+/* False if the operation is held back: chaos delays work on a worker, where that blocks nobody. */
+COLD static bool note_issue(native_queue *self, worker *runner) {
+  if (observers.chaos && !runner && !load_relaxed(&self->stream->exposed)) return false;
   observe_started((observed_point){self->stream->timeline.observer, load_relaxed(&self->submitted.reached) + 1}, runner,
                   true);
   return !runner || !worker_halted(runner);
 }
 
-/* False if the command is held back. */
-HOT_INLINE bool pass_on(native_queue *self, const command_type *type, command *next, worker *runner) {
-  queue *work = &self->stream->work;
-  if (LIKELY(admit(self, type))) {
-    if (observing() && !note_submission(self, runner)) return false;
-    weir_status status = type->submit ? type->submit(work, next, runner) : native_run_on_host(work, type, next, runner);
-    if (status == WEIR_NOT_READY || (runner && worker_halted(runner))) return false;
-    if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(work, type->name, status);
+/* For the submitter. False if the next operation is held back. */
+HOT_INLINE bool issue_next(native_queue *self, stream *owner, const command_type *type, worker *runner) {
+  assert(lock_none_held());
+  if (LIKELY(admit(self, owner, type))) {
+    if (observing() && !note_issue(self, runner)) return false;
+    weir_status status = (type->issue ? type->issue : native_run_on_host)(self, owner->work.read, runner);
+    if (runner && worker_halted(runner)) return false;
+    if (UNLIKELY(status != WEIR_OK)) {
+      if (status == WEIR_NOT_READY) return false;
+      queue_fail_operation(&owner->work, type->name, status);
+    }
   }
   /* The program may have submitted work of its own meanwhile, which only a marker can follow. */
-  if (UNLIKELY(load_relaxed(&self->exposed)) && native_begin_work(self, type->name) != WEIR_OK) {
-    queue_fail_operation(work, type->name, WEIR_OUT_OF_MEMORY);
+  if (UNLIKELY(load_relaxed(&owner->exposed)) && native_begin_work(self, type->name) != WEIR_OK)
+    queue_fail_operation(&owner->work, type->name, WEIR_OUT_OF_MEMORY);
+  return true;
+}
+
+HOT_INLINE void leave(native_queue *self, stream *owner) {
+  turn *taken = self->turn;
+  lock_take(&owner->slot.lock);
+  if (LIKELY(!self->marker_owed && !load_relaxed(&owner->work.read->type))) {
+    queue_restart(&owner->work, native_own_block(self));
+    lock_drop(&owner->slot.lock);
+  } else if (!native_rest(self)) {
+    pool_submit(&owner->work.job);
   }
-  return true;
+  turn_drop(taken);
 }
 
-HOT_INLINE bool pass_through(native_queue *self, const command_type *type) {
-  queue *work = &self->stream->work;
-  if (UNLIKELY(queue_pending(work) || life_is_exiting())) return false;
-  if (UNLIKELY(self->marker_owed)) native_promise_marker(self);
-  if (UNLIKELY(!pass_on(self, type, (command *)(void *)work->write, NULL))) return false;
-  native_count_submitted(self, work);
-  return true;
-}
+void native_leave(native_queue *self) { leave(self, self->stream); }
 
-weir_status native_commit(native_queue *self, const command_type *type, size_t size, bool observed) {
+/* A native queue gets room back only from markers, so it gets one when it is full, and after each half of its limit. */
+COLD static void mark_if_due(native_queue *self, bool awaited) {
   stream *owner = self->stream;
-  job *woken = NULL;
-  owner->room--;
-  if (UNLIKELY(!pass_through(self, type))) {
-    woken = queue_commit(&owner->work, (const char *)type + (self->marker_owed ? MARK_FIRST : 0), size);
-    self->marker_owed = false;
-  }
-  /* A stream that is full gets room back only from a marker. */
-  bool full = UNLIKELY(owner->room <= 0) && stream_pending_work(owner) >= owner->max_pending;
-  if (observed || full) native_promise_marker(self);
-  if (observing() && observers.trace) native_watch_each(self);
-  lock_drop(&owner->slot.lock);
-  if (UNLIKELY(woken)) pool_submit(woken);
-  return WEIR_OK;
+  uint64_t count = stream_end(owner).count;
+  bool traced = observing() && observers.trace;
+  if (awaited || traced || stream_pending_work(owner) >= owner->max_pending ||
+      count - load_relaxed(&self->marker_promised) >= owner->max_pending / 2)
+    native_want_marker(self);
+  if (traced && !life_is_exiting()) native_watch(self, count);
 }
 
-/* False if there is more to do. */
-static bool rest(native_queue *self) {
-  queue *work = &self->stream->work;
-  lock_take(queue_lock(work));
-  if (self->marker_owed) native_promise_marker(self);
-  return queue_go_idle(work);
+void native_commit(native_queue *self, const command_type *type, size_t size, bool awaited) {
+  stream *owner = self->stream;
+  job *scheduled = queue_commit(&owner->work, (const char *)type + (self->marker_owed ? MARK_FIRST : 0), size);
+  assert(!scheduled || !self->marker_owed);
+  self->marker_owed = false;
+  if (UNLIKELY(--owner->room <= 0 || awaited || observing())) mark_if_due(self, awaited);
+  if (UNLIKELY(!native_enter(self, scheduled))) return;
+  if (UNLIKELY(!issue_next(self, owner, type, NULL))) {
+    turn_drop(self->turn);
+    pool_submit(scheduled);
+    return;
+  }
+  queue_drop_front(&owner->work, type);
+  /* Nothing waits for this timeline, so a plain store will do. */
+  store_release(&self->submitted.reached, load_relaxed(&self->submitted.reached) + 1);
+  leave(self, owner);
 }
 
 void native_run_backlog(job *scheduled, worker *runner) {
   queue *work = CONTAINER_OF(scheduled, queue, job);
-  native_queue *self = native_of_queue(work);
+  stream *owner = stream_of_queue(work);
+  native_queue *self = owner->native;
   while (!worker_halted(runner)) {
-    const char *word = queue_front(work);
-    uintptr_t mark_first = (uintptr_t)word & MARK_FIRST;
-    const command_type *type = word ? (const void *)(word - mark_first) : NULL;
-    if (!type) {
-      if (rest(self)) return;
-    } else if (type == &queue_close_type) {
+    const void *word = queue_front(work);
+    if (!word) {
+      lock_take(&owner->slot.lock);
+      if (native_rest(self)) return;
+    } else if (word == &queue_close_type) {
       queue_finish(work, NULL);
       return;
     } else {
-      if (mark_first) native_mark(self);
-      if (!pass_on(self, type, work->read, runner) || !queue_pop(work, type, runner)) return;
+      const command_type *type = command_type_of(work->read);
+      if (word != type) native_mark(self);
+      if (!issue_next(self, owner, type, runner) || !queue_pop(work, type, runner)) return;
     }
   }
 }
 
-/* As queue_await, but true as well if that takes a worker. What was submitted must not wait for the queue to go on. */
-static bool hold_until(native_queue *self, point at, worker *runner) {
+/* What was submitted is marked first, since others must not wait for this queue to go on. */
+bool native_hold_until(native_queue *self, point at, worker *runner) {
   if (point_passed(at)) return false;
   if (!runner) return true;
   native_mark(self);
   return !point_poll(at) && queue_await(&self->stream->work, at);
 }
 
-weir_status native_run_on_host(queue *owner, const command_type *type, command *held, worker *runner) {
-  native_queue *self = native_of_queue(owner);
-  if (!runner) return WEIR_NOT_READY;
-  if (hold_until(self, (point){&self->stream->timeline, load_relaxed(&self->submitted.reached)}, runner)) {
+weir_status native_run_on_host(native_queue *self, const command *held, worker *runner) {
+  stream *owner = self->stream;
+  const command_type *type = command_type_of(held);
+  if (!runner || native_hold_until(self, (point){&owner->timeline, load_relaxed(&self->submitted.reached)}, runner))
     return WEIR_NOT_READY;
-  }
-  if (!admit(self, type)) return WEIR_OK;
-  store_relaxed(&owner->running, type);
-  error_forget(runner->error);
-  weir_status status = type->run(owner, held, runner);
-  if (!worker_halted(runner)) store_relaxed(&owner->running, NULL);
-  return status;
+  return admit(self, owner, type) ? queue_run(&owner->work, type, runner) : WEIR_OK;
 }
 
 /* ---- Waits ---- */
@@ -162,14 +167,13 @@ static bool wait_in_driver(native_queue *self, native_queue *source, point at, b
   return true;
 }
 
-weir_status native_wait(queue *owner, point at, bool inherit, worker *runner) {
-  native_queue *self = native_of_queue(owner);
+weir_status native_wait(native_queue *self, point at, bool inherit, worker *runner) {
   native_queue *source = point_passed(at) ? NULL : native_of_timeline(at.timeline);
   if (source && driver_can_wait(self, source, inherit) && !timeline_has_failed(&self->submitted)) {
-    if (hold_until(self, (point){&source->marked, at.count}, runner)) return WEIR_NOT_READY;
+    if (native_hold_until(self, (point){&source->marked, at.count}, runner)) return WEIR_NOT_READY;
     if (!timeline_has_failed(&self->submitted) && wait_in_driver(self, source, at, inherit)) return WEIR_OK;
   }
-  if (hold_until(self, at, runner)) return WEIR_NOT_READY;
-  if (inherit) stream_inherit_in_queue(owner, point_failure(at));
+  if (native_hold_until(self, at, runner)) return WEIR_NOT_READY;
+  if (inherit) stream_inherit_in_queue(&self->stream->work, point_failure(at));
   return WEIR_OK;
 }

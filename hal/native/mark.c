@@ -1,12 +1,12 @@
 /* When a native queue gets a marker. One for each operation would be too dear, so one is placed only after a count that
  * something will wait for, and before the queue is held. */
-#include "base/clock.h"
-#include "device/driver.h"
 #include "native/native.h"
 #include "sched/spin.h"
 
 /* How long a query gives a fresh marker, where nothing else can tell whether the program's own work is done. */
 #define QUERY_GRACE (2 * MILLISECOND)
+
+/* ---- The submitter's ---- */
 
 weir_status native_open_marker(native_queue *self, const char *operation) {
   self->open = marker_take(&self->markers);
@@ -16,29 +16,73 @@ weir_status native_open_marker(native_queue *self, const char *operation) {
   return WEIR_OK;
 }
 
-void native_mark(native_queue *self) {
-  uint64_t count = load_relaxed(&self->submitted.reached);
-  if (count == load_relaxed(&self->marked.reached)) return;
-  /* A command that is held halfway may have opened the marker for itself alone. */
-  marker *placed = self->open && self->open->first_count <= count ? self->open : NULL;
-  if (placed) {
-    self->open = NULL;
-    placed->last_count = count;
-    weir_status status = WEIR_OK;
-    placed->recorded = marker_record(self->device, self->handle, placed->timed ? WEIR_MARKER_TIMED : 0,
-                                     &placed->handles[placed->timed], &status);
-    if (UNLIKELY(status != WEIR_OK)) marker_fail(placed, status);
-  }
-  native_note_marker(self, placed, count);
-  timeline_advance(&self->marked, count, NULL);
+/* NULL if the driver has had no work up to that count since the last marker. */
+static marker *record(native_queue *self, uint64_t count) {
+  marker *placed = self->open;
+  /* An operation that is held halfway may have opened the marker for itself alone. */
+  if (!placed || placed->first_count > count) return NULL;
+  self->open = NULL;
+  placed->last_count = count;
+  weir_status status = WEIR_OK;
+  placed->recorded = driver_record_marker(self->device, self->handle, placed->timed ? WEIR_MARKER_TIMED : 0,
+                                          &placed->handles[placed->timed], &status);
+  if (UNLIKELY(status != WEIR_OK)) marker_fail(placed, status);
+  return placed;
 }
 
-void native_promise_marker(native_queue *self) {
-  queue *work = &self->stream->work;
-  if (self->let_go || life_is_exiting()) return;
-  self->marker_owed = queue_pending(work) != 0;
-  if (!self->marker_owed) native_mark(self);
-  store_release(&self->marker_promised, load_relaxed(&work->tail));
+/* Lets other threads see the marker. True if a poll is due. */
+static bool publish(native_queue *self, marker *placed, uint64_t count) {
+  if (count == load_relaxed(&self->marked.reached)) return false;
+  bool due = native_note_marker(self, placed, count);
+  timeline_advance(&self->marked, count, NULL);
+  return due;
+}
+
+void native_mark(native_queue *self) {
+  uint64_t count = load_acquire(&self->submitted.reached);
+  if (publish(self, record(self, count), count)) native_poll_unless_busy(self, count);
+}
+
+/* The marker is published under the lock. So a thread that has waited for it finds the queue without a submitter, and
+ * its next operation reaches the driver inside the call. */
+bool native_rest(native_queue *self) {
+  stream *owner = self->stream;
+  uint64_t to_poll = 0;
+  while (self->marker_owed && !load_relaxed(&owner->work.read->type)) {
+    uint64_t count = load_relaxed(&self->submitted.reached);
+    self->marker_owed = false;
+    lock_drop(&owner->slot.lock);
+    marker *placed = life_is_exiting() ? NULL : record(self, count);
+    lock_take(&owner->slot.lock);
+    if (!life_is_exiting() && publish(self, placed, count)) to_poll = count;
+  }
+  bool idle = !load_relaxed(&owner->work.read->type);
+  if (idle) queue_restart(&owner->work, native_own_block(self));
+  if (to_poll) timeline_retain(&owner->timeline);
+  lock_drop(&owner->slot.lock);
+  if (to_poll) native_poll_unless_busy(self, to_poll);
+  if (to_poll) stream_release(owner);
+  return idle;
+}
+
+/* ---- Any thread's ---- */
+
+void native_want_marker(native_queue *self) {
+  stream *owner = self->stream;
+  assert(lock_is_held(&owner->slot.lock));
+  if (owner->let_go || life_is_exiting()) return;
+  uint64_t count = stream_end(owner).count;
+  self->marker_owed |= count > load_relaxed(&self->marked.reached);
+  store_release(&self->marker_promised, count);
+}
+
+void native_unlock(native_queue *self) {
+  job *scheduled = self->marker_owed ? queue_schedule(&self->stream->work) : NULL;
+  if (scheduled && !self->turn) {
+    if (!native_rest(self)) pool_submit(scheduled);
+  } else if (native_enter(self, scheduled)) {
+    native_leave(self);
+  }
 }
 
 static bool is_promised(native_queue *self, uint64_t count) {
@@ -48,64 +92,79 @@ static bool is_promised(native_queue *self, uint64_t count) {
 void native_cover(native_queue *self, uint64_t count) {
   if (count == TIMELINE_END || is_promised(self, count)) return;
   lock_take(&self->stream->slot.lock);
-  native_promise_marker(self);
-  lock_drop(&self->stream->slot.lock);
+  native_want_marker(self);
+  native_unlock(self);
 }
 
-/* A refusal counts as busy: the marker that follows will tell what is wrong. */
-static bool driver_says_idle(native_queue *self) {
-  const weir_plugin *driver = self->device->driver;
-  return driver->queue_query && !load_relaxed(&self->device->lost) &&
-         driver->queue_query(&self->device->port.plugin, self->handle) == WEIR_OK;
+void stream_refresh(stream *self) {
+  if (!self->native) return;
+  if (lock_try(&self->slot.lock)) {
+    native_want_marker(self->native);
+    native_unlock(self->native);
+  }
+  native_poll_unless_busy(self->native, TIMELINE_END);
 }
 
-void native_count_foreign_work(native_queue *self, bool unless_idle) {
-  queue *work = &self->stream->work;
-  if (!load_relaxed(&self->exposed) || self->let_go || life_is_exiting()) return;
-  /* Otherwise the last count has a marker to come, which will do. */
-  if (queue_pending(work) || self->open || (unless_idle && driver_says_idle(self))) return;
-  weir_status status = native_open_marker(self, "the program's own work");
-  if (status != WEIR_OK) queue_fail_operation(work, "the program's own work", status);
+/* ---- Queues that the program submits to as well (S5) ---- */
+
+#define FOREIGN_WORK "the program's own work"
+
+static weir_status issue_foreign_work(native_queue *to, const command *self, worker *runner) {
+  (void)self, (void)runner;
+  return native_begin_work(to, FOREIGN_WORK);
+}
+
+static const command_type foreign_work_type = {
+    .name = FOREIGN_WORK, .issue = issue_foreign_work, .size = sizeof(command)};
+
+void native_count_foreign_work(native_queue *self) {
+  stream *owner = self->stream;
+  queue *work = &owner->work;
+  if (LIKELY(!load_relaxed(&owner->exposed)) || owner->let_go || work->closing || life_is_exiting()) return;
+  /* In these two cases the last count has a marker to come, which will do. */
+  if (queue_pending(work) || (!work->scheduled && self->open)) return;
+  if (work->scheduled && queue_reserve(work, sizeof(command))) {
+    (void)queue_commit(work, &foreign_work_type, sizeof(command));
+    return;
+  }
+  weir_status status = work->scheduled ? error_no_memory("the queue") : native_open_marker(self, FOREIGN_WORK);
+  if (status != WEIR_OK) queue_fail_operation(work, FOREIGN_WORK, status);
   queue_skip_count(work);
 }
 
-point native_capture_locked(native_queue *self, bool unless_idle) {
-  /* Deferred work tells every stream of a lost device, but this one must know by now (F6). */
-  failure *lost = self->let_go ? NULL : load_acquire(&self->device->lost);
-  job *woken = UNLIKELY(lost) ? queue_cancel(&self->stream->work, lost) : NULL;
-  if (woken) pool_submit(woken);
-  native_count_foreign_work(self, unless_idle);
-  native_promise_marker(self);
-  return stream_end(self->stream);
+/* False if the driver cannot be asked now. A refusal counts as busy: the marker that follows will tell what is wrong.
+ */
+static bool ask_whether_idle(native_queue *self, bool *out_idle) {
+  stream *owner = self->stream;
+  if (!self->device->driver->queue_query || load_relaxed(&self->device->lost)) return false;
+  lock_take(&owner->slot.lock);
+  if (!native_enter(self, owner->let_go ? NULL : queue_schedule(&owner->work))) return false;
+  *out_idle = DRIVER_UNCHECKED(self->device, queue_query, self->handle) == WEIR_OK;
+  native_leave(self);
+  return true;
 }
 
-point native_capture(native_queue *self, bool unless_idle) {
-  point end = stream_end(self->stream);
-  if (is_promised(self, end.count) && !load_relaxed(&self->exposed) && !load_relaxed(&self->device->lost)) return end;
-  lock_take(&self->stream->slot.lock);
-  end = native_capture_locked(self, unless_idle);
-  lock_drop(&self->stream->slot.lock);
+static point capture_exposed(stream *self) {
+  lock_take(&self->slot.lock);
+  point end = stream_capture_locked(self);
+  native_unlock(self->native);
   return end;
 }
 
-static point capture_for_query(native_queue *self) {
-  stream *owner = self->stream;
-  lock_take(&owner->slot.lock);
-  native_promise_marker(self);
-  point known = stream_end(owner);
-  lock_drop(&owner->slot.lock);
-  /* So that a loop of queries does not pile up markers behind work that is still running. */
-  if (!point_poll(known)) return known;
-  point end = native_capture(self, true);
-  if (self->stream->backend->serialiser.plugin.queue_query) return end;
+point stream_capture(stream *self, uint64_t timeout) {
+  point end = stream_end(self);
+  if (LIKELY(!self->native)) return end;
+  bool exposed = load_relaxed(&self->exposed);
+  if (exposed && timeout) return capture_exposed(self);
+  native_cover(self->native, end.count);
+  /* A loop of queries must not pile up markers behind work that is still running. */
+  if (!exposed || !point_poll(end)) return end;
+  bool idle = false;
+  if (ask_whether_idle(self->native, &idle)) return idle ? end : capture_exposed(self);
+  end = capture_exposed(self);
   for (uint64_t start = clock_now(), waited = 0; waited < QUERY_GRACE && !point_poll(end) && !life_is_exiting();
        waited = clock_now() - start) {
     park_for(spin_poll_interval(waited));
   }
   return end;
-}
-
-point stream_capture_for_wait(stream *self, uint64_t timeout) {
-  return !timeout && self->native && load_relaxed(&self->native->exposed) ? capture_for_query(self->native)
-                                                                          : stream_capture(self);
 }

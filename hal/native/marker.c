@@ -3,11 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/life.h"
 #include "device/driver.h"
 
-enum { MOST_SPARES = 256, RECORD_ATTEMPTS = 3 };
+enum { MOST_SPARES = 256 };
 
 /* ---- With the store's lock ---- */
 
@@ -61,7 +59,7 @@ marker *marker_covering(const marker_store *store, uint64_t count) {
   return low ? marker_placed_at(store, low - 1) : NULL;
 }
 
-static void destroy(marker *self);
+static void discard(marker *self);
 
 void marker_retire_oldest(marker_store *store) {
   marker *oldest = marker_oldest(store);
@@ -70,7 +68,7 @@ void marker_retire_oldest(marker_store *store) {
   bool last = load_acquire(&oldest->refs) == 1 || ref_drop(&oldest->refs);
   if (!last || keep_as_spare(oldest)) return;
   lock_drop(store->lock);
-  destroy(oldest);
+  discard(oldest);
   lock_take(store->lock);
 }
 
@@ -110,13 +108,27 @@ static void destroy(marker *self) {
   timeline_release(store->timeline);
 }
 
+static void destroy_deferred(deferred_work *ending) { destroy(CONTAINER_OF(ending, marker, ending)); }
+
+/* A release or a query may be what ends a marker, and neither waits for a plugin that is busy. */
+static void discard(marker *self) {
+  turn *plugin = device_turn(self->store->device);
+  if (turn_take(plugin, 0)) {
+    destroy(self);
+    turn_drop(plugin);
+  } else {
+    self->ending = (deferred_work){.kind = DEFERRED_FREE, .done = destroy_deferred};
+    deferred_start(&self->ending, NULL);
+  }
+}
+
 void marker_release(marker *self) {
   if (!ref_drop(&self->refs)) return;
   spinlock *lock = self->store->lock;
   lock_take(lock);
   bool kept = keep_as_spare(self);
   lock_drop(lock);
-  if (!kept) destroy(self);
+  if (!kept) discard(self);
 }
 
 void marker_store_close(marker_store *store) {
@@ -153,30 +165,4 @@ bool marker_reserve_wait(marker *self) {
   self->waits = grown;
   self->wait_capacity = capacity;
   return true;
-}
-
-static bool is_busy(device *owner, void *queue) {
-  return owner->driver->queue_query && !life_is_exiting() && !load_relaxed(&owner->lost) &&
-         DRIVER_UNCHECKED(owner, queue_query, queue) == WEIR_NOT_READY;
-}
-
-/* Little but a marker can tell when the work before it has stopped, so a refusal is not taken for an answer at once. */
-bool marker_record(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status) {
-  *out_status = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle);
-  if (LIKELY(*out_status == WEIR_OK)) return true;
-  thread_error refusal;
-  error_copy(&refusal, error_of_thread());
-  bool recorded = false;
-  for (int attempt = 1; attempt < RECORD_ATTEMPTS && !recorded; attempt++) {
-    recorded = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle) == WEIR_OK;
-  }
-  while (!recorded && *out_status != WEIR_DEVICE_LOST && is_busy(owner, queue)) park_for(MILLISECOND);
-  error_copy(error_of_thread(), &refusal);
-  if (!recorded) *out_status = driver_lose(owner);
-  return recorded;
-}
-
-weir_status marker_query(device *owner, void *handle) {
-  weir_status status = DRIVER_UNCHECKED(owner, marker_query, handle);
-  return status == WEIR_NOT_READY ? status : driver_check(owner, "marker_query", status);
 }

@@ -39,6 +39,7 @@ struct marker {
   uint32_t wait_count, wait_capacity, waits_settled;
   marker_store *store;
   marker *next_spare;
+  deferred_work ending;
 };
 
 /* For the submitter, who places it before taking another. NULL without memory. */
@@ -81,12 +82,5 @@ COLD void marker_fail(marker *self, weir_status status);
 bool marker_reserve_wait(marker *self);
 
 static inline void *marker_handle(const marker *self) { return self->handles[self->timed]; }
-
-/* Records `*handle` on a queue. False if that proved impossible, which loses the device. `*out_status` and the thread's
- * message tell of any refusal on the way. */
-bool marker_record(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status);
-
-/* OK, NOT_READY, or a failure with its message. */
-weir_status marker_query(device *owner, void *handle);
 
 #endif

@@ -1,10 +1,11 @@
 /* A native queue's life. */
 #include "native/native.h"
 
-#include "device/driver.h"
+#include "device/staging.h"
 #include "sched/wait.h"
+#include "stream/queues.h"
 
-slot_table native_table = SLOT_TABLE(native_queue, KIND_INTERNAL, WEIR_MAX_STREAMS);
+slot_table native_table = SLOT_TABLE(native_queue, KIND_INTERNAL, WEIR_MAX_STREAMS, RANK_RECORDS);
 
 static native_queue *native_of_submitted(timeline *line) { return CONTAINER_OF(line, native_queue, submitted); }
 static native_queue *native_of_marked(timeline *line) { return CONTAINER_OF(line, native_queue, marked); }
@@ -24,10 +25,7 @@ static void describe_marked(timeline *line, text *out) {
 static void recycle_marked(timeline *line) { stream_release(native_of_marked(line)->stream); }
 
 void native_let_go(native_queue *self) {
-  if (self->let_go || life_is_exiting()) return;
-  if (!self->wrapped) native_count_foreign_work(self, true);
   native_mark(self);
-  self->let_go = true;
   if (self->wrapped && self->device->driver->queue_unwrap) DRIVER_RELEASE(self->device, queue_unwrap, self->handle);
 }
 
@@ -40,6 +38,7 @@ static void destroy_queue(deferred_work *ending, worker *runner) {
   lock_drop(&self->polling);
   if (!self->wrapped) DRIVER_RELEASE(self->device, queue_destroy, self->handle);
   marker_store_close(&self->markers);
+  staging_ring_give_back(self->device, self->staging);
 }
 
 static void end_stream(deferred_work *ending) {
@@ -59,9 +58,11 @@ static void backlog_ended(timeline *line, worker *runner) {
   native_queue *self = native_of_submitted(line);
   stream *owner = self->stream;
   lock_take(&owner->slot.lock);
-  native_let_go(self);
+  bool had_let_go = owner->let_go;
+  owner->let_go = true;
   lock_drop(&owner->slot.lock);
   if (life_is_exiting()) return;
+  if (!had_let_go) native_let_go(self);
   /* Once it is watched, the stream may end before the call returns. */
   point end = {timeline_retain(&owner->timeline), stream_end(owner).count};
   if (point_poll(end) || !timeline_watch(end, &self->last_wait)) work_complete(&self->last_wait, NULL);
@@ -99,7 +100,7 @@ static atomic_bool any_exposed;
 
 void native_expose(native_queue *self) {
   store_relaxed(&any_exposed, true);
-  store_relaxed(&self->exposed, true);
+  store_relaxed(&self->stream->exposed, true);
 }
 
 bool native_any_exposed(void) { return load_relaxed(&any_exposed); }
@@ -121,9 +122,11 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   }
   self->stream = owner;
   self->wrapped = wrapped != NULL;
-  store_relaxed(&self->exposed, false);
+  self->turn = device_turn(self->device);
+  self->staging = NULL;
+  store_relaxed(&self->polling.rank, RANK_LONG);
   if (wrapped) native_expose(self);
-  self->marker_owed = self->let_go = false;
+  self->marker_owed = false;
   store_relaxed(&self->marker_promised, 0);
   self->vouched_up_to = self->covered = self->wanted = self->crowded_at = 0;
   self->markers = (marker_store){.lock = &self->slot.lock, .device = self->device, .timeline = &owner->timeline};
@@ -138,5 +141,7 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   owner->room = 0;
   owner->work.progress = &self->submitted;
   owner->work.job.run = native_run_backlog;
+  native_own_block(self)->size = OWN_BLOCK;
+  queue_restart(&owner->work, native_own_block(self));
   return WEIR_OK;
 }

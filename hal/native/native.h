@@ -1,35 +1,38 @@
 /* A stream on a queue of the driver.
  *
- * A command is handed to the driver by the `submit` of its type: on the caller's thread if nothing is held back, and
- * otherwise from the backlog, by a worker. Without a `runner` the stream's lock is held, and NOT_READY sends the
- * command to the backlog. With one, NOT_READY means that the queue is parked. A type with no `submit` is run on the
- * host.
+ * One thread at a time is the queue's submitter, and only it hands work or markers to the driver. It holds no lock
+ * meanwhile, so nobody waits behind it: other threads add to the stream's own queue, the backlog, and leave. A thread
+ * becomes the submitter by scheduling that queue. A caller stays so for its own operation only, and leaves anything
+ * more to a worker. While there is no submitter, whoever holds the stream's lock may touch the submitter's fields.
  *
- * The submitter is the worker while the backlog has a command, and otherwise whoever holds the stream's lock.
+ * An operation reaches the driver through the `issue` of its type. Without a `runner`, that may return NOT_READY to be
+ * called again on a worker. With one, NOT_READY means that the queue is parked. A type with no `issue` runs on the
+ * host.
  *
  * A count is submitted, then marked, and then complete, which is what the stream's own timeline says. */
 #ifndef NATIVE_NATIVE_H
 #define NATIVE_NATIVE_H
 
+#include "device/driver.h"
 #include "native/marker.h"
 #include "stream/stream.h"
 
 typedef struct native_queue {
-  slot slot; /* its lock guards the markers, and comes after every lock but the watcher's */
+  slot slot; /* its lock guards the markers */
   stream *stream;
   device *device;
-  void *handle;        /* the plugin's */
-  void *exported;      /* the driver's */
-  atomic_bool exposed; /* the program may submit to it too */
+  turn *turn;     /* the device's */
+  void *handle;   /* the plugin's */
+  void *exported; /* the driver's */
   bool wrapped;
 
   /* Under the stream's lock. */
-  bool marker_owed; /* after the last command of the backlog */
-  bool let_go;      /* nothing more is submitted */
+  bool marker_owed; /* after the last count; if so, there is a submitter by the time that the lock is dropped */
   _Atomic uint64_t marker_promised;
 
-  /* The submitter's: the marker that will follow the work since the last one, or NULL if there has been none. */
-  marker *open;
+  /* The submitter's. */
+  marker *open; /* the marker that will follow the work since the last one, or NULL if there has been none */
+  struct staging_ring *staging;
 
   /* Under this lock. */
   uint64_t covered, wanted;
@@ -47,21 +50,23 @@ typedef struct native_queue {
   deferred_work ending;
 
   timeline submitted, marked;
+  _Alignas(CACHE_LINE) char own_block[OWN_BLOCK];
 } native_queue;
 
 extern slot_table native_table;
 
-static inline native_queue *native_of_queue(queue *owner) { return stream_of_queue(owner)->native; }
 static inline native_queue *native_of_timeline(timeline *line) {
   return line->polled ? stream_of_timeline(line)->native : NULL;
 }
+
+static inline block *native_own_block(native_queue *self) { return (block *)(void *)self->own_block; }
 
 /* ---- native.c: its life ---- */
 
 /* Makes a queue, or with `wrapped` takes that one, and has the stream's work go through it. */
 weir_status native_open(stream *owner, void *const *wrapped);
 
-/* With the stream's lock and no backlog: places the last marker, and hands a wrapped queue back. */
+/* For the submitter, who has set the stream's `let_go`: places the last marker, and hands a wrapped queue back. */
 void native_let_go(native_queue *self);
 
 void native_recycle(native_queue *self);
@@ -72,97 +77,121 @@ void native_expose(native_queue *self);
 /* Whether that is so of any queue that there has been. */
 bool native_any_exposed(void);
 
-/* ---- native_submit.c: commands ---- */
+/* ---- issue.c: operations ---- */
 
-/* enqueue_commit for the stream's work. With `observed`, something waits for this very count. */
-weir_status native_commit(native_queue *self, const command_type *type, size_t size, bool observed);
+/* Queues the operation that was written into the stream's queue, drops the stream's lock, and issues the operation if
+ * nothing is ahead of it. With `awaited`, something waits for this very count. */
+void native_commit(native_queue *self, const command_type *type, size_t size, bool awaited);
 
 void native_run_backlog(job *scheduled, worker *runner);
 
-/* For `submit`: runs the command on this worker once all before it is complete. */
-weir_status native_run_on_host(queue *owner, const command_type *type, command *held, worker *runner);
-
-/* For `submit`: makes later work wait for `at`, and with `inherit` fail with it. */
-weir_status native_wait(queue *owner, point at, bool inherit, worker *runner);
-
-/* With the stream's lock and no backlog. Nothing waits for this timeline, so plain stores will do. */
-HOT_INLINE void native_count_submitted(native_queue *self, queue *work) {
-  uint64_t count = load_relaxed(&work->tail) + 1;
-  store_release(&self->submitted.reached, count);
-  store_release(&work->tail, count);
+/* Called with the stream's lock, which it drops, and with what queue_schedule gave. True if this thread is now the
+ * submitter, and must call native_leave. If the plugin is busy with another thread, a worker takes over. */
+HOT_INLINE bool native_enter(native_queue *self, job *scheduled) {
+  lock_drop(&self->stream->slot.lock);
+  if (UNLIKELY(!scheduled)) return false;
+  if (LIKELY(!life_is_exiting() && turn_take(self->turn, 0))) return true;
+  pool_submit(scheduled);
+  return false;
 }
 
-/* ---- native_mark.c: placing markers ---- */
+void native_leave(native_queue *self);
+
+/* ---- For an `issue` ---- */
+
+/* Set in the first word of a record: the count before it is to be marked. */
+#define MARK_FIRST ((uintptr_t)1)
+
+static inline const command_type *command_type_of(const command *record) {
+  const char *word = load_relaxed(&record->type);
+  return (const void *)(word - ((uintptr_t)word & MARK_FIRST));
+}
+
+/* Runs the operation on this worker once all before it is complete. */
+weir_status native_run_on_host(native_queue *self, const command *held, worker *runner);
+
+/* True if the operation must return NOT_READY until `at` has passed. False too if the stream is cancelled. */
+bool native_hold_until(native_queue *self, point at, worker *runner);
+
+/* Makes later work wait for `at`, and with `inherit` fail with it. */
+weir_status native_wait(native_queue *self, point at, bool inherit, worker *runner);
 
 weir_status native_open_marker(native_queue *self, const char *operation);
 
-/* The submitter calls this before the next count gives the driver any work. */
+/* Comes before the operation gives the driver any work. */
 HOT_INLINE weir_status native_begin_work(native_queue *self, const char *operation) {
   return LIKELY(self->open) ? WEIR_OK : native_open_marker(self, operation);
 }
 
+/* Calls an entry that takes a queue, with the arguments after that. */
+#define NATIVE_CALL(self, entry, ...) DRIVER_EVEN_IF_LOST((self)->device, entry, (self)->handle, __VA_ARGS__)
+
+/* ---- mark.c: placing markers ---- */
+
 /* The submitter marks all that is submitted. */
 void native_mark(native_queue *self);
 
-/* With the stream's lock: has the last count marked, now or when its turn comes. */
-void native_promise_marker(native_queue *self);
+/* The submitter calls this with the stream's lock, which it drops. It places any marker that is owed, and stops being
+ * the submitter. False if it still is, because an operation has come in. */
+bool native_rest(native_queue *self);
+
+/* With the stream's lock: has the last count marked. Unless there is a submitter, stream_unlock_and_mark must follow.
+ */
+void native_want_marker(native_queue *self);
 
 /* With no lock: has `count` marked, if only by a later marker. */
 void native_cover(native_queue *self, uint64_t count);
 
-/* With the stream's lock: gives the program's own submissions a count. With `unless_idle`, asks the driver first. */
-void native_count_foreign_work(native_queue *self, bool unless_idle);
+/* With the stream's lock: gives the program's own submissions a count. */
+void native_count_foreign_work(native_queue *self);
 
-point native_capture(native_queue *self, bool unless_idle);
-point native_capture_locked(native_queue *self, bool unless_idle);
-
-/* ---- native_poll.c: seeing completion ---- */
+/* ---- poll.c: seeing completion ---- */
 
 void native_poll(timeline *line, uint64_t count);
 void native_await(timeline *line, uint64_t count);
 
+/* Has the watcher ask about a count that is marked, or will be. */
+void native_watch(native_queue *self, uint64_t count);
+
 /* The marker that follows the work up to a marked count, shared; NULL if that work is complete or was never marked. */
 marker *native_share_marker(native_queue *self, uint64_t count);
-
-/* With the stream's lock: for a trace, has the end of the last count noticed as soon as may be. */
-void native_watch_each(native_queue *self);
 
 bool native_in_flight(timeline *line);
 sighting native_look(watched *item);
 
-/* For a marker, or none, that covers the counts up to `count`. */
-void native_note_marker(native_queue *self, marker *placed, uint64_t count);
+/* The submitter has placed a marker, or none, that covers the counts up to `count`. True if it should then poll. */
+bool native_note_marker(native_queue *self, marker *placed, uint64_t count);
+void native_poll_unless_busy(native_queue *self, uint64_t count);
 
-/* Brings the timeline as far as it can without waiting for any lock. */
-void native_refresh(native_queue *self);
-
-/* ---- native_block.c: waiting in the driver ---- */
+/* ---- block.c: waiting in the driver ---- */
 
 bool native_block(timeline *line, uint64_t count, uint64_t deadline, point *out_more);
 
 /* ---- For any stream ---- */
 
-/* The point after the work queued so far, to be waited for. */
-HOT_INLINE point stream_capture(stream *self) {
-  return LIKELY(!self->native) ? stream_end(self) : native_capture(self->native, false);
+void native_unlock(native_queue *self);
+
+/* Drops the stream's lock, and places any marker that was asked for under it. */
+HOT_INLINE void stream_unlock_and_mark(stream *self) {
+  if (LIKELY(!self->native)) {
+    lock_drop(&self->slot.lock);
+  } else {
+    native_unlock(self->native);
+  }
 }
 
+/* The point after the work queued so far, to be waited for. It needs the lock, and stream_unlock_and_mark must follow.
+ */
 HOT_INLINE point stream_capture_locked(stream *self) {
-  return LIKELY(!self->native) ? stream_end(self) : native_capture_locked(self->native, false);
+  if (UNLIKELY(self->native)) native_count_foreign_work(self->native);
+  if (UNLIKELY(self->native)) native_want_marker(self->native);
+  return stream_end(self);
 }
 
-/* The same for a wait with that timeout. */
-point stream_capture_for_wait(stream *self, uint64_t timeout);
+/* The same with no lock, for a wait with that timeout. */
+point stream_capture(stream *self, uint64_t timeout);
 
-HOT_INLINE bool stream_is_exposed(const stream *self) { return self->native && load_relaxed(&self->native->exposed); }
-
-/* Whether it may wait for other processes. Weir cannot see into what the program submits itself. */
-HOT_INLINE bool stream_communicates(const stream *self) {
-  return self->role == WEIR_ROLE_COMMUNICATION || stream_is_exposed(self);
-}
-
-static inline void stream_refresh(stream *self) {
-  if (self->native) native_refresh(self->native);
-}
+/* Brings the timeline as far as it can without waiting for any lock. */
+void stream_refresh(stream *self);
 
 #endif

@@ -5,6 +5,9 @@
 /* Markers that nobody asks about are collected once they and their waits are this many. */
 enum { CROWD = 64 };
 
+/* How long a poll waits for another thread to leave the driver, before it leaves the asking to the watcher. */
+#define PATIENCE MILLISECOND
+
 /* Merges the refusal of any operation up to `count`. */
 static void fail_if_refused(native_queue *self, uint64_t count) {
   failure *refusal = point_failure((point){&self->submitted, count});
@@ -26,7 +29,7 @@ static void inherit_from(native_queue *self, uint64_t count, failure *cause) {
  * the source's own timeline knows how its work ended. */
 static bool settle(native_queue *self, marker *oldest, point *out_source) {
   if (!oldest->complete && oldest->recorded && oldest->first_count > self->vouched_up_to) {
-    weir_status status = life_is_exiting() ? WEIR_NOT_READY : marker_query(self->device, marker_handle(oldest));
+    weir_status status = life_is_exiting() ? WEIR_NOT_READY : driver_query_marker(self->device, marker_handle(oldest));
     if (status == WEIR_NOT_READY) return false;
     if (UNLIKELY(status != WEIR_OK)) marker_fail(oldest, status);
   }
@@ -51,7 +54,7 @@ static void ask_the_newest(native_queue *self) {
   marker *newest = marker_covering(&self->markers, MIN(self->polled_up_to, self->covered));
   if (!newest || !newest->recorded || newest->first_count <= self->vouched_up_to || life_is_exiting()) return;
   lock_drop(&self->slot.lock);
-  weir_status status = marker_query(self->device, marker_handle(newest));
+  weir_status status = driver_query_marker(self->device, marker_handle(newest));
   if (status == WEIR_OK) self->vouched_up_to = newest->first_count;
   if (status != WEIR_OK && status != WEIR_NOT_READY) marker_fail(newest, status);
   lock_take(&self->slot.lock);
@@ -126,15 +129,21 @@ static void poll_chain(native_queue *self, uint64_t count) {
   }
 }
 
-static void poll_unless_busy(native_queue *self, uint64_t count) {
-  if (lock_try(&self->polling)) poll_chain(self, count);
+static void poll_within(native_queue *self, uint64_t count, uint64_t patience) {
+  turn *plugin = self->turn;
+  if (!lock_try(&self->polling) && (!patience || !lock_contended(&self->polling, clock_after(patience)))) {
+    if (patience) native_watch(self, count);
+    return;
+  }
+  /* Without the turn it asks the driver nothing, but still passes the counts that need no marker. */
+  bool may_ask = turn_take(plugin, patience);
+  poll_chain(self, may_ask ? count : 0);
+  if (may_ask) turn_drop(plugin);
+  if (!may_ask) native_watch(self, MIN(count, stream_end(self->stream).count));
 }
 
-void native_poll(timeline *line, uint64_t count) {
-  native_queue *self = native_of_timeline(line);
-  lock_take(&self->polling);
-  poll_chain(self, count);
-}
+void native_poll_unless_busy(native_queue *self, uint64_t count) { poll_within(self, count, 0); }
+void native_poll(timeline *line, uint64_t count) { poll_within(native_of_timeline(line), count, PATIENCE); }
 
 marker *native_share_marker(native_queue *self, uint64_t count) {
   lock_take(&self->slot.lock);
@@ -157,18 +166,16 @@ static void enlist_if_wanted(native_queue *self) {
   watcher_add(&self->device->watcher, &self->watched);
 }
 
-void native_await(timeline *line, uint64_t count) {
-  native_queue *self = native_of_timeline(line);
-  native_cover(self, count);
+void native_watch(native_queue *self, uint64_t count) {
   lock_take(&self->slot.lock);
   self->wanted = MAX(self->wanted, count);
   enlist_if_wanted(self);
   lock_drop(&self->slot.lock);
 }
 
-void native_watch_each(native_queue *self) {
-  native_promise_marker(self);
-  if (!life_is_exiting()) native_await(&self->stream->timeline, stream_end(self->stream).count);
+void native_await(timeline *line, uint64_t count) {
+  native_cover(native_of_timeline(line), count);
+  native_watch(native_of_timeline(line), count);
 }
 
 sighting native_look(watched *item) {
@@ -178,7 +185,7 @@ sighting native_look(watched *item) {
   lock_take(&self->slot.lock);
   uint64_t wanted = self->wanted;
   lock_drop(&self->slot.lock);
-  poll_unless_busy(self, wanted);
+  if (lock_try(&self->polling)) poll_chain(self, wanted);
 
   lock_take(&self->slot.lock);
   bool stays = self->enlisted = is_wanted(self);
@@ -188,7 +195,7 @@ sighting native_look(watched *item) {
   return SAW_THE_END;
 }
 
-void native_note_marker(native_queue *self, marker *placed, uint64_t count) {
+bool native_note_marker(native_queue *self, marker *placed, uint64_t count) {
   lock_take(&self->slot.lock);
   if (placed) {
     marker_place(placed);
@@ -198,17 +205,9 @@ void native_note_marker(native_queue *self, marker *placed, uint64_t count) {
   enlist_if_wanted(self);
   bool due = !self->markers.placed_count || self->placed_weight >= MAX(self->crowded_at, CROWD);
   lock_drop(&self->slot.lock);
-  if (due) poll_unless_busy(self, count);
+  return due;
 }
 
 bool native_in_flight(timeline *line) {
   return load_acquire(&line->reached) < load_acquire(&native_of_timeline(line)->submitted.reached);
-}
-
-void native_refresh(native_queue *self) {
-  if (lock_try(&self->stream->slot.lock)) {
-    native_promise_marker(self);
-    lock_drop(&self->stream->slot.lock);
-  }
-  poll_unless_busy(self, TIMELINE_END);
 }

@@ -39,7 +39,7 @@ void check_out_of_memory(void) {
 
 /* The child's streams are all new, so it abandons what the parent's had done, in whatever state that is. */
 void check_after_fork(void) {
-  lock_drop(&lock);
+  lock_reset(&lock);
   unseen_ended = (list){0};
   unseen_ended_count = postponed_count = 0;
   stopped = false;
@@ -146,7 +146,7 @@ void check_queued(const observed_operation *queued) {
   by.host_time = host_time;
   by.serial = ++serial;
   add_wait(tick_of(queued->origin), &by);
-  for (size_t i = 0; i < queued->wait_count; i++) add_wait(tick_of(queued->waits[i]), &by);
+  add_wait(tick_of(queued->source), &by);
   /* The core forgets a use that has passed, but a wait for the buffer is still after it. */
   if (queued->awaited && !stopped) shadow_each_awaited(&by, queued->awaited, add_wait);
   for (size_t i = 0; i < queued->access_count; i++)

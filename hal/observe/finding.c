@@ -51,7 +51,7 @@ void findings_note_unguarded(void) {
 }
 
 void findings_after_fork(void) {
-  lock_drop(&lock);
+  lock_reset(&lock);
   reported_count = 0;
   has_left_out = false;
 }

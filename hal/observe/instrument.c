@@ -22,11 +22,8 @@ static uint64_t chaos_seed;
 /* NULL if the variable is off, and `if_on` if it is only on. */
 static const char *setting_text(const char *variable, const char *if_on) {
   bool on = false;
-  thread_error before;
-  error_copy(&before, error_of_thread());
-  bool is_flag = setting_flag(variable, &on) == WEIR_OK;
-  error_copy(error_of_thread(), &before);
-  return !is_flag ? secure_getenv(variable) : on ? if_on : NULL;
+  KEEP_ERROR();
+  return setting_flag(variable, &on) != WEIR_OK ? secure_getenv(variable) : on ? if_on : NULL;
 }
 
 static weir_status read_seed(const char *text) {
@@ -106,7 +103,7 @@ void observe_line_release(observed_line *line) {
 
 void observe_queued(const observed_operation *queued) {
   const observed_line *on = queued->at.line;
-  bool orders = queued->access_count || queued->wait_count || queued->awaited || queued->origin.line;
+  bool orders = queued->access_count || queued->source.line || queued->awaited || queued->origin.line;
   if (on && on->checked && orders) check_queued(queued);
   if (on && on->track && !queued->has_no_count && !queued->continues) trace_queued(queued);
 }

@@ -7,6 +7,7 @@
 
 #include "base/atomic.h"
 #include "base/compiler.h"
+#include "base/span.h"
 
 extern struct observers {
   _Alignas(CACHE_LINE) atomic_bool any;
@@ -42,6 +43,7 @@ void observe_line_release(observed_line *line);
 typedef struct observed_access {
   uint64_t space; /* the buffer that owns the bytes, or 0 for an address */
   uint64_t start, size;
+  row_layout rows;         /* those of the bytes that it touches */
   uint64_t buffer, offset; /* as the program named them; with no buffer, an address */
   bool writes;
   bool declared; /* by weir_buffer_use, which does not say when or where: a wait is for it, but nothing races with it */
@@ -56,8 +58,7 @@ typedef struct observed_operation {
   bool continues;    /* it has more waits of the operation before */
   const observed_access *accesses;
   size_t access_count;
-  const observed_point *waits;
-  size_t wait_count;
+  observed_point source;          /* what it waits for, if anything */
   const observed_access *awaited; /* it waits for the writes to these bytes, and if it `writes` for the reads */
   observed_point origin;          /* the host function that queued it, if any */
 } observed_operation;

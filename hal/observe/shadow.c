@@ -1,6 +1,7 @@
 /* The accesses that the checker remembers, by the bytes that they touch. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "observe/finding.h"
 #include "observe/ledger.h"
@@ -100,6 +101,7 @@ static void describe(text *out, const actor *by, const observed_access *bytes) {
   } else {
     text_add(out, "%" PRIu64 " bytes of host memory from 0x%" PRIx64, bytes->size, bytes->offset);
   }
+  if (!rows_are_span(&bytes->rows)) text_add(out, ", in rows of %" PRIu64, bytes->rows.width);
   text_add(out, "\n    ");
   finding_add_site(out, by->site);
 }
@@ -128,6 +130,7 @@ typedef struct comparison {
 
 static next_visit report_if_new(access *rival, void *arg) {
   comparison *self = arg;
+  if (!rows_meet(rival->bytes.start, &rival->bytes.rows, self->bytes->start, &self->bytes->rows)) return VISIT_NEXT;
   if (finding_is_new((uintptr_t)rival->by.site, (uintptr_t)self->by->site)) report(rival, self->by, self->bytes);
   return ++self->rivals < MOST_RIVALS ? VISIT_NEXT : VISIT_NO_MORE;
 }
@@ -180,6 +183,9 @@ static next_visit add_if_replaced(access *old, void *arg) {
   batch *self = arg;
   const access *newer = self->newer;
   bool inside = old->in_ledger.start >= newer->in_ledger.start && old->in_ledger.end <= newer->in_ledger.end;
+  if (inside && !rows_are_span(&newer->bytes.rows))
+    inside =
+        old->bytes.start == newer->bytes.start && !memcmp(&old->bytes.rows, &newer->bytes.rows, sizeof(row_layout));
   if (old != newer && inside && access_is_before(old, &newer->by)) return add_to_batch(self, old);
   return ++self->passed_over < BATCH ? VISIT_NEXT : VISIT_NO_MORE;
 }

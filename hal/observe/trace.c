@@ -14,16 +14,14 @@
 #include "observe/trace_file.h"
 
 /* Tracks are numbered as threads are, which stay below 2^22. */
-enum { FIRST_STREAM_TRACK = 1 << 22, FIRST_EXECUTOR_TRACK = 1 << 30, RECENT = 256, MOST_ARROWS = 1 };
+enum { FIRST_STREAM_TRACK = 1 << 22, FIRST_EXECUTOR_TRACK = 1 << 30, RECENT = 256 };
 
 typedef struct slice {
   list_link link;
   uint64_t count, started_at;
   bool in_driver;
-  struct {
-    struct track *from;
-    uint64_t count;
-  } arrows[MOST_ARROWS];
+  struct track *source; /* and its count, for the arrow of a wait */
+  uint64_t source_count;
   char name[];
 } slice;
 
@@ -73,7 +71,7 @@ weir_status trace_open(const char *path) {
   return trace_file_open(path);
 }
 
-void trace_after_fork(void) { lock_drop(&lock); }
+void trace_after_fork(void) { lock_reset(&lock); }
 
 void trace_note_gap(void) {
   lock_take(&lock);
@@ -124,13 +122,9 @@ void trace_queued(const observed_operation *queued) {
   memcpy(made->name, name, length);
   track *on = queued->at.line->track;
   lock_take(&lock);
-  for (size_t i = 0, used = 0; i < queued->wait_count && used < MOST_ARROWS; i++) {
-    track *from = queued->waits[i].line ? queued->waits[i].line->track : NULL;
-    if (!from) continue;
-    from->refs++;
-    made->arrows[used].from = from;
-    made->arrows[used++].count = queued->waits[i].count;
-  }
+  made->source = queued->source.line ? queued->source.line->track : NULL;
+  made->source_count = queued->source.count;
+  if (made->source) made->source->refs++;
   list_append(&on->pending, &made->link);
   if (!on->unstarted) on->unstarted = made;
   lock_drop(&lock);
@@ -167,8 +161,7 @@ static void end_slice(track *on, const slice *done) {
   uint64_t start = MAX(done->started_at, on->free_since);
   uint64_t end = on->free_since = MAX(clock_now(), start + 2);
   if (done->in_driver) emit('B', on->id, start, done->name, ",\"args\":{\"operation\":%" PRIu64 "}", done->count);
-  for (size_t i = 0; i < MOST_ARROWS && done->arrows[i].from; i++)
-    draw_arrow(done->arrows[i].from, done->arrows[i].count, on, end);
+  if (done->source) draw_arrow(done->source, done->source_count, on, end);
   emit('E', on->id, end, done->name, "%s", "");
   if (on->recent || (on->recent = calloc(RECENT, sizeof(moment))))
     on->recent[done->count % RECENT] = (moment){done->count, end};
@@ -181,7 +174,7 @@ void trace_finished(track *on, uint64_t count) {
     if (on->unstarted == done) on->unstarted = after(done);
     list_pop(&on->pending);
     if (done->started_at) end_slice(on, done);
-    for (size_t i = 0; i < MOST_ARROWS; i++) track_release(done->arrows[i].from);
+    track_release(done->source);
     free(done);
   }
   lock_drop(&lock);

@@ -4,20 +4,21 @@
 #include <weir/event.h>
 #include <weir/task.h>
 
+#include "ops/event.h"
 #include "sched/exit.h"
 #include "sched/host_code.h"
-#include "stream/event.h"
+#include "stream/queues.h"
 #include "submit/submit.h"
 
-typedef struct callback_command {
+typedef struct callback_record {
   command header;
   uint64_t count;
   weir_callback callback;
   void *arg;
-} callback_command;
+} callback_record;
 
-static weir_status run_callback(queue *owner, command *header, worker *runner) {
-  callback_command *self = (callback_command *)header;
+static weir_status run_callback(queue *owner, const command *header, worker *runner) {
+  const callback_record *self = (const callback_record *)header;
   point after = {&stream_of_callbacks(owner)->timeline, self->count};
   if (!point_poll(after) && queue_await(owner, after)) return WEIR_NOT_READY;
   point_seen(after);
@@ -25,25 +26,32 @@ static weir_status run_callback(queue *owner, command *header, worker *runner) {
   return WEIR_OK;
 }
 
-const command_type callback_type = {.name = "callback", .run = run_callback, .size = sizeof(callback_command)};
+static const command_type callback_type = {.name = "callback", .run = run_callback, .size = sizeof(callback_record)};
 
-queue *callback_write(stream *self, uint64_t count, weir_callback callback, void *arg) {
-  queue *callbacks = stream_callback_queue(self);
-  callback_command *queued = queue_reserve(callbacks, sizeof *queued);
-  if (!queued) return NULL;
-  queued->count = count;
-  queued->callback = callback;
-  queued->arg = arg;
-  return callbacks;
+weir_status callback_reserve(stream *on) {
+  return queue_reserve(stream_callback_queue(on), sizeof(callback_record)) ? WEIR_OK : error_no_memory("the queue");
+}
+
+void callback_add(stream *on, uint64_t count, weir_callback callback, void *arg) {
+  queue *callbacks = &on->callback_storage.queue;
+  callback_record *self = (callback_record *)(void *)callbacks->write;
+  self->count = count;
+  self->callback = callback;
+  self->arg = arg;
+  on->room--;
+  job *woken = queue_commit(callbacks, &callback_type, sizeof *self);
+  if (UNLIKELY(woken)) pool_submit(woken);
 }
 
 static weir_status notify_stream(weir_stream handle, weir_callback callback, void *arg) {
-  stream *self = NULL;
+  stream *on = NULL;
   if (!callback) return error_null("callback");
   host_code_announce();
-  TRY(enqueue_begin(handle, &self));
-  queue *callbacks = callback_write(self, stream_capture_locked(self).count, callback, arg);
-  return callbacks ? enqueue_commit_to(self, callbacks, &callback_type, callback_type.size) : enqueue_no_memory(self);
+  TRY(submit_begin(handle, &on));
+  weir_status status = callback_reserve(on);
+  if (LIKELY(status == WEIR_OK)) callback_add(on, stream_capture_locked(on).count, callback, arg);
+  stream_unlock_and_mark(on);
+  return status;
 }
 
 weir_status weir_stream_notify(weir_stream stream, weir_callback callback, void *arg) {

@@ -53,23 +53,19 @@ weir_status signature_explain(const signature *self, const weir_grid *grid, cons
   return error_prefix(status == WEIR_OK ? explain_grid(self, grid) : status, "kernel %.256s", self->name);
 }
 
-/* By address where there is one, since two wrapped buffers can be the same memory. */
-static bool overlap(const weir_arg *first, const buffer *first_of, const weir_arg *second, const buffer *second_of) {
-  if (!first_of->size || !second_of->size) return false;
-  const weir_place *one = &first_of->memory->place;
-  const weir_place *other = &second_of->memory->place;
-  if (!(one->address && other->address) && first_of->memory != second_of->memory) return false;
-  uintptr_t a = (uintptr_t)one->address + first_of->offset + first->offset;
-  uintptr_t b = (uintptr_t)other->address + second_of->offset + second->offset;
-  return MAX(a, b) < MIN(a + argument_length(first, first_of), b + argument_length(second, second_of));
+static bool overlap(const reference *first, const reference *second) {
+  uint64_t a = 0;
+  uint64_t b = 0;
+  return endpoints_in_one_space(first->at, second->at, &a, &b) &&
+         MAX(a, b) < MIN(a + first->length, b + second->length);
 }
 
-weir_status signature_check_overlaps(const signature *self, const weir_arg *args, use *const *uses) {
+weir_status signature_check_overlaps(const signature *self, const reference *arguments) {
   for (size_t i = 0; i < self->parameter_count; i++) {
-    if (self->parameters[i].kind != PARAMETER_RESTRICT || !uses[i]) continue;
+    if (self->parameters[i].kind != PARAMETER_RESTRICT || !arguments[i].use) continue;
     for (size_t k = 0; k < self->parameter_count; k++) {
-      if (k == i || !uses[k] || (args[i].access == WEIR_READ && args[k].access == WEIR_READ)) continue;
-      if (!overlap(&args[i], buffer_of_use(uses[i]), &args[k], buffer_of_use(uses[k]))) continue;
+      bool both_read = arguments[i].access == WEIR_READ && arguments[k].access == WEIR_READ;
+      if (k == i || !arguments[k].use || both_read || !overlap(&arguments[i], &arguments[k])) continue;
       return error_set(
           WEIR_INVALID_ARGUMENT,
           "kernel %.256s: argument %zu, %.256s, is a WEIR_RESTRICT_BUFFER, and overlaps argument %zu, %.256s",

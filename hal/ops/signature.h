@@ -3,11 +3,11 @@
 #define OPS_SIGNATURE_H
 
 #include "resource/manifest.h"
-#include "submit/argument.h"
+#include "submit/reference.h"
 
 COLD weir_status signature_explain(const signature *self, const weir_grid *grid, const weir_arg *args, size_t count);
 
-/* `args` have passed arguments_check, and `grid` has no group size of zero. */
+/* `args` have passed arguments_read, and `grid` has no group size of zero. */
 HOT_INLINE weir_status signature_check(const signature *self, const weir_grid *grid, const weir_arg *args,
                                        size_t count) {
   bool misfit = count != self->parameter_count ||
@@ -25,7 +25,7 @@ HOT_INLINE weir_status signature_check(const signature *self, const weir_grid *g
   return UNLIKELY(misfit) ? signature_explain(self, grid, args, count) : WEIR_OK;
 }
 
-/* For a launch that has passed signature_check, and arguments_use. */
-weir_status signature_check_overlaps(const signature *self, const weir_arg *args, use *const *uses);
+/* For a launch that has passed signature_check. */
+weir_status signature_check_overlaps(const signature *self, const reference *arguments);
 
 #endif

@@ -3,69 +3,50 @@
 #include <weir/task.h>
 
 #include "base/sized.h"
-#include "device/driver.h"
 #include "ops/callback.h"
 #include "sched/host_code.h"
-#include "submit/argument.h"
-#include "submit/guard.h"
-#include "submit/observation.h"
 #include "submit/submit.h"
 
-typedef struct call_command {
+typedef struct call_record {
   command header;
   weir_host_fn fn;
   void *arg;
-} call_command;
+} call_record;
 
-COLD static weir_status run_call_guarded(call_command *self, worker *runner) {
-  host_code_enter(runner);
-  weir_status status = self->fn(self->arg);
-  host_code_leave(runner);
-  return status == WEIR_OK ? WEIR_OK : error_adopt(status);
-}
-
-static weir_status run_call(queue *owner, command *header, worker *runner) {
+static weir_status run_call(queue *owner, const command *header, worker *runner) {
   (void)owner;
-  call_command *self = (call_command *)header;
-  if (!host_code_is_admitted(runner)) return run_call_guarded(self, runner);
+  const call_record *self = (const call_record *)header;
+  bool entered = host_code_begin(runner);
   weir_status status = self->fn(self->arg);
+  if (UNLIKELY(entered)) host_code_leave(runner);
   return LIKELY(status == WEIR_OK) ? WEIR_OK : error_adopt(status);
 }
 
-static const command_type call_type = {
-    .name = "host function", .run = run_call, .runs_host_code = true, .size = sizeof(call_command)};
-
-COLD static void note_call(stream *on) {
-  if (observers.trace || note_origin().line) note_operation(on, (observed_operation){.kind = call_type.name});
+static inline void write_call(stream *on, const request *asked, void *details, void *record) {
+  (void)on, (void)asked;
+  ((call_record *)record)->fn = ((const call_record *)details)->fn;
+  ((call_record *)record)->arg = ((const call_record *)details)->arg;
 }
 
-HOT_INLINE weir_status call(weir_stream handle, weir_host_fn fn, void *arg) {
-  stream *self = NULL;
-  if (UNLIKELY(!fn)) return error_null("fn");
+static const operation_type call_type = {
+    {.name = "host function", .run = run_call, .runs_host_code = true, .size = sizeof(call_record)},
+    .write = write_call};
+
+weir_status weir_stream_call(weir_stream stream, weir_host_fn fn, void *arg) {
+  if (UNLIKELY(!fn)) return API(error_null("fn"));
   host_code_announce();
-  TRY(enqueue_begin(handle, &self));
-  call_command *queued = queue_reserve(&self->work, sizeof *queued);
-  if (UNLIKELY(!queued)) return enqueue_no_memory(self);
-  queued->fn = fn;
-  queued->arg = arg;
-  enqueue_unsure(self);
-  if (observing()) note_call(self);
-  return enqueue_commit(self, &call_type, sizeof *queued);
+  return API(submit(stream, &call_type, (request){0}, &(call_record){.fn = fn, .arg = arg}));
 }
 
-weir_status weir_stream_call(weir_stream stream, weir_host_fn fn, void *arg) { return API(call(stream, fn, arg)); }
-
-typedef struct task_command {
+typedef struct task_record {
   sized_command header;
-  union {
-    weir_host_fn host_fn;
-    weir_native_fn native_fn;
-  };
+  weir_host_fn host_fn;
+  weir_native_fn native_fn;
   void *arg;
   char name[];
-} task_command;
+} task_record;
 
-static weir_status task_outcome(const task_command *self, weir_status status) {
+static weir_status task_outcome(const task_record *self, weir_status status) {
   if (LIKELY(status == WEIR_OK)) return WEIR_OK;
   char buffer[MESSAGE_SIZE / 2];
   text name = text_in(buffer, sizeof buffer);
@@ -73,110 +54,100 @@ static weir_status task_outcome(const task_command *self, weir_status status) {
   return self->name[0] ? error_prefix(error_adopt(status), "%s", buffer) : error_adopt(status);
 }
 
-static weir_status run_task(queue *owner, command *header, worker *runner) {
-  (void)owner;
-  task_command *self = (task_command *)header;
-  bool guarded = host_code_begin(runner);
-  weir_status status = self->host_fn(self->arg);
-  if (guarded) host_code_leave(runner);
+static weir_status call_task(queue *owner, const command *header, worker *runner, int64_t *out_stray_offset) {
+  (void)out_stray_offset;
+  const task_record *self = (const task_record *)header;
+  bool entered = host_code_begin(runner);
+  weir_status status =
+      self->host_fn ? self->host_fn(self->arg) : self->native_fn(stream_of_queue(owner)->native->exported, self->arg);
+  if (entered) host_code_leave(runner);
   return task_outcome(self, status);
 }
 
-static const command_type task_type = {.name = "task", .run = run_task, .runs_host_code = true};
-
-static weir_status call_task(queue *owner, command *header, int64_t *out_stray_offset) {
-  (void)out_stray_offset;
-  return run_task(owner, header, worker_of_thread());
+static weir_status run_task(queue *owner, const command *header, worker *runner) {
+  return call_task(owner, header, runner, NULL);
 }
 
-static weir_status run_guarded_task(queue *owner, command *header, worker *runner) {
-  return guard_run(owner, header, runner,
-                   &(guarded_work){task_type.name, ((task_command *)header)->name, call_task, 0});
+static weir_status run_guarded(queue *owner, const command *header, worker *runner) {
+  return guard_run(owner, header, runner, &(guarded_work){"task", ((const task_record *)header)->name, call_task, 0});
 }
 
-static const command_type guarded_task_type = {.name = "task", .run = run_guarded_task, .runs_host_code = true};
+static const operation_type native_task_type;
 
-static const command_type native_task_type;
-
-/* Always on a worker, so that the program's code runs with no lock held and cannot block the caller. */
-static weir_status submit_native_task(queue *owner, command *header, worker *runner) {
-  task_command *self = (task_command *)header;
-  native_queue *native = native_of_queue(owner);
-  device *current = native->device;
+static weir_status run_with_device_current(native_queue *to, worker *runner) {
+  device *current = to->device;
   uint64_t previous = 0;
-  if (!runner) return WEIR_NOT_READY;
-  native_mark(native);
-  TRY(native_begin_work(native, native_task_type.name));
+  TRY(life_check());
   if (current->driver->device_push) TRY(DRIVER(current, device_push, &previous));
-  store_relaxed(&owner->running, &native_task_type);
-  error_forget(runner->error);
-  bool guarded = host_code_begin(runner);
-  weir_status status = task_outcome(self, self->native_fn(native->exported, self->arg));
-  if (guarded) host_code_leave(runner);
-  if (worker_halted(runner)) return status;
-  store_relaxed(&owner->running, NULL);
-  if (current->driver->device_pop) DRIVER_RELEASE(current, device_pop, previous);
+  weir_status status = queue_run(&to->stream->work, &native_task_type.command, runner);
+  if (!worker_halted(runner) && current->driver->device_pop) DRIVER_RELEASE(current, device_pop, previous);
   return status;
 }
 
-static const command_type native_task_type = {
-    .name = "native task", .submit = submit_native_task, .runs_host_code = true};
-
-static weir_status check_native_task(const device *owner) {
-  TRY(device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues"));
-  if (!(owner->driver->flags & WEIR_PLUGIN_ONE_THREAD)) return WEIR_OK;
-  return device_error(owner, error_set(WEIR_UNSUPPORTED, "its driver may be called from one thread only"));
+/* Always on a worker, so that the program's code cannot block the caller. It calls the driver as the plugin's entries
+ * do, and so takes its turn as they do. */
+static weir_status issue_native_task(native_queue *to, const command *header, worker *runner) {
+  (void)header;
+  if (!runner) return WEIR_NOT_READY;
+  native_mark(to);
+  TRY(native_begin_work(to, native_task_type.command.name));
+  turn_take(to->turn, NEVER);
+  weir_status status = run_with_device_current(to, runner);
+  bool forked = worker_halted(runner) && !life_is_exiting();
+  if (!forked) turn_drop(to->turn);
+  return status;
 }
 
-static weir_status read_task(const weir_task *given, weir_task *out_task, size_t *out_name_length) {
-  TRY(sized_read("task", given, out_task, sizeof *out_task));
-  if (!out_task->host_fn == !out_task->native_fn) {
-    return error_set(WEIR_INVALID_ARGUMENT, "a task needs exactly one of host_fn and native_fn");
-  }
-  TRY(check_name(out_task->name, out_name_length));
-  return arguments_check(out_task->buffers, out_task->buffer_count, NULL);
+static weir_status prepare_task(stream *on, request *asked, void *details) {
+  const weir_task *task = details;
+  if (task->native_fn) TRY(device_require(on->device, WEIR_CAP_NATIVE_QUEUES, "native queues"));
+  if (task->native_fn && (on->device->driver->flags & WEIR_PLUGIN_ONE_THREAD))
+    return device_error(on->device, error_set(WEIR_UNSUPPORTED, "its driver may be called from one thread only"));
+  asked->awaited = task->cleanup != NULL;
+  return task->cleanup ? callback_reserve(on) : WEIR_OK;
 }
 
-static weir_status submit(weir_stream handle, const weir_task *given, const void *site) {
+static void write_task(stream *on, const request *asked, void *details, void *record) {
+  const weir_task *task = details;
+  task_record *self = record;
+  self->host_fn = task->host_fn;
+  self->native_fn = task->native_fn;
+  self->arg = task->arg;
+  memcpy(self->name, asked->name, strlen(asked->name) + 1);
+  if (task->native_fn) store_relaxed(&on->last_host_write, stream_next_count(on));
+  if (task->cleanup) callback_add(on, stream_next_count(on), task->cleanup, task->arg);
+}
+
+static const operation_type task_type = {
+    {.name = "task", .run = run_task, .runs_host_code = true},
+    .prepare = prepare_task,
+    .write = write_task,
+    .guarded = &(const command_type){.name = "task", .run = run_guarded, .runs_host_code = true}};
+
+static const operation_type native_task_type = {
+    {.name = "native task", .run = run_task, .issue = issue_native_task, .runs_host_code = true},
+    .prepare = prepare_task,
+    .write = write_task};
+
+static weir_status submit_task(weir_stream handle, const weir_task *given, const void *site) {
   weir_task task;
   size_t name_length = 0;
-  stream *self = NULL;
-  use *uses[WEIR_MAX_ARGS];
-  TRY(read_task(given, &task, &name_length));
+  reference arguments[WEIR_MAX_ARGS];
+  TRY(sized_read("task", given, &task, sizeof task));
+  if (!task.host_fn == !task.native_fn)
+    return error_set(WEIR_INVALID_ARGUMENT, "a task needs exactly one of host_fn and native_fn");
+  TRY(check_name(task.name, &name_length));
+  TRY(arguments_read(task.buffers, task.buffer_count, arguments, NULL));
   host_code_announce();
-  TRY(enqueue_begin(handle, &self));
-  weir_status status = task.native_fn ? check_native_task(self->device) : WEIR_OK;
-  if (status == WEIR_OK) status = arguments_use(self, task.buffers, task.buffer_count, uses);
-  if (status != WEIR_OK) return stream_unlock(self, status);
-
-  size_t size = round_up(sizeof(task_command) + name_length + 1, sizeof(command));
-  bool observed = observing();
-  if (UNLIKELY(observed)) size += guard_room(task.buffer_count);
-  task_command *queued = queue_reserve(&self->work, size);
-  queue *callbacks = queued && task.cleanup ? callback_write(self, enqueue_count(self), task.cleanup, task.arg) : NULL;
-  if (!queued || (task.cleanup && !callbacks)) return enqueue_no_memory(self);
-  queued->header.size = size;
-  if (task.host_fn) queued->host_fn = task.host_fn;
-  if (task.native_fn) queued->native_fn = task.native_fn;
-  queued->arg = task.arg;
-  memcpy(queued->name, name_length ? task.name : "", name_length + 1);
-  enqueue_unsure(self);
-  arguments_mark(self, task.buffers, task.buffer_count, uses);
-  const command_type *type = task.host_fn ? &task_type : &native_task_type;
-  if (UNLIKELY(observed)) {
-    note_arguments(self, (observed_operation){.kind = "task", .name = task.name, .site = site}, task.buffers,
-                   task.buffer_count, uses);
-    guard_write(&queued->header, site, task.buffers, task.buffer_count, uses, true);
-    if (observers.check && task.host_fn) type = &guarded_task_type;
-  }
-
-  job *woken = callbacks ? queue_commit(callbacks, &callback_type, callback_type.size) : NULL;
-  self->room -= callbacks != NULL;
-  status = enqueue_commit_work(self, type, size, callbacks != NULL);
-  if (woken) pool_submit(woken);
-  return status;
+  return submit(handle, task.host_fn ? &task_type : &native_task_type,
+                (request){.arguments = arguments,
+                          .argument_count = task.buffer_count,
+                          .name = name_length ? task.name : "",
+                          .site = site,
+                          .size = round_up(sizeof(task_record) + name_length + 1, sizeof(command))},
+                &task);
 }
 
 weir_status weir_stream_submit(weir_stream stream, const weir_task *task) {
-  return API(submit(stream, task, CALL_SITE));
+  return API(submit_task(stream, task, CALL_SITE));
 }

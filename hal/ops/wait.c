@@ -4,115 +4,121 @@
 #include <stdlib.h>
 #include <weir/buffer.h>
 
-#include "resource/buffer.h"
-#include "stream/event.h"
-#include "submit/observation.h"
+#include "ops/event.h"
 #include "submit/submit.h"
 #include "timeline/hold.h"
 
 /* A failed stream still waits, so that its waiters are not told before the work ahead has stopped (F4). */
-#define WAIT_TYPE(command, on_host, in_driver)                                                             \
-  {                                                                                                        \
-    .name = "wait", .run = (on_host), .submit = (in_driver), .size = sizeof(command), .runs_always = true, \
-    .returns_soon = true                                                                                   \
+#define WAIT_COMMAND(record, wait, let_go)                                                         \
+  {                                                                                                \
+    .name = "wait", .run = wait, .issue = issue_wait, .release = (let_go), .size = sizeof(record), \
+    .runs_always = true, .returns_soon = true                                                      \
   }
 
-typedef struct wait_command {
+/* On either tier: has later work wait for `at`, and with `inherit` fail with it. */
+HOT_INLINE weir_status wait_in(queue *work, point at, bool inherit, worker *runner) {
+  native_queue *native = stream_of_queue(work)->native;
+  if (native) return native_wait(native, at, inherit, runner);
+  if (!point_passed(at) && queue_await(work, at)) return WEIR_NOT_READY;
+  if (inherit) stream_inherit_in_queue(work, point_failure(at));
+  return WEIR_OK;
+}
+
+static weir_status issue_wait(native_queue *to, const command *header, worker *runner) {
+  return command_type_of(header)->run(&to->stream->work, header, runner);
+}
+
+typedef struct wait_record {
   command header;
   point at;
-  timeline *unpinned;
-} wait_command;
+  timeline *unpinned; /* see queue_pin */
+} wait_record;
 
-static weir_status run_wait(queue *owner, command *header, worker *runner) {
-  (void)runner;
-  wait_command *self = (wait_command *)header;
-  if (!point_passed(self->at) && queue_await(owner, self->at)) return WEIR_NOT_READY;
-  stream_inherit_in_queue(owner, point_failure(self->at));
-  timeline_release(self->unpinned);
-  return WEIR_OK;
+static weir_status run_wait(queue *owner, const command *header, worker *runner) {
+  return wait_in(owner, ((const wait_record *)header)->at, true, runner);
 }
 
-static weir_status submit_wait(queue *owner, command *header, worker *runner) {
-  wait_command *self = (wait_command *)header;
-  TRY(native_wait(owner, self->at, true, runner));
-  timeline_release(self->unpinned);
-  return WEIR_OK;
-}
+static void release_wait(const command *header) { timeline_release(((const wait_record *)header)->unpinned); }
 
-static const command_type wait_type = WAIT_TYPE(wait_command, run_wait, submit_wait);
-
-/* The worker owns the counter's cache line while it streams, so it is read only where that may save waking one. */
+/* The other stream's counter is read only while this one is idle, when leaving the wait out saves waking a worker.
+ * Otherwise the read would only take a cache line from the worker that writes it. The checker needs every wait. */
 HOT_INLINE bool needs_no_wait(stream *self, point at) {
   if (!at.timeline || at.timeline == &self->timeline) return true;
   return !self->work.scheduled && point_passed(at) && !point_failure(at) && !observing();
 }
 
-/* It errs towards yes, and so spares a stream of host functions a look at the counter that its worker is writing. */
-HOT_INLINE bool may_wait_for_host(point at, uint64_t doubt) {
-  return doubt && (doubt >= at.count || !point_passed((point){at.timeline, doubt}));
+/* True if `at` may come after the count `dependency` of its timeline, and that is unfinished. A false positive is safe,
+ * and saves reading a counter that a worker is writing. */
+HOT_INLINE bool may_follow(point at, uint64_t dependency) {
+  return dependency && (dependency >= at.count || !point_passed((point){at.timeline, dependency}));
 }
 
-/* For the wait being written (M6). */
+/* The wait being submitted depends on all that `at` does (M6, M2). */
 HOT_INLINE void inherit_dependencies(stream *self, point at) {
   if (timeline_is_hold(at.timeline)) {
-    if (!point_passed(at)) enqueue_unsure(self);
+    if (!point_passed(at)) submit_after_host(self);
     return;
   }
   stream *source = stream_of_timeline(at.timeline);
-  if (stream_is_exposed(source) || may_wait_for_host(at, load_relaxed(&source->work.after_host))) enqueue_unsure(self);
-  if (UNLIKELY(source->role == WEIR_ROLE_COMMUNICATION ||
-               may_wait_for_host(at, load_relaxed(&source->after_communication)))) {
-    store_relaxed(&self->after_communication, enqueue_count(self));
-  }
+  bool exposed = load_relaxed(&source->exposed);
+  if (exposed || may_follow(at, load_relaxed(&source->work.after_host))) submit_after_host(self);
+  if (UNLIKELY(source->role == WEIR_ROLE_COMMUNICATION || may_follow(at, load_relaxed(&source->after_communication))))
+    store_relaxed(&self->after_communication, stream_next_count(self));
+  if (self->native && (exposed || may_follow(at, load_relaxed(&source->last_host_write))))
+    store_relaxed(&self->last_host_write, stream_next_count(self));
 }
 
-/* With the stream's lock and room, while `at` is kept alive. NULL if there is nothing to queue, or on failure. */
-HOT_INLINE wait_command *write_wait(stream *self, point at, weir_status *out_status) {
-  if (needs_no_wait(self, at)) return NULL;
-  wait_command *queued = queue_reserve(&self->work, sizeof *queued);
-  if (UNLIKELY(!queued)) {
-    *out_status = error_no_memory("the queue");
-    return NULL;
-  }
-  inherit_dependencies(self, at);
-  if (observing())
-    note_operation(
-        self, (observed_operation){.kind = "wait", .waits = (observed_point[]){point_observed(at)}, .wait_count = 1});
-  queued->at = at;
-  queued->unpinned = queue_pin(&self->work, at.timeline);
-  return queued;
+typedef struct wait_details {
+  weir_stream handle;
+  const weir_event *event; /* or else NULL, and the caller keeps `at` alive */
+  point at;
+  timeline *unpinned;
+} wait_details;
+
+HOT_INLINE weir_status pin(stream *on, request *asked, wait_details *self) {
+  asked->empty = needs_no_wait(on, self->at);
+  if (asked->empty) return WEIR_OK;
+  TRY(submit_reserve(on, sizeof(wait_record)));
+  self->unpinned = queue_pin(&on->work, self->at.timeline);
+  return WEIR_OK;
 }
 
-static weir_status wait_event(weir_stream stream_handle, weir_event event_handle, const void *site) {
-  stream *self = NULL;
+HOT_INLINE weir_status prepare_wait(stream *on, request *asked, void *details) {
+  wait_details *self = details;
   event *awaited = NULL;
-  TRY(enqueue_begin(stream_handle, &self));
-  weir_status status = event_lock(event_handle, &awaited);
-  if (UNLIKELY(status != WEIR_OK)) return stream_unlock(self, status);
-  /* Release-all counts on the streams that it claimed not waiting for any younger stream. */
-  if (UNLIKELY(load_relaxed(&self->slot.id) != stream_handle.id)) status = slot_error(&stream_table, stream_handle.id);
-  wait_command *queued = status == WEIR_OK ? write_wait(self, awaited->at, &status) : NULL;
-  if (observing() && !awaited->at.timeline) observe_unrecorded_wait(self->timeline.observer, event_handle.id, site);
+  if (!self->event) return pin(on, asked, self);
+  TRY(event_lock(*self->event, &awaited));
+  self->at = awaited->at;
+  /* Release-all counts on the streams that it has made stale not waiting for any younger stream. */
+  bool live = load_relaxed(&on->slot.id) == self->handle.id;
+  weir_status status = LIKELY(live) ? pin(on, asked, self) : slot_error(&stream_table, self->handle.id);
+  if (observing() && !self->at.timeline) observe_unrecorded_wait(on->timeline.observer, self->event->id, asked->site);
   lock_drop(&awaited->slot.lock);
-  return queued ? enqueue_commit(self, &wait_type, sizeof *queued) : stream_unlock(self, status);
+  return status;
 }
+
+HOT_INLINE void write_wait(stream *on, const request *asked, void *details, void *record) {
+  (void)asked;
+  const wait_details *given = details;
+  ((wait_record *)record)->at = given->at;
+  ((wait_record *)record)->unpinned = given->unpinned;
+  inherit_dependencies(on, given->at);
+  if (observing()) note_operation(on, (observed_operation){.kind = "wait", .source = point_observed(given->at)});
+}
+
+static const operation_type wait_type = {WAIT_COMMAND(wait_record, run_wait, release_wait), .prepare = prepare_wait,
+                                         .write = write_wait, .notes_itself = true};
 
 weir_status weir_stream_wait_event(weir_stream stream, weir_event event) {
-  return API(wait_event(stream, event, CALL_SITE));
-}
-
-static weir_status wait_point(weir_stream handle, point at) {
-  stream *self = NULL;
-  weir_status status = WEIR_OK;
-  TRY(enqueue_begin(handle, &self));
-  wait_command *queued = write_wait(self, at, &status);
-  return queued ? enqueue_commit(self, &wait_type, sizeof *queued) : stream_unlock(self, status);
+  return API(
+      submit(stream, &wait_type, (request){.site = CALL_SITE}, &(wait_details){.handle = stream, .event = &event}));
 }
 
 static weir_status wait_stream(weir_stream handle, weir_stream other_handle) {
   stream *other = NULL;
   TRY(stream_acquire(other_handle, &other));
-  weir_status status = wait_point(handle, stream_capture(other));
+  point end = stream_capture(other, NEVER);
+  weir_status status = submit(handle, &wait_type, (request){0}, &(wait_details){.at = end});
   stream_release(other);
   return status;
 }
@@ -121,79 +127,63 @@ weir_status weir_stream_wait_stream(weir_stream stream, weir_stream other) { ret
 
 /* ---- Buffers (M8) ---- */
 
-typedef struct wait_all_command {
+typedef struct wait_all_record {
   command header;
   prerequisites *awaited;
-} wait_all_command;
+} wait_all_record;
 
-static weir_status run_wait_all(queue *owner, command *header, worker *runner) {
-  (void)runner;
-  prerequisites *left = ((wait_all_command *)header)->awaited;
-  for (; left->count; timeline_release(left->items[--left->count].at.timeline)) {
-    const prerequisite *next = &left->items[left->count - 1];
-    if (queue_await(owner, next->at)) return WEIR_NOT_READY;
-    if (next->passes_on_failure) stream_inherit_in_queue(owner, point_failure(next->at));
+/* It may be parked and run again many times, so the stream remembers how far it has got. */
+static weir_status run_wait_all(queue *owner, const command *header, worker *runner) {
+  const prerequisites *awaited = ((const wait_all_record *)header)->awaited;
+  size_t *done = &stream_of_queue(owner)->waits_done;
+  for (; *done < awaited->count; ++*done) {
+    const prerequisite *next = &awaited->items[awaited->count - 1 - *done];
+    TRY(wait_in(owner, next->at, next->passes_on_failure, runner));
   }
-  prerequisites_free(left);
+  *done = 0;
   return WEIR_OK;
 }
 
-static weir_status submit_wait_all(queue *owner, command *header, worker *runner) {
-  prerequisites *left = ((wait_all_command *)header)->awaited;
-  for (; left->count; timeline_release(left->items[--left->count].at.timeline)) {
-    const prerequisite *next = &left->items[left->count - 1];
-    TRY(native_wait(owner, next->at, next->passes_on_failure, runner));
-  }
-  prerequisites_free(left);
-  return WEIR_OK;
-}
+static void release_wait_all(const command *header) { prerequisites_free(((const wait_all_record *)header)->awaited); }
 
-static const command_type wait_all_type = WAIT_TYPE(wait_all_command, run_wait_all, submit_wait_all);
+typedef struct wait_all_details {
+  prerequisites *awaited;            /* NULL once the record has it */
+  const observed_access *for_buffer; /* NULL in a wait to reuse memory */
+} wait_all_details;
 
-static void cover(point at) {
-  native_queue *native = native_of_timeline(at.timeline);
-  if (native && !point_passed(at)) native_cover(native, at.count);
-}
-
-/* A wait for memory to reuse depends on timing, so it is no order that the program may count on. */
-static void note_waits(stream *on, const prerequisites *awaited, const observed_access *for_buffer) {
-  if (!for_buffer) {
-    note_operation(on, (observed_operation){.kind = "wait to reuse memory"});
-    return;
-  }
-  for (size_t i = 0; i <= awaited->count; i++) {
-    observed_point source = i < awaited->count ? point_observed(awaited->items[i].at) : (observed_point){0};
-    bool last = i + 1 >= awaited->count;
-    note_operation(on, (observed_operation){.kind = "wait",
-                                            .waits = &source,
-                                            .wait_count = 1,
-                                            .awaited = last ? for_buffer : NULL,
-                                            .continues = i > 0});
-    if (last) return;
+/* A wait to reuse memory depends on timing, so the checker is not told of it as an order that the program asked for. */
+static void write_wait_all(stream *on, const request *asked, void *details, void *record) {
+  (void)asked;
+  wait_all_details *given = details;
+  const prerequisites *awaited = ((wait_all_record *)record)->awaited = given->awaited;
+  size_t count = given->for_buffer ? awaited->count : 0;
+  given->awaited = NULL;
+  for (size_t i = 0; i < count; i++) inherit_dependencies(on, awaited->items[i].at);
+  for (size_t i = 0; observing() && i < MAX(count, 1); i++) {
+    note_operation(on,
+                   (observed_operation){.kind = given->for_buffer ? "wait" : "wait to reuse memory",
+                                        .source = count ? point_observed(awaited->items[i].at) : (observed_point){0},
+                                        .awaited = i + 1 >= count ? given->for_buffer : NULL,
+                                        .continues = i > 0});
   }
 }
+
+static const operation_type wait_all_type = {WAIT_COMMAND(wait_all_record, run_wait_all, release_wait_all),
+                                             .write = write_wait_all, .notes_itself = true};
 
 /* Takes over `awaited`. */
 static weir_status wait_all(weir_stream handle, prerequisites *awaited, const observed_access *for_buffer) {
-  stream *self = NULL;
-  weir_status status = WEIR_OK;
-  for (size_t i = 0; i < awaited->count; i++) cover(awaited->items[i].at);
-  if (awaited->count || observing()) status = enqueue_begin(handle, &self);
-  if (self && status == WEIR_OK) {
-    wait_all_command *queued = queue_reserve(&self->work, sizeof *queued);
-    if (queued) {
-      for (size_t i = 0; for_buffer && i < awaited->count; i++) inherit_dependencies(self, awaited->items[i].at);
-      if (observing()) note_waits(self, awaited, for_buffer);
-      queued->awaited = awaited;
-      return enqueue_commit(self, &wait_all_type, sizeof *queued);
-    }
-    status = enqueue_no_memory(self);
+  for (const prerequisite *each = awaited->items; each < awaited->items + awaited->count; each++) {
+    native_queue *native = native_of_timeline(each->at.timeline);
+    if (native && !point_passed(each->at)) native_cover(native, each->at.count);
   }
-  prerequisites_free(awaited);
+  wait_all_details details = {awaited, for_buffer};
+  weir_status status = awaited->count || observing() ? submit(handle, &wait_all_type, (request){0}, &details) : WEIR_OK;
+  if (details.awaited) prerequisites_free(awaited);
   return status;
 }
 
-weir_status order_after_reuse(weir_stream handle, const point *points, size_t count) {
+weir_status wait_for_reuse(weir_stream handle, const point *points, size_t count) {
   prerequisites *awaited = calloc(1, sizeof *awaited + count * sizeof(prerequisite));
   for (size_t i = 0; i < count; i++) {
     if (awaited) awaited->items[awaited->count++].at = points[i];

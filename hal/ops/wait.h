@@ -5,6 +5,6 @@
 #include "stream/stream.h"
 
 /* For points that are sure to pass, whose failures the stream does not inherit (M6). Takes over their references. */
-weir_status order_after_reuse(weir_stream handle, const point *points, size_t count);
+weir_status wait_for_reuse(weir_stream handle, const point *points, size_t count);
 
 #endif

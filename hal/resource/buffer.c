@@ -1,14 +1,12 @@
-/* Asking about buffers, and declaring their uses. */
+/* Asking about buffers, and finding them by address. */
 #include "resource/buffer.h"
 
 #include <inttypes.h>
 #include <weir/buffer.h>
 
 #include "base/sized.h"
-#include "native/native.h"
-#include "submit/observation.h"
 
-slot_table buffer_table = SLOT_TABLE(buffer, KIND_BUFFER, WEIR_MAX_BUFFERS);
+slot_table buffer_table = SLOT_TABLE(buffer, KIND_BUFFER, WEIR_MAX_BUFFERS, RANK_OBJECT);
 
 /* The live buffers that have addresses. */
 static struct {
@@ -45,23 +43,6 @@ void buffer_withdraw(buffer *self) {
   lock_take(&addresses.lock);
   tree_remove(&addresses.ranges, &self->addresses);
   lock_drop(&addresses.lock);
-}
-
-static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_handle, weir_access access) {
-  stream *on = NULL;
-  use *held = NULL;
-  TRY(check_access(access));
-  TRY(stream_lock(stream_handle, &on));
-  weir_status status = use_get(stream_as_user(on), &buffer_table, buffer_handle.id, &held);
-  if (status == WEIR_OK && on->native) native_count_foreign_work(on->native, false);
-  if (status == WEIR_OK)
-    stream_mark_declared(on, held, stream_end(on).count, (span){0, buffer_of_use(held)->size}, access);
-  if (status == WEIR_OK && observing()) note_declared_use(on, held, access);
-  return stream_unlock(on, status);
-}
-
-weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, weir_access access) {
-  return API(declare_use(buffer, stream, access));
 }
 
 static weir_status get_info(weir_buffer handle, weir_buffer_info *out_info) {
@@ -155,5 +136,5 @@ uint64_t buffer_next_at(address_search *search) {
 void buffers_after_fork(void) {
   slot_table_after_fork(&buffer_table);
   addresses.ranges = (tree){0};
-  lock_drop(&addresses.lock);
+  lock_reset(&addresses.lock);
 }

@@ -63,7 +63,6 @@ typedef struct address_search {
 /* The handle of the next, or 0. */
 uint64_t buffer_next_at(address_search *search);
 
-void buffers_release_orphans(void);
 void buffers_after_fork(void);
 
 #endif

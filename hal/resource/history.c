@@ -47,6 +47,7 @@ static bool has_succeeded(point at) { return point_passed(at) && !point_failure(
 
 /* With both locks. */
 static void set_standing(use *moved, standing now) {
+  assert(lock_is_held(moved->stream.lock) && lock_is_held(&moved->resource->slot.lock));
   history *self = &moved->resource->history;
   moved->awaited_in = 0;
   if (moved->standing == now && !moved->sealed_in) return;

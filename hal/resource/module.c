@@ -11,9 +11,10 @@
 #include "base/caller.h"
 #include "base/file.h"
 #include "device/driver.h"
+#include "device/open.h"
 
-slot_table module_table = SLOT_TABLE(module, KIND_MODULE, WEIR_MAX_MODULES);
-slot_table kernel_table = SLOT_TABLE(kernel, KIND_KERNEL, WEIR_MAX_KERNELS);
+slot_table module_table = SLOT_TABLE(module, KIND_MODULE, WEIR_MAX_MODULES, RANK_OBJECT);
+slot_table kernel_table = SLOT_TABLE(kernel, KIND_KERNEL, WEIR_MAX_KERNELS, RANK_NONE);
 
 static module *module_of_disposal(deferred_work *disposal) { return CONTAINER_OF(disposal, module, resource.disposal); }
 

@@ -178,7 +178,7 @@ point resources_due(void) {
 
 void uses_after_fork(void) {
   awaited.uses = (list){0};
-  lock_drop(&awaited.lock);
+  lock_reset(&awaited.lock);
 }
 
 weir_status resource_release(slot_table *resources, uint64_t id, const release_steps *steps) {

@@ -6,6 +6,7 @@
 #ifndef RESOURCE_USE_H
 #define RESOURCE_USE_H
 
+#include "base/span.h"
 #include "device/device.h"
 #include "sched/deferred.h"
 
@@ -24,11 +25,6 @@ typedef struct user {
   spinlock *lock;
   timeline *timeline;
 } user;
-
-/* The bytes from `start` up to `end`. */
-typedef struct span {
-  uint64_t start, end;
-} span;
 
 /* Which list of its resource's history a use is in. */
 typedef enum standing { USE_WRITING, USE_READING, USE_COVERED, USE_IDLE } standing;
@@ -55,7 +51,7 @@ struct use {
       uint64_t awaited_in, awaited_version; /* the long wait that took in all of it, and its state then */
       uint64_t sealed_in;                   /* the first long wait since its last write, or 0 */
       uint64_t latest_wait;                 /* the latest long wait of its own stream */
-      use *next_of_copy;                    /* see host_range.h */
+      use *next_of_copy;                    /* see submit/reference.h */
     };
     struct { /* once it is released */
       waiter waiter;
@@ -117,6 +113,7 @@ HOT_INLINE use *use_find(const use_table *table, uint64_t id) {
 
 /* With the stream's lock: its use of the live resource `id`, which stays valid until that lock is dropped. */
 HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, use **out_use) {
+  assert(lock_is_held(stream.lock));
   use *found = use_find(stream.table, id);
   if (UNLIKELY(!found || !slot_is_of_kind(id, resources->kind) || load_relaxed(&found->resource->slot.id) != id)) {
     return use_attach(stream, resources, id, out_use);
@@ -127,6 +124,7 @@ HOT_INLINE weir_status use_get(user stream, slot_table *resources, uint64_t id, 
 
 /* With the stream's lock. */
 static inline void use_leave_table(use *leaving) {
+  assert(lock_is_held(leaving->stream.lock));
   use_table *table = leaving->stream.table;
   use **at = &table->buckets[leaving->resource_id & table->mask];
   while (*at != leaving) at = &(*at)->next_in_bucket;

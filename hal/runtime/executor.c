@@ -11,7 +11,7 @@
 
 enum { DEFAULT_CAPACITY = 4096 };
 
-slot_table executor_table = SLOT_TABLE(executor, KIND_EXECUTOR, WEIR_MAX_EXECUTORS);
+slot_table executor_table = SLOT_TABLE(executor, KIND_EXECUTOR, WEIR_MAX_EXECUTORS, RANK_NONE);
 
 static weir_status unlock_with(executor *self, weir_status status) {
   executor_unlock(self);
@@ -342,6 +342,8 @@ static void after_fork_in_child(void) {
     each->failures[PREPARE] = each->failures[LAUNCH] = (verdict){0};
     each->spares = (batch){0};
     executor_clear_failures(each);
+    lock_reset(&each->slot.lock);
+    lock_take(&each->slot.lock);
     executor_unlock(each);
   }
 }

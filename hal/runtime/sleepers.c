@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/life.h"
-#include "stream/event.h"
+#include "ops/event.h"
 
 typedef struct sleeper {
   list_link link;

@@ -12,7 +12,7 @@
 
 enum { DEFAULT_SET_SIZE = 4, DEFAULT_IN_FLIGHT = 32 };
 
-slot_table state_table = SLOT_TABLE(state, KIND_STATE, WEIR_MAX_STATES);
+slot_table state_table = SLOT_TABLE(state, KIND_STATE, WEIR_MAX_STATES, RANK_NONE);
 
 static weir_status read_desc(const weir_state_desc *given, weir_state_desc *out_desc) {
   *out_desc = (weir_state_desc){0};
@@ -189,7 +189,7 @@ static weir_status sync_all(weir_state handle, uint64_t timeout, bool *out_finis
   sync_stream(&run, worker); /* a callback may have given it more */
   *out_finished = !run.unfinished;
   if (!run.first_failure.status) return report_retired(handle);
-  error_copy(error_of_thread(), &run.first_failure);
+  error_restore(&run.first_failure);
   return run.first_failure.status;
 }
 

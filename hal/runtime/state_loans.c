@@ -169,10 +169,8 @@ static weir_status begin_substream(weir_state handle, weir_stream parent, weir_s
   weir_status status = weir_stream_wait_stream(*out_substream, parent);
   if (!call_failed(status))
     return WEIR_OK; /* a failure of the parent is now the substream's, and comes with the join */
-  thread_error refusal;
-  error_copy(&refusal, error_of_thread());
+  KEEP_ERROR();
   (void)take_back_stream(handle, *out_substream, true, false);
-  error_copy(error_of_thread(), &refusal);
   out_substream->id = 0;
   return status;
 }
@@ -195,7 +193,7 @@ static weir_status join_substream(weir_state handle, weir_stream substream) {
   thread_error outcome;
   if (status != WEIR_OK) error_copy(&outcome, error_of_thread());
   TRY(take_back_stream(handle, substream, true, true));
-  if (status != WEIR_OK) error_copy(error_of_thread(), &outcome);
+  if (status != WEIR_OK) error_restore(&outcome);
   return status;
 }
 

@@ -37,7 +37,7 @@ block *block_take(size_t size) {
 }
 
 void block_give_back(block *used) {
-  if (!used) return;
+  if (!used || used->size == OWN_BLOCK) return;
   cache *to = cache_for(used->size);
   lock_take(&to->lock);
   bool kept = to->bytes < most_cached_bytes(used->size);

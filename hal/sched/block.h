@@ -9,6 +9,9 @@
 /* A queue begins with a small block, since most hold a few commands, and goes on with large ones. */
 enum { SMALL_BLOCK = 512, LARGE_BLOCK = 16384 };
 
+/* The size of a block that is part of a queue's owner, and so is never given back: see queue_restart. */
+enum { OWN_BLOCK = 1024 };
+
 typedef struct block {
   struct block *next_free;
   size_t size; /* with this header */

@@ -22,7 +22,7 @@ static const timeline_type lane_type = {.describe = describe};
 
 static void run_deferred(job *started, worker *runner) {
   deferred_work *self = CONTAINER_OF(started, deferred_work, job);
-  self->run(self, runner);
+  if (self->run) self->run(self, runner);
   if (worker_halted(runner)) return;
 
   /* A stand-in keeps the deferred work's place until it has let go of everything, which a shutdown counts on. */

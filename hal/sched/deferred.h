@@ -17,8 +17,8 @@ typedef struct deferred_work {
   list_link link;
   uint64_t ticket;
   deferred_kind kind;
-  void (*run)(struct deferred_work *self, worker *runner);
-  void (*done)(struct deferred_work *self); /* frees it; no user code */
+  void (*run)(struct deferred_work *self, worker *runner); /* optional */
+  void (*done)(struct deferred_work *self);                /* frees it; no user code */
 } deferred_work;
 
 /* The caller has set `kind`, `run` and `done`, and holds the pool. `waker` may be NULL. */

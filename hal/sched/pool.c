@@ -12,7 +12,7 @@ enum { MONITOR_TICKS = 4 };
 
 enum { MOST_CPU_THREADS = 8192 };
 
-struct pool pool;
+struct pool pool = {.lock.rank = RANK_POOL};
 
 static struct {
   pthread_mutex_t mutex;
@@ -43,6 +43,7 @@ park_word *pool_add_searcher(void) {
 }
 
 park_word *pool_recruit(uint32_t limit) {
+  assert(lock_is_held(&pool.lock));
   if (pool.searching || !load_relaxed(&pool.ready_count) || life_is_exiting()) return NULL;
   if (pool_busy_workers() < limit) return pool_add_searcher();
   bool ticking = pool.ticks_left > 0;
@@ -103,9 +104,8 @@ uint32_t pool_cpu_count(void) {
   uint32_t cpus = load_relaxed(&pool.cpus);
   if (cpus) return cpus;
   /* A bad value is reported when the pool starts. */
-  thread_error before;
-  error_copy(&before, error_of_thread());
-  if (read_cpu_threads(&cpus) != WEIR_OK) error_copy(error_of_thread(), &before);
+  KEEP_ERROR();
+  (void)read_cpu_threads(&cpus);
   return cpus ? cpus : cpus_available();
 }
 
@@ -208,7 +208,7 @@ void pool_at_exit(void) {
 }
 
 void pool_after_fork(void) {
-  pool = (struct pool){0};
+  pool = (struct pool){.lock.rank = RANK_POOL};
   pthread_mutex_init(&lifetime.mutex, NULL);
   lifetime.holders = 0;
   lifetime.started = false;

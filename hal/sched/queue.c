@@ -14,15 +14,13 @@ typedef struct jump {
 static const command_type jump_type;
 const command_type queue_close_type = {0};
 
-static weir_status do_nothing(queue *owner, command *self, worker *runner) {
+static weir_status do_nothing(queue *owner, const command *self, worker *runner) {
   (void)owner, (void)self, (void)runner;
   return WEIR_OK;
 }
 
 static const command_type cancel_type = {
     .name = "cancel", .run = do_nothing, .size = sizeof(command), .returns_soon = true};
-
-static command *first_command(block *of) { return (command *)(void *)of->commands; }
 
 static void release_blocks(block *current, block *spare) {
   block_give_back(current);
@@ -34,7 +32,7 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
   block *fresh = small ? NULL : atomic_exchange(&self->spare, NULL);
   if (!fresh) fresh = block_take(small ? SMALL_BLOCK : LARGE_BLOCK);
   if (!fresh) return NULL;
-  store_relaxed(&first_command(fresh)->type, NULL);
+  store_relaxed(&block_first_command(fresh)->type, NULL);
   if (self->scheduled) {
     jump *link = (jump *)(void *)self->write;
     link->target = fresh;
@@ -42,7 +40,7 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
   } else {
     block_give_back(self->read_block); /* left by a reservation that was never committed */
     self->read_block = fresh;
-    self->read = first_command(fresh);
+    self->read = block_first_command(fresh);
   }
   self->write = fresh->commands;
   self->write_end = (char *)fresh + fresh->size - BLOCK_RESERVE;
@@ -53,7 +51,7 @@ static void follow_jump(queue *self) {
   block *finished = self->read_block;
   self->read_block = ((jump *)(void *)self->read)->target;
   block_take_lines(finished, self->read);
-  self->read = first_command(self->read_block);
+  self->read = block_first_command(self->read_block);
   block_give_back(finished->size == LARGE_BLOCK ? atomic_exchange(&self->spare, finished) : finished);
 }
 
@@ -63,8 +61,16 @@ const void *queue_front(queue *self) {
   return word;
 }
 
-bool queue_go_idle(queue *self) {
+void queue_move_to(queue *self, block *own) {
+  release_blocks(self->read_block, atomic_exchange(&self->spare, NULL));
+  self->read_block = own;
+  self->write_end = (char *)own + OWN_BLOCK - BLOCK_RESERVE;
+}
+
+/* False if a command came in. After true, the queue may be closed and gone. */
+static bool go_idle(queue *self) {
   spinlock *lock = queue_lock(self);
+  lock_take(lock);
   if (load_relaxed(&self->read->type)) {
     lock_drop(lock);
     return false;
@@ -85,8 +91,7 @@ bool queue_go_idle(queue *self) {
 static bool wait_for_more(queue *self, worker *runner) {
   spin_result result = spin_for_commands(runner, &self->read->type);
   if (result != SPIN_LEAVE) return result == SPIN_MORE;
-  lock_take(queue_lock(self));
-  if (queue_go_idle(self)) return false;
+  if (go_idle(self)) return false;
   spin_resume(runner);
   return true;
 }
@@ -103,7 +108,6 @@ void queue_fail_operation(queue *self, const char *name, weir_status status) {
 
 /* False if the worker must leave the queue alone. */
 HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool instrumented) {
-  command *current = self->read;
   timeline *progress = self->progress;
   failure *cancellation = load_acquire(&self->cancellation);
   if (UNLIKELY(cancellation)) queue_fail(self, cancellation);
@@ -112,13 +116,10 @@ HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool
     observed_point at = {instrumented ? progress->observer : NULL, load_relaxed(&progress->reached) + 1};
     if (instrumented) observe_started(at, true, false);
     if (instrumented && worker_halted(runner)) return false;
-    store_relaxed(&self->running, type);
-    error_forget(runner->error);
-    weir_status status = type->run(self, current, runner);
+    weir_status status = queue_run(self, type, runner);
     if (status == WEIR_NOT_READY || worker_halted(runner)) return false;
     if (instrumented) observe_finished(at);
     if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(self, type->name, status);
-    store_relaxed(&self->running, NULL);
   }
   return queue_pop(self, type, runner);
 }
@@ -186,6 +187,7 @@ bool queue_await(queue *self, point at) {
 }
 
 void queue_skip_count(queue *self) {
+  assert(lock_is_held(queue_lock(self)) && !queue_pending(self));
   uint64_t count = load_relaxed(&self->tail) + 1;
   timeline_advance(self->progress, count, NULL);
   store_release(&self->tail, count);

@@ -9,16 +9,18 @@
 
 typedef struct queue queue;
 typedef struct command command;
+struct native_queue;
 
 typedef struct command_type {
   const char *name;
   /* Returns OK; NOT_READY after queue_await has parked the queue; or a failure, with the thread's message set. */
-  weir_status (*run)(queue *owner, command *self, worker *runner);
-  /* For a stream on a native queue, which has this in place of `run`: see native/native.h. */
-  weir_status (*submit)(queue *owner, command *self, worker *runner);
-  uint32_t size;     /* 0 for a sized_command */
-  bool runs_always;  /* also once the queue has failed */
-  bool returns_soon; /* runs no user code and calls no driver */
+  weir_status (*run)(queue *owner, const command *self, worker *runner);
+  /* On a native queue this is called in place of `run`, if there is one: see native/native.h. */
+  weir_status (*issue)(struct native_queue *to, const command *self, worker *runner);
+  void (*release)(const command *self); /* optional: drops what it refers to, once it has run or been skipped */
+  uint32_t size;                        /* 0 for a sized_command */
+  bool runs_always;                     /* also once the queue has failed */
+  bool returns_soon;                    /* runs no user code and calls no driver */
   bool runs_host_code;
 } command_type;
 
@@ -60,6 +62,8 @@ struct queue {
   waiter stall;
 };
 
+static inline command *block_first_command(block *of) { return (command *)(void *)of->commands; }
+
 static inline spinlock *queue_lock(queue *self) { return (spinlock *)(void *)((char *)self + self->lock_offset); }
 
 /* After the last command, the queue calls the `closed` of the type of `progress`. */
@@ -79,9 +83,18 @@ HOT_INLINE void *queue_reserve(queue *self, size_t size) {
   return queue_reserve_in_new_block(self, size);
 }
 
+/* Marks the queue as being served. Unless it was already, returns its job, which the caller must run or submit. */
+HOT_INLINE job *queue_schedule(queue *self) {
+  assert(lock_is_held(queue_lock(self)));
+  if (LIKELY(self->scheduled)) return NULL;
+  self->scheduled = true;
+  return &self->job;
+}
+
 /* Queues the command that was written into the reserved room. */
 HOT_INLINE job *queue_commit(queue *self, const void *type, size_t size) {
   command *written = (command *)(void *)self->write;
+  assert(!self->closing && self->write + size <= self->write_end + sizeof(command));
   self->write += size;
   /* The worker had these lines last, and the next lock would have to wait for each store to them. */
   prefetch_for_write(self->write + MIN(10 * CACHE_LINE, self->write_end - self->write));
@@ -89,9 +102,7 @@ HOT_INLINE job *queue_commit(queue *self, const void *type, size_t size) {
   /* Counted first: whoever sees the command's effect and then syncs must wait for it. */
   store_release(&self->tail, load_relaxed(&self->tail) + 1);
   store_release(&written->type, type);
-  if (LIKELY(self->scheduled)) return NULL;
-  self->scheduled = true;
-  return &self->job;
+  return queue_schedule(self);
 }
 
 /* Keeps `line` alive for a command that waits on it. Successive waits on one timeline share a reference, so that
@@ -148,10 +159,26 @@ extern const command_type queue_close_type;
 /* The first word of the next command, which is `self->read`; NULL if there is none yet. */
 const void *queue_front(queue *self);
 
-/* Moves past the command that has run. False if the worker's turn is over. */
-HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner) {
+/* Runs the next command on this worker. */
+HOT_INLINE weir_status queue_run(queue *self, const command_type *type, worker *runner) {
+  assert(lock_none_held());
+  store_relaxed(&self->running, type);
+  error_forget(runner->error);
+  weir_status status = type->run(self, self->read, runner);
+  if (status != WEIR_NOT_READY && !worker_halted(runner)) store_relaxed(&self->running, NULL);
+  return status;
+}
+
+/* Moves past the next command, which has run or been skipped. The caller counts it. */
+HOT_INLINE void queue_drop_front(queue *self, const command_type *type) {
   command *current = self->read;
+  if (type->release) type->release(current);
   self->read = (command *)(void *)((char *)current + (type->size ? type->size : ((sized_command *)current)->size));
+}
+
+/* The same on a worker, with the counting. False if the worker's turn is over. */
+HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner) {
+  queue_drop_front(self, type);
   timeline_advance(self->progress, load_relaxed(&self->progress->reached) + 1, runner);
   runner->batch++;
   if (worker_step(runner)) return true;
@@ -159,7 +186,16 @@ HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner)
   return false;
 }
 
-/* Called with the lock, which it drops. False if a command came in. After true, the queue may be closed and gone. */
-bool queue_go_idle(queue *self);
+void queue_move_to(queue *self, block *own);
+
+/* With the lock and no command: the queue goes idle at the start of `own`. Such a queue always has room for a
+ * cancellation or a close, so it may be scheduled with no command in it. */
+HOT_INLINE void queue_restart(queue *self, block *own) {
+  if (UNLIKELY(self->read_block != own)) queue_move_to(self, own);
+  self->write = own->commands;
+  self->read = block_first_command(own);
+  store_relaxed(&self->read->type, NULL);
+  self->scheduled = false;
+}
 
 #endif

@@ -12,6 +12,7 @@ void ready_remove(job *ready);
 void ready_push_first(job *ready);
 
 static inline void ready_push(job *ready) {
+  assert(lock_is_held(&pool.lock) && !ready->queued);
   ready->queued = true;
   pool_count(&pool.ready_count, 1);
   if (UNLIKELY(ready->priority)) {

@@ -137,6 +137,7 @@ bool wait_would_deadlock(void) {
 
 /* With `duration` 0, waits until the scope's deadline. */
 static weir_status block(wait_scope *scope, point at, uint64_t duration) {
+  assert(lock_none_held());
   if (point_poll(at)) return WEIR_OK;
   if (life_is_exiting()) return WEIR_CANCELLED;
   uint64_t timeout = duration ? duration : scope->timeout;
@@ -218,6 +219,6 @@ void waits_at_exit(void) {
 void waits_after_fork(void) {
   sleepers.all = (list){0};
   sleepers.by_job = (tree){0};
-  lock_drop(&sleepers.lock);
-  lock_drop(&installed.lock);
+  lock_reset(&sleepers.lock);
+  lock_reset(&installed.lock);
 }

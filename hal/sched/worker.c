@@ -116,6 +116,7 @@ static void take_turn(worker *self, job *first) {
   self->current = first;
   for (uint32_t jobs = 1;; jobs++) {
     self->current->run(self->current, self);
+    assert(lock_none_held());
     if (!self->carried || self->yielded || jobs + load_relaxed(&self->steps) >= TURN_STEPS || worker_halted(self))
       break;
     self->current = self->carried;

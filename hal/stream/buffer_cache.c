@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "native/native.h"
-
 /* NULL without memory. */
 static buffer_cache *find_or_open(stream *of, const buffer *used) {
   buffer_cache *self = buffer_cache_find(of, buffer_heap(used));
@@ -25,14 +23,14 @@ bool buffer_cache_add_pending_use(stream *by, const use *last) {
 
 /* Ends the release of the oldest, all under the stream's lock. False if there is no memory for its pending use. */
 static bool evict(stream *of, buffer_cache *self) {
-  use *last = &self->stashed[0]->resource.first_use;
+  use *last = &self->buffers[0]->resource.first_use;
   if (last->in_table && !buffer_cache_add_pending_use(of, last) &&
       !point_passed((point){&of->timeline, load_relaxed(&last->last_use)}))
     return false;
   buffer *oldest = buffer_cache_take_at(self, 0);
   if (last->in_table) use_leave_table(last);
   buffer_withdraw(oldest);
-  heap_give_back_kept(&self->arena, oldest->chunk, oldest->size);
+  heap_give_back(self->arena.heap, oldest->chunk, oldest->size);
   slot_give_back(&buffer_table, &oldest->resource.slot);
   stream_release(of);
   device_release(self->owner);
@@ -41,51 +39,39 @@ static bool evict(stream *of, buffer_cache *self) {
 
 buffer_cache *buffer_cache_make_room(stream *of, const buffer *released) {
   buffer_cache *self = find_or_open(of, released);
-  if (!self || (self->stashed_count == MOST_CACHED_BUFFERS && !evict(of, self))) return NULL;
-  size_t needed = load_relaxed(&self->arena.kept) + released->size;
-  return needed <= self->arena.credit || heap_lend(&self->arena, needed) ? self : NULL;
+  if (!self || (self->count == MOST_CACHED_BUFFERS && !evict(of, self))) return NULL;
+  size_t needed = self->bytes + released->size;
+  return needed <= self->arena.set_aside || heap_set_aside(&self->arena, needed) ? self : NULL;
 }
 
 static void evict_all(stream *of, buffer_cache *self) {
-  while (self->stashed_count && evict(of, self)) continue;
+  while (self->count && evict(of, self)) continue;
 }
 
-static void empty_stash(stream *of, buffer_cache *self) {
+static void empty(stream *of, buffer_cache *self) {
   evict_all(of, self);
-  if (!self->stashed_count) heap_repay(&self->arena);
+  if (!self->count) heap_end_set_aside(&self->arena);
 }
 
 chunk *buffer_cache_take_chunk(stream *of, buffer_cache *self, size_t size) {
-  /* Otherwise the stash would go unused until the next recall. */
-  if (UNLIKELY(load_relaxed(&self->arena.overdue))) empty_stash(of, self);
   chunk *taken = heap_take(self->arena.heap, size, &self->arena);
-  if (taken || !self->stashed_count) return taken;
+  if (taken || !self->count) return taken;
   evict_all(of, self);
   return heap_take(self->arena.heap, size, &self->arena);
 }
 
-/* Drops the stream's lock. */
-static bool repay(heap *lender, stream *of) {
-  buffer_cache *self = buffer_cache_find(of, lender);
-  if (self) empty_stash(of, self);
-  bool repaid = !self || !self->arena.credit;
-  lock_drop(&of->slot.lock);
-  return repaid;
-}
-
-static bool recall(heap *lender, timeline *debtor) {
-  stream *of = stream_of_timeline(debtor);
-  lock_take(&of->slot.lock);
-  return repay(lender, of);
-}
-
-static bool recall_if_free(heap *lender, timeline *debtor) {
-  stream *of = stream_of_timeline(debtor);
-  return lock_try(&of->slot.lock) && repay(lender, of);
-}
-
-void buffer_caches_flush(heap *lender, recall_kind kind) {
-  if (load_acquire(&lender->lent)) heap_each_debtor(lender, kind == RECALL_ALL ? recall : recall_if_free);
+/* It counts the caches first, since streams may start new ones meanwhile. */
+void buffer_caches_flush(heap *to) {
+  size_t left = 0;
+  timeline *line = load_acquire(&to->set_aside) ? heap_first_caching(to, &left) : NULL;
+  for (; line; line = --left ? heap_first_caching(to, NULL) : NULL) {
+    stream *of = stream_of_timeline(line);
+    lock_take(&of->slot.lock);
+    buffer_cache *self = buffer_cache_find(of, to);
+    if (self) empty(of, self);
+    lock_drop(&of->slot.lock);
+    stream_release(of);
+  }
 }
 
 void buffer_caches_close(stream *ended) {
@@ -93,7 +79,7 @@ void buffer_caches_close(stream *ended) {
   lock_take(&ended->slot.lock);
   buffer_cache *closed = ended->buffer_caches;
   ended->buffer_caches = NULL;
-  for (buffer_cache *each = closed; each; each = each->next) empty_stash(ended, each);
+  for (buffer_cache *each = closed; each; each = each->next) empty(ended, each);
   lock_drop(&ended->slot.lock);
   for (buffer_cache *each = NULL; (each = closed); free(each)) {
     closed = each->next;

@@ -5,6 +5,7 @@
 
 #include <weir/stream.h>
 
+#include "resource/buffer.h"
 #include "resource/history.h"
 #include "sched/queue.h"
 
@@ -13,11 +14,15 @@ typedef struct callback_queue {
   timeline returned;
 } callback_queue;
 
+/* Where a stream's operations go. Under WEIR_SYNC they go to one of the first two, and each is then waited for. */
+typedef enum sink { SINK_WORKERS, SINK_NATIVE, SINK_SYNCHRONOUS } sink;
+
 typedef struct stream {
-  slot slot;              /* its lock validates the handle, and serialises producers */
-  int32_t room;           /* commands that may be queued before the limit needs another look (S8) */
-  bool detour;            /* its commands go to a native queue, or are waited for */
-  atomic_bool has_native; /* a hint for those who have neither the lock nor a reference */
+  slot slot;    /* its lock validates the handle, and serialises producers */
+  int32_t room; /* commands that may be queued before the limit needs another look (S8) */
+  uint8_t sink;
+  atomic_bool exposed; /* the program may submit to its native queue too */
+  bool let_go;         /* nothing more goes to its native queue; under the lock */
   use_table uses;
   struct native_queue *native; /* NULL where the workers do the work */
   queue work;
@@ -26,9 +31,10 @@ typedef struct stream {
   device *device;
   _Atomic(callback_queue *) callbacks;  /* NULL until the first one, and then `callback_storage` */
   _Atomic uint64_t after_communication; /* with `work.after_host`, its dependencies */
+  _Atomic uint64_t last_host_write;     /* the last count at which a device may write the program's own memory (M2) */
+  size_t waits_done;                    /* the worker's place in the operation that waits for several points */
   struct buffer_cache *buffer_caches;   /* under the lock */
   refcount open_queues;
-  bool synchronous;
   list_link list_link;
   uint64_t id; /* the handle that it had, which outlasts a destroy */
   uint64_t number, device_id, flags, max_pending;
@@ -100,20 +106,22 @@ HOT_INLINE dependencies stream_dependencies(stream *self) {
   return (dependencies){load_relaxed(&self->work.after_host), load_relaxed(&self->after_communication)};
 }
 
-/* These are called with the lock, once the command that has `count` is sure to be queued. */
-HOT_INLINE void stream_mark_read(stream *self, use *marked, uint64_t count) {
-  marked->dependencies = stream_dependencies(self);
-  history_read(marked, count);
+/* Whether it may wait for other processes. Weir cannot see into what the program submits itself. */
+HOT_INLINE bool stream_communicates(const stream *self) {
+  return self->role == WEIR_ROLE_COMMUNICATION || load_relaxed(&self->exposed);
 }
 
-HOT_INLINE void stream_mark_write(stream *self, use *marked, uint64_t count, span bytes, write_kind kind) {
-  marked->dependencies = stream_dependencies(self);
-  history_write(marked, count, bytes, kind);
-}
+/* With the lock: the count of the operation that is being submitted. */
+HOT_INLINE uint64_t stream_next_count(stream *self) { return load_relaxed(&self->work.tail) + 1; }
 
-HOT_INLINE void stream_mark_declared(stream *self, use *marked, uint64_t count, span bytes, weir_access access) {
-  if (access == WEIR_READ) stream_mark_read(self, marked, count);
-  if (access != WEIR_READ) stream_mark_write(self, marked, count, bytes, WRITE_DECLARED);
+/* With the lock, once the operation that has `count` is sure to be queued. */
+HOT_INLINE void stream_mark_use(stream *self, use *marked, uint64_t count, weir_access access, span bytes,
+                                write_kind kind) {
+  assert(lock_is_held(&self->slot.lock));
+  marked->dependencies = stream_dependencies(self);
+  if (access == WEIR_READ) history_read(marked, count);
+  if (access != WEIR_READ) history_write(marked, count, bytes, kind);
+  if (access != WEIR_READ && UNLIKELY(buffer_of_use(marked)->wrapped)) store_relaxed(&self->last_host_write, count);
 }
 
 /* The failure that the stream has reached, or NULL. */
@@ -125,13 +133,6 @@ static inline failure *stream_failure(stream *self) {
 /* Parts of the type of its timeline. */
 void stream_describe(timeline *line, text *out);
 void stream_describe_work(timeline *line, text *out);
-void stream_work_ended(timeline *line, worker *runner);
-
-/* With the lock. */
-queue *stream_callback_queue(stream *self);
-
-/* The one thread that made the handle stale calls this. The stream ends when its queues are done. */
-void stream_close(stream *self);
 
 /* Fails the stream from its first command that has not started. */
 void stream_cancel(stream *self, failure *cause);

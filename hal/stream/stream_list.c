@@ -7,7 +7,7 @@ static struct {
   list streams;
   size_t count;
   uint64_t last_number;
-} stream_list;
+} stream_list = {.lock.rank = RANK_STREAM_LIST};
 
 static stream *stream_of_link(list_link *link) { return CONTAINER_OF(link, stream, list_link); }
 
@@ -42,14 +42,14 @@ stream *stream_list_find(weir_stream handle) {
   return found;
 }
 
-weir_status stream_view_take(const device *only, bool claim, stream_view *out_view) {
+weir_status stream_view_take(const device *only, bool make_stale, stream_view *out_view) {
   lock_take(&stream_list.lock);
   *out_view = (stream_view){.entries = malloc((stream_list.count + 1) * sizeof(listed_stream))};
   LIST_EACH (link, &stream_list.streams) {
     stream *each = stream_of_link(link);
     if (!out_view->entries || (only && each->device != only)) continue;
     timeline_retain(&each->timeline);
-    uint64_t id = claim ? atomic_exchange(&each->slot.id, 0) : load_relaxed(&each->slot.id);
+    uint64_t id = make_stale ? atomic_exchange(&each->slot.id, 0) : load_relaxed(&each->slot.id);
     out_view->entries[out_view->count++] = (listed_stream){.stream = each, .id = id};
   }
   lock_drop(&stream_list.lock);
@@ -75,5 +75,5 @@ void stream_list_cancel_all_of(const device *owner, failure *cause) {
 void stream_list_after_fork(void) {
   stream_list.streams = (list){0};
   stream_list.count = 0;
-  lock_drop(&stream_list.lock);
+  lock_reset(&stream_list.lock);
 }

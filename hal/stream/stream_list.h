@@ -23,9 +23,9 @@ typedef struct stream_view {
   size_t count;
 } stream_view;
 
-/* The streams of `only`, or with NULL of all devices, oldest first. With `claim`, their handles become stale before
- * any other stream can be created, and the caller must close those whose `id` is set. */
-weir_status stream_view_take(const device *only, bool claim, stream_view *out_view);
+/* The streams of `only`, or with NULL of all devices, oldest first. With `make_stale`, their handles become stale
+ * before any other stream can be created, and the caller must close those whose `id` is set. */
+weir_status stream_view_take(const device *only, bool make_stale, stream_view *out_view);
 void stream_view_free(stream_view *view);
 
 /* For a loop that is at `index`, and writes to most of each stream: many do not fit in the caches. */

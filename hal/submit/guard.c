@@ -4,10 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/route.h"
-#include "submit/argument.h"
-
-enum { GUARD_BYTES = 4 * HEAP_ALIGNMENT, PATTERNS = 32 };
+enum { PATTERNS = 32 };
 
 #define NO_STRAY INT64_MIN
 
@@ -42,16 +39,7 @@ static uint32_t last_pattern;
 
 void guards_after_fork(void) {
   in_use = (tree){0};
-  lock_drop(&lock);
-}
-
-/* A program may take an opaque buffer that shares no allocation to begin where that does. */
-void guard_heap(heap *self, const device *owner, weir_memory memory) {
-  if (!observing() || !observers.check) return;
-  bool may_move = memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_ADDRESSES) ||
-                  device_can(owner, WEIR_CAP_SUBALLOCATION);
-  self->lead = may_move ? GUARD_BYTES : 0;
-  self->padding = self->lead + GUARD_BYTES;
+  lock_reset(&lock);
 }
 
 size_t guard_room(size_t arg_count) { return (arg_count + 1) * GUARD_ROOM_EACH; }
@@ -66,16 +54,17 @@ static bool is_planned(plan *in, uint64_t id) {
   return false;
 }
 
-void guard_write(sized_command *queued, const void *site, const weir_arg *args, size_t count, use *const *uses,
-                 bool host_only) {
+void guard_write(sized_command *queued, const request *asked, bool host_only) {
   plan *made = plan_of(queued);
-  *made = (plan){.site = site};
-  for (size_t i = 0; i < count; i++) {
-    const buffer *used = uses[i] ? buffer_of_use(uses[i]) : NULL;
-    if (!used || !used->size || used->wrapped || (host_only && !used->memory->host_access)) continue;
-    if (is_planned(made, args[i].buffer.id)) continue;
+  *made = (plan){.site = asked->site};
+  for (size_t i = 0; i < asked->argument_count; i++) {
+    const reference *each = &asked->arguments[i];
+    const buffer *used = each->use ? buffer_of_use(each->use) : NULL;
+    if (!used || !used->size || used->wrapped || (host_only && !used->memory->host_access) ||
+        is_planned(made, each->id))
+      continue;
     *buffer_in(made, made->count++) =
-        (guarded){used->memory, used->offset, used->size, args[i].buffer.id, (uint32_t)i, buffer_heap(used)->lead};
+        (guarded){used->memory, used->offset, used->size, each->id, (uint32_t)i, buffer_heap(used)->lead};
   }
 }
 
@@ -171,13 +160,13 @@ static weir_status visit_all(plan *planned, zones *const *entered, size_t count,
   return WEIR_OK;
 }
 
-static weir_status run_entered(queue *owner, command *header, worker *runner, const guarded_work *work,
+static weir_status run_entered(queue *owner, const command *header, worker *runner, const guarded_work *work,
                                zones *const *entered, size_t count) {
   plan *planned = plan_of((sized_command *)header);
   int64_t stray = NO_STRAY;
   TRY(visit_all(planned, entered, count, NULL));
   TRY(life_check());
-  weir_status status = work->run(owner, header, &stray);
+  weir_status status = work->run(owner, header, runner, &stray);
   if (worker_halted(runner)) return status;
   observed_overrun by = {.at = {stream_of_queue(owner)->timeline.observer, load_relaxed(&owner->progress->reached) + 1},
                          .kind = work->kind,
@@ -190,14 +179,12 @@ static weir_status run_entered(queue *owner, command *header, worker *runner, co
   if (status == WEIR_OK) return visit_all(planned, entered, count, &by);
 
   /* The overrun may be why the work failed, so it is still looked for; but the work's own message stands. */
-  thread_error cause;
-  error_copy(&cause, error_of_thread());
+  KEEP_ERROR();
   (void)visit_all(planned, entered, count, &by);
-  error_copy(error_of_thread(), &cause);
   return status;
 }
 
-weir_status guard_run(queue *owner, command *header, worker *runner, const guarded_work *work) {
+weir_status guard_run(queue *owner, const command *header, worker *runner, const guarded_work *work) {
   plan *planned = plan_of((sized_command *)header);
   zones *entered[WEIR_MAX_ARGS];
   size_t count = 0;

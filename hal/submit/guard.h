@@ -5,13 +5,7 @@
 #ifndef SUBMIT_GUARD_H
 #define SUBMIT_GUARD_H
 
-#include <weir/launch.h>
-
-#include "resource/buffer.h"
-#include "stream/stream.h"
-
-/* Has a new heap leave that room, if the checker is on. */
-void guard_heap(heap *self, const device *owner, weir_memory memory);
+#include "submit/operation.h"
 
 /* What a guarded command with that many arguments needs after its own end. */
 size_t guard_room(size_t arg_count);
@@ -19,17 +13,17 @@ size_t guard_room(size_t arg_count);
 enum { GUARD_ROOM_EACH = 40 }; /* for each argument, and once more */
 
 /* With the stream's lock: fills in that room. With `host_only`, leaves out the memory that the host cannot address. */
-void guard_write(sized_command *queued, const void *site, const weir_arg *args, size_t count, use *const *uses,
-                 bool host_only);
+void guard_write(sized_command *queued, const request *asked, bool host_only);
 
 typedef struct guarded_work {
   const char *kind, *name;
-  weir_status (*run)(queue *owner, command *header, int64_t *out_stray_offset); /* it returns once the work is done */
+  weir_status (*run)(queue *owner, const command *header, worker *runner,
+                     int64_t *out_stray_offset); /* it returns once the work is done */
   uint64_t scratch_bytes;
 } guarded_work;
 
 /* For a command's `run`. If the zones cannot be written or read, the command fails. */
-weir_status guard_run(queue *owner, command *header, worker *runner, const guarded_work *work);
+weir_status guard_run(queue *owner, const command *header, worker *runner, const guarded_work *work);
 
 void guards_after_fork(void);
 

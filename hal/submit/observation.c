@@ -3,16 +3,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <weir/buffer.h>
-#include <weir/registry.h>
 
-#include "device/route.h"
-#include "submit/argument.h"
+#include "base/cancel.h"
+#include "submit/guard.h"
 
 /* Memory that Weir allocated goes by its buffer, under any name: the pool orders one buffer after the next. */
 observed_access access_of(const buffer *used, uint64_t id, size_t offset, size_t size, bool writes) {
-  observed_access bytes = {
-      .space = id, .start = offset, .size = size, .buffer = id, .offset = offset, .writes = writes};
+  observed_access bytes = {.space = id,
+                           .start = offset,
+                           .size = size,
+                           .rows = rows_of_span(size),
+                           .buffer = id,
+                           .offset = offset,
+                           .writes = writes};
   if (used && !used->wrapped) return bytes;
   bytes.start = offset + (used ? (uintptr_t)used->own.place.address : 0);
   bytes.space = buffer_owning(&bytes.start);
@@ -32,49 +35,43 @@ void note_operation(stream *on, observed_operation queued) {
   observe_queued(&queued);
 }
 
-void note_arguments(stream *on, observed_operation queued, const weir_arg *args, size_t count, use *const *uses) {
-  observed_access accesses[WEIR_MAX_ARGS];
-  queued.accesses = accesses;
-  for (size_t i = 0; i < count; i++) {
-    const buffer *used = uses[i] ? buffer_of_use(uses[i]) : NULL;
-    size_t size = used ? argument_length(&args[i], used) : 0;
-    if (size)
-      accesses[queued.access_count++] =
-          access_of(used, args[i].buffer.id, args[i].offset, size, args[i].access != WEIR_READ);
-  }
+static void add_access(observed_access *accesses, size_t *count, const reference *each) {
+  if (each->kind == REFERS_TO_NOTHING || !each->length) return;
+  const buffer *used = each->kind == REFERS_TO_HOST ? NULL : buffer_of_use(each->use);
+  accesses[*count] = access_of(used, each->id, each->offset, each->length, each->access != WEIR_READ);
+  if (each->rows) accesses[*count].rows = *each->rows;
+  ++*count;
+}
+
+const command_type *note_request(stream *on, const operation_type *type, request asked) {
+  observed_access accesses[WEIR_MAX_ARGS + 2];
+  observed_operation queued = {
+      .kind = type->command.name, .name = asked.name, .site = asked.site, .accesses = accesses};
+  add_access(accesses, &queued.access_count, &asked.src);
+  add_access(accesses, &queued.access_count, &asked.dst);
+  for (size_t i = 0; i < asked.argument_count; i++) add_access(accesses, &queued.access_count, &asked.arguments[i]);
   note_operation(on, queued);
+  if (!type->guarded || !observers.check) return &type->command;
+
+  /* Guarding a kernel holds its queue back, which the program's own work on an exposed one would not expect. */
+  bool on_host = type->command.runs_host_code;
+  bool unguarded = !on_host && load_relaxed(&on->exposed);
+  for (size_t i = 0; !on_host && i < asked.argument_count; i++) {
+    if (asked.arguments[i].use && (unguarded || buffer_of_use(asked.arguments[i].use)->wrapped)) observe_unguarded();
+  }
+  guard_write((sized_command *)(void *)on->work.write, &asked, on_host);
+  return unguarded ? &type->command : type->guarded;
 }
 
-void note_declared_use(stream *on, const use *held, weir_access access) {
-  const buffer *used = buffer_of_use(held);
-  observed_access bytes = access_of(used, used->last_id, 0, used->size, access != WEIR_READ);
-  bytes.declared = true;
-  observe_queued(&(observed_operation){
-      .at = point_observed(stream_end(on)), .has_no_count = true, .accesses = &bytes, .access_count = used->size > 0});
-}
-
-void note_memory(device *owner, weir_memory memory) {
+/* The trace keeps a count of its own, since the heap takes the buffers that streams have cached to be in use. */
+void note_memory(device *owner, weir_memory memory, int64_t change) {
   char name[64];
   if (!observers.trace) return;
   weir_memory_stats stats = heap_stats(&owner->heaps[memory]);
   (void)snprintf(name, sizeof name, "%s:%" PRIu32 " %s memory", owner->backend->name, owner->info.index,
                  memory_name(memory));
-  observe_memory(name, stats.in_use, stats.in_use + stats.pending + stats.cached);
-}
-
-void note_exit(void) {
-  char buffer[MESSAGE_SIZE];
-  text objects = text_in(buffer, sizeof buffer);
-  weir_registry_counts alive = {.size = sizeof alive};
-  (void)weir_registry_get_counts(&alive);
-  const uint64_t counts[] = {alive.streams, alive.events, alive.buffers, alive.modules};
-  static const char *const nouns[] = {"stream", "event", "buffer", "module"};
-  for (size_t i = 0; i < COUNT_OF(counts); i++) {
-    if (counts[i])
-      text_add(&objects, "%s%" PRIu64 " %s%s", buffer[0] ? ", " : "", counts[i], nouns[i], counts[i] > 1 ? "s" : "");
-  }
-  if (buffer[0]) observe_alive_at_exit(buffer);
-  observe_exit();
+  uint64_t in_use = atomic_fetch_add(&owner->traced_in_use[memory], (uint64_t)change) + (uint64_t)change;
+  observe_memory(name, in_use, stats.in_use + stats.pending + stats.cached);
 }
 
 /* Of a huge buffer only the two ends, which would otherwise all be touched. A failure shows in the program's next call.
@@ -82,13 +79,12 @@ void note_exit(void) {
 void poison(const buffer *idle, unsigned char with) {
   enum { MOST_BYTES = 64 << 20 };
   fill_pattern pattern = {.size = 1};
-  thread_error before;
+  KEEP_ERROR();
+  PUT_OFF_CANCELLATION();
   size_t head = MIN(idle->size, MOST_BYTES);
   size_t tail = MIN(idle->size - head, MOST_BYTES);
-  memset(pattern.bytes, with, sizeof pattern.bytes);
-  error_copy(&before, error_of_thread());
+  memset(pattern.words, with, sizeof pattern.words);
   if (head) (void)route_fill((endpoint){.memory = idle->memory, .offset = idle->offset}, head, &pattern);
   if (tail)
     (void)route_fill((endpoint){.memory = idle->memory, .offset = idle->offset + idle->size - tail}, tail, &pattern);
-  error_copy(error_of_thread(), &before);
 }

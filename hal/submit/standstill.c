@@ -56,7 +56,7 @@ static bool native_is_still(native_queue *native) {
 
 static bool stream_is_still(const listed_stream *entry, steps *taken) {
   stream *each = entry->stream;
-  if (each->native && native_in_flight(&each->timeline)) native_refresh(each->native);
+  if (each->native && native_in_flight(&each->timeline)) stream_refresh(each);
   uint64_t queued = queued_on(each);
   uint64_t done = queued - MIN(queued, stream_pending_work(each) + stream_pending_callbacks(each));
   taken->marked += MIN(done, entry->tail);
@@ -106,7 +106,8 @@ weir_status standstill_check(standstill *self, bool *out_reached, bool *out_crow
   return WEIR_OK;
 }
 
-static spinlock judge;
+static spinlock judge = {.rank = RANK_LONG};
 
 bool standstill_try_lock(void) { return lock_try(&judge); }
 void standstill_unlock(void) { lock_drop(&judge); }
+void standstill_after_fork(void) { lock_reset(&judge); }

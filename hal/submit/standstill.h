@@ -24,9 +24,9 @@ void standstill_end(standstill *self);
 /* Never waits. `*out_crowded` says that work was still being added, and has been left out. */
 weir_status standstill_check(standstill *self, bool *out_reached, bool *out_crowded);
 
-/* For a check and what is done about it, or two threads would each cancel a hold for one standstill. A forked child
- * unlocks it. */
+/* For a check and what is done about it, or two threads would each cancel a hold for one standstill. */
 bool standstill_try_lock(void);
 void standstill_unlock(void);
+void standstill_after_fork(void);
 
 #endif

@@ -16,7 +16,7 @@ typedef struct hold {
   timeline timeline;
 } hold;
 
-static slot_table holds = SLOT_TABLE(hold, KIND_INTERNAL, 2 * WEIR_MAX_EVENTS);
+static slot_table holds = SLOT_TABLE(hold, KIND_INTERNAL, 2 * WEIR_MAX_EVENTS, RANK_NONE);
 
 static hold *hold_of(timeline *line) { return CONTAINER_OF(line, hold, timeline); }
 

@@ -2,6 +2,7 @@
 
 void timeline_init(timeline *line, const timeline_type *type, waiter *stall) {
   /* Field by field: a thread with a stale pointer may hold the lock. */
+  store_relaxed(&line->lock.rank, RANK_TIMELINE);
   store_relaxed(&line->reached, 0);
   store_relaxed(&line->wake_at, UINT64_MAX);
   store_relaxed(&line->failed_at, UINT64_MAX);

@@ -90,6 +90,7 @@ void timeline_wake(timeline *line, struct worker *runner);
 
 /* One thread at a time advances a timeline. The store and load here pair with those in timeline_watch. */
 static inline void timeline_advance(timeline *line, uint64_t count, struct worker *runner) {
+  assert(count >= load_relaxed(&line->reached));
   atomic_exchange(&line->reached, count);
   if (atomic_load(&line->lock.taken) || count >= load_relaxed(&line->wake_at)) timeline_wake(line, runner);
 }

@@ -23,8 +23,8 @@ conform = @mkdir -p $(BUILD)/tests && $(1) $(start_conform) $(2) $(ARGS) >$(BUIL
 conform-cpu: all
 	$(call conform,WEIR_CPU_DEVICES=2,cpu)
 
-conform-blocking conform-queued: conform-%: all $(BUILD)/tests/templates/%.so
-	$(call conform,,$(BUILD)/tests/templates/$*.so)
+conform-blocking conform-queued: conform-%: all $(BUILD)/tests/templates/%.so $(CHECKED_LIBRARY)
+	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/templates/$*.so)
 
 .PHONY: test-conformance
 test-conformance: conform-cpu conform-blocking conform-queued
@@ -34,11 +34,11 @@ $(BUILD)/tests/variants/one_thread.so: INCLUDES := -DBARE_FLAGS=WEIR_PLUGIN_ONE_
 $(BUILD)/tests/variants/%.so: tests/conformance/variants/bare_queued.c tools/templates/queued.c $(HEADERS) $(BUILD)/settings
 	$(call say,CC) $(COMPILE) -Itools -shared -o $@ $<
 
-conform-serial conform-one_thread: conform-%: all $(BUILD)/tests/variants/%.so
-	$(call conform,,$(BUILD)/tests/variants/$*.so)
+conform-serial conform-one_thread: conform-%: all $(BUILD)/tests/variants/%.so $(CHECKED_LIBRARY)
+	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/variants/$*.so)
 
-conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so
-	$(call conform,,$(BUILD)/tests/plugins/weir-opaque.so)
+conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so $(CHECKED_LIBRARY)
+	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/plugins/weir-opaque.so)
 
 .PHONY: test-variants
 test-variants: conform-serial conform-one_thread conform-opaque

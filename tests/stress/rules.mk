@@ -8,8 +8,8 @@ STRESS_DRIVERS := $(addprefix $(BUILD)/tests/drivers/,cuda13.so hip6.so)
 
 run_stress = $(DRIVER_ENVIRONMENT) CK_RUN_CASE=$(1) $(BUILD)/tests/stress
 
-$(BUILD)/tests/stress: $(STRESS_OBJECTS) $(LIBRARY)
-	$(call say,LD) $(LINK) -o $@ $(STRESS_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl
+$(BUILD)/tests/stress: $(STRESS_OBJECTS) $(CHECKED_LIBRARY)
+	$(call say,LD) $(LINK) -o $@ $(STRESS_OBJECTS) $(LINK_CHECKED) $(CHECK_LIBS) -ldl
 
 test-stress: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress
 	$(call run_stress,storm)

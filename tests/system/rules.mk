@@ -10,8 +10,8 @@ SYSTEM_FIXTURES := $(addprefix $(BUILD)/tests/,plugins/weir-opaque.so plugins/we
 test-system: all $(BUILD)/tests/system $(SYSTEM_FIXTURES)
 	TSAN_OPTIONS="atexit_sleep_ms=0 $$TSAN_OPTIONS" $(BUILD)/tests/system
 
-$(BUILD)/tests/system: $(SYSTEM_OBJECTS) $(LIBRARY)
-	$(call say,LD) $(LINK) -o $@ $(SYSTEM_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ljansson -pthread -ldl
+$(BUILD)/tests/system: $(SYSTEM_OBJECTS) $(CHECKED_LIBRARY)
+	$(call say,LD) $(LINK) -o $@ $(SYSTEM_OBJECTS) $(LINK_CHECKED) $(CHECK_LIBS) -ljansson -pthread -ldl
 
 $(BUILD)/tests/plugins/weir-opaque.so: $(SYSTEM_PARTS)/plugin.o
 	$(call say,LD) $(LINK) -shared -o $@ $< -ldl

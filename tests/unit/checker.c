@@ -57,7 +57,7 @@ static void queue(int on, observed_operation next) {
 }
 
 static observed_access bytes_at(uint64_t start, uint64_t size, bool writes) {
-  return (observed_access){.space = space, .start = start, .size = size, .writes = writes};
+  return (observed_access){.space = space, .start = start, .size = size, .rows = rows_of_span(size), .writes = writes};
 }
 
 static void touch(int on, uint64_t start, uint64_t size, bool writes) {
@@ -65,9 +65,7 @@ static void touch(int on, uint64_t start, uint64_t size, bool writes) {
   queue(on, (observed_operation){.accesses = &bytes, .access_count = 1});
 }
 
-static void wait_for(int on, observed_point source) {
-  queue(on, (observed_operation){.waits = &source, .wait_count = 1});
-}
+static void wait_for(int on, observed_point source) { queue(on, (observed_operation){.source = source}); }
 
 static void wait_for_bytes(int on, uint64_t start, uint64_t size, bool writes) {
   observed_access bytes = bytes_at(start, size, writes);

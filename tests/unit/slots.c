@@ -6,7 +6,7 @@ typedef struct thing {
   slot slot;
 } thing;
 
-static slot_table things = SLOT_TABLE(thing, KIND_EVENT, 3 * SLOTS_PER_CHUNK);
+static slot_table things = SLOT_TABLE(thing, KIND_EVENT, 3 * SLOTS_PER_CHUNK, RANK_NONE);
 
 static uint64_t make(void) {
   slot *taken = NULL;

@@ -89,27 +89,21 @@ static weir_status block_until_room(stream *self, weir_stream handle) {
   return status == WEIR_OK ? WEIR_OK : wait_error(status, &self->timeline);
 }
 
-/* A native queue gives room back only at markers, so it gets one each time that half the limit has been queued. */
-static void ration_room(stream *self) {
-  native_queue *native = self->native;
-  uint64_t half = MAX(self->max_pending / 2, 1);
-  if (stream_end(self).count - load_relaxed(&native->marker_promised) >= half) native_promise_marker(native);
-  /* Each command of an exposed queue comes by here, to be ordered after the program's own work. */
-  self->room = load_relaxed(&native->exposed) ? 0 : MIN(self->room, (int32_t)half);
-  native_count_foreign_work(native, false);
-}
-
-weir_status enqueue_wait_for_room(stream *self, weir_stream handle) {
+weir_status submit_await_room(stream *self, weir_stream handle) {
   while ((self->room = room_left(self)) <= 0) {
-    if (self->native) native_promise_marker(self->native);
+    if (self->native) native_want_marker(self->native);
     timeline_retain(&self->timeline);
-    lock_drop(&self->slot.lock);
+    stream_unlock_and_mark(self);
     weir_status status = block_until_room(self, handle);
     stream_release(self);
     TRY(status);
     TRY(stream_lock(handle, &self));
   }
-  if (self->native) ration_room(self);
+  if (!self->native) return WEIR_OK;
+  /* A native queue looks at its markers when its room runs out. Each operation of an exposed one comes by here, to be
+   * ordered after the program's own work. */
+  self->room = load_relaxed(&self->exposed) ? 0 : MIN(self->room, (int32_t)MAX(self->max_pending / 2, 1));
+  native_count_foreign_work(self->native);
   return WEIR_OK;
 }
 
@@ -126,14 +120,13 @@ static weir_status await_unless_held(stream *self, point queued) {
   return cause ? stream_error(self, failure_report(cause)) : WEIR_OK;
 }
 
-weir_status enqueue_commit_synchronously(stream *self, const command_type *type, size_t size, bool observed) {
+weir_status submit_and_wait(stream *on, const command_type *type, size_t size, bool awaited) {
   /* Host code may not wait, and a callback's stream may be waiting for the thread that queued it. */
   bool waits = !worker_of_thread();
-  point queued = {timeline_retain(&self->timeline), enqueue_count(self)};
-  if (self->native) native_commit(self->native, type, size, observed || waits);
-  if (!self->native) enqueue_commit_to(self, &self->work, type, size);
+  point queued = {timeline_retain(&on->timeline), stream_next_count(on)};
+  submit_to(on->native ? SINK_NATIVE : SINK_WORKERS, on, type, size, awaited || waits);
   waits = waits && (point_poll(queued) || !timeline_is_behind_hold(queued.timeline));
-  weir_status status = waits ? await_unless_held(self, queued) : WEIR_OK;
-  stream_release(self);
+  weir_status status = waits ? await_unless_held(on, queued) : WEIR_OK;
+  stream_release(on);
   return status;
 }

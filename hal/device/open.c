@@ -1,0 +1,217 @@
+/* Selecting, opening, describing and closing devices. */
+#include "device/open.h"
+
+#include "base/caller.h"
+#include "base/cancel.h"
+#include "base/setting.h"
+#include "base/sized.h"
+#include "device/side_queue.h"
+#include "device/staging.h"
+#include "loader/select.h"
+#include "sched/exit.h"
+
+/* The turn comes first, since a native task has it and may select or describe a device. */
+static void lock_devices(backend *owner) {
+  turn_take(owner->serialiser.turn, NEVER);
+  pthread_mutex_lock(&owner->devices_mutex);
+}
+
+static void unlock_devices(backend *owner) {
+  pthread_mutex_unlock(&owner->devices_mutex);
+  turn_drop(owner->serialiser.turn);
+}
+
+/* ---- With the backend's devices_mutex ---- */
+
+static weir_status create(backend *owner, uint32_t index, device **out_device) {
+  PUT_OFF_CANCELLATION();
+  slot *taken = NULL;
+  TRY(slot_take(&device_table, &taken));
+  device *made = (device *)(void *)taken;
+  made->port = serialised_device_at(&owner->serialiser, index);
+  made->driver = &owner->serialiser.entries;
+  made->backend = owner;
+  made->synchronous = false;
+  weir_status status = backend_describe(owner, &made->port, &made->info);
+  if (status == WEIR_OK) status = observe_start();
+  if (status == WEIR_OK) status = heaps_open(made);
+  if (status == WEIR_OK) status = setting_flag("WEIR_SYNC", &made->synchronous);
+  if (status != WEIR_OK) {
+    slot_give_back(&device_table, taken);
+    return status;
+  }
+  list_append(&owner->devices, &made->link);
+  *out_device = made;
+  return WEIR_OK;
+}
+
+static weir_status find_or_create(backend *owner, uint32_t index, device **out_device) {
+  LIST_EACH (link, &owner->devices) {
+    *out_device = CONTAINER_OF(link, device, link);
+    if ((*out_device)->info.index == index) return WEIR_OK;
+  }
+  return create(owner, index, out_device);
+}
+
+static weir_status retain_threads(device *self) {
+  TRY(pool_retain());
+  weir_status status = device_is_queued(self) ? watcher_start(&self->watcher) : WEIR_OK;
+  if (status != WEIR_OK) pool_release();
+  return status;
+}
+
+static void release_threads(device *self) {
+  if (device_is_queued(self)) watcher_stop(&self->watcher);
+  pool_release();
+}
+
+static weir_status open_device(device *self) {
+  if (load_relaxed(&self->open)) return WEIR_OK;
+  KEEP_CALLER_STATE();
+  TRY(retain_threads(self));
+  weir_status status = self->driver->device_open ? self->driver->device_open(&self->port.plugin) : WEIR_OK;
+  if (status != WEIR_OK) {
+    self->port.plugin.state = NULL;
+    release_threads(self);
+    return backend_entry_failed("device_open", status);
+  }
+  if (!self->backend->guards_exit) exit_guard_again();
+  self->backend->guards_exit = true;
+  store_release(&self->open, true);
+  return WEIR_OK;
+}
+
+static void destroy(device *self) {
+  if (load_relaxed(&self->open)) {
+    release_threads(self);
+    side_queues_destroy(self);
+    staging_rings_destroy(self);
+    heaps_close(self);
+    /* Nobody could act on a failure here, and the device is of no more use either way. */
+    if (self->driver->device_close) (void)self->driver->device_close(&self->port.plugin);
+    store_relaxed(&self->open, false);
+  }
+  error_summary dropped; /* of streams that other threads made and destroyed during the shutdown */
+  error_summary_begin(&dropped);
+  device_take_unseen(self, &dropped);
+  failure_release(atomic_exchange(&self->lost, NULL));
+  list_remove(&self->backend->devices, &self->link);
+  slot_give_back(&device_table, &self->slot);
+}
+
+/* ---- Without it ---- */
+
+static weir_status handle_of(backend *owner, uint32_t index, bool for_use, weir_device *out_device) {
+  device *found = NULL;
+  lock_devices(owner);
+  weir_status status = find_or_create(owner, index, &found);
+  if (status == WEIR_OK && for_use) status = open_device(found);
+  if (status == WEIR_OK && for_use) status = device_check_usable(found);
+  if (status == WEIR_OK) {
+    uint64_t id = load_relaxed(&found->slot.id);
+    out_device->id = id ? id : slot_publish(&device_table, &found->slot);
+  }
+  unlock_devices(owner);
+  return status;
+}
+
+weir_status device_acquire(weir_device handle, device **out_device) {
+  TRY(device_borrow(handle, out_device));
+  device *self = *out_device;
+  weir_status status = device_check_usable(self);
+  if (status == WEIR_OK && !load_acquire(&self->open)) {
+    lock_devices(self->backend);
+    status = open_device(self);
+    unlock_devices(self->backend);
+    if (status != WEIR_OK) device_error(self, status);
+  }
+  if (status != WEIR_OK) device_release(self);
+  return status;
+}
+
+void devices_retire_handles(void) {
+  for (backend *owner = backend_first(); owner; owner = owner->next) {
+    pthread_mutex_lock(&owner->devices_mutex);
+    LIST_EACH (link, &owner->devices) {
+      slot *each = &CONTAINER_OF(link, device, link)->slot;
+      lock_take(&each->lock);
+      store_relaxed(&each->id, 0);
+      lock_drop(&each->lock);
+    }
+    pthread_mutex_unlock(&owner->devices_mutex);
+  }
+}
+
+void devices_close_unused(void) {
+  KEEP_CALLER_STATE();
+  for (backend *owner = backend_first(); owner; owner = owner->next) {
+    lock_devices(owner);
+    for (list_link *link = owner->devices.first; link;) {
+      device *each = CONTAINER_OF(link, device, link);
+      link = link->next;
+      if (!load_relaxed(&each->slot.id) && !atomic_load(&each->users)) destroy(each);
+    }
+    if (!owner->devices.first) serialiser_stop(&owner->serialiser);
+    unlock_devices(owner);
+  }
+}
+
+static weir_status open_selected(backend *owner, uint32_t index, void *out_device) {
+  return handle_of(owner, index, true, out_device);
+}
+
+weir_status weir_device_select(const char *selector, weir_device *out_device) {
+  if (!out_device) return API(error_null("out_device"));
+  out_device->id = 0;
+  return API(select_device(selector, open_selected, out_device));
+}
+
+typedef struct listing {
+  weir_device *devices;
+  size_t capacity, count;
+} listing;
+
+static weir_status add_listed(backend *owner, uint32_t index, void *arg) {
+  listing *listed = arg;
+  weir_device handle = {0};
+  TRY(handle_of(owner, index, false, &handle));
+  if (listed->count < listed->capacity) listed->devices[listed->count] = handle;
+  listed->count++;
+  return WEIR_OK;
+}
+
+static weir_status list_devices(weir_device *out_devices, size_t capacity, size_t *out_count) {
+  if (!out_count) return error_null("out_count");
+  *out_count = 0;
+  if (capacity && !out_devices) return error_null("out_devices");
+  listing listed = {out_devices, capacity, 0};
+  weir_status status = visit_devices(add_listed, &listed);
+  for (size_t i = 0; status != WEIR_OK && i < MIN(listed.count, capacity); i++) out_devices[i].id = 0;
+  if (status == WEIR_OK) *out_count = listed.count;
+  return status;
+}
+
+weir_status weir_device_list(weir_device *out_devices, size_t capacity, size_t *out_count) {
+  return API(list_devices(out_devices, capacity, out_count));
+}
+
+static weir_status get_info(weir_device handle, weir_device_info *out_info) {
+  device *self = NULL;
+  TRY(sized_clear("out_info", out_info));
+  TRY(device_borrow(handle, &self));
+  /* Only the free memory changes. If the driver cannot say now, the rest is still worth having. */
+  weir_device_info fresh;
+  weir_device_info info = self->info;
+  KEEP_ERROR();
+  lock_devices(self->backend);
+  bool answered = !load_acquire(&self->lost) && backend_describe(self->backend, &self->port, &fresh) == WEIR_OK;
+  unlock_devices(self->backend);
+  info.memory_free = answered ? fresh.memory_free : 0;
+  sized_write(out_info, &info, sizeof info);
+  device_release(self);
+  return WEIR_OK;
+}
+
+weir_status weir_device_get_info(weir_device device, weir_device_info *out_info) {
+  return API(get_info(device, out_info));
+}

@@ -1,0 +1,29 @@
+/* Declaring a use of a buffer by work that Weir cannot see into (M4). It queues nothing, and stands at the last count.
+ */
+#include <weir/buffer.h>
+
+#include "submit/submit.h"
+
+static void note_declared_use(stream *on, const buffer *used, weir_access access) {
+  observed_access bytes = access_of(used, used->last_id, 0, used->size, access != WEIR_READ);
+  bytes.declared = true;
+  observe_queued(&(observed_operation){
+      .at = point_observed(stream_end(on)), .has_no_count = true, .accesses = &bytes, .access_count = used->size > 0});
+}
+
+static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_handle, weir_access access) {
+  stream *on = NULL;
+  use *held = NULL;
+  TRY(check_access(access));
+  TRY(stream_lock(stream_handle, &on));
+  weir_status status = use_get(stream_as_user(on), &buffer_table, buffer_handle.id, &held);
+  if (status != WEIR_OK) return stream_unlock(on, status);
+  if (on->native) native_count_foreign_work(on->native);
+  stream_mark_use(on, held, stream_end(on).count, access, (span){0, buffer_of_use(held)->size}, WRITE_DECLARED);
+  if (observing()) note_declared_use(on, buffer_of_use(held), access);
+  return stream_unlock(on, WEIR_OK);
+}
+
+weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, weir_access access) {
+  return API(declare_use(buffer, stream, access));
+}

@@ -1,0 +1,10 @@
+/* Copies, for the rest of the library. */
+#ifndef OPS_COPY_H
+#define OPS_COPY_H
+
+#include "submit/reference.h"
+
+/* weir_upload, from the host's memory or from a buffer. */
+weir_status upload_submit(weir_stream handle, reference dst, reference src, const void *site);
+
+#endif
