@@ -55,6 +55,7 @@ static weir_status grow(slot_table *table, slot **out_slot) {
   *out_slot = slot_at(table, index);
   (*out_slot)->generation = first_generation;
   (*out_slot)->index = index;
+  store_relaxed(&(*out_slot)->lock.rank, table->rank);
   store_release(&table->end, index + 1);
   return WEIR_OK;
 }
@@ -79,7 +80,7 @@ static bool is_full(const slot_table *table) {
   return in_use >= table->limit;
 }
 
-static slot_cache *claim_cache(slot_table *table) {
+static slot_cache *adopt_cache(slot_table *table) {
   uintptr_t self = (uintptr_t)pthread_self();
   slot_cache *cache = slot_cache_place(table, self);
   if (!load_relaxed(&cache->owner)) store_relaxed(&cache->owner, self);
@@ -106,7 +107,7 @@ weir_status slot_take_from_table(slot_table *table, slot **out_slot) {
     status = grow(table, out_slot);
   }
   table->taken += status == WEIR_OK;
-  slot_cache *cache = claim_cache(table);
+  slot_cache *cache = adopt_cache(table);
   for (int moved = 0; cache && moved < BATCH && table->first_free; moved++, table->taken++)
     slot_cache_push(cache, pop_free(table));
   unlock_table(table);
@@ -115,7 +116,7 @@ weir_status slot_take_from_table(slot_table *table, slot **out_slot) {
 
 void slot_give_back_to_table(slot_table *table, slot *taken) {
   lock_take(&table->lock);
-  slot_cache *cache = claim_cache(table);
+  slot_cache *cache = adopt_cache(table);
   for (slot *cached = NULL; cache && load_relaxed(&cache->count) > BATCH && (cached = slot_cache_pop(table, cache));
        table->taken--)
     push_free(table, cached);
@@ -139,5 +140,6 @@ void slot_table_after_fork(slot_table *table) {
   for (size_t i = 0; i < SLOT_CACHES; i++) {
     if (load_relaxed(&table->caches[i].owner)) table->caches[i] = (slot_cache){0};
   }
-  unlock_table(table);
+  store_relaxed(&table->crowded, false);
+  lock_reset(&table->lock);
 }

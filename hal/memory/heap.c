@@ -4,12 +4,18 @@
 #include "memory/chunk.h"
 
 void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
-  *self = (heap){.caches = caches, .splits = caches && splits, .cap = caches ? cap : 0, .limit = UINT64_MAX};
+  *self = (heap){.lock.rank = RANK_RECORDS,
+                 .caches = caches,
+                 .splits = caches && splits,
+                 .cap = caches ? cap : 0,
+                 .limit = UINT64_MAX};
 }
 
 void heap_destroy(heap *self) {
+  assert(!self->in_use && !self->pending && !load_relaxed(&self->unused) && !self->arena_count);
   for (chunk *spare = NULL; (spare = self->spare_chunks); free(spare)) self->spare_chunks = spare->after;
-  for (claim *spare = NULL; (spare = self->spare_claims); free(spare)) self->spare_claims = spare->next;
+  for (pending_use *spare = NULL; (spare = self->spare_pending_uses); free(spare))
+    self->spare_pending_uses = spare->next;
 }
 
 weir_memory_stats heap_stats(heap *self) {
@@ -18,7 +24,7 @@ weir_memory_stats heap_stats(heap *self) {
       .in_use = self->in_use,
       .pending = self->pending,
       .cached = load_relaxed(&self->unused) - self->pending,
-      .peak_in_use = MAX(self->peak_in_use, self->in_use), /* another thread may have raced with raise_peak */
+      .peak_in_use = self->peak_in_use,
       .peak_reserved = self->peak_reserved,
       .driver_allocs = self->driver_allocs,
       .driver_frees = self->driver_frees,
@@ -29,13 +35,13 @@ weir_memory_stats heap_stats(heap *self) {
   return stats;
 }
 
-bool heap_claim(arena *by, chunk *used, uint64_t count, doubts at_use, bool communicates) {
-  enum { MOST_CLAIMS = 64 };
-  int claims = 0;
+bool heap_add_pending_use(arena *by, chunk *used, uint64_t count, dependencies at_use, bool communicates) {
+  enum { MOST_PENDING_USES = 64 };
+  int pending_uses = 0;
   lock_take(&by->heap->lock);
   by->communicates = communicates;
-  for (const claim *each = used->claims; each; each = each->next) claims++;
-  bool added = claims < MOST_CLAIMS && claim_add(by, used, count, at_use);
+  for (const pending_use *each = used->pending_uses; each; each = each->next) pending_uses++;
+  bool added = pending_uses < MOST_PENDING_USES && pending_use_add(by, used, count, at_use);
   lock_drop(&by->heap->lock);
   return added;
 }
@@ -49,16 +55,13 @@ static void note_shape(shapes *self, size_t size) {
   }
 }
 
-static void take_back(heap *self, chunk *used, size_t size) {
-  if (used->claims) note_shape(&self->shapes, size);
+void heap_give_back(heap *self, chunk *used, size_t size) {
+  lock_take(&self->lock);
+  assert(used->in_use && self->in_use >= size);
+  if (used->pending_uses) note_shape(&self->shapes, size);
   self->in_use -= size;
   store_relaxed(&self->unused, load_relaxed(&self->unused) + size);
   chunk_file(self, used);
-}
-
-void heap_give_back(heap *self, chunk *used, size_t size) {
-  lock_take(&self->lock);
-  take_back(self, used, size);
   lock_drop(&self->lock);
 }
 
@@ -78,74 +81,59 @@ void heap_give_back_withheld(heap *self, chunk *used, size_t size) {
   lock_drop(&self->lock);
 }
 
-void heap_give_back_kept(arena *by, chunk *used, size_t size) {
-  lock_take(&by->heap->lock);
-  store_relaxed(&by->kept, load_relaxed(&by->kept) - size);
-  take_back(by->heap, used, size);
-  lock_drop(&by->heap->lock);
-}
-
-bool heap_lend(arena *to, size_t credit) {
+bool heap_set_aside(arena *to, size_t bytes) {
   heap *self = to->heap;
   lock_take(&self->lock);
-  bool granted = !heap_is_over_cap(self, credit - to->credit) && heap_is_within_limit(self, 0);
+  bool granted = !self->searches && !heap_is_over_cap(self, bytes - to->set_aside) && heap_is_within_limit(self, 0);
   if (granted) {
-    if (!to->credit) list_append(&self->debtors, &to->debt);
-    store_relaxed(&self->lent, load_relaxed(&self->lent) + credit - to->credit);
-    to->credit = credit;
+    if (!to->set_aside) list_append(&self->caching_arenas, &to->cache_link);
+    store_relaxed(&self->set_aside, load_relaxed(&self->set_aside) + bytes - to->set_aside);
+    to->set_aside = bytes;
   }
   lock_drop(&self->lock);
   return granted;
 }
 
-void heap_repay(arena *by) {
+void heap_end_set_aside(arena *by) {
   heap *self = by->heap;
-  if (!by->credit) return;
+  if (!by->set_aside) return;
   lock_take(&self->lock);
-  list_remove(&self->debtors, &by->debt);
-  store_release(&self->lent, load_relaxed(&self->lent) - by->credit);
-  by->credit = 0;
-  store_relaxed(&by->overdue, false);
+  list_remove(&self->caching_arenas, &by->cache_link);
+  store_release(&self->set_aside, load_relaxed(&self->set_aside) - by->set_aside);
+  by->set_aside = 0;
   lock_drop(&self->lock);
 }
 
-/* Each stays in the list until it has repaid, so that a second caller does not go on before the memory is back. */
-void heap_each_debtor(heap *self, bool (*visit)(heap *lender, timeline *debtor)) {
-  size_t passed_over = 0;
+timeline *heap_first_caching(heap *self, size_t *out_count) {
   lock_take(&self->lock);
-  for (size_t left = list_length(&self->debtors); left; left--) {
-    list_link *next = self->debtors.first;
-    for (size_t step = 0; next && step < passed_over; step++) next = next->next;
-    if (!next) break;
-    timeline *debtor = timeline_retain(CONTAINER_OF(next, arena, debt)->timeline);
-    lock_drop(&self->lock);
-    passed_over += !visit(self, debtor);
-    timeline_release(debtor);
-    lock_take(&self->lock);
-  }
+  list_link *link = self->caching_arenas.first;
+  timeline *first = link ? timeline_retain(CONTAINER_OF(link, arena, cache_link)->timeline) : NULL;
+  if (out_count) *out_count = list_length(&self->caching_arenas);
   lock_drop(&self->lock);
+  return first;
 }
 
-static void drop_passed(heap *self, claim *passed) {
+static void drop_passed(heap *self, pending_use *passed) {
   if (self->stall.arena == passed->arena) self->stall = (stall){0};
-  claim_drop(passed);
+  pending_use_drop(passed);
 }
 
-static void drop_claims_up_to(arena *self, uint64_t reached) {
-  for (claim *oldest = NULL; (oldest = oldest_claim(self)) && oldest->by_count.start <= reached;) {
-    chunk *claimed = oldest->chunk;
-    if (!claimed->in_use) chunk_unfile(self->heap, claimed);
+static void drop_pending_uses_up_to(arena *self, uint64_t reached) {
+  for (pending_use *oldest = NULL; (oldest = oldest_pending_use(self)) && oldest->by_count.start <= reached;) {
+    chunk *pending = oldest->chunk;
+    if (!pending->in_use) chunk_unfile(self->heap, pending);
     drop_passed(self->heap, oldest);
-    /* Other streams' claims go now if they can, or filing might join them to a neighbour's that has yet to pass. */
-    for (claim *other = claimed->claims, *next = NULL; other; other = next) {
+    /* Other streams' pending uses go now if they can, or filing might join them to a neighbour's that has yet to pass.
+     */
+    for (pending_use *other = pending->pending_uses, *next = NULL; other; other = next) {
       next = other->next;
       if (point_passed((point){other->arena->timeline, other->by_count.start})) drop_passed(self->heap, other);
     }
-    if (!claimed->in_use) chunk_file(self->heap, claimed);
+    if (!pending->in_use) chunk_file(self->heap, pending);
   }
 }
 
-static void sweep_arena(arena *self) { drop_claims_up_to(self, load_acquire(&self->timeline->reached)); }
+static void sweep_arena(arena *self) { drop_pending_uses_up_to(self, load_acquire(&self->timeline->reached)); }
 
 static void ask_next_arenas(heap *self, void (*ask)(point newest)) {
   point newest[ARENAS_AT_A_TIME];
@@ -179,7 +167,7 @@ void heap_sweep(heap *self, bool all, void (*ask)(point newest)) {
 
 void arena_close(arena *self) {
   lock_take(&self->heap->lock);
-  drop_claims_up_to(self, TIMELINE_END);
+  drop_pending_uses_up_to(self, TIMELINE_END);
   if (self->heap->stall.arena == self) self->heap->stall = (stall){0};
   lock_drop(&self->heap->lock);
 }

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "sched/pace.h"
+#include "sched/spin.h"
 #include "timeline/hold.h"
 
 typedef struct jump {
@@ -14,15 +14,13 @@ typedef struct jump {
 static const command_type jump_type;
 const command_type queue_close_type = {0};
 
-static weir_status do_nothing(queue *owner, command *self, worker *runner) {
+static weir_status do_nothing(queue *owner, const command *self, worker *runner) {
   (void)owner, (void)self, (void)runner;
   return WEIR_OK;
 }
 
 static const command_type cancel_type = {
     .name = "cancel", .run = do_nothing, .size = sizeof(command), .returns_soon = true};
-
-static command *first_command(block *of) { return (command *)(void *)of->commands; }
 
 static void release_blocks(block *current, block *spare) {
   block_give_back(current);
@@ -34,7 +32,7 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
   block *fresh = small ? NULL : atomic_exchange(&self->spare, NULL);
   if (!fresh) fresh = block_take(small ? SMALL_BLOCK : LARGE_BLOCK);
   if (!fresh) return NULL;
-  store_relaxed(&first_command(fresh)->type, NULL);
+  store_relaxed(&block_first_command(fresh)->type, NULL);
   if (self->scheduled) {
     jump *link = (jump *)(void *)self->write;
     link->target = fresh;
@@ -42,7 +40,7 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
   } else {
     block_give_back(self->read_block); /* left by a reservation that was never committed */
     self->read_block = fresh;
-    self->read = first_command(fresh);
+    self->read = block_first_command(fresh);
   }
   self->write = fresh->commands;
   self->write_end = (char *)fresh + fresh->size - BLOCK_RESERVE;
@@ -52,8 +50,8 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
 static void follow_jump(queue *self) {
   block *finished = self->read_block;
   self->read_block = ((jump *)(void *)self->read)->target;
-  block_claim_lines(finished, self->read);
-  self->read = first_command(self->read_block);
+  block_take_lines(finished, self->read);
+  self->read = block_first_command(self->read_block);
   block_give_back(finished->size == LARGE_BLOCK ? atomic_exchange(&self->spare, finished) : finished);
 }
 
@@ -63,8 +61,16 @@ const void *queue_front(queue *self) {
   return word;
 }
 
-bool queue_go_idle(queue *self) {
+void queue_move_to(queue *self, block *own) {
+  release_blocks(self->read_block, atomic_exchange(&self->spare, NULL));
+  self->read_block = own;
+  self->write_end = (char *)own + OWN_BLOCK - BLOCK_RESERVE;
+}
+
+/* False if a command came in. After true, the queue may be closed and gone. */
+static bool go_idle(queue *self) {
   spinlock *lock = queue_lock(self);
+  lock_take(lock);
   if (load_relaxed(&self->read->type)) {
     lock_drop(lock);
     return false;
@@ -77,17 +83,16 @@ bool queue_go_idle(queue *self) {
   self->write = self->write_end = NULL;
   self->scheduled = false;
   lock_drop(lock);
-  block_claim_lines(current, end);
+  block_take_lines(current, end);
   release_blocks(current, spare);
   return true;
 }
 
 static bool wait_for_more(queue *self, worker *runner) {
-  linger_result result = pace_linger(runner, &self->read->type);
-  if (result != LINGER_LEAVE) return result == LINGER_MORE;
-  lock_take(queue_lock(self));
-  if (queue_go_idle(self)) return false;
-  pace_resume(runner);
+  spin_result result = spin_for_commands(runner, &self->read->type);
+  if (result != SPIN_LEAVE) return result == SPIN_MORE;
+  if (go_idle(self)) return false;
+  spin_resume(runner);
   return true;
 }
 
@@ -102,28 +107,24 @@ void queue_fail_operation(queue *self, const char *name, weir_status status) {
 }
 
 /* False if the worker must leave the queue alone. */
-HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool observed) {
-  command *current = self->read;
+HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool instrumented) {
   timeline *progress = self->progress;
   failure *cancellation = load_acquire(&self->cancellation);
   if (UNLIKELY(cancellation)) queue_fail(self, cancellation);
   if (LIKELY(!timeline_has_failed(progress)) || type->runs_always) {
-    if (runner->carried && (observed || !type->returns_soon)) worker_hand_off(runner);
-    observed_point at = {observed ? progress->observer : NULL, load_relaxed(&progress->reached) + 1};
-    if (observed) observe_started(at, true, false);
-    if (observed && worker_halted(runner)) return false;
-    store_relaxed(&self->running, type);
-    error_forget(runner->error);
-    weir_status status = type->run(self, current, runner);
+    if (runner->carried && (instrumented || !type->returns_soon)) worker_hand_off(runner);
+    observed_point at = {instrumented ? progress->observer : NULL, load_relaxed(&progress->reached) + 1};
+    if (instrumented) observe_started(at, true, false);
+    if (instrumented && worker_halted(runner)) return false;
+    weir_status status = queue_run(self, type, runner);
     if (status == WEIR_NOT_READY || worker_halted(runner)) return false;
-    if (observed) observe_finished(at);
+    if (instrumented) observe_finished(at);
     if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(self, type->name, status);
-    store_relaxed(&self->running, NULL);
   }
   return queue_pop(self, type, runner);
 }
 
-HOT_INLINE void run_loop(job *scheduled, worker *runner, bool observed) {
+HOT_INLINE void run_loop(job *scheduled, worker *runner, bool instrumented) {
   queue *self = CONTAINER_OF(scheduled, queue, job);
   while (!worker_halted(runner)) {
     const command_type *type = load_acquire(&self->read->type);
@@ -135,7 +136,7 @@ HOT_INLINE void run_loop(job *scheduled, worker *runner, bool observed) {
       if (runner->carried) worker_hand_off(runner);
       queue_finish(self, runner);
       return;
-    } else if (!step(self, type, runner, observed)) {
+    } else if (!step(self, type, runner, instrumented)) {
       return;
     }
   }
@@ -151,7 +152,7 @@ static void resume(waiter *stall, worker *waker) { pool_continue(&CONTAINER_OF(s
 void queue_init(queue *self, spinlock *lock, timeline *progress) {
   self->write = self->write_end = NULL;
   store_relaxed(&self->tail, 0);
-  store_relaxed(&self->unsure, 0);
+  store_relaxed(&self->after_host, 0);
   self->lock_offset = (int32_t)((char *)lock - (char *)self);
   self->last_awaited = NULL;
   store_relaxed(&self->spare, NULL);
@@ -186,6 +187,7 @@ bool queue_await(queue *self, point at) {
 }
 
 void queue_skip_count(queue *self) {
+  assert(lock_is_held(queue_lock(self)) && !queue_pending(self));
   uint64_t count = load_relaxed(&self->tail) + 1;
   timeline_advance(self->progress, count, NULL);
   store_release(&self->tail, count);

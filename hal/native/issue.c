@@ -1,0 +1,179 @@
+/* Handing operations to a native queue, and holding them back. */
+#include "native/native.h"
+
+/* Waits keep the markers of other streams from being reused until a marker follows them. */
+enum { MOST_UNMARKED_WAITS = 64 };
+
+COLD static void take_up_failures(native_queue *self) {
+  stream *owner = self->stream;
+  failure *causes[] = {timeline_has_failed(&owner->timeline) ? owner->timeline.failure : NULL,
+                       load_acquire(&owner->work.cancellation), load_acquire(&self->device->lost)};
+  for (size_t i = 0; i < COUNT_OF(causes); i++) {
+    if (causes[i]) queue_fail(&owner->work, causes[i]);
+  }
+}
+
+/* False if the operation is to be skipped. */
+HOT_INLINE bool admit(native_queue *self, stream *owner, const command_type *type) {
+  if (UNLIKELY(timeline_has_failed(&owner->timeline) || load_relaxed(&owner->work.cancellation) ||
+               load_relaxed(&self->device->lost)))
+    take_up_failures(self);
+  return LIKELY(!timeline_has_failed(&self->submitted)) || type->runs_always;
+}
+
+/* False if the operation is held back: chaos delays work on a worker, where that blocks nobody. */
+COLD static bool note_issue(native_queue *self, worker *runner) {
+  if (observers.chaos && !runner && !load_relaxed(&self->stream->exposed)) return false;
+  observe_started((observed_point){self->stream->timeline.observer, load_relaxed(&self->submitted.reached) + 1}, runner,
+                  true);
+  return !runner || !worker_halted(runner);
+}
+
+/* For the submitter. False if the next operation is held back. */
+HOT_INLINE bool issue_next(native_queue *self, stream *owner, const command_type *type, worker *runner) {
+  assert(lock_none_held());
+  if (LIKELY(admit(self, owner, type))) {
+    if (observing() && !note_issue(self, runner)) return false;
+    weir_status status = (type->issue ? type->issue : native_run_on_host)(self, owner->work.read, runner);
+    if (runner && worker_halted(runner)) return false;
+    if (UNLIKELY(status != WEIR_OK)) {
+      if (status == WEIR_NOT_READY) return false;
+      queue_fail_operation(&owner->work, type->name, status);
+    }
+  }
+  /* The program may have submitted work of its own meanwhile, which only a marker can follow. */
+  if (UNLIKELY(load_relaxed(&owner->exposed)) && native_begin_work(self, type->name) != WEIR_OK)
+    queue_fail_operation(&owner->work, type->name, WEIR_OUT_OF_MEMORY);
+  return true;
+}
+
+HOT_INLINE void leave(native_queue *self, stream *owner) {
+  turn *taken = self->turn;
+  lock_take(&owner->slot.lock);
+  if (LIKELY(!self->marker_owed && !load_relaxed(&owner->work.read->type))) {
+    queue_restart(&owner->work, native_own_block(self));
+    lock_drop(&owner->slot.lock);
+  } else if (!native_rest(self)) {
+    pool_submit(&owner->work.job);
+  }
+  turn_drop(taken);
+}
+
+void native_leave(native_queue *self) { leave(self, self->stream); }
+
+/* A native queue gets room back only from markers, so it gets one when it is full, and after each half of its limit. */
+COLD static void mark_if_due(native_queue *self, bool awaited) {
+  stream *owner = self->stream;
+  uint64_t count = stream_end(owner).count;
+  bool traced = observing() && observers.trace;
+  if (awaited || traced || stream_pending_work(owner) >= owner->max_pending ||
+      count - load_relaxed(&self->marker_promised) >= owner->max_pending / 2)
+    native_want_marker(self);
+  if (traced && !life_is_exiting()) native_watch(self, count);
+}
+
+void native_commit(native_queue *self, const command_type *type, size_t size, bool awaited) {
+  stream *owner = self->stream;
+  job *scheduled = queue_commit(&owner->work, (const char *)type + (self->marker_owed ? MARK_FIRST : 0), size);
+  assert(!scheduled || !self->marker_owed);
+  self->marker_owed = false;
+  if (UNLIKELY(--owner->room <= 0 || awaited || observing())) mark_if_due(self, awaited);
+  if (UNLIKELY(!native_enter(self, scheduled))) return;
+  if (UNLIKELY(!issue_next(self, owner, type, NULL))) {
+    turn_drop(self->turn);
+    pool_submit(scheduled);
+    return;
+  }
+  queue_drop_front(&owner->work, type);
+  /* Nothing waits for this timeline, so a plain store will do. */
+  store_release(&self->submitted.reached, load_relaxed(&self->submitted.reached) + 1);
+  leave(self, owner);
+}
+
+void native_run_backlog(job *scheduled, worker *runner) {
+  queue *work = CONTAINER_OF(scheduled, queue, job);
+  stream *owner = stream_of_queue(work);
+  native_queue *self = owner->native;
+  while (!worker_halted(runner)) {
+    const void *word = queue_front(work);
+    if (!word) {
+      lock_take(&owner->slot.lock);
+      if (native_rest(self)) return;
+    } else if (word == &queue_close_type) {
+      queue_finish(work, NULL);
+      return;
+    } else {
+      const command_type *type = command_type_of(work->read);
+      if (word != type) native_mark(self);
+      if (!issue_next(self, owner, type, runner) || !queue_pop(work, type, runner)) return;
+    }
+  }
+}
+
+/* What was submitted is marked first, since others must not wait for this queue to go on. */
+bool native_hold_until(native_queue *self, point at, worker *runner) {
+  if (point_passed(at)) return false;
+  if (!runner) return true;
+  native_mark(self);
+  return !point_poll(at) && queue_await(&self->stream->work, at);
+}
+
+weir_status native_run_on_host(native_queue *self, const command *held, worker *runner) {
+  stream *owner = self->stream;
+  const command_type *type = command_type_of(held);
+  if (!runner || native_hold_until(self, (point){&owner->timeline, load_relaxed(&self->submitted.reached)}, runner))
+    return WEIR_NOT_READY;
+  return admit(self, owner, type) ? queue_run(&owner->work, type, runner) : WEIR_OK;
+}
+
+/* ---- Waits ---- */
+
+static bool driver_can_wait(const native_queue *self, const native_queue *source, bool inherit) {
+  if (!inherit && (self->device->driver->flags & WEIR_PLUGIN_WAITS_SHARE_FAILURES)) return false;
+  if (source->stream->backend != self->stream->backend) return false;
+  return source->device == self->device ||
+         ((self->device->driver->flags & WEIR_PLUGIN_PEER_WAIT) && !load_relaxed(&source->device->lost));
+}
+
+/* UNSUPPORTED, which is no failure and has no message, if the plugin leaves the wait to the host. */
+static weir_status add_wait(native_queue *self, native_queue *source, marker *awaited) {
+  device *owner = self->device;
+  if (UNLIKELY(load_relaxed(&owner->lost))) return failure_report(load_acquire(&owner->lost));
+  weir_status status =
+      DRIVER_UNCHECKED(owner, queue_wait, self->handle, &source->device->port.plugin, marker_handle(awaited));
+  return status == WEIR_UNSUPPORTED ? status : driver_check(owner, "queue_wait", status);
+}
+
+/* False if the host must do the waiting. */
+static bool wait_in_driver(native_queue *self, native_queue *source, point at, bool inherit) {
+  queue *work = &self->stream->work;
+  if (self->open && self->open->wait_count >= MOST_UNMARKED_WAITS) native_mark(self);
+  marker *awaited = native_share_marker(source, at.count);
+  if (!awaited) return false;
+  bool waiting = native_begin_work(self, "wait") == WEIR_OK && marker_reserve_wait(self->open);
+  if (waiting) {
+    weir_status status = add_wait(self, source, awaited);
+    if (status != WEIR_OK && status != WEIR_UNSUPPORTED) queue_fail_operation(work, "wait", status);
+    waiting = status == WEIR_OK;
+  }
+  if (!waiting) {
+    marker_release(awaited);
+    return false;
+  }
+  self->open->waits[self->open->wait_count++] =
+      (marker_wait){load_relaxed(&self->submitted.reached) + 1, at, awaited, inherit};
+  /* What is known to have failed keeps later work from the driver. Other failures are merged on completion. */
+  if (inherit) stream_inherit_in_queue(work, point_failure((point){&source->submitted, at.count}));
+  return true;
+}
+
+weir_status native_wait(native_queue *self, point at, bool inherit, worker *runner) {
+  native_queue *source = point_passed(at) ? NULL : native_of_timeline(at.timeline);
+  if (source && driver_can_wait(self, source, inherit) && !timeline_has_failed(&self->submitted)) {
+    if (native_hold_until(self, (point){&source->marked, at.count}, runner)) return WEIR_NOT_READY;
+    if (!timeline_has_failed(&self->submitted) && wait_in_driver(self, source, at, inherit)) return WEIR_OK;
+  }
+  if (native_hold_until(self, at, runner)) return WEIR_NOT_READY;
+  if (inherit) stream_inherit_in_queue(&self->stream->work, point_failure(at));
+  return WEIR_OK;
+}

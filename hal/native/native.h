@@ -1,0 +1,197 @@
+/* A stream on a queue of the driver.
+ *
+ * One thread at a time is the queue's submitter, and only it hands work or markers to the driver. It holds no lock
+ * meanwhile, so nobody waits behind it: other threads add to the stream's own queue, the backlog, and leave. A thread
+ * becomes the submitter by scheduling that queue. A caller stays so for its own operation only, and leaves anything
+ * more to a worker. While there is no submitter, whoever holds the stream's lock may touch the submitter's fields.
+ *
+ * An operation reaches the driver through the `issue` of its type. Without a `runner`, that may return NOT_READY to be
+ * called again on a worker. With one, NOT_READY means that the queue is parked. A type with no `issue` runs on the
+ * host.
+ *
+ * A count is submitted, then marked, and then complete, which is what the stream's own timeline says. */
+#ifndef NATIVE_NATIVE_H
+#define NATIVE_NATIVE_H
+
+#include "device/driver.h"
+#include "native/marker.h"
+#include "stream/stream.h"
+
+typedef struct native_queue {
+  slot slot; /* its lock guards the markers */
+  stream *stream;
+  device *device;
+  turn *turn;     /* the device's */
+  void *handle;   /* the plugin's */
+  void *exported; /* the driver's */
+  bool wrapped;
+
+  /* Under the stream's lock. */
+  bool marker_owed; /* after the last count; if so, there is a submitter by the time that the lock is dropped */
+  _Atomic uint64_t marker_promised;
+
+  /* The submitter's. */
+  marker *open; /* the marker that will follow the work since the last one, or NULL if there has been none */
+  struct staging_ring *staging;
+
+  /* Under this lock. */
+  uint64_t covered, wanted;
+  uint32_t placed_weight, crowded_at; /* the weight counts the placed markers and their waits */
+  bool enlisted;
+  marker_store markers;
+
+  /* Its holder advances the stream's timeline, perhaps for a stream that waits for `asked_count`. */
+  spinlock polling;
+  struct native_queue *polled_for;
+  uint64_t asked_count, polled_up_to, vouched_up_to;
+
+  watched watched;
+  waiter last_wait;
+  deferred_work ending;
+
+  timeline submitted, marked;
+  _Alignas(CACHE_LINE) char own_block[OWN_BLOCK];
+} native_queue;
+
+extern slot_table native_table;
+
+static inline native_queue *native_of_timeline(timeline *line) {
+  return line->polled ? stream_of_timeline(line)->native : NULL;
+}
+
+static inline block *native_own_block(native_queue *self) { return (block *)(void *)self->own_block; }
+
+/* ---- native.c: its life ---- */
+
+/* Makes a queue, or with `wrapped` takes that one, and has the stream's work go through it. */
+weir_status native_open(stream *owner, void *const *wrapped);
+
+/* For the submitter, who has set the stream's `let_go`: places the last marker, and hands a wrapped queue back. */
+void native_let_go(native_queue *self);
+
+void native_recycle(native_queue *self);
+
+/* From now on the program may submit to the queue too. */
+void native_expose(native_queue *self);
+
+/* Whether that is so of any queue that there has been. */
+bool native_any_exposed(void);
+
+/* ---- issue.c: operations ---- */
+
+/* Queues the operation that was written into the stream's queue, drops the stream's lock, and issues the operation if
+ * nothing is ahead of it. With `awaited`, something waits for this very count. */
+void native_commit(native_queue *self, const command_type *type, size_t size, bool awaited);
+
+void native_run_backlog(job *scheduled, worker *runner);
+
+/* Called with the stream's lock, which it drops, and with what queue_schedule gave. True if this thread is now the
+ * submitter, and must call native_leave. If the plugin is busy with another thread, a worker takes over. */
+HOT_INLINE bool native_enter(native_queue *self, job *scheduled) {
+  lock_drop(&self->stream->slot.lock);
+  if (UNLIKELY(!scheduled)) return false;
+  if (LIKELY(!life_is_exiting() && turn_take(self->turn, 0))) return true;
+  pool_submit(scheduled);
+  return false;
+}
+
+void native_leave(native_queue *self);
+
+/* ---- For an `issue` ---- */
+
+/* Set in the first word of a record: the count before it is to be marked. */
+#define MARK_FIRST ((uintptr_t)1)
+
+static inline const command_type *command_type_of(const command *record) {
+  const char *word = load_relaxed(&record->type);
+  return (const void *)(word - ((uintptr_t)word & MARK_FIRST));
+}
+
+/* Runs the operation on this worker once all before it is complete. */
+weir_status native_run_on_host(native_queue *self, const command *held, worker *runner);
+
+/* True if the operation must return NOT_READY until `at` has passed. False too if the stream is cancelled. */
+bool native_hold_until(native_queue *self, point at, worker *runner);
+
+/* Makes later work wait for `at`, and with `inherit` fail with it. */
+weir_status native_wait(native_queue *self, point at, bool inherit, worker *runner);
+
+weir_status native_open_marker(native_queue *self, const char *operation);
+
+/* Comes before the operation gives the driver any work. */
+HOT_INLINE weir_status native_begin_work(native_queue *self, const char *operation) {
+  return LIKELY(self->open) ? WEIR_OK : native_open_marker(self, operation);
+}
+
+/* Calls an entry that takes a queue, with the arguments after that. */
+#define NATIVE_CALL(self, entry, ...) DRIVER_EVEN_IF_LOST((self)->device, entry, (self)->handle, __VA_ARGS__)
+
+/* ---- mark.c: placing markers ---- */
+
+/* The submitter marks all that is submitted. */
+void native_mark(native_queue *self);
+
+/* The submitter calls this with the stream's lock, which it drops. It places any marker that is owed, and stops being
+ * the submitter. False if it still is, because an operation has come in. */
+bool native_rest(native_queue *self);
+
+/* With the stream's lock: has the last count marked. Unless there is a submitter, stream_unlock_and_mark must follow.
+ */
+void native_want_marker(native_queue *self);
+
+/* With no lock: has `count` marked, if only by a later marker. */
+void native_cover(native_queue *self, uint64_t count);
+
+/* With the stream's lock: gives the program's own submissions a count. */
+void native_count_foreign_work(native_queue *self);
+
+/* ---- poll.c: seeing completion ---- */
+
+void native_poll(timeline *line, uint64_t count);
+void native_await(timeline *line, uint64_t count);
+
+/* Has the watcher ask about a count that is marked, or will be. */
+void native_watch(native_queue *self, uint64_t count);
+
+/* The marker that follows the work up to a marked count, shared; NULL if that work is complete or was never marked. */
+marker *native_share_marker(native_queue *self, uint64_t count);
+
+bool native_in_flight(timeline *line);
+sighting native_look(watched *item);
+
+/* The submitter has placed a marker, or none, that covers the counts up to `count`. True if it should then poll. */
+bool native_note_marker(native_queue *self, marker *placed, uint64_t count);
+void native_poll_unless_busy(native_queue *self, uint64_t count);
+
+/* ---- block.c: waiting in the driver ---- */
+
+bool native_block(timeline *line, uint64_t count, uint64_t deadline, point *out_more);
+
+/* ---- For any stream ---- */
+
+void native_unlock(native_queue *self);
+
+/* Drops the stream's lock, and places any marker that was asked for under it. */
+HOT_INLINE void stream_unlock_and_mark(stream *self) {
+  if (LIKELY(!self->native)) {
+    lock_drop(&self->slot.lock);
+  } else {
+    native_unlock(self->native);
+  }
+}
+
+/* The point after the work queued so far, to be waited for. It needs the lock, and stream_unlock_and_mark must follow.
+ */
+HOT_INLINE point stream_capture_locked(stream *self) {
+  if (UNLIKELY(self->native)) native_count_foreign_work(self->native);
+  if (UNLIKELY(self->native)) native_want_marker(self->native);
+  return stream_end(self);
+}
+
+/* The same with no lock, for a wait with that timeout. */
+point stream_capture(stream *self, uint64_t timeout);
+
+/* Brings the timeline as far as it can without waiting for any lock. */
+void stream_refresh(stream *self);
+
+#endif

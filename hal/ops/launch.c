@@ -1,0 +1,234 @@
+/* Checking, queueing and running a kernel launch. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/float_mode.h"
+#include "base/sized.h"
+#include "device/side_queue.h"
+#include "ops/signature.h"
+#include "resource/module.h"
+#include "submit/submit.h"
+
+typedef struct queued_arg {
+  const allocation *memory; /* NULL for a value, whose offset is from the start of the command, and if absent */
+  size_t offset, length;
+} queued_arg;
+
+typedef struct launch_record {
+  sized_command header;
+  const kernel *kernel;
+  weir_grid grid;
+  size_t arg_count;
+  queued_arg args[]; /* and then the values */
+} launch_record;
+
+_Static_assert(sizeof(launch_record) + WEIR_MAX_ARGS * (sizeof(queued_arg) + sizeof(uint64_t)) + WEIR_MAX_VALUE_BYTES +
+                       (WEIR_MAX_ARGS + 1) * (size_t)GUARD_ROOM_EACH <=
+                   LARGEST_COMMAND,
+               "the largest launch fits in a block");
+
+/* The launch as a plugin takes it. */
+HOT_INLINE weir_plugin_launch unpack(const launch_record *self, weir_plugin_arg *args) {
+  for (size_t i = 0; i < self->arg_count; i++) {
+    const queued_arg *arg = &self->args[i];
+    args[i] = (weir_plugin_arg){.length = arg->length};
+    if (arg->memory && arg->memory->segment.size) args[i].place = place_plus(arg->memory->place, arg->offset);
+    if (!arg->memory && arg->length) args[i].value = (const char *)self + arg->offset;
+  }
+  return (weir_plugin_launch){
+      sizeof(weir_plugin_launch), self->kernel->native, &self->grid, args, self->arg_count, NULL};
+}
+
+HOT_INLINE weir_status outcome(const launch_record *self, weir_status status) {
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "kernel %.256s", self->kernel->name);
+}
+
+static weir_status issue_launch(native_queue *to, const command *header, worker *runner) {
+  (void)runner;
+  weir_plugin_arg args[WEIR_MAX_ARGS];
+  TRY(native_begin_work(to, "launch"));
+  weir_plugin_launch launch = unpack((const launch_record *)header, args);
+  return outcome((const launch_record *)header, NATIVE_CALL(to, launch, &launch));
+}
+
+/* Only under the checker does a launch on a native queue come here. It goes to the stream's queue all the same. */
+HOT_INLINE weir_status launch_and_wait(queue *owner, const command *header, worker *runner, int64_t *out_stray_offset) {
+  stream *on = stream_of_queue(owner);
+  weir_plugin_arg args[WEIR_MAX_ARGS];
+  weir_plugin_launch launch = unpack((const launch_record *)header, args);
+  launch.out_stray_offset = out_stray_offset;
+  float_mode_reset();
+  /* The driver of another kind of device may spin while it waits. */
+  store_relaxed(&runner->in_kernel, on->device->info.kind == WEIR_DEVICE_CPU);
+  weir_status status = DRIVER_ON_WORKER(on->device, launch, on->native ? on->native->handle : NULL, &launch);
+  if (UNLIKELY(on->native)) status = driver_drain_queue(on->device, on->native->handle, status);
+  store_relaxed(&runner->in_kernel, false);
+  return outcome((const launch_record *)header, status);
+}
+
+static weir_status run_launch(queue *owner, const command *header, worker *runner) {
+  return launch_and_wait(owner, header, runner, NULL);
+}
+
+static weir_status run_guarded(queue *owner, const command *header, worker *runner) {
+  const launch_record *self = (const launch_record *)header;
+  return guard_run(owner, header, runner,
+                   &(guarded_work){"launch", self->kernel->name, launch_and_wait, self->grid.shared_bytes});
+}
+
+/* ---- The call ---- */
+
+HOT_INLINE weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
+  TRY(sized_read("grid", given, out_grid, sizeof *out_grid));
+  /* Seldom written, since a narrow store would stall the wide copy into the command. */
+#pragma GCC unroll 3
+  for (int axis = 0; axis < 3; axis++) {
+    if (LIKELY(out_grid->group_size[axis])) continue;
+    /* An initialiser that stops short would otherwise run nothing, and say nothing. */
+    if (axis == 2 && !out_grid->groups[2] && out_grid->groups[0])
+      return error_set(WEIR_INVALID_ARGUMENT, "the grid leaves z unset; give each unused dimension 1 in `groups`");
+    out_grid->group_size[axis] = 1;
+  }
+  return UNLIKELY(out_grid->flags) ? check_flags(out_grid->flags, 0) : WEIR_OK;
+}
+
+static weir_status check_limit(const char *what, uint64_t value, uint64_t limit) {
+  if (LIKELY(value <= limit)) return WEIR_OK;
+  return error_set(WEIR_LIMIT_EXCEEDED, "the grid's %s is %" PRIu64 ", and the device's limit is %" PRIu64, what, value,
+                   limit);
+}
+
+COLD static weir_status explain_grid(const weir_grid *grid, const weir_device_info *limits) {
+  static const char *const groups[] = {"groups[0]", "groups[1]", "groups[2]"};
+  static const char *const sizes[] = {"group_size[0]", "group_size[1]", "group_size[2]"};
+  uint64_t items = 1;
+  for (int axis = 0; axis < 3; axis++) {
+    TRY(check_limit(groups[axis], grid->groups[axis], limits->max_groups[axis]));
+    TRY(check_limit(sizes[axis], grid->group_size[axis], limits->max_group_size[axis]));
+    if (__builtin_mul_overflow(items, grid->group_size[axis], &items)) items = UINT64_MAX;
+  }
+  TRY(check_limit("number of items in a group", items, limits->max_group_items));
+  return check_limit("shared_bytes", grid->shared_bytes, limits->max_shared_bytes);
+}
+
+HOT_INLINE weir_status check_grid(const weir_grid *grid, const weir_device_info *limits) {
+  uint64_t items = (uint64_t)grid->group_size[0] * grid->group_size[1];
+  bool beyond = __builtin_mul_overflow(items, grid->group_size[2], &items) | (items > limits->max_group_items) |
+                (grid->shared_bytes > limits->max_shared_bytes);
+#pragma GCC unroll 3
+  for (int axis = 0; axis < 3; axis++)
+    beyond |= (grid->groups[axis] > limits->max_groups[axis]) | (grid->group_size[axis] > limits->max_group_size[axis]);
+  return UNLIKELY(beyond) ? explain_grid(grid, limits) : WEIR_OK;
+}
+
+/* With the stream's lock. The module's use keeps the kernel's slot from being reused, so the second look is final. */
+HOT_INLINE weir_status use_kernel(stream *on, weir_kernel handle, const kernel **out_kernel, use **out_use) {
+  kernel *found = (kernel *)(void *)slot_peek(&kernel_table, handle.id);
+  weir_status status =
+      found ? use_get(stream_as_user(on), &module_table, load_relaxed(&found->module_id), out_use) : WEIR_STALE_HANDLE;
+  if (status == WEIR_OUT_OF_MEMORY) return status;
+  if (status != WEIR_OK || load_acquire(&found->slot.id) != handle.id) return slot_error(&kernel_table, handle.id);
+  *out_kernel = found;
+  if ((*out_use)->resource->device == on->device) return WEIR_OK;
+  return error_set(WEIR_INVALID_ARGUMENT, "kernel %.256s was loaded on another device than the stream's", found->name);
+}
+
+HOT_INLINE weir_status check_fit(const kernel *launched, const weir_grid *grid, const weir_arg *args, size_t count) {
+  if (launched->signature) return signature_check(launched->signature, grid, args, count);
+  for (size_t i = 0; i < count; i++) {
+    if (!argument_is_absent(&args[i])) continue;
+    return error_set(WEIR_INVALID_ARGUMENT, "argument %zu: it has no buffer and no value", i);
+  }
+  return WEIR_OK;
+}
+
+HOT_INLINE weir_status check_reachable(const stream *on, const request *asked) {
+  for (size_t i = 0; i < asked->argument_count; i++) {
+    const buffer *each = asked->arguments[i].use ? buffer_of_use(asked->arguments[i].use) : NULL;
+    if (each && each->resource.device != on->device) {
+      return error_set(WEIR_INVALID_ARGUMENT, "argument %zu is a buffer of another device than the stream's", i);
+    }
+    if (each && each->size && !each->memory->place.device) {
+      return error_set(WEIR_UNSUPPORTED, "argument %zu is host memory, which the kernels of this device cannot reach",
+                       i);
+    }
+  }
+  return WEIR_OK;
+}
+
+typedef struct launch_details {
+  weir_kernel handle;
+  const weir_grid *grid;
+  const weir_arg *args;
+  const kernel *kernel; /* this and the next are set by prepare_launch */
+  use *module_use;
+} launch_details;
+
+HOT_INLINE weir_status prepare_launch(stream *on, request *asked, void *details) {
+  launch_details *self = details;
+  TRY(use_kernel(on, self->handle, &self->kernel, &self->module_use));
+  asked->name = self->kernel->name;
+  TRY(check_grid(self->grid, &on->device->info));
+  TRY(check_reachable(on, asked));
+  TRY(check_fit(self->kernel, self->grid, self->args, asked->argument_count));
+  const signature *known = self->kernel->signature;
+  return known && known->has_restrict ? signature_check_overlaps(known, asked->arguments) : WEIR_OK;
+}
+
+/* Whether any 8 bytes of the value could be an address in this process, through which the kernel might write (M2). */
+static bool may_hold_pointer(const char *value, size_t length) {
+  static _Atomic uint64_t lowest;
+  if (length < sizeof(uint64_t)) return false;
+  /* Linux maps nothing below 4 GiB but a program that is not position-independent, and its heap. */
+  if (!load_relaxed(&lowest)) store_relaxed(&lowest, MIN((uint64_t)getauxval(AT_PHDR), (uint64_t)1 << 32));
+  for (uint64_t word = 0; length >= sizeof word; length -= sizeof word, value += sizeof word) {
+    memcpy(&word, value, sizeof word);
+    if (word >= load_relaxed(&lowest) && word < (uint64_t)1 << 56) return true;
+  }
+  return false;
+}
+
+HOT_INLINE void write_launch(stream *on, const request *asked, void *details, void *record) {
+  const launch_details *given = details;
+  launch_record *self = record;
+  self->kernel = given->kernel;
+  self->grid = *given->grid;
+  self->arg_count = asked->argument_count;
+  size_t value_offset = sizeof *self + asked->argument_count * sizeof(queued_arg);
+  for (size_t i = 0; i < asked->argument_count; i++) {
+    const reference *each = &asked->arguments[i];
+    self->args[i] = (queued_arg){each->at.memory, each->use ? each->at.offset : value_offset, each->length};
+    if (each->use || !each->length) continue;
+    const char *value = memcpy((char *)self + value_offset, given->args[i].value, each->length);
+    if (on->native && may_hold_pointer(value, each->length)) store_relaxed(&on->last_host_write, stream_next_count(on));
+    value_offset += round_up(each->length, sizeof(uint64_t));
+  }
+  stream_mark_use(on, given->module_use, stream_next_count(on), WEIR_READ, (span){0}, WRITE_EXACT);
+}
+
+static const operation_type launch_type = {{.name = "launch", .run = run_launch, .issue = issue_launch},
+                                           .prepare = prepare_launch,
+                                           .write = write_launch,
+                                           .guarded = &(const command_type){.name = "launch", .run = run_guarded}};
+
+HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, const weir_grid *given,
+                              const weir_arg *args, size_t count, const void *site) {
+  weir_grid grid;
+  size_t value_room = 0;
+  reference arguments[WEIR_MAX_ARGS];
+  TRY(read_grid(given, &grid));
+  if (count) TRY(arguments_read(args, count, arguments, &value_room));
+  return submit(handle, &launch_type,
+                (request){.arguments = arguments,
+                          .argument_count = count,
+                          .site = site,
+                          .size = sizeof(launch_record) + count * sizeof(queued_arg) + value_room,
+                          .empty = !grid.groups[0] || !grid.groups[1] || !grid.groups[2]},
+                &(launch_details){.handle = kernel_handle, .grid = &grid, .args = args});
+}
+
+weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,
+                        size_t arg_count) {
+  return API(launch(stream, kernel, grid, args, arg_count, CALL_SITE));
+}
