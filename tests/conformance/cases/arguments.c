@@ -18,6 +18,7 @@ CASE(M1, ranges_outside_the_buffer_are_refused, ARGUMENT) {
     size_t offset = outside[i].offset, size = outside[i].size;
     weir_arg touched = weir_arg_range(small.buffer, offset, size, WEIR_READ);
     INVALID(weir_upload(stream, small.buffer, offset, host, size));
+    INVALID(weir_upload_staged(stream, small.buffer, offset, host, size));
     INVALID(weir_download(stream, host, small.buffer, offset, size));
     INVALID(weir_copy(stream, small.buffer, offset, large.buffer, 0, size));
     INVALID(weir_copy(stream, large.buffer, 0, small.buffer, offset, size));
@@ -50,13 +51,14 @@ CASE(M1, transfer_that_overlaps_its_own_buffer_is_refused, ARGUMENT) {
 }
 
 CASE(M2, fill_needs_a_whole_number_of_valid_patterns, ARGUMENT) {
-  static const size_t widths[] = {0, 3, 5, 6, 7, 16, 4 * GIB + 1};
-  static const char pattern[16];
+  static const size_t widths[] = {0, 3, 5, 6, 7, 12, 15, 24, 32, 4 * GIB + 1};
+  static const char pattern[32];
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR data = new_mirror(1680);
+  SCOPED_MIRROR data = new_mirror(3360);
   for (size_t i = 0; i < COUNT(widths); i++) INVALID(weir_fill(stream, data.buffer, 0, data.size, pattern, widths[i]));
   INVALID(weir_fill(stream, data.buffer, 0, 3, pattern, 2));
   INVALID(weir_fill(stream, data.buffer, 0, 12, pattern, 8));
+  INVALID(weir_fill(stream, data.buffer, 0, 24, pattern, 16));
   mirror_check(stream, &data);
 }
 
@@ -100,6 +102,12 @@ CASE(H2, null_inputs_are_refused, ARGUMENT) {
   INVALID(weir_upload(stream, buffer, 0, NULL, 8));
   INVALID(weir_download(stream, NULL, buffer, 0, 8));
   INVALID(weir_fill(stream, buffer, 0, 8, NULL, 1));
+  INVALID(weir_upload_staged(stream, buffer, 0, NULL, 8));
+  const weir_pitch pitch = {4, 0};
+  const weir_extent extent = {2, 2, 1};
+  INVALID(weir_upload_strided(stream, buffer, 0, pitch, NULL, pitch, extent));
+  INVALID(weir_download_strided(stream, NULL, pitch, buffer, 0, pitch, extent));
+  INVALID(weir_fill_strided(stream, buffer, 0, pitch, extent, NULL, 1));
   INVALID(weir_stream_call(stream, NULL, NULL));
   INVALID(weir_stream_notify(stream, NULL, NULL));
   INVALID(weir_stream_submit(stream, NULL));

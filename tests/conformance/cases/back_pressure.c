@@ -1,5 +1,5 @@
 /* What happens when a stream is full. */
-#include "conformance/kit/kit.h"
+#include "conformance/kit/rows.h"
 
 enum { LIMIT = 8 };
 
@@ -217,6 +217,12 @@ CASE(S8, every_kind_of_operation_needs_room, CORE) {
   EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_download(stream, host, data.buffer, 0, 8));
   EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_copy(stream, data.buffer, 0, data.buffer, 8, 8));
   EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_fill(stream, data.buffer, 0, 8, host, 8));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_upload_staged(stream, data.buffer, 0, host, 8));
+  const layout rows = {{2, 2, 1}, {0, {4, 0}}, {2, {4, 0}}};
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, upload_rows(stream, data.buffer, data.noise, rows));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, download_rows(stream, (uint8_t *)host, data.buffer, rows));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, copy_rows(stream, data.buffer, data.buffer, rows));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, fill_rows(stream, data.buffer, rows, host, 2));
   EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_stream_wait_event(stream, other_hold));
   EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_stream_notify(stream, count_callback, &work.ran));
   EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_event_record(timed, stream));

@@ -1,13 +1,6 @@
 /* Waits and copies between the target and `cpu`, the one other backend that every machine has. */
 #include "conformance/kit/kit.h"
 
-static weir_device other_backend(void) {
-  weir_device device;
-  if (strcmp(target.info.backend, "cpu") == 0) case_skip("a backend other than cpu");
-  OK(weir_device_select("cpu", &device));
-  return device;
-}
-
 CASE(E3, another_backend_waits_for_a_busy_stream, PLUGIN, .checks = "P5, P6",
      .entries = "copy, marker_record, marker_query") {
   SCOPED_STREAM consumer = stream_on(other_backend()), producer = new_stream();

@@ -1,5 +1,5 @@
 /* Release and allocation in stream order. */
-#include "conformance/kit/kit.h"
+#include "conformance/kit/rows.h"
 
 enum { SIZE = 4096, NEWCOMERS = 8 };
 
@@ -56,11 +56,17 @@ enum {
   BY_UPLOAD,
   BY_FILL,
   BY_COPY_TO,
+  BY_STAGED_UPLOAD,
+  BY_UPLOAD_OF_ROWS,
+  BY_FILL_OF_ROWS,
+  BY_COPY_TO_ROWS,
   BY_DECLARED_WRITE,
   BY_TASK,
   WRITES,
   BY_DOWNLOAD = WRITES,
   BY_COPY_FROM,
+  BY_DOWNLOAD_OF_ROWS,
+  BY_COPY_FROM_ROWS,
   BY_DECLARED_READ,
   USES
 };
@@ -76,6 +82,13 @@ static void use_by(int way, weir_stream stream, weir_buffer buffer, weir_buffer 
   if (way == BY_TASK) OK(weir_stream_submit(stream, &task));
   if (way == BY_DOWNLOAD) OK(weir_download(stream, host, buffer, 0, 8));
   if (way == BY_COPY_FROM) OK(weir_copy(stream, spare, 0, buffer, 0, 8));
+  if (way == BY_STAGED_UPLOAD) OK(weir_upload_staged(stream, buffer, 0, "upstream", 8));
+  const layout rows = {{2, 2, 1}, {0, {6, 0}}, {1, {4, 0}}};
+  if (way == BY_UPLOAD_OF_ROWS) OK(upload_rows(stream, buffer, (uint8_t *)host, rows));
+  if (way == BY_FILL_OF_ROWS) OK(fill_rows(stream, buffer, rows, "x", 1));
+  if (way == BY_COPY_TO_ROWS) OK(copy_rows(stream, buffer, spare, rows));
+  if (way == BY_DOWNLOAD_OF_ROWS) OK(download_rows(stream, (uint8_t *)host, buffer, rows));
+  if (way == BY_COPY_FROM_ROWS) OK(copy_rows(stream, spare, buffer, rows));
   if (way == BY_DECLARED_READ) OK(weir_buffer_use(buffer, stream, WEIR_READ));
 }
 

@@ -1,7 +1,7 @@
 /* Fills, and operations of no size. */
 #include "conformance/kit/kit.h"
 
-static const size_t widths[] = {1, 2, 4, 8};
+static const size_t widths[] = {1, 2, 4, 8, 16};
 
 static void fill_aligned_ranges(size_t width) {
   static const size_t repeats[] = {1, 2, 3, 5, 8, 15, 16, 17, 63, 255, 256, 257, 1025, 4097};
@@ -19,11 +19,13 @@ CASE(M2, fills_with_1_byte, PLUGIN, .checks = "P4", .entries = "fill") { fill_al
 CASE(M2, fills_with_2_bytes, PLUGIN, .checks = "P4", .entries = "fill") { fill_aligned_ranges(2); }
 CASE(M2, fills_with_4_bytes, PLUGIN, .checks = "P4", .entries = "fill") { fill_aligned_ranges(4); }
 CASE(M2, fills_with_8_bytes, PLUGIN, .checks = "P4", .entries = "fill") { fill_aligned_ranges(8); }
+CASE(M2, fills_with_16_bytes, PLUGIN, .checks = "P4, P14", .entries = "fill, fill_strided") { fill_aligned_ranges(16); }
 
-CASE(M2, unaligned_fill_starts_with_the_first_byte, PLUGIN, .checks = "P3, P4", .entries = "fill, copy") {
+CASE(M2, unaligned_fill_starts_with_the_first_byte, PLUGIN, .checks = "P3, P4, P14",
+     .entries = "fill, fill_strided, copy") {
   static const size_t repeats[] = {1, 2, 37, 1031};
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR dst = new_mirror(9 * KIB);
+  SCOPED_MIRROR dst = new_mirror(17 * KIB);
   for (size_t w = 0; w < COUNT(widths); w++) {
     for (size_t offset = 1; offset < 16; offset++) {
       for (size_t i = 0; i < COUNT(repeats); i++) {
@@ -34,13 +36,21 @@ CASE(M2, unaligned_fill_starts_with_the_first_byte, PLUGIN, .checks = "P3, P4", 
   }
 }
 
-CASE(M2, fills_with_patterns_that_invite_shortcuts, PLUGIN, .checks = "P4", .entries = "fill") {
+CASE(M2, fills_with_patterns_that_invite_shortcuts, PLUGIN, .checks = "P4, P14", .entries = "fill, fill_strided") {
   /* All alike, alike but for one byte, alike halves, and what a float would not keep. */
-  static const uint8_t patterns[][8] = {{0, 0, 0, 0, 0, 0, 0, 0},        {255, 255, 255, 255, 255, 255, 255, 255},
-                                        {0, 0, 0, 0, 0, 0, 0, 128},      {0, 0, 0, 128, 0, 0, 0, 0},
-                                        {1, 0, 0, 0, 0, 0, 0, 0},        {7, 7, 7, 7, 9, 9, 9, 9},
-                                        {7, 7, 9, 9, 7, 7, 9, 9},        {7, 9, 9, 7, 7, 9, 9, 7},
-                                        {1, 0, 128, 127, 0, 0, 240, 127}};
+  static const uint8_t patterns[][LONGEST_PATTERN] = {
+      {0},
+      {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255},
+      {[7] = 128},
+      {[3] = 128},
+      {[15] = 128},
+      {[8] = 1},
+      {1},
+      {7, 7, 7, 7, 9, 9, 9, 9, 7, 7, 7, 7, 9, 9, 9, 9},
+      {7, 7, 7, 7, 7, 7, 7, 7, 9, 9, 9, 9, 9, 9, 9, 9},
+      {7, 7, 9, 9, 7, 7, 9, 9, 7, 7, 9, 9, 7, 7, 9, 8},
+      {7, 9, 9, 7, 7, 9, 9, 7, 7, 9, 9, 7, 7, 9, 9, 7},
+      {1, 0, 128, 127, 0, 0, 240, 127, 1, 0, 0, 0, 0, 0, 240, 127}};
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(KIB);
   for (size_t w = 0; w < COUNT(widths); w++) {
@@ -54,20 +64,20 @@ CASE(M2, fills_with_patterns_that_invite_shortcuts, PLUGIN, .checks = "P4", .ent
   }
 }
 
-CASE(M2, fills_every_kind_of_memory, PLUGIN, .checks = "P4", .entries = "alloc, fill") {
+CASE(M2, fills_every_kind_of_memory, PLUGIN, .checks = "P4, P14", .entries = "alloc, fill, fill_strided") {
   SCOPED_STREAM stream = new_stream();
   weir_memory kinds[3];
   for (size_t i = 0, count = memory_kinds(kinds); i < count; i++) {
-    SCOPED_MIRROR dst = mirror_in(target.device, kinds[i], 16 * KIB);
+    SCOPED_MIRROR dst = mirror_in(target.device, kinds[i], 17 * KIB);
     for (size_t w = 0; w < COUNT(widths); w++) {
-      mirror_fill(stream, &dst, 264, 1001 * widths[w], widths[w]);
+      mirror_fill(stream, &dst, 272, 1001 * widths[w], widths[w]);
       mirror_fill(stream, &dst, 9001, 501 * widths[w], widths[w]);
       mirror_check(stream, &dst);
     }
   }
 }
 
-CASE(M2, large_fills_keep_their_phase_and_tail, PLUGIN, .checks = "P4", .entries = "fill, copy") {
+CASE(M2, large_fills_keep_their_phase_and_tail, PLUGIN, .checks = "P4, P14", .entries = "fill, fill_strided, copy") {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(6 * MIB);
   for (size_t w = 0; w < COUNT(widths); w++) {
@@ -75,6 +85,8 @@ CASE(M2, large_fills_keep_their_phase_and_tail, PLUGIN, .checks = "P4", .entries
     mirror_check(stream, &dst);
   }
   mirror_fill(stream, &dst, 5, 5 * MIB + 24, 8);
+  mirror_check(stream, &dst);
+  mirror_fill(stream, &dst, 13, 5 * MIB + 48, 16);
   mirror_check(stream, &dst);
 }
 
@@ -89,11 +101,11 @@ CASE(M2, pattern_is_copied_at_the_call, CORE) {
   expect_contents(stream, buffer, 0, "upstreamupstream", 16, "a fill whose pattern changed after the call");
 }
 
-CASE(M2, queued_fills_each_keep_their_pattern, PLUGIN, .checks = "P4, P5", .entries = "fill") {
+CASE(M2, queued_fills_each_keep_their_pattern, PLUGIN, .checks = "P4, P5, P14", .entries = "fill, fill_strided") {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, stream);
-    for (size_t i = 0; i < 16; i++) mirror_fill(stream, &t.result, i * 256, 248, widths[i % COUNT(widths)]);
+    for (size_t i = 0; i < 16; i++) mirror_fill(stream, &t.result, i * 256, 240, widths[i % COUNT(widths)]);
     trial_confirm(&t);
     mirror_check(stream, &t.result);
   }
@@ -102,6 +114,7 @@ CASE(M2, queued_fills_each_keep_their_pattern, PLUGIN, .checks = "P4, P5", .entr
 static void queue_empty_operations(weir_stream stream, weir_buffer buffer, size_t offset) {
   static uint8_t host[8];
   OK(weir_upload(stream, buffer, offset, host, 0));
+  OK(weir_upload_staged(stream, buffer, offset, host, 0));
   OK(weir_download(stream, host, buffer, offset, 0));
   OK(weir_copy(stream, buffer, offset, buffer, offset, 0));
   OK(weir_fill(stream, buffer, offset, 0, host, 4));
@@ -114,6 +127,7 @@ CASE(M1, size_zero_changes_nothing, CORE) {
   queue_empty_operations(stream, data.buffer, 37);
   queue_empty_operations(stream, data.buffer, 100);
   OK(weir_upload(stream, data.buffer, 0, NULL, 0));
+  OK(weir_upload_staged(stream, data.buffer, 0, NULL, 0));
   OK(weir_download(stream, NULL, data.buffer, 0, 0));
   mirror_check(stream, &data);
 }

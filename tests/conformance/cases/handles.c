@@ -12,6 +12,8 @@ static void expect_bad(bool released, weir_status status, const char *call) {
 }
 #define BAD(call) expect_bad(released, call, #call)
 
+static const weir_pitch pitch = {4, 0};
+
 static void try_bad_stream(weir_stream bad, bool released) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_EVENT event = new_event();
@@ -44,6 +46,12 @@ static void try_bad_stream(weir_stream bad, bool released) {
     BAD(weir_download(bad, host, buffer, 0, size));
     BAD(weir_copy(bad, buffer, 0, buffer, 8, size));
     BAD(weir_fill(bad, buffer, 0, size, "x", 1));
+    BAD(weir_upload_staged(bad, buffer, 0, "refused", size));
+    const weir_extent rows = {size / 4, 2, 1};
+    BAD(weir_upload_strided(bad, buffer, 0, pitch, "refused", pitch, rows));
+    BAD(weir_download_strided(bad, host, pitch, buffer, 0, pitch, rows));
+    BAD(weir_copy_strided(bad, buffer, 0, pitch, buffer, 8, pitch, rows));
+    BAD(weir_fill_strided(bad, buffer, 0, pitch, rows, "x", 1));
   }
   EXPECT_EQUAL(0, none.id);
   FINISH(stream);
@@ -87,6 +95,13 @@ static void try_bad_buffer(weir_buffer bad, bool released) {
     BAD(weir_copy(stream, bad, 0, buffer, 0, size));
     BAD(weir_copy(stream, buffer, 0, bad, 0, size));
     BAD(weir_fill(stream, bad, 0, size, "x", 1));
+    BAD(weir_upload_staged(stream, bad, 0, "refused", size));
+    const weir_extent rows = {size / 4, 2, 1};
+    BAD(weir_upload_strided(stream, bad, 0, pitch, "refused", pitch, rows));
+    BAD(weir_download_strided(stream, host, pitch, bad, 0, pitch, rows));
+    BAD(weir_copy_strided(stream, bad, 0, pitch, buffer, 0, pitch, rows));
+    BAD(weir_copy_strided(stream, buffer, 0, pitch, bad, 0, pitch, rows));
+    BAD(weir_fill_strided(stream, bad, 0, pitch, rows, "x", 1));
   }
   FINISH(stream);
 }

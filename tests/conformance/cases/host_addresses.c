@@ -1,5 +1,5 @@
 /* An upload or download whose host address lies in a buffer is a use of that buffer (M2). */
-#include "conformance/kit/kit.h"
+#include "conformance/kit/rows.h"
 
 CASE(M2, staging_buffer_is_not_reused_under_its_upload, CORE) {
   enum { BATCHES = 8 };
@@ -75,6 +75,25 @@ CASE(M2, range_is_a_use_of_each_wrapped_buffer_that_it_touches, CORE) {
   LET_GO(hold);
   for (size_t i = 0; i < COUNT(parts); i++) {
     if (parts[i].touched) EXPECT_CALLBACK(WEIR_OK, &released[i]);
+  }
+}
+
+CASE(M11, host_rows_are_a_use_of_the_buffer_under_their_last, CORE) {
+  const layout rows = {{2, 2, 2}, {0, {4, 56}}, {0, {4, 56}}};
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_BUFFER memory = new_buffer(64);
+  for (int is_download = 0; is_download < 2; is_download++) {
+    uint8_t host[64] = {0};
+    witness released;
+    weir_buffer wrapped = witness_wrap(&released, host + 61, 3);
+    SCOPED_EVENT hold = hold_stream(stream);
+    OK(is_download ? download_rows(stream, host, memory, rows) : upload_rows(stream, memory, host, rows));
+    OK(weir_buffer_release(wrapped));
+    EXPECT_PENDING(stream);
+    EXPECT_EQUAL(0, released.runs);
+    LET_GO(hold);
+    EXPECT_CALLBACK(WEIR_OK, &released);
+    FINISH(stream);
   }
 }
 

@@ -1,7 +1,7 @@
 /* Sizes and offsets that do not fit in 32 bits. Only a few probes are read or compared. */
 #include <sys/mman.h>
 
-#include "conformance/kit/kit.h"
+#include "conformance/kit/rows.h"
 #include "conformance/kit/sparse.h"
 
 enum { PROBE = 4096, BEYOND = 16 * PROBE };
@@ -80,6 +80,37 @@ CASE(P11, kernel_takes_a_range_past_4_gib, PLUGIN, .entries = "launch", .needs =
   OK(weir_launch(stream, kernel_of(module, "iota"), &grid, args, COUNT(args)));
   for (uint32_t i = 0; i < count; i++) words[i] = base + i;
   expect_contents(stream, huge, HIGH + PROBE, words, sizeof words, "what a kernel wrote past 4 GiB");
+}
+
+/* Past the greatest pitch that drivers take, and then past what a number of 32 bits holds. */
+CASE(M11, pitches_past_2_and_4_gib, PLUGIN, .checks = "P14", .entries = "copy_strided, fill_strided", .alone = true) {
+  enum { WIDTH = 48 };
+  static const size_t pitches[] = {HIGH / 2 - 1, HIGH / 2 + 256, HIGH + 256};
+  need_room(target.device, 1);
+  SCOPED_BUFFER huge = huge_buffer(target.device, SIZE);
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_MIRROR small = new_mirror(KIB);
+  for (size_t i = 0; i < 2 * COUNT(pitches); i++) {
+    size_t far = pitches[i / 2];
+    weir_extent extent = {WIDTH, 2, 1 + i % 2};
+    rows_end spread = {16, {i % 2 ? 64 : far, far}}, packed = {3, {WIDTH + 1, 256}};
+    const layout out = {extent, spread, packed}, back = {extent, packed, spread};
+    size_t last = rows_reach(spread, extent) - WIDTH, last_packed = rows_reach(packed, extent) - WIDTH;
+    uint8_t pattern[LONGEST_PATTERN], filled[WIDTH], seen[KIB] = {0};
+    mirror_upload(stream, &small, 0, KIB);
+    OK(copy_rows(stream, huge, small.buffer, out));
+    expect_contents(stream, huge, last, small.model + last_packed, WIDTH, layout_text("the last row of a copy", out));
+    OK(download_rows(stream, seen, huge, back));
+    FINISH(stream);
+    expect_bytes(small.model + last_packed, seen + last_packed, WIDTH, layout_text("the last row of a download", back));
+    OK(upload_rows(stream, huge, small.noise, out));
+    expect_contents(stream, huge, last, small.noise + last_packed, WIDTH,
+                    layout_text("the last row of an upload", out));
+    random_pattern(pattern);
+    for (size_t at = 0; at < WIDTH; at++) filled[at] = pattern[at % 4];
+    OK(fill_rows(stream, huge, out, pattern, 4));
+    expect_contents(stream, huge, last, filled, WIDTH, layout_text("the last row of a fill", out));
+  }
 }
 
 /* Takes no memory until it is written. */

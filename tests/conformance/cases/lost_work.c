@@ -1,5 +1,5 @@
 /* Work that did not happen is never reported as OK. */
-#include "conformance/kit/kit.h"
+#include "conformance/kit/rows.h"
 
 /* ---- Readers of a buffer (M8) ---- */
 
@@ -61,6 +61,31 @@ CASE(M8, declared_write_repairs_only_a_failure_that_the_program_has_seen, CORE) 
   OK(weir_buffer_use(buffer, healthy, WEIR_WRITE));
   EXPECT_STATUS(BROKEN, outcome_of_reading(buffer));
   OK(weir_buffer_use(buffer, healthy, WEIR_WRITE));
+  OK(outcome_of_reading(buffer));
+  EXPECT_FAILURE(BROKEN, failed);
+}
+
+CASE(M11, failed_rows_answer_for_their_whole_range, CORE) {
+  const layout rows = {.extent = {2, 3, 1}, .dst = {8, {10, 0}}};
+  SCOPED_STREAM healthy = new_stream(), failed = new_stream();
+  SCOPED_BUFFER buffer = new_buffer(SIZE);
+  break_stream(failed);
+  OK(fill_rows(failed, buffer, rows, "x", 1));
+  OK(weir_fill(healthy, buffer, 8, 21, "y", 1));
+  EXPECT_STATUS(BROKEN, outcome_of_reading(buffer));
+  OK(weir_fill(healthy, buffer, 29, 1, "y", 1));
+  OK(outcome_of_reading(buffer));
+  EXPECT_FAILURE(BROKEN, failed);
+}
+
+CASE(M11, rows_repair_only_a_failure_that_the_program_has_seen, CORE) {
+  const layout rows = {.extent = {2, 2, 1}, .dst = {0, {HALF - 2, 0}}};
+  SCOPED_STREAM healthy = new_stream();
+  SCOPED_BUFFER buffer = new_buffer(SIZE);
+  SCOPED_STREAM failed = failed_writer(buffer, 0, HALF);
+  OK(fill_rows(healthy, buffer, rows, "y", 1));
+  EXPECT_STATUS(BROKEN, outcome_of_reading(buffer));
+  OK(fill_rows(healthy, buffer, rows, "y", 1));
   OK(outcome_of_reading(buffer));
   EXPECT_FAILURE(BROKEN, failed);
 }

@@ -23,6 +23,11 @@ size_t random_below(size_t bound) { return random_bits() % bound; }
 
 void randomize(void *bytes, size_t size) { scramble(bytes, size, random_bits()); }
 
+void random_pattern(uint8_t out_pattern[LONGEST_PATTERN]) {
+  uint64_t bits = random_bits();
+  for (size_t i = 0; i < LONGEST_PATTERN; i++) out_pattern[i] = (uint8_t)(bits + i * ((bits >> 8) | 1));
+}
+
 void scramble(void *bytes, size_t size, uint64_t seed) {
   uint64_t block[64];
   for (size_t done = 0; done < size; done += sizeof block) {

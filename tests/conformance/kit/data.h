@@ -12,6 +12,10 @@ uint64_t random_bits(void);
 size_t random_below(size_t bound);
 void randomize(void *bytes, size_t size);
 
+/* No two bytes are alike, so a pattern that is cut short or rotated shows. */
+enum { LONGEST_PATTERN = 16 };
+void random_pattern(uint8_t out_pattern[LONGEST_PATTERN]);
+
 /* Writes bytes that depend on `seed` alone. */
 void scramble(void *bytes, size_t size, uint64_t seed);
 

@@ -43,10 +43,8 @@ void mirror_upload(weir_stream stream, mirror *dst, size_t offset, size_t size) 
 }
 
 void mirror_fill(weir_stream stream, mirror *dst, size_t offset, size_t size, size_t pattern_size) {
-  /* No two bytes are alike, so a pattern that is cut short or rotated shows. */
-  uint8_t pattern[8];
-  uint64_t bits = random_bits();
-  for (size_t i = 0; i < sizeof pattern; i++) pattern[i] = (uint8_t)(bits + i * ((bits >> 8) | 1));
+  uint8_t pattern[LONGEST_PATTERN];
+  random_pattern(pattern);
   OK(weir_fill(stream, dst->buffer, offset, size, pattern, pattern_size));
   uint8_t *range = dst->model + offset;
   if (size) memcpy(range, pattern, pattern_size);

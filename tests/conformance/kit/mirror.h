@@ -6,12 +6,14 @@
 
 #include "conformance/case.h"
 
+enum { MIRROR_NOTE = 320 };
+
 typedef struct mirror {
   weir_buffer buffer;
   size_t size;
   uint8_t *model;
-  uint8_t *noise;   /* the source of uploads, which outlives them */
-  char latest[128]; /* the latest operation, for messages */
+  uint8_t *noise;           /* the source of uploads, which outlives them */
+  char latest[MIRROR_NOTE]; /* the latest operation, for messages */
   weir_memory memory;
 } mirror;
 

@@ -16,6 +16,13 @@ void need_any_thread(void) {
   if (target.plugin.flags & WEIR_PLUGIN_ONE_THREAD) case_skip("a plugin without WEIR_PLUGIN_ONE_THREAD");
 }
 
+weir_device other_backend(void) {
+  weir_device device;
+  if (strcmp(target.info.backend, "cpu") == 0) case_skip("a backend other than cpu");
+  OK(weir_device_select("cpu", &device));
+  return device;
+}
+
 uint32_t peer_index(void) { return target.info.index == 0; }
 
 weir_device optional_peer(void) {

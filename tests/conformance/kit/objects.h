@@ -60,6 +60,9 @@ weir_device optional_peer(void);
 uint32_t peer_index(void);
 weir_device_info device_info(weir_device device);
 
+/* `cpu`, the one other backend that every machine has. Skips the case if that is the target. */
+weir_device other_backend(void);
+
 /* Writes the kinds of memory that the device has, and returns how many. */
 size_t memory_kinds(weir_memory out_kinds[3]);
 const char *memory_name(weir_memory memory);

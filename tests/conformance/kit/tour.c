@@ -1,6 +1,6 @@
 #include "conformance/kit/tour.h"
 
-#include "conformance/kit/kit.h"
+#include "conformance/kit/rows.h"
 
 enum { SIZE = 8192, STREAMS = 3, KINDS = 3 };
 
@@ -72,9 +72,18 @@ static weir_status relay(tour *self, uint64_t seed) {
   weir_stream last = self->streams[STREAMS - 1];
   TRY(weir_copy(last, self->buffers[0], 0, self->buffers[KINDS - 1], 0, SIZE));
   for (size_t width = 1; width <= 8; width *= 2) TRY(weir_fill(last, self->buffers[0], 64 * width, 40, &seed, width));
+  const weir_extent block = {32, 3, 2};
+  const weir_pitch pitch = {64, 256};
+  TRY(weir_fill_strided(last, self->buffers[0], 1024, pitch, block, "a lock and weir", 16));
+  TRY(weir_copy_strided(last, self->buffers[0], 2048, pitch, self->buffers[1], 0, pitch, block));
+  TRY(weir_upload_staged(last, self->buffers[0], 4096, "staged", 6));
   TRY(weir_event_record(self->end, last));
   TRY(weir_event_sync(self->end, WEIR_FOREVER));
   TRY(weir_event_sync(self->start, WEIR_FOREVER));
+  const layout filled = {.extent = block, .dst = {1024, pitch}}, copied = {block, {2048, pitch}, {0, pitch}};
+  model_fill_rows(self->sent, filled, (const uint8_t *)"a lock and weir", 16);
+  model_copy_rows(self->sent, self->sent, copied);
+  memcpy(self->sent + 4096, "staged", 6);
   for (size_t width = 1; width <= 8; width *= 2) {
     for (size_t done = 0; done < 40; done += width) memcpy(self->sent + 64 * width + done, &seed, width);
   }

@@ -33,7 +33,8 @@ static const struct {
     ENTRY(module_load), ENTRY(module_unload), ENTRY(module_kernel), ENTRY(launch), ENTRY(queue_create),
     ENTRY(queue_destroy), ENTRY(marker_record), ENTRY(marker_query), ENTRY(marker_destroy), ENTRY(queue_wait),
     ENTRY(marker_elapsed), ENTRY(queue_wrap), ENTRY(queue_unwrap), ENTRY(queue_native), ENTRY(queue_query),
-    ENTRY(marker_wait), ENTRY(marker_wait_for), ENTRY(module_load_file), ENTRY(kernel_limits),
+    ENTRY(marker_wait), ENTRY(marker_wait_for), ENTRY(module_load_file), ENTRY(kernel_limits), ENTRY(copy_strided),
+    ENTRY(fill_strided),
 };
 /* clang-format on */
 
