@@ -6,7 +6,7 @@
 
 #include "conformance/case.h"
 
-enum { MIRROR_NOTE = 320 };
+enum { MIRROR_NOTE = 384 };
 
 typedef struct mirror {
   weir_buffer buffer;

@@ -18,6 +18,7 @@ const char *layout_text(const char *operation, layout rows) {
                  "with pitches %zu and %zu",
                  operation, rows.extent.slices, rows.extent.rows, rows.extent.width, rows.dst.offset,
                  rows.dst.pitch.row, rows.dst.pitch.slice, rows.src.offset, rows.src.pitch.row, rows.src.pitch.slice);
+  if (strstr(operation, "fill")) *strstr(text, ", from offset") = 0;
   return text;
 }
 

@@ -21,7 +21,7 @@ size_t row_offset(rows_end end, weir_extent extent, size_t index);
 /* The size of the smallest buffer that holds this end. */
 size_t rows_reach(rows_end end, weir_extent extent);
 
-/* The text lasts until the next call. */
+/* It leaves out the source of an operation that is called a fill. The text lasts until the next call. */
 const char *layout_text(const char *operation, layout rows);
 
 void model_copy_rows(uint8_t *dst, const uint8_t *src, layout rows);
