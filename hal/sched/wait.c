@@ -137,7 +137,6 @@ bool wait_would_deadlock(void) {
 
 /* With `duration` 0, waits until the scope's deadline. */
 static weir_status block(wait_scope *scope, point at, uint64_t duration) {
-  assert(lock_none_held());
   if (point_poll(at)) return WEIR_OK;
   if (life_is_exiting()) return WEIR_CANCELLED;
   uint64_t timeout = duration ? duration : scope->timeout;
@@ -146,6 +145,7 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
     return WEIR_NOT_READY;
   }
   if (wait_would_deadlock()) return WEIR_WOULD_DEADLOCK;
+  assert(lock_none_held());
   begin_blocking(scope);
   uint64_t deadline = duration ? clock_after(duration) : scope->deadline;
   if (at.timeline->polled) block_in_driver(at, deadline, duration != 0);

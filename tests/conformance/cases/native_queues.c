@@ -119,6 +119,7 @@ CASE(S10, native_waiter_agrees_with_the_event_of_a_cancelled_stream, CORE, NATIV
     copy_when_busy(&t, producer);
     SCOPED_EVENT produced = recorded_event(producer);
     OK(weir_stream_wait_event(consumer, produced));
+    OK(weir_stream_flush(producer, WEIR_FOREVER));
     OK(weir_stream_cancel(producer));
     trial_confirm(&t);
     /* Work that the driver has may count as started or not. */
