@@ -44,7 +44,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings
 # ---- The library ----
 
 HAL_OBJECTS := $(call objects,$(wildcard hal/*/*.c))
-HAL_FLAGS := -Ihal -fno-plt -fno-semantic-interposition
+HAL_FLAGS := -Ihal -fno-plt -fno-semantic-interposition -fno-tree-slp-vectorize
 $(HAL_OBJECTS): INCLUDES := $(HAL_FLAGS) $(if $(SANITIZE),,-DNDEBUG)
 
 # Never unloaded, because its threads and its exit handler outlive a dlclose. Its calls of its own public functions must

@@ -186,7 +186,7 @@ static weir_status obtain_unlocked(buffer *self, stream *on, weir_stream handle,
 }
 
 COLD static void note_allocation_on(stream *on, const buffer *self, const void *site) {
-  observed_access bytes = access_of(self, self->resource.first_use.resource_id, 0, self->size, true);
+  observed_access bytes = access_of(self, self->resource.first_use.key, 0, self->size, true);
   note_operation(on,
                  (observed_operation){
                      .kind = "allocation", .site = site, .has_no_count = true, .accesses = &bytes, .access_count = 1});
@@ -233,7 +233,7 @@ HOT_INLINE weir_status allocate_on(weir_stream handle, weir_memory memory, size_
   if (!self) return allocate_from_heap(on, handle, own, memory, size, site, out_buffer);
   /* The slot keeps its index, and so the use its place in the stream's table. */
   use *first = &self->resource.first_use;
-  self->last_id = first->resource_id = slot_next_id(&buffer_table, &self->resource.slot);
+  self->last_id = first->key = slot_next_id(&buffer_table, &self->resource.slot);
   mark_allocation(on, first, site);
   out_buffer->id = slot_publish(&buffer_table, &self->resource.slot);
   return stream_unlock(on, WEIR_OK);

@@ -89,8 +89,8 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   self->role = desc->role;
   self->flags = desc->flags;
   self->max_pending = desc->max_pending;
-  self->room = (int32_t)desc->max_pending;
-  self->sink = owner->synchronous ? SINK_SYNCHRONOUS : device_is_queued(owner) ? SINK_NATIVE : SINK_WORKERS;
+  self->room = owner->synchronous || observing() ? 0 : (int32_t)desc->max_pending;
+  self->synchronous = owner->synchronous;
   store_relaxed(&self->exposed, false);
   self->let_go = false;
   self->waits_done = 0;

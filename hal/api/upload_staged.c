@@ -6,15 +6,6 @@
 #include "ops/copy.h"
 #include "stream/stream.h"
 
-/* The range is checked first, so that a wrong size is neither allocated nor read. */
-static weir_status check_range(weir_buffer handle, size_t offset, size_t size) {
-  buffer *self = NULL;
-  TRY(buffer_lock(handle, &self));
-  size_t whole = self->size;
-  lock_drop(&self->resource.slot.lock);
-  return offset <= whole && size <= whole - offset ? WEIR_OK : buffer_range_error(handle, whole, offset, size);
-}
-
 static weir_status fill_from(weir_buffer staging, const void *src) {
   buffer *self = NULL;
   TRY(buffer_lock(staging, &self));
@@ -31,17 +22,20 @@ static weir_status upload_staged(weir_stream handle, weir_buffer dst, size_t dst
   weir_buffer staging;
   TRY(stream_lock(handle, &on));
   weir_device owner = {on->device_id};
-  /* A failed stream accepts work and skips it (F3), and a lost device could allocate nothing. */
-  bool skipped = stream_failure(on) || load_acquire(&on->device->lost);
+  bool lost = load_acquire(&on->device->lost);
   lock_drop(&on->slot.lock);
-  weir_status status = check_range(dst, dst_offset, size);
-  if (status != WEIR_OK) return error_prefix(status, "dst");
-  if (size && !src) return error_null("src");
   reference to = buffer_reference(dst, dst_offset, size, WEIR_WRITE);
-  if (!size || skipped) return upload_submit(handle, to, (reference){0}, site);
+  /* It is checked as an ordinary upload first, so that a wrong size is neither allocated nor read. */
+  TRY(upload_submit(handle, &(request){.dst = to, .src = host_reference(src, size, WEIR_READ), .empty = true}));
+  if (!size) return WEIR_OK;
+  /* A lost device allocates nothing. Its streams have failed, and accept work only to skip it (F3). */
+  if (lost)
+    return upload_submit(handle, &(request){.dst = to, .src = host_reference(src, size, WEIR_READ), .site = site});
   TRY(buffer_allocate(owner, WEIR_MEMORY_PINNED, size, &staging));
-  status = fill_from(staging, src);
-  if (status == WEIR_OK) status = upload_submit(handle, to, buffer_reference(staging, 0, size, WEIR_READ), site);
+  weir_status status = fill_from(staging, src);
+  if (status == WEIR_OK)
+    status = upload_submit(handle,
+                           &(request){.dst = to, .src = buffer_reference(staging, 0, size, WEIR_READ), .site = site});
   (void)buffer_release(staging);
   return status;
 }

@@ -6,14 +6,12 @@
 #include <pthread.h>
 
 static inline int cancel_put_off(void) {
-  int before = PTHREAD_CANCEL_DISABLE;
+  int before; /* set by the call, which cannot fail */
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
   return before;
 }
 
-static inline void cancel_restore(const int *before) {
-  if (*before == PTHREAD_CANCEL_ENABLE) pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-}
+static inline void cancel_restore(const int *before) { pthread_setcancelstate(*before, NULL); }
 
 /* Until the end of the enclosing block. A request then waits for the thread's next cancellation point. */
 #define PUT_OFF_CANCELLATION() \

@@ -6,9 +6,11 @@
 
 #define CACHE_LINE 64
 
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* The default is 90%, after a few dozen of which gcc takes the rest of a function for cold. */
+#define LIKELY(condition) __builtin_expect_with_probability(!!(condition), 1, 0.995)
+#define UNLIKELY(condition) __builtin_expect_with_probability(!!(condition), 0, 0.995)
 #define COLD __attribute__((cold, noinline))
+#define OUT_OF_LINE __attribute__((noinline)) /* so that its caller saves no registers for it */
 /* On the declaration of a variable, saves loading its address at each use. */
 #define INTERNAL __attribute__((visibility("hidden")))
 #define HOT_INLINE static inline __attribute__((always_inline))

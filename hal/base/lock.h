@@ -34,18 +34,18 @@ bool lock_none_held(void); /* but those of RANK_LONG */
 /* Waits for a lock that was found taken. False if the deadline came first. */
 bool lock_contended(spinlock *lock, uint64_t deadline);
 
-static inline bool lock_try(spinlock *lock) {
-  if (atomic_exchange_explicit(&lock->taken, true, memory_order_acquire)) return false;
+HOT_INLINE bool lock_try(spinlock *lock) {
+  if (UNLIKELY(atomic_exchange_explicit(&lock->taken, true, memory_order_acquire))) return false;
   assert(lock_note_taken(lock));
   return true;
 }
 
-static inline void lock_take(spinlock *lock) {
+HOT_INLINE void lock_take(spinlock *lock) {
   assert(lock_is_in_order(lock));
   if (UNLIKELY(!lock_try(lock))) (void)lock_contended(lock, NEVER);
 }
 
-static inline void lock_drop(spinlock *lock) {
+HOT_INLINE void lock_drop(spinlock *lock) {
   assert(lock_note_dropped(lock));
   store_release(&lock->taken, false);
 }

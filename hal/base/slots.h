@@ -77,20 +77,27 @@ static inline slot *slot_at(const slot_table *table, uint32_t index) {
 
 static inline bool slot_is_of_kind(uint64_t id, slot_kind kind) { return (uint32_t)id >> SLOT_KIND_SHIFT == kind; }
 
-/* The slot whose handle is `id` at this instant, or NULL. Takes no lock, so an inherited handle is safe. */
-HOT_INLINE slot *slot_peek(slot_table *table, uint64_t id) {
+/* The slot that `id` would be the handle of, or NULL. It reads no slot, so an inherited handle is safe. */
+HOT_INLINE slot *slot_of(slot_table *table, uint64_t id) {
   uint32_t index = (uint32_t)id & ((1U << SLOT_INDEX_BITS) - 1);
   if (UNLIKELY(index < table->first || index >= load_acquire(&table->end))) return NULL;
   slot *found = slot_at(table, index);
-  return LIKELY(load_acquire(&found->id) == id) ? found : NULL;
+  if (!found) __builtin_unreachable();
+  return found;
+}
+
+/* The slot whose handle is `id` at this instant, or NULL. */
+HOT_INLINE slot *slot_peek(slot_table *table, uint64_t id) {
+  slot *found = slot_of(table, id);
+  return LIKELY(found && load_acquire(&found->id) == id) ? found : NULL;
 }
 
 /* The slot whose handle is `id`, locked; or NULL. */
 HOT_INLINE slot *slot_lock(slot_table *table, uint64_t id) {
-  slot *found = slot_peek(table, id);
+  slot *found = slot_of(table, id);
   if (UNLIKELY(!found)) return NULL;
   lock_take(&found->lock);
-  if (LIKELY(load_relaxed(&found->id) == id)) return found;
+  if (LIKELY(load_acquire(&found->id) == id)) return found;
   lock_drop(&found->lock);
   return NULL;
 }

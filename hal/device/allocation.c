@@ -8,9 +8,34 @@
 /* For memory that the rest of the machine needs too. A GPU's own has no cap, as it has no other use. */
 #define HOST_CAP ((uint64_t)1 << 30)
 
+static spinlock on_host_lock;
+static tree on_host;
+
+bool allocations_contain(const void *address, size_t size) {
+  lock_take(&on_host_lock);
+  bool found = tree_next_overlap(&on_host, (uintptr_t)address, (uintptr_t)address + size, (tree_place){0});
+  lock_drop(&on_host_lock);
+  return found;
+}
+
+void allocations_after_fork(void) {
+  on_host = (tree){0};
+  lock_reset(&on_host_lock);
+}
+
+static void list_addresses(allocation *self, void (*change)(tree *set, tree_node *node)) {
+  if (!self->host_access) return;
+  lock_take(&on_host_lock);
+  self->addresses.start = (uintptr_t)self->place.address;
+  self->addresses.end = self->addresses.start + self->segment.size;
+  change(&on_host, &self->addresses);
+  lock_drop(&on_host_lock);
+}
+
 weir_status allocation_init(allocation *self, device *owner, weir_memory memory) {
   self->segment.size = 0;
   self->device = owner;
+  self->device_memory_of = NULL;
   self->place = (weir_place){.memory = memory};
   self->host_access = memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_HOST_ACCESS);
   return memory == WEIR_MEMORY_UNIFIED ? device_require(owner, WEIR_CAP_UNIFIED_MEMORY, "unified memory") : WEIR_OK;
@@ -35,6 +60,7 @@ static weir_status allocate(allocation *self) {
                          error_from_plugin(WEIR_FAILED, "it gave no address for memory that the host must reach"));
   }
   place->device = &owner->port.plugin;
+  if (place->memory == WEIR_MEMORY_DEVICE) self->device_memory_of = owner;
   return WEIR_OK;
 }
 
@@ -44,12 +70,14 @@ weir_status allocation_create(device *owner, weir_memory memory, segment planned
   weir_status status = allocation_init(self, owner, memory);
   self->segment = planned;
   if (status == WEIR_OK) status = allocate(self);
+  if (status == WEIR_OK) list_addresses(self, tree_insert);
   if (status != WEIR_OK) free(self);
   *out_allocation = status == WEIR_OK ? self : NULL;
   return status;
 }
 
 static void free_memory(allocation *self) {
+  list_addresses(self, tree_remove);
   if (self->place.device) {
     DRIVER_RELEASE(self->device, free, self->place.memory, self->place.handle, self->segment.size);
   } else {

@@ -10,9 +10,11 @@ enum { GUARD_BYTES = 4 * HEAP_ALIGNMENT };
 typedef struct allocation {
   segment segment;
   device *device;
-  weir_place place; /* of its first byte; without a device if the plugin does not know this memory */
+  weir_place place;               /* of its first byte; without a device if the plugin does not know this memory */
+  const device *device_memory_of; /* its device if it is device memory, or else NULL */
   bool host_access;
   deferred_work freeing;
+  tree_node addresses; /* if the host can reach it, and it is not wrapped */
 } allocation;
 
 static inline allocation *allocation_of(const chunk *part) { return CONTAINER_OF(part->segment, allocation, segment); }
@@ -41,6 +43,10 @@ void allocation_destroy(allocation *self);
 
 /* The same as deferred work, unless it is sure to be quick. */
 void allocation_discard(allocation *self);
+
+/* Whether any of those addresses of the host lies in memory that allocation_create gave. */
+bool allocations_contain(const void *address, size_t size);
+void allocations_after_fork(void);
 
 weir_status allocation_wrap(allocation *self, void *address, size_t size);
 void allocation_unwrap(allocation *self);

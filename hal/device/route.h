@@ -2,6 +2,8 @@
 #ifndef DEVICE_ROUTE_H
 #define DEVICE_ROUTE_H
 
+#include <string.h>
+
 #include "device/allocation.h"
 
 /* The most host memory that one staged copy or fill takes. */
@@ -50,18 +52,19 @@ device *route_copier(device *preferred, endpoint dst, endpoint src, weir_place *
 
 bool route_queues_any_copy(const device *copier, endpoint dst, endpoint src, weir_place *out_dst, weir_place *out_src);
 
-HOT_INLINE bool endpoint_is_device_memory(endpoint end, const device *of) {
-  return end.memory && end.memory->place.device == &of->port.plugin && end.memory->place.memory == WEIR_MEMORY_DEVICE;
+HOT_INLINE bool endpoint_is_device_memory(const endpoint *end, const device *of, weir_place *out_place) {
+  if (UNLIKELY(!end->memory || end->memory->device_memory_of != of)) return false;
+  memcpy(out_place, &end->memory->place, sizeof *out_place);
+  out_place->offset = end->offset;
+  if (LIKELY(out_place->address)) out_place->address = (char *)out_place->address + end->offset;
+  return true;
 }
 
 /* Whether a native queue of `copier` takes the copy without blocking, and how its plugin sees the two ends. */
 HOT_INLINE bool route_queues_copy(const device *copier, const endpoint *dst, const endpoint *src, weir_place *out_dst,
                                   weir_place *out_src) {
-  if (UNLIKELY(!endpoint_is_device_memory(*dst, copier) || !endpoint_is_device_memory(*src, copier)))
-    return route_queues_any_copy(copier, *dst, *src, out_dst, out_src);
-  *out_dst = place_plus(dst->memory->place, dst->offset);
-  *out_src = place_plus(src->memory->place, src->offset);
-  return true;
+  return (endpoint_is_device_memory(dst, copier, out_dst) && endpoint_is_device_memory(src, copier, out_src)) ||
+         route_queues_any_copy(copier, *dst, *src, out_dst, out_src);
 }
 
 /* The device whose plugin knows that memory, if it is aligned for the pattern; or NULL. */

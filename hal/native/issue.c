@@ -1,10 +1,10 @@
 /* Handing operations to a native queue, and holding them back. */
-#include "native/native.h"
+#include "native/issue.h"
 
 /* Waits keep the markers of other streams from being reused until a marker follows them. */
 enum { MOST_UNMARKED_WAITS = 64 };
 
-COLD static void take_up_failures(native_queue *self) {
+void native_take_up_failures(native_queue *self) {
   stream *owner = self->stream;
   failure *causes[] = {timeline_has_failed(&owner->timeline) ? owner->timeline.failure : NULL,
                        load_acquire(&owner->work.cancellation), load_acquire(&self->device->lost)};
@@ -13,56 +13,31 @@ COLD static void take_up_failures(native_queue *self) {
   }
 }
 
-/* False if the operation is to be skipped. */
-HOT_INLINE bool admit(native_queue *self, stream *owner, const command_type *type) {
-  if (UNLIKELY(timeline_has_failed(&owner->timeline) || load_relaxed(&owner->work.cancellation) ||
-               load_relaxed(&self->device->lost)))
-    take_up_failures(self);
-  return LIKELY(!timeline_has_failed(&self->submitted)) || type->runs_always;
-}
-
 /* False if the operation is held back: chaos delays work on a worker, where that blocks nobody. */
-COLD static bool note_issue(native_queue *self, worker *runner) {
+bool native_note_issue(native_queue *self, worker *runner) {
   if (observers.chaos && !runner && !load_relaxed(&self->stream->exposed)) return false;
   observe_started((observed_point){self->stream->timeline.observer, load_relaxed(&self->submitted.reached) + 1}, runner,
                   true);
   return !runner || !worker_halted(runner);
 }
 
-/* For the submitter. False if the next operation is held back. */
-HOT_INLINE bool issue_next(native_queue *self, stream *owner, const command_type *type, worker *runner) {
-  assert(lock_none_held());
-  if (LIKELY(admit(self, owner, type))) {
-    if (observing() && !note_issue(self, runner)) return false;
-    weir_status status = (type->issue ? type->issue : native_run_on_host)(self, owner->work.read, runner);
-    if (runner && worker_halted(runner)) return false;
-    if (UNLIKELY(status != WEIR_OK)) {
-      if (status == WEIR_NOT_READY) return false;
-      queue_fail_operation(&owner->work, type->name, status);
-    }
-  }
-  /* The program may have submitted work of its own meanwhile, which only a marker can follow. */
-  if (UNLIKELY(load_relaxed(&owner->exposed)) && native_begin_work(self, type->name) != WEIR_OK)
-    queue_fail_operation(&owner->work, type->name, WEIR_OUT_OF_MEMORY);
-  return true;
+bool native_enter(native_queue *self, job *scheduled) {
+  lock_drop(&self->stream->slot.lock);
+  if (!scheduled) return false;
+  if (!life_is_exiting() && turn_take(self->turn, 0)) return true;
+  pool_submit(scheduled);
+  return false;
 }
 
-HOT_INLINE void leave(native_queue *self, stream *owner) {
+void native_leave(native_queue *self) {
   turn *taken = self->turn;
-  lock_take(&owner->slot.lock);
-  if (LIKELY(!self->marker_owed && !load_relaxed(&owner->work.read->type))) {
-    queue_restart(&owner->work, native_own_block(self));
-    lock_drop(&owner->slot.lock);
-  } else if (!native_rest(self)) {
-    pool_submit(&owner->work.job);
-  }
+  lock_take(&self->stream->slot.lock);
+  if (!native_rest(self)) pool_submit(&self->stream->work.job);
   turn_drop(taken);
 }
 
-void native_leave(native_queue *self) { leave(self, self->stream); }
-
 /* A native queue gets room back only from markers, so it gets one when it is full, and after each half of its limit. */
-COLD static void mark_if_due(native_queue *self, bool awaited) {
+void native_mark_if_due(native_queue *self, bool awaited) {
   stream *owner = self->stream;
   uint64_t count = stream_end(owner).count;
   bool traced = observing() && observers.trace;
@@ -70,24 +45,6 @@ COLD static void mark_if_due(native_queue *self, bool awaited) {
       count - load_relaxed(&self->marker_promised) >= owner->max_pending / 2)
     native_want_marker(self);
   if (traced && !life_is_exiting()) native_watch(self, count);
-}
-
-void native_commit(native_queue *self, const command_type *type, size_t size, bool awaited) {
-  stream *owner = self->stream;
-  job *scheduled = queue_commit(&owner->work, (const char *)type + (self->marker_owed ? MARK_FIRST : 0), size);
-  assert(!scheduled || !self->marker_owed);
-  self->marker_owed = false;
-  if (UNLIKELY(--owner->room <= 0 || awaited || observing())) mark_if_due(self, awaited);
-  if (UNLIKELY(!native_enter(self, scheduled))) return;
-  if (UNLIKELY(!issue_next(self, owner, type, NULL))) {
-    turn_drop(self->turn);
-    pool_submit(scheduled);
-    return;
-  }
-  queue_drop_front(&owner->work, type);
-  /* Nothing waits for this timeline, so a plain store will do. */
-  store_release(&self->submitted.reached, load_relaxed(&self->submitted.reached) + 1);
-  leave(self, owner);
 }
 
 void native_run_backlog(job *scheduled, worker *runner) {
@@ -105,7 +62,7 @@ void native_run_backlog(job *scheduled, worker *runner) {
     } else {
       const command_type *type = command_type_of(work->read);
       if (word != type) native_mark(self);
-      if (!issue_next(self, owner, type, runner) || !queue_pop(work, type, runner)) return;
+      if (!native_issue(self, owner, type, work->read, runner, false) || !queue_pop(work, type, runner)) return;
     }
   }
 }
@@ -123,7 +80,7 @@ weir_status native_run_on_host(native_queue *self, const command *held, worker *
   const command_type *type = command_type_of(held);
   if (!runner || native_hold_until(self, (point){&owner->timeline, load_relaxed(&self->submitted.reached)}, runner))
     return WEIR_NOT_READY;
-  return admit(self, owner, type) ? queue_run(&owner->work, type, runner) : WEIR_OK;
+  return native_admit(self, owner, type, false) ? queue_run(&owner->work, type, runner) : WEIR_OK;
 }
 
 /* ---- Waits ---- */

@@ -77,56 +77,23 @@ void native_expose(native_queue *self);
 /* Whether that is so of any queue that there has been. */
 bool native_any_exposed(void);
 
-/* ---- issue.c: operations ---- */
-
-/* Queues the operation that was written into the stream's queue, drops the stream's lock, and issues the operation if
- * nothing is ahead of it. With `awaited`, something waits for this very count. */
-void native_commit(native_queue *self, const command_type *type, size_t size, bool awaited);
+/* ---- issue.c: the submitter ---- */
 
 void native_run_backlog(job *scheduled, worker *runner);
 
 /* Called with the stream's lock, which it drops, and with what queue_schedule gave. True if this thread is now the
  * submitter, and must call native_leave. If the plugin is busy with another thread, a worker takes over. */
-HOT_INLINE bool native_enter(native_queue *self, job *scheduled) {
-  lock_drop(&self->stream->slot.lock);
-  if (UNLIKELY(!scheduled)) return false;
-  if (LIKELY(!life_is_exiting() && turn_take(self->turn, 0))) return true;
-  pool_submit(scheduled);
-  return false;
-}
-
+bool native_enter(native_queue *self, job *scheduled);
 void native_leave(native_queue *self);
 
-/* ---- For an `issue` ---- */
-
-/* Set in the first word of a record: the count before it is to be marked. */
-#define MARK_FIRST ((uintptr_t)1)
-
-static inline const command_type *command_type_of(const command *record) {
-  const char *word = load_relaxed(&record->type);
-  return (const void *)(word - ((uintptr_t)word & MARK_FIRST));
-}
-
-/* Runs the operation on this worker once all before it is complete. */
-weir_status native_run_on_host(native_queue *self, const command *held, worker *runner);
-
-/* True if the operation must return NOT_READY until `at` has passed. False too if the stream is cancelled. */
-bool native_hold_until(native_queue *self, point at, worker *runner);
-
-/* Makes later work wait for `at`, and with `inherit` fail with it. */
-weir_status native_wait(native_queue *self, point at, bool inherit, worker *runner);
+/* ---- mark.c: placing markers ---- */
 
 weir_status native_open_marker(native_queue *self, const char *operation);
 
-/* Comes before the operation gives the driver any work. */
+/* Comes before an operation gives the driver any work. */
 HOT_INLINE weir_status native_begin_work(native_queue *self, const char *operation) {
   return LIKELY(self->open) ? WEIR_OK : native_open_marker(self, operation);
 }
-
-/* Calls an entry that takes a queue, with the arguments after that. */
-#define NATIVE_CALL(self, entry, ...) DRIVER_EVEN_IF_LOST((self)->device, entry, (self)->handle, __VA_ARGS__)
-
-/* ---- mark.c: placing markers ---- */
 
 /* The submitter marks all that is submitted. */
 void native_mark(native_queue *self);

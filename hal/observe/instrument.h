@@ -22,7 +22,7 @@ weir_status observe_start(void);
 /* A forked child is observed as its parent was, from its own observe_start on. */
 void observe_after_fork(void);
 
-/* In a public function: where the program called it. */
+/* In a public function, or one that is always inlined into it: where the program called it. */
 #define CALL_SITE __builtin_return_address(0)
 
 /* A stream or a hold. Where there was no memory for one it is NULL, which every call accepts. */

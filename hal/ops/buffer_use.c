@@ -16,10 +16,11 @@ static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_han
   use *held = NULL;
   TRY(check_access(access));
   TRY(stream_lock(stream_handle, &on));
-  weir_status status = use_get(stream_as_user(on), &buffer_table, buffer_handle.id, &held);
+  weir_status status = stream_use(on, &buffer_table, KIND_BUFFER, buffer_handle.id, &held);
   if (status != WEIR_OK) return stream_unlock(on, status);
   if (on->native) native_count_foreign_work(on->native);
-  stream_mark_use(on, held, stream_end(on).count, access, (span){0, buffer_of_use(held)->size}, WRITE_DECLARED);
+  stream_mark_use(on, held, stream_site(on, stream_end(on).count), access, (span){0, buffer_of_use(held)->size},
+                  WRITE_DECLARED);
   if (observing()) note_declared_use(on, buffer_of_use(held), access);
   return stream_unlock(on, WEIR_OK);
 }

@@ -47,7 +47,8 @@ static weir_status notify_stream(weir_stream handle, weir_callback callback, voi
   stream *on = NULL;
   if (!callback) return error_null("callback");
   host_code_announce();
-  TRY(submit_begin(handle, &on));
+  TRY(stream_lock(handle, &on));
+  if (UNLIKELY(on->room <= 0)) TRY(submit_await_room(on, handle));
   weir_status status = callback_reserve(on);
   if (LIKELY(status == WEIR_OK)) callback_add(on, stream_capture_locked(on).count, callback, arg);
   stream_unlock_and_mark(on);

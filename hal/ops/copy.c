@@ -39,16 +39,18 @@ HOT_INLINE weir_status issue_from(native_queue *to, const copy_record *self, con
   return LIKELY(status == WEIR_OK) ? WEIR_OK : copy_failed(self, status);
 }
 
-static weir_status issue_copy(native_queue *to, const command *header, worker *runner) {
+HOT_INLINE weir_status issue_copy(native_queue *to, const command *header, worker *runner) {
   const copy_record *self = (const copy_record *)header;
   return issue_from(to, self, &self->src, runner);
 }
 
-/* Host code that was ahead has returned by now, so only work that is still in a driver could write the source (M2). */
+/* Host code that was ahead has returned by now, so only work that is still in a driver could write the source (M2).
+ * That can be so in Weir's own memory, even of a buffer that has been released. */
 static bool may_read_source_now(native_queue *to, const copy_record *self) {
   stream *on = to->stream;
   return !self->src.memory && self->size <= LARGEST_SMALL_UPLOAD && !load_relaxed(&on->exposed) &&
-         point_passed((point){&on->timeline, load_relaxed(&on->last_host_write)});
+         point_passed((point){&on->timeline, load_relaxed(&on->last_host_write)}) &&
+         !allocations_contain(self->src.address, self->size);
 }
 
 static bool gains_by_staging(const device *owner, endpoint dst) {
@@ -77,7 +79,7 @@ static weir_status issue_upload(native_queue *to, const command *header, worker 
   return issue_from(to, self, &staged, runner);
 }
 
-static inline weir_status refuse_overlap(stream *on, request *asked, void *details) {
+HOT_INLINE weir_status refuse_overlap(stream *on, request *asked, void *details) {
   (void)on, (void)details;
   uint64_t to = 0;
   uint64_t from = 0;
@@ -88,7 +90,7 @@ static inline weir_status refuse_overlap(stream *on, request *asked, void *detai
   return error_set(WEIR_INVALID_ARGUMENT, "the %zu bytes of src and dst overlap", size);
 }
 
-static inline void write_copy(stream *on, const request *asked, void *details, void *record) {
+HOT_INLINE void write_copy(stream *on, const request *asked, void *details, void *record) {
   (void)on, (void)details;
   copy_record *self = record;
   self->dst = asked->dst.at;
@@ -105,27 +107,20 @@ static const operation_type upload_type = COPY_TYPE("upload", issue_upload);
 static const operation_type download_type = COPY_TYPE("download", issue_copy);
 static const operation_type copy_type = COPY_TYPE("copy", issue_copy);
 
-HOT_INLINE weir_status submit_copy(weir_stream handle, const operation_type *type, reference dst, reference src,
-                                   const void *site) {
-  return submit(handle, type, (request){.dst = dst, .src = src, .site = site, .empty = !dst.length}, NULL);
-}
-
 weir_status weir_upload(weir_stream stream, weir_buffer dst, size_t dst_offset, const void *src, size_t size) {
-  return API(submit_copy(stream, &upload_type, buffer_reference(dst, dst_offset, size, WEIR_WRITE),
-                         host_reference(src, size, WEIR_READ), CALL_SITE));
+  return API(SUBMIT(stream, &upload_type, NULL, .dst = buffer_reference(dst, dst_offset, size, WEIR_WRITE),
+                    .src = host_reference(src, size, WEIR_READ), .site = CALL_SITE, .empty = !size));
 }
 
 weir_status weir_download(weir_stream stream, void *dst, weir_buffer src, size_t src_offset, size_t size) {
-  return API(submit_copy(stream, &download_type, host_reference(dst, size, WEIR_WRITE),
-                         buffer_reference(src, src_offset, size, WEIR_READ), CALL_SITE));
+  return API(SUBMIT(stream, &download_type, NULL, .dst = host_reference(dst, size, WEIR_WRITE),
+                    .src = buffer_reference(src, src_offset, size, WEIR_READ), .site = CALL_SITE, .empty = !size));
 }
 
 weir_status weir_copy(weir_stream stream, weir_buffer dst, size_t dst_offset, weir_buffer src, size_t src_offset,
                       size_t size) {
-  return API(submit_copy(stream, &copy_type, buffer_reference(dst, dst_offset, size, WEIR_WRITE),
-                         buffer_reference(src, src_offset, size, WEIR_READ), CALL_SITE));
+  return API(SUBMIT(stream, &copy_type, NULL, .dst = buffer_reference(dst, dst_offset, size, WEIR_WRITE),
+                    .src = buffer_reference(src, src_offset, size, WEIR_READ), .site = CALL_SITE, .empty = !size));
 }
 
-weir_status upload_submit(weir_stream handle, reference dst, reference src, const void *site) {
-  return submit_copy(handle, &upload_type, dst, src, site);
-}
+weir_status upload_submit(weir_stream handle, request *asked) { return submit(handle, &upload_type, asked, NULL); }

@@ -2,9 +2,9 @@
 #ifndef OPS_COPY_H
 #define OPS_COPY_H
 
-#include "submit/reference.h"
+#include "submit/operation.h"
 
 /* weir_upload, from the host's memory or from a buffer. */
-weir_status upload_submit(weir_stream handle, reference dst, reference src, const void *site);
+weir_status upload_submit(weir_stream handle, request *asked);
 
 #endif

@@ -65,9 +65,9 @@ static const operation_type timing_type = {{.name = "timing record",
                                            .prepare = prepare_timing,
                                            .write = write_timing};
 
-__attribute__((noinline)) static weir_status record_timed(weir_event event_handle, weir_stream stream_handle) {
+OUT_OF_LINE static weir_status record_timed(weir_event event_handle, weir_stream stream_handle) {
   timing_details details = {.handle = event_handle};
-  weir_status status = submit(stream_handle, &timing_type, (request){.awaited = true}, &details);
+  weir_status status = submit(stream_handle, &timing_type, &(request){.awaited = true}, &details);
   event_discard(details.old, RECORDED_AGAIN, false);
   return status;
 }

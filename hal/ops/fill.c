@@ -39,19 +39,20 @@ static inline void write_fill(stream *on, const request *asked, void *pattern, v
 static const operation_type fill_type = {
     {.name = "fill", .run = run_fill, .issue = issue_fill, .size = sizeof(fill_record)}, .write = write_fill};
 
-HOT_INLINE weir_status fill(weir_stream handle, reference dst, const void *bytes, size_t pattern_size,
-                            const void *site) {
+HOT_INLINE weir_status fill(weir_stream handle, weir_buffer dst, size_t offset, size_t size, const void *bytes,
+                            size_t pattern_size, const void *site) {
   fill_pattern pattern;
-  TRY(pattern_read(bytes, pattern_size, dst.length, &pattern));
+  TRY(pattern_read(bytes, pattern_size, size, &pattern));
   /* Only a plugin's strided entry takes 16 bytes. */
   if (UNLIKELY(pattern.size == 16))
-    return strided_fill(handle, dst, (weir_pitch){0}, (weir_extent){dst.length, 1, 1}, &pattern, site);
-  return submit(handle, &fill_type, (request){.dst = dst, .site = site, .empty = !dst.length}, &pattern);
+    return strided_fill(handle, dst, offset, (weir_pitch){0}, (weir_extent){size, 1, 1}, &pattern, site);
+  return SUBMIT(handle, &fill_type, &pattern, .dst = buffer_reference(dst, offset, size, WEIR_WRITE), .site = site,
+                .empty = !size);
 }
 
 weir_status weir_fill(weir_stream stream, weir_buffer dst, size_t dst_offset, size_t size, const void *pattern,
                       size_t pattern_size) {
-  return API(fill(stream, buffer_reference(dst, dst_offset, size, WEIR_WRITE), pattern, pattern_size, CALL_SITE));
+  return API(fill(stream, dst, dst_offset, size, pattern, pattern_size, CALL_SITE));
 }
 
 weir_status weir_fill_strided(weir_stream stream, weir_buffer dst, size_t dst_offset, weir_pitch dst_pitch,
@@ -59,6 +60,5 @@ weir_status weir_fill_strided(weir_stream stream, weir_buffer dst, size_t dst_of
   fill_pattern read;
   weir_status status = pattern_read(pattern, pattern_size, extent.width, &read);
   if (status != WEIR_OK) return API(status);
-  return API(
-      strided_fill(stream, buffer_reference(dst, dst_offset, 0, WEIR_WRITE), dst_pitch, extent, &read, CALL_SITE));
+  return API(strided_fill(stream, dst, dst_offset, dst_pitch, extent, &read, CALL_SITE));
 }

@@ -28,14 +28,18 @@ _Static_assert(sizeof(launch_record) + WEIR_MAX_ARGS * (sizeof(queued_arg) + siz
                    LARGEST_COMMAND,
                "the largest launch fits in a block");
 
-/* The launch as a plugin takes it. */
-HOT_INLINE weir_plugin_launch unpack(const launch_record *self, weir_plugin_arg *args) {
+OUT_OF_LINE static void unpack_arguments(const launch_record *self, weir_plugin_arg *args) {
   for (size_t i = 0; i < self->arg_count; i++) {
     const queued_arg *arg = &self->args[i];
     args[i] = (weir_plugin_arg){.length = arg->length};
     if (arg->memory && arg->memory->segment.size) args[i].place = place_plus(arg->memory->place, arg->offset);
     if (!arg->memory && arg->length) args[i].value = (const char *)self + arg->offset;
   }
+}
+
+/* The launch as a plugin takes it. */
+HOT_INLINE weir_plugin_launch unpack(const launch_record *self, weir_plugin_arg *args) {
+  if (self->arg_count) unpack_arguments(self, args);
   return (weir_plugin_launch){
       sizeof(weir_plugin_launch), self->kernel->native, &self->grid, args, self->arg_count, NULL};
 }
@@ -44,7 +48,7 @@ HOT_INLINE weir_status outcome(const launch_record *self, weir_status status) {
   return LIKELY(status == WEIR_OK) ? WEIR_OK : error_prefix(status, "kernel %.256s", self->kernel->name);
 }
 
-static weir_status issue_launch(native_queue *to, const command *header, worker *runner) {
+HOT_INLINE weir_status issue_launch(native_queue *to, const command *header, worker *runner) {
   (void)runner;
   weir_plugin_arg args[WEIR_MAX_ARGS];
   TRY(native_begin_work(to, "launch"));
@@ -79,18 +83,21 @@ static weir_status run_guarded(queue *owner, const command *header, worker *runn
 
 /* ---- The call ---- */
 
-HOT_INLINE weir_status read_grid(const weir_grid *given, weir_grid *out_grid) {
-  TRY(sized_read("grid", given, out_grid, sizeof *out_grid));
-  /* Seldom written, since a narrow store would stall the wide copy into the command. */
-#pragma GCC unroll 3
-  for (int axis = 0; axis < 3; axis++) {
-    if (LIKELY(out_grid->group_size[axis])) continue;
-    /* An initialiser that stops short would otherwise run nothing, and say nothing. */
-    if (axis == 2 && !out_grid->groups[2] && out_grid->groups[0])
-      return error_set(WEIR_INVALID_ARGUMENT, "the grid leaves z unset; give each unused dimension 1 in `groups`");
-    out_grid->group_size[axis] = 1;
-  }
-  return UNLIKELY(out_grid->flags) ? check_flags(out_grid->flags, 0) : WEIR_OK;
+/* Copies a grid of another size, or one with defaults to fill in. */
+OUT_OF_LINE static weir_status complete_grid(const weir_grid *given, weir_grid *out_grid) {
+  TRY(sized_read_any("grid", given, out_grid, sizeof *out_grid));
+  /* An initialiser that stops short would otherwise run nothing, and say nothing. */
+  if (!out_grid->group_size[2] && !out_grid->groups[2] && out_grid->groups[0])
+    return error_set(WEIR_INVALID_ARGUMENT, "the grid leaves z unset; give each unused dimension 1 in `groups`");
+  for (int axis = 0; axis < 3; axis++) out_grid->group_size[axis] = MAX(out_grid->group_size[axis], 1);
+  return check_flags(out_grid->flags, 0);
+}
+
+/* A product that overflows to 0 only sends the grid the longer way. */
+HOT_INLINE bool is_usual(const weir_grid *grid) {
+  return LIKELY(grid && grid->size == sizeof *grid && !grid->flags &&
+                (grid->groups[0] * grid->groups[1] * grid->groups[2] * grid->group_size[0] * grid->group_size[1] *
+                 grid->group_size[2]) != 0);
 }
 
 static weir_status check_limit(const char *what, uint64_t value, uint64_t limit) {
@@ -113,48 +120,45 @@ COLD static weir_status explain_grid(const weir_grid *grid, const weir_device_in
 }
 
 HOT_INLINE weir_status check_grid(const weir_grid *grid, const weir_device_info *limits) {
-  uint64_t items = (uint64_t)grid->group_size[0] * grid->group_size[1];
-  bool beyond = __builtin_mul_overflow(items, grid->group_size[2], &items) | (items > limits->max_group_items) |
-                (grid->shared_bytes > limits->max_shared_bytes);
 #pragma GCC unroll 3
-  for (int axis = 0; axis < 3; axis++)
-    beyond |= (grid->groups[axis] > limits->max_groups[axis]) | (grid->group_size[axis] > limits->max_group_size[axis]);
+  for (int axis = 0; axis < 3; axis++) {
+    if (UNLIKELY(grid->groups[axis] > limits->max_groups[axis] ||
+                 grid->group_size[axis] > limits->max_group_size[axis]))
+      return explain_grid(grid, limits);
+  }
+  uint64_t items = (uint64_t)grid->group_size[0] * grid->group_size[1];
+  bool beyond = __builtin_mul_overflow(items, grid->group_size[2], &items) || items > limits->max_group_items ||
+                grid->shared_bytes > limits->max_shared_bytes;
   return UNLIKELY(beyond) ? explain_grid(grid, limits) : WEIR_OK;
 }
 
 /* With the stream's lock. The module's use keeps the kernel's slot from being reused, so the second look is final. */
 HOT_INLINE weir_status use_kernel(stream *on, weir_kernel handle, const kernel **out_kernel, use **out_use) {
   kernel *found = (kernel *)(void *)slot_peek(&kernel_table, handle.id);
-  weir_status status =
-      found ? use_get(stream_as_user(on), &module_table, load_relaxed(&found->module_id), out_use) : WEIR_STALE_HANDLE;
-  if (status == WEIR_OUT_OF_MEMORY) return status;
-  if (status != WEIR_OK || load_acquire(&found->slot.id) != handle.id) return slot_error(&kernel_table, handle.id);
+  if (UNLIKELY(!found)) return slot_error(&kernel_table, handle.id);
+  weir_status status = stream_use(on, &module_table, KIND_MODULE, load_relaxed(&found->module_id), out_use);
+  if (UNLIKELY(status != WEIR_OK)) return status == WEIR_OUT_OF_MEMORY ? status : slot_error(&kernel_table, handle.id);
+  if (UNLIKELY(load_acquire(&found->slot.id) != handle.id)) return slot_error(&kernel_table, handle.id);
   *out_kernel = found;
-  if ((*out_use)->resource->device == on->device) return WEIR_OK;
+  if (LIKELY((*out_use)->resource->device == on->device)) return WEIR_OK;
   return error_set(WEIR_INVALID_ARGUMENT, "kernel %.256s was loaded on another device than the stream's", found->name);
 }
 
-HOT_INLINE weir_status check_fit(const kernel *launched, const weir_grid *grid, const weir_arg *args, size_t count) {
-  if (launched->signature) return signature_check(launched->signature, grid, args, count);
+OUT_OF_LINE static weir_status check_fit(const stream *on, const kernel *launched, const weir_grid *grid,
+                                         const weir_arg *args, const reference *arguments, size_t count) {
+  const signature *known = launched->signature;
   for (size_t i = 0; i < count; i++) {
-    if (!argument_is_absent(&args[i])) continue;
-    return error_set(WEIR_INVALID_ARGUMENT, "argument %zu: it has no buffer and no value", i);
-  }
-  return WEIR_OK;
-}
-
-HOT_INLINE weir_status check_reachable(const stream *on, const request *asked) {
-  for (size_t i = 0; i < asked->argument_count; i++) {
-    const buffer *each = asked->arguments[i].use ? buffer_of_use(asked->arguments[i].use) : NULL;
-    if (each && each->resource.device != on->device) {
+    const buffer *each = arguments[i].use ? buffer_of_use(arguments[i].use) : NULL;
+    if (each && each->resource.device != on->device)
       return error_set(WEIR_INVALID_ARGUMENT, "argument %zu is a buffer of another device than the stream's", i);
-    }
-    if (each && each->size && !each->memory->place.device) {
+    if (each && each->size && !each->memory->place.device)
       return error_set(WEIR_UNSUPPORTED, "argument %zu is host memory, which the kernels of this device cannot reach",
                        i);
-    }
+    if (!known && argument_is_absent(&args[i]))
+      return error_set(WEIR_INVALID_ARGUMENT, "argument %zu: it has no buffer and no value", i);
   }
-  return WEIR_OK;
+  if (known) TRY(signature_check(known, grid, args, count));
+  return known && known->has_restrict ? signature_check_overlaps(known, arguments) : WEIR_OK;
 }
 
 typedef struct launch_details {
@@ -170,10 +174,8 @@ HOT_INLINE weir_status prepare_launch(stream *on, request *asked, void *details)
   TRY(use_kernel(on, self->handle, &self->kernel, &self->module_use));
   asked->name = self->kernel->name;
   TRY(check_grid(self->grid, &on->device->info));
-  TRY(check_reachable(on, asked));
-  TRY(check_fit(self->kernel, self->grid, self->args, asked->argument_count));
-  const signature *known = self->kernel->signature;
-  return known && known->has_restrict ? signature_check_overlaps(known, asked->arguments) : WEIR_OK;
+  if (!asked->argument_count && !self->kernel->signature) return WEIR_OK;
+  return check_fit(on, self->kernel, self->grid, self->args, asked->arguments, asked->argument_count);
 }
 
 /* Whether any 8 bytes of the value could be an address in this process, through which the kernel might write (M2). */
@@ -189,22 +191,27 @@ static bool may_hold_pointer(const char *value, size_t length) {
   return false;
 }
 
+OUT_OF_LINE static void write_arguments(stream *on, launch_record *self, const weir_arg *args,
+                                        const reference *arguments) {
+  size_t value_offset = sizeof *self + self->arg_count * sizeof(queued_arg);
+  for (size_t i = 0; i < self->arg_count; i++) {
+    const reference *each = &arguments[i];
+    self->args[i] = (queued_arg){each->at.memory, each->use ? each->at.offset : value_offset, each->length};
+    if (each->use || !each->length) continue;
+    const char *value = memcpy((char *)self + value_offset, args[i].value, each->length);
+    if (on->native && may_hold_pointer(value, each->length)) store_relaxed(&on->last_host_write, stream_next_count(on));
+    value_offset += round_up(each->length, sizeof(uint64_t));
+  }
+}
+
 HOT_INLINE void write_launch(stream *on, const request *asked, void *details, void *record) {
   const launch_details *given = details;
   launch_record *self = record;
   self->kernel = given->kernel;
   self->grid = *given->grid;
   self->arg_count = asked->argument_count;
-  size_t value_offset = sizeof *self + asked->argument_count * sizeof(queued_arg);
-  for (size_t i = 0; i < asked->argument_count; i++) {
-    const reference *each = &asked->arguments[i];
-    self->args[i] = (queued_arg){each->at.memory, each->use ? each->at.offset : value_offset, each->length};
-    if (each->use || !each->length) continue;
-    const char *value = memcpy((char *)self + value_offset, given->args[i].value, each->length);
-    if (on->native && may_hold_pointer(value, each->length)) store_relaxed(&on->last_host_write, stream_next_count(on));
-    value_offset += round_up(each->length, sizeof(uint64_t));
-  }
-  stream_mark_use(on, given->module_use, stream_next_count(on), WEIR_READ, (span){0}, WRITE_EXACT);
+  if (asked->argument_count) write_arguments(on, self, given->args, asked->arguments);
+  history_read(given->module_use, stream_next_count(on));
 }
 
 static const operation_type launch_type = {{.name = "launch", .run = run_launch, .issue = issue_launch},
@@ -212,23 +219,30 @@ static const operation_type launch_type = {{.name = "launch", .run = run_launch,
                                            .write = write_launch,
                                            .guarded = &(const command_type){.name = "launch", .run = run_guarded}};
 
-HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, const weir_grid *given,
-                              const weir_arg *args, size_t count, const void *site) {
-  weir_grid grid;
-  size_t value_room = 0;
+HOT_INLINE weir_status launch(weir_stream handle, weir_kernel kernel_handle, const weir_grid *grid,
+                              const weir_arg *args, size_t count) {
+  weir_grid completed;
+  size_t size = sizeof(launch_record);
   reference arguments[WEIR_MAX_ARGS];
-  TRY(read_grid(given, &grid));
-  if (count) TRY(arguments_read(args, count, arguments, &value_room));
-  return submit(handle, &launch_type,
-                (request){.arguments = arguments,
-                          .argument_count = count,
-                          .site = site,
-                          .size = sizeof(launch_record) + count * sizeof(queued_arg) + value_room,
-                          .empty = !grid.groups[0] || !grid.groups[1] || !grid.groups[2]},
-                &(launch_details){.handle = kernel_handle, .grid = &grid, .args = args});
+  bool usual = is_usual(grid);
+  if (UNLIKELY(!usual)) TRY(complete_grid(grid, &completed));
+  if (count) {
+    size_t value_room = 0;
+    TRY(arguments_read(args, count, arguments, &value_room));
+    size += count * sizeof(queued_arg) + value_room;
+  }
+  if (LIKELY(usual)) {
+    return SUBMIT(handle, &launch_type, (&(launch_details){.handle = kernel_handle, .grid = grid, .args = args}),
+                  .arguments = arguments, .argument_count = count, .site = CALL_SITE, .size = size);
+  }
+  bool empty = !completed.groups[0] || !completed.groups[1] || !completed.groups[2];
+  return submit(
+      handle, &launch_type,
+      &(request){.arguments = arguments, .argument_count = count, .site = CALL_SITE, .size = size, .empty = empty},
+      &(launch_details){.handle = kernel_handle, .grid = &completed, .args = args});
 }
 
 weir_status weir_launch(weir_stream stream, weir_kernel kernel, const weir_grid *grid, const weir_arg *args,
                         size_t arg_count) {
-  return API(launch(stream, kernel, grid, args, arg_count, CALL_SITE));
+  return API(launch(stream, kernel, grid, args, arg_count));
 }

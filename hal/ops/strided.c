@@ -255,7 +255,7 @@ static weir_status submit_strided(weir_stream handle, const operation_type *type
   row_layout layouts[] = {layout_of(rows->dst, rows->extent), layout_of(rows->src, rows->extent)};
   if (rows->extent.width * rows->extent.rows * rows->extent.slices != asked.dst.length) asked.dst.rows = &layouts[0];
   asked.src.rows = &layouts[1];
-  return submit(handle, type, asked, &self);
+  return submit(handle, type, &asked, &self);
 }
 
 static weir_status copy(weir_stream handle, const operation_type *type, reference dst, weir_pitch dst_pitch,
@@ -264,10 +264,10 @@ static weir_status copy(weir_stream handle, const operation_type *type, referenc
                         (transfer){.rows = {sizeof(weir_plugin_rows), extent, dst_pitch, src_pitch}});
 }
 
-weir_status strided_fill(weir_stream handle, reference dst, weir_pitch pitch, weir_extent extent,
+weir_status strided_fill(weir_stream handle, weir_buffer dst, size_t offset, weir_pitch pitch, weir_extent extent,
                          const fill_pattern *pattern, const void *site) {
   return submit_strided(handle, extent.rows == 1 && extent.slices == 1 ? &one_row_fill_type : &fill_type,
-                        (request){.dst = dst, .site = site},
+                        (request){.dst = buffer_reference(dst, offset, 0, WEIR_WRITE), .site = site},
                         (transfer){.rows = {sizeof(weir_plugin_rows), extent, pitch, pitch}, .pattern = *pattern});
 }
 

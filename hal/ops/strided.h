@@ -4,8 +4,8 @@
 
 #include "submit/reference.h"
 
-/* The length of `dst` follows from the pitch and the extent. */
-weir_status strided_fill(weir_stream handle, reference dst, weir_pitch pitch, weir_extent extent,
+/* weir_fill_strided, with the pattern read. */
+weir_status strided_fill(weir_stream handle, weir_buffer dst, size_t offset, weir_pitch pitch, weir_extent extent,
                          const fill_pattern *pattern, const void *site);
 
 #endif

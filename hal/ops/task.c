@@ -35,7 +35,7 @@ static const operation_type call_type = {
 weir_status weir_stream_call(weir_stream stream, weir_host_fn fn, void *arg) {
   if (UNLIKELY(!fn)) return API(error_null("fn"));
   host_code_announce();
-  return API(submit(stream, &call_type, (request){0}, &(call_record){.fn = fn, .arg = arg}));
+  return API(SUBMIT(stream, &call_type, (&(call_record){.fn = fn, .arg = arg}), .name = NULL));
 }
 
 typedef struct task_record {
@@ -140,11 +140,11 @@ static weir_status submit_task(weir_stream handle, const weir_task *given, const
   TRY(arguments_read(task.buffers, task.buffer_count, arguments, NULL));
   host_code_announce();
   return submit(handle, task.host_fn ? &task_type : &native_task_type,
-                (request){.arguments = arguments,
-                          .argument_count = task.buffer_count,
-                          .name = name_length ? task.name : "",
-                          .site = site,
-                          .size = round_up(sizeof(task_record) + name_length + 1, sizeof(command))},
+                &(request){.arguments = arguments,
+                           .argument_count = task.buffer_count,
+                           .name = name_length ? task.name : "",
+                           .site = site,
+                           .size = round_up(sizeof(task_record) + name_length + 1, sizeof(command))},
                 &task);
 }
 

@@ -110,15 +110,14 @@ static const operation_type wait_type = {WAIT_COMMAND(wait_record, run_wait, rel
                                          .write = write_wait, .notes_itself = true};
 
 weir_status weir_stream_wait_event(weir_stream stream, weir_event event) {
-  return API(
-      submit(stream, &wait_type, (request){.site = CALL_SITE}, &(wait_details){.handle = stream, .event = &event}));
+  return API(SUBMIT(stream, &wait_type, (&(wait_details){.handle = stream, .event = &event}), .site = CALL_SITE));
 }
 
 static weir_status wait_stream(weir_stream handle, weir_stream other_handle) {
   stream *other = NULL;
   TRY(stream_acquire(other_handle, &other));
   point end = stream_capture(other, NEVER);
-  weir_status status = submit(handle, &wait_type, (request){0}, &(wait_details){.at = end});
+  weir_status status = submit(handle, &wait_type, &(request){0}, &(wait_details){.at = end});
   stream_release(other);
   return status;
 }
@@ -178,7 +177,8 @@ static weir_status wait_all(weir_stream handle, prerequisites *awaited, const ob
     if (native && !point_passed(each->at)) native_cover(native, each->at.count);
   }
   wait_all_details details = {awaited, for_buffer};
-  weir_status status = awaited->count || observing() ? submit(handle, &wait_all_type, (request){0}, &details) : WEIR_OK;
+  weir_status status =
+      awaited->count || observing() ? submit(handle, &wait_all_type, &(request){0}, &details) : WEIR_OK;
   if (details.awaited) prerequisites_free(awaited);
   return status;
 }
@@ -197,7 +197,7 @@ static void note_long_wait(weir_stream stream_handle, weir_buffer buffer_handle,
   stream *self = NULL;
   use *held = NULL;
   if (stream_lock(stream_handle, &self) != WEIR_OK) return;
-  if (use_get(stream_as_user(self), &buffer_table, buffer_handle.id, &held) == WEIR_OK)
+  if (stream_use(self, &buffer_table, KIND_BUFFER, buffer_handle.id, &held) == WEIR_OK)
     history_note_long_wait(held, stream_end(self).count, serial);
   lock_drop(&self->slot.lock);
 }

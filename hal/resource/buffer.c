@@ -14,9 +14,9 @@ static struct {
   tree ranges;
 } addresses;
 
-weir_status buffer_range_error(weir_buffer handle, size_t buffer_size, size_t offset, size_t size) {
+weir_status buffer_range_error(uint64_t id, size_t buffer_size, size_t offset, size_t size) {
   return error_set(WEIR_INVALID_ARGUMENT, "%zu bytes at offset %zu are outside buffer 0x%" PRIx64 ", which has %zu",
-                   size, offset, handle.id, buffer_size);
+                   size, offset, id, buffer_size);
 }
 
 weir_status check_access(weir_access access) {

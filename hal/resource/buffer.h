@@ -24,7 +24,7 @@ typedef struct buffer {
   void *release_arg;
 } buffer;
 
-extern slot_table buffer_table;
+extern slot_table buffer_table INTERNAL;
 
 static inline buffer *buffer_of_use(const use *held) { return (buffer *)(void *)held->resource; }
 
@@ -35,13 +35,11 @@ static inline weir_status buffer_lock(weir_buffer handle, buffer **out_buffer) {
   return *out_buffer ? WEIR_OK : slot_error(&buffer_table, handle.id);
 }
 
-COLD weir_status buffer_range_error(weir_buffer handle, size_t buffer_size, size_t offset, size_t size);
+COLD weir_status buffer_range_error(uint64_t id, size_t buffer_size, size_t offset, size_t size);
 
-/* use_get for a buffer, which also checks a range of it (M1). */
-HOT_INLINE weir_status buffer_use_range(user stream, weir_buffer handle, size_t offset, size_t size, use **out_use) {
-  TRY(use_get(stream, &buffer_table, handle.id, out_use));
-  size_t whole = buffer_of_use(*out_use)->size;
-  return LIKELY(offset <= whole && size <= whole - offset) ? WEIR_OK : buffer_range_error(handle, whole, offset, size);
+HOT_INLINE weir_status buffer_check_range(uint64_t id, size_t buffer_size, size_t offset, size_t size) {
+  if (LIKELY(offset <= buffer_size && size <= buffer_size - offset)) return WEIR_OK;
+  return not_ok(buffer_range_error(id, buffer_size, offset, size));
 }
 
 weir_status check_access(weir_access access);

@@ -12,7 +12,7 @@
 #ifndef RESOURCE_HISTORY_H
 #define RESOURCE_HISTORY_H
 
-#include "resource/use.h"
+#include "resource/resource.h"
 
 /* A copy or fill writes every byte of its range. What a program declares may leave some as they were. */
 typedef enum write_kind { WRITE_EXACT, WRITE_DECLARED } write_kind;

@@ -25,7 +25,7 @@ typedef struct kernel {
   struct kernel *older;
 } kernel;
 
-extern slot_table module_table, kernel_table;
+extern slot_table module_table INTERNAL, kernel_table INTERNAL;
 
 void modules_release_orphans(void);
 

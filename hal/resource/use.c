@@ -19,7 +19,7 @@ static void free_buckets(use_table *table) {
 }
 
 static void link_into(use **buckets, uint32_t mask, use *added) {
-  use **bucket = &buckets[added->resource_id & mask];
+  use **bucket = &buckets[added->key & mask];
   added->next_in_bucket = *bucket;
   *bucket = added;
 }
@@ -41,9 +41,9 @@ static void grow(use_table *table) {
 }
 
 /* With the resource's lock. */
-HOT_INLINE void join_resource(use *made, user stream, resource *used, uint64_t id) {
+HOT_INLINE void join_resource(use *made, user stream, resource *used, uint64_t key) {
   /* Field by field, since gcc clears the whole with a slow string instruction. */
-  made->resource_id = id;
+  made->key = key;
   made->resource = used;
   made->stream = stream;
   made->in_table = true;
@@ -69,18 +69,17 @@ use *use_attach_first(user stream, resource *used, uint64_t id) {
   return join_stream(&used->first_use);
 }
 
-weir_status use_attach(user stream, slot_table *resources, uint64_t id, use **out_use) {
+use *use_attach(user stream, slot_table *resources, uint64_t id) {
   resource *used = (resource *)(void *)slot_lock(resources, id);
-  if (!used) return slot_error(resources, id);
+  if (!used) return (void)slot_error(resources, id), NULL;
   use *made = used->first_use_taken ? malloc(sizeof *made) : &used->first_use;
   if (made) {
-    join_resource(made, stream, used, id);
+    join_resource(made, stream, used, use_key(resources->kind, id));
     ref_take(&used->refs);
   }
   lock_drop(&used->slot.lock);
-  if (!made) return error_no_memory("the record of a use");
-  *out_use = join_stream(made);
-  return WEIR_OK;
+  if (!made) (void)error_no_memory("the record of a use");
+  return made ? join_stream(made) : NULL;
 }
 
 static void end_use(use *ended, worker *runner) {

@@ -22,17 +22,19 @@ static weir_status do_nothing(queue *owner, const command *self, worker *runner)
 static const command_type cancel_type = {
     .name = "cancel", .run = do_nothing, .size = sizeof(command), .returns_soon = true};
 
+static command *first_command(block *of) { return (command *)(void *)of->commands; }
+
 static void release_blocks(block *current, block *spare) {
   block_give_back(current);
   block_give_back(spare);
 }
 
-void *queue_reserve_in_new_block(queue *self, size_t size) {
+bool queue_reserve_in_new_block(queue *self, size_t size) {
   bool small = !self->scheduled && size <= SMALL_BLOCK - sizeof(block) - BLOCK_RESERVE;
   block *fresh = small ? NULL : atomic_exchange(&self->spare, NULL);
   if (!fresh) fresh = block_take(small ? SMALL_BLOCK : LARGE_BLOCK);
-  if (!fresh) return NULL;
-  store_relaxed(&block_first_command(fresh)->type, NULL);
+  if (!fresh) return false;
+  store_relaxed(&first_command(fresh)->type, NULL);
   if (self->scheduled) {
     jump *link = (jump *)(void *)self->write;
     link->target = fresh;
@@ -40,18 +42,18 @@ void *queue_reserve_in_new_block(queue *self, size_t size) {
   } else {
     block_give_back(self->read_block); /* left by a reservation that was never committed */
     self->read_block = fresh;
-    self->read = block_first_command(fresh);
+    self->read = first_command(fresh);
   }
   self->write = fresh->commands;
   self->write_end = (char *)fresh + fresh->size - BLOCK_RESERVE;
-  return self->write;
+  return true;
 }
 
 static void follow_jump(queue *self) {
   block *finished = self->read_block;
   self->read_block = ((jump *)(void *)self->read)->target;
   block_take_lines(finished, self->read);
-  self->read = block_first_command(self->read_block);
+  self->read = first_command(self->read_block);
   block_give_back(finished->size == LARGE_BLOCK ? atomic_exchange(&self->spare, finished) : finished);
 }
 
@@ -61,10 +63,14 @@ const void *queue_front(queue *self) {
   return word;
 }
 
-void queue_move_to(queue *self, block *own) {
-  release_blocks(self->read_block, atomic_exchange(&self->spare, NULL));
+void queue_restart(queue *self, block *own) {
+  if (self->read_block != own) release_blocks(self->read_block, atomic_exchange(&self->spare, NULL));
   self->read_block = own;
+  self->read = first_command(own);
+  self->write = own->commands;
   self->write_end = (char *)own + OWN_BLOCK - BLOCK_RESERVE;
+  store_relaxed(&self->read->type, NULL);
+  self->scheduled = false;
 }
 
 /* False if a command came in. After true, the queue may be closed and gone. */

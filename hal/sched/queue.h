@@ -62,8 +62,6 @@ struct queue {
   waiter stall;
 };
 
-static inline command *block_first_command(block *of) { return (command *)(void *)of->commands; }
-
 static inline spinlock *queue_lock(queue *self) { return (spinlock *)(void *)((char *)self + self->lock_offset); }
 
 /* After the last command, the queue calls the `closed` of the type of `progress`. */
@@ -75,12 +73,11 @@ void queue_observe(queue *self);
 
 /* ---- For producers, with the lock. A job that is returned must be submitted once the lock is dropped. ---- */
 
-void *queue_reserve_in_new_block(queue *self, size_t size);
+bool queue_reserve_in_new_block(queue *self, size_t size);
 
-/* Room for a command of `size` bytes, a multiple of 8 up to LARGEST_COMMAND; NULL without memory. */
-HOT_INLINE void *queue_reserve(queue *self, size_t size) {
-  if (LIKELY((uintptr_t)self->write + size <= (uintptr_t)self->write_end)) return self->write;
-  return queue_reserve_in_new_block(self, size);
+/* Makes room at `write` for a command of `size` bytes, a multiple of 8 up to LARGEST_COMMAND. False without memory. */
+HOT_INLINE bool queue_reserve(queue *self, size_t size) {
+  return LIKELY((uintptr_t)self->write + size <= (uintptr_t)self->write_end) || queue_reserve_in_new_block(self, size);
 }
 
 /* Marks the queue as being served. Unless it was already, returns its job, which the caller must run or submit. */
@@ -91,17 +88,22 @@ HOT_INLINE job *queue_schedule(queue *self) {
   return &self->job;
 }
 
-/* Queues the command that was written into the reserved room. */
-HOT_INLINE job *queue_commit(queue *self, const void *type, size_t size) {
+/* Adds the command that was written into the reserved room. queue_schedule must follow. */
+HOT_INLINE void queue_append(queue *self, const void *type, size_t size) {
   command *written = (command *)(void *)self->write;
   assert(!self->closing && self->write + size <= self->write_end + sizeof(command));
   self->write += size;
-  /* The worker had these lines last, and the next lock would have to wait for each store to them. */
-  prefetch_for_write(self->write + MIN(10 * CACHE_LINE, self->write_end - self->write));
   store_relaxed(&((command *)(void *)self->write)->type, NULL);
   /* Counted first: whoever sees the command's effect and then syncs must wait for it. */
   store_release(&self->tail, load_relaxed(&self->tail) + 1);
   store_release(&written->type, type);
+}
+
+/* Both at once, for a queue that workers run. */
+HOT_INLINE job *queue_commit(queue *self, const void *type, size_t size) {
+  queue_append(self, type, size);
+  /* The worker had these lines last, and the next lock would have to wait for each store to them. */
+  prefetch_for_write(self->write + MIN(10 * CACHE_LINE, self->write_end - self->write));
   return queue_schedule(self);
 }
 
@@ -169,16 +171,11 @@ HOT_INLINE weir_status queue_run(queue *self, const command_type *type, worker *
   return status;
 }
 
-/* Moves past the next command, which has run or been skipped. The caller counts it. */
-HOT_INLINE void queue_drop_front(queue *self, const command_type *type) {
+/* Moves past the command that has run or been skipped. False if the worker's turn is over. */
+HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner) {
   command *current = self->read;
   if (type->release) type->release(current);
   self->read = (command *)(void *)((char *)current + (type->size ? type->size : ((sized_command *)current)->size));
-}
-
-/* The same on a worker, with the counting. False if the worker's turn is over. */
-HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner) {
-  queue_drop_front(self, type);
   timeline_advance(self->progress, load_relaxed(&self->progress->reached) + 1, runner);
   runner->batch++;
   if (worker_step(runner)) return true;
@@ -186,16 +183,8 @@ HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner)
   return false;
 }
 
-void queue_move_to(queue *self, block *own);
-
 /* With the lock and no command: the queue goes idle at the start of `own`. Such a queue always has room for a
  * cancellation or a close, so it may be scheduled with no command in it. */
-HOT_INLINE void queue_restart(queue *self, block *own) {
-  if (UNLIKELY(self->read_block != own)) queue_move_to(self, own);
-  self->write = own->commands;
-  self->read = block_first_command(own);
-  store_relaxed(&self->read->type, NULL);
-  self->scheduled = false;
-}
+void queue_restart(queue *self, block *own);
 
 #endif

@@ -57,8 +57,7 @@ static void begin_blocking(wait_scope *scope) {
   if (scope->hooks.before) scope->token = UNCANCELLED(scope->hooks.before(scope->hooks.arg));
 }
 
-/* Out of line, so that a wait without hooks saves no registers for it. */
-__attribute__((noinline)) void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg)) {
+OUT_OF_LINE void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg)) {
   UNCANCELLED(after(token, arg));
 }
 

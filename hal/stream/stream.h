@@ -14,13 +14,10 @@ typedef struct callback_queue {
   timeline returned;
 } callback_queue;
 
-/* Where a stream's operations go. Under WEIR_SYNC they go to one of the first two, and each is then waited for. */
-typedef enum sink { SINK_WORKERS, SINK_NATIVE, SINK_SYNCHRONOUS } sink;
-
 typedef struct stream {
-  slot slot;    /* its lock validates the handle, and serialises producers */
-  int32_t room; /* commands that may be queued before the limit needs another look (S8) */
-  uint8_t sink;
+  slot slot;           /* its lock validates the handle, and serialises producers */
+  int32_t room;        /* operations that may be queued before submit_await_room must look again (S8) */
+  bool synchronous;    /* WEIR_SYNC */
   atomic_bool exposed; /* the program may submit to its native queue too */
   bool let_go;         /* nothing more goes to its native queue; under the lock */
   use_table uses;
@@ -114,14 +111,34 @@ HOT_INLINE bool stream_communicates(const stream *self) {
 /* With the lock: the count of the operation that is being submitted. */
 HOT_INLINE uint64_t stream_next_count(stream *self) { return load_relaxed(&self->work.tail) + 1; }
 
-/* With the lock, once the operation that has `count` is sure to be queued. */
-HOT_INLINE void stream_mark_use(stream *self, use *marked, uint64_t count, weir_access access, span bytes,
+use *stream_attach_use(stream *self, slot_table *resources, uint64_t id);
+
+/* With the lock: the stream's use of the live resource `id`, which stays valid until that lock is dropped. */
+HOT_INLINE weir_status stream_use(stream *self, slot_table *resources, slot_kind kind, uint64_t id, use **out_use) {
+  assert(lock_is_held(&self->slot.lock));
+  use *found = *out_use = use_find(&self->uses, use_key(kind, id));
+  if (LIKELY(found && load_relaxed(&found->resource->slot.id) == id)) return WEIR_OK;
+  *out_use = stream_attach_use(self, resources, id);
+  return *out_use ? WEIR_OK : not_ok(error_of_thread()->status);
+}
+
+/* Where in a stream a buffer or module is used. */
+typedef struct use_site {
+  uint64_t count;
+  dependencies dependencies;
+} use_site;
+
+HOT_INLINE use_site stream_site(stream *self, uint64_t count) { return (use_site){count, stream_dependencies(self)}; }
+
+/* With the lock, once the operation is sure to be queued. */
+HOT_INLINE void stream_mark_use(stream *self, use *marked, use_site at, weir_access access, span bytes,
                                 write_kind kind) {
   assert(lock_is_held(&self->slot.lock));
-  marked->dependencies = stream_dependencies(self);
-  if (access == WEIR_READ) history_read(marked, count);
-  if (access != WEIR_READ) history_write(marked, count, bytes, kind);
-  if (access != WEIR_READ && UNLIKELY(buffer_of_use(marked)->wrapped)) store_relaxed(&self->last_host_write, count);
+  bool writes_host = access != WEIR_READ && buffer_of_use(marked)->wrapped;
+  if (UNLIKELY(writes_host)) store_relaxed(&self->last_host_write, at.count);
+  marked->dependencies = at.dependencies;
+  if (access == WEIR_READ) history_read(marked, at.count);
+  if (access != WEIR_READ) history_write(marked, at.count, bytes, kind);
 }
 
 /* The failure that the stream has reached, or NULL. */

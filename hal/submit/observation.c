@@ -43,23 +43,23 @@ static void add_access(observed_access *accesses, size_t *count, const reference
   ++*count;
 }
 
-const command_type *note_request(stream *on, const operation_type *type, request asked) {
+const command_type *note_request(stream *on, const operation_type *type, const request *asked) {
   observed_access accesses[WEIR_MAX_ARGS + 2];
   observed_operation queued = {
-      .kind = type->command.name, .name = asked.name, .site = asked.site, .accesses = accesses};
-  add_access(accesses, &queued.access_count, &asked.src);
-  add_access(accesses, &queued.access_count, &asked.dst);
-  for (size_t i = 0; i < asked.argument_count; i++) add_access(accesses, &queued.access_count, &asked.arguments[i]);
+      .kind = type->command.name, .name = asked->name, .site = asked->site, .accesses = accesses};
+  add_access(accesses, &queued.access_count, &asked->src);
+  add_access(accesses, &queued.access_count, &asked->dst);
+  for (size_t i = 0; i < asked->argument_count; i++) add_access(accesses, &queued.access_count, &asked->arguments[i]);
   note_operation(on, queued);
   if (!type->guarded || !observers.check) return &type->command;
 
   /* Guarding a kernel holds its queue back, which the program's own work on an exposed one would not expect. */
   bool on_host = type->command.runs_host_code;
   bool unguarded = !on_host && load_relaxed(&on->exposed);
-  for (size_t i = 0; !on_host && i < asked.argument_count; i++) {
-    if (asked.arguments[i].use && (unguarded || buffer_of_use(asked.arguments[i].use)->wrapped)) observe_unguarded();
+  for (size_t i = 0; !on_host && i < asked->argument_count; i++) {
+    if (asked->arguments[i].use && (unguarded || buffer_of_use(asked->arguments[i].use)->wrapped)) observe_unguarded();
   }
-  guard_write((sized_command *)(void *)on->work.write, &asked, on_host);
+  guard_write((sized_command *)(void *)on->work.write, asked, on_host);
   return unguarded ? &type->command : type->guarded;
 }
 

@@ -11,7 +11,7 @@ observed_access access_of(const buffer *used, uint64_t id, size_t offset, size_t
 void note_operation(stream *on, observed_operation queued);
 
 /* The same for a request whose record is written. Returns the type that the record is to run as. */
-COLD const command_type *note_request(stream *on, const operation_type *type, request asked);
+const command_type *note_request(stream *on, const operation_type *type, const request *asked);
 
 /* The host function that this thread is running, if any. */
 observed_point note_origin(void);

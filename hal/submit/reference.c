@@ -38,6 +38,19 @@ weir_status arguments_read(const weir_arg *args, size_t count, reference *out_re
   return WEIR_OK;
 }
 
+weir_status arguments_resolve(stream *on, reference *arguments, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    weir_status status = reference_resolve(on, &arguments[i], NULL);
+    if (UNLIKELY(status != WEIR_OK)) return error_prefix(status, "argument %zu", i);
+  }
+  return WEIR_OK;
+}
+
+void arguments_mark(stream *on, const reference *arguments, size_t count) {
+  use_site at = stream_site(on, stream_next_count(on));
+  for (size_t i = 0; i < count; i++) reference_mark(on, &arguments[i], at);
+}
+
 weir_status reference_resolve_host(stream *on, reference *self, const char *name) {
   self->at = (endpoint){.offset = self->offset};
   if (!self->length) return WEIR_OK;
@@ -50,7 +63,7 @@ weir_status reference_resolve_host(stream *on, reference *self, const char *name
   while (!search.done) {
     use *found = NULL;
     uint64_t id = buffer_next_at(&search);
-    weir_status status = id ? use_get(stream_as_user(on), &buffer_table, id, &found) : WEIR_STALE_HANDLE;
+    weir_status status = id ? stream_use(on, &buffer_table, KIND_BUFFER, id, &found) : WEIR_STALE_HANDLE;
     if (status == WEIR_STALE_HANDLE) continue; /* another thread has just released it */
     TRY(status);
     const buffer *used = buffer_of_use(found);
@@ -70,13 +83,10 @@ weir_status reference_resolve_host(stream *on, reference *self, const char *name
   return WEIR_OK;
 }
 
-void reference_mark_host(stream *on, reference self, write_kind kind) {
-  /* Work ahead may write a buffer, so such a source is never read early. */
-  if (!self.at.memory) store_relaxed(&on->last_host_write, stream_next_count(on));
-  for (use *each = self.use; each; each = each->next_of_copy) {
+void reference_mark_host(stream *on, use *first, span addresses, weir_access access, write_kind kind) {
+  for (use *each = first; each; each = each->next_of_copy) {
     const tree_node *whole = &buffer_of_use(each)->addresses;
-    span bytes = {MAX(self.offset, whole->start) - whole->start,
-                  MIN(self.offset + self.length, whole->end) - whole->start};
-    stream_mark_use(on, each, stream_next_count(on), self.access, bytes, kind);
+    span bytes = {MAX(addresses.start, whole->start) - whole->start, MIN(addresses.end, whole->end) - whole->start};
+    stream_mark_use(on, each, stream_site(on, stream_next_count(on)), access, bytes, kind);
   }
 }

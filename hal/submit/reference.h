@@ -39,17 +39,29 @@ HOT_INLINE reference host_reference(const void *address, size_t length, weir_acc
  * NULL for that, values and absent buffers are refused. */
 weir_status arguments_read(const weir_arg *args, size_t count, reference *out_references, size_t *out_value_room);
 
+weir_status arguments_resolve(stream *on, reference *arguments, size_t count);
+void arguments_mark(stream *on, const reference *arguments, size_t count);
+
 static inline bool argument_is_absent(const weir_arg *arg) { return !arg->buffer.id && !arg->value; }
 
 weir_status reference_resolve_host(stream *on, reference *self, const char *name);
-void reference_mark_host(stream *on, reference self, write_kind kind);
+void reference_mark_host(stream *on, use *first, span addresses, weir_access access, write_kind kind);
 
 /* `name` goes in front of a message, unless it is NULL. */
 HOT_INLINE weir_status reference_resolve(stream *on, reference *self, const char *name) {
   if (self->kind == REFERS_TO_NOTHING) return WEIR_OK;
-  if (self->kind == REFERS_TO_HOST) return reference_resolve_host(on, self, name);
-  weir_status status =
-      buffer_use_range(stream_as_user(on), (weir_buffer){self->id}, self->offset, self->length, &self->use);
+  if (self->kind == REFERS_TO_HOST) {
+    reference found =
+        host_reference(NULL, self->length, self->access); /* a copy, so that `self` can stay in registers */
+    found.offset = self->offset;
+    TRY(reference_resolve_host(on, &found, name));
+    self->use = found.use;
+    self->at = found.at;
+    return WEIR_OK;
+  }
+  weir_status status = stream_use(on, &buffer_table, KIND_BUFFER, self->id, &self->use);
+  if (LIKELY(status == WEIR_OK))
+    status = buffer_check_range(self->id, buffer_of_use(self->use)->size, self->offset, self->length);
   if (UNLIKELY(status != WEIR_OK)) return name ? error_prefix(status, "%s", name) : status;
   const buffer *used = buffer_of_use(self->use);
   if (self->kind == REFERS_TO_ARGUMENT && !self->length) self->length = used->size - self->offset;
@@ -58,13 +70,15 @@ HOT_INLINE weir_status reference_resolve(stream *on, reference *self, const char
 }
 
 /* The operation is sure to be queued. */
-HOT_INLINE void reference_mark(stream *on, const reference *self) {
+HOT_INLINE void reference_mark(stream *on, const reference *self, use_site at) {
   write_kind kind = self->kind == REFERS_TO_ARGUMENT || self->rows ? WRITE_DECLARED : WRITE_EXACT;
-  if (self->kind == REFERS_TO_HOST) {
-    if (self->use) reference_mark_host(on, *self, kind);
-  } else if (self->kind != REFERS_TO_NOTHING) {
-    stream_mark_use(on, self->use, stream_next_count(on), self->access,
-                    (span){self->offset, self->offset + self->length}, kind);
+  span bytes = {self->offset, self->offset + self->length};
+  if (self->kind == REFERS_TO_HOST && self->use) {
+    /* Work ahead may write a buffer, so a source that lies in one is never read early. */
+    if (!self->at.memory) store_relaxed(&on->last_host_write, at.count);
+    reference_mark_host(on, self->use, bytes, self->access, kind);
+  } else if (self->use) {
+    stream_mark_use(on, self->use, at, self->access, bytes, kind);
   }
 }
 

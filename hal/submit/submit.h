@@ -1,20 +1,14 @@
-/* The one path of every operation, from a public call to the stream's sink. It is inline, so that with a constant type
- * it folds to what that operation needs. Until the record is written, a refusal only has to drop the lock (H4). */
+/* The one path of every operation, from a public call to the workers or a native queue. Until the record is written, a
+ * refusal only has to drop the lock (H4). */
 #ifndef SUBMIT_SUBMIT_H
 #define SUBMIT_SUBMIT_H
 
-#include "native/native.h"
+#include "native/issue.h"
 #include "submit/guard.h"
 #include "submit/observation.h"
 
 /* Called with the lock. Returns OK with it, or a failure without. */
 weir_status submit_await_room(stream *self, weir_stream handle);
-
-/* Locks a stream that has room for one more operation or callback (S8). */
-HOT_INLINE weir_status submit_begin(weir_stream handle, stream **out_stream) {
-  TRY(stream_lock(handle, out_stream));
-  return LIKELY((*out_stream)->room > 0) ? WEIR_OK : submit_await_room(*out_stream, handle);
-}
 
 /* For a `prepare` that does what cannot be undone: after this, submit itself cannot refuse the call. */
 HOT_INLINE weir_status submit_reserve(stream *on, size_t size) {
@@ -27,9 +21,9 @@ HOT_INLINE void submit_after_host(stream *on) { store_relaxed(&on->work.after_ho
 /* These two queue the record that was written, and drop the lock. */
 weir_status submit_and_wait(stream *on, const command_type *type, size_t size, bool awaited);
 
-HOT_INLINE void submit_to(sink chosen, stream *on, const command_type *type, size_t size, bool awaited) {
-  if (chosen == SINK_NATIVE) {
-    native_commit(on->native, type, size, awaited);
+HOT_INLINE void submit_to_sink(stream *on, const command_type *type, size_t size, bool awaited, bool plain) {
+  if (on->native) {
+    native_commit(on, type, size, awaited, plain);
     return;
   }
   on->room--;
@@ -41,36 +35,50 @@ HOT_INLINE void submit_to(sink chosen, stream *on, const command_type *type, siz
 HOT_INLINE weir_status submit_resolve(stream *on, request *asked) {
   TRY(reference_resolve(on, &asked->dst, "dst"));
   TRY(reference_resolve(on, &asked->src, "src"));
-  for (size_t i = 0; i < asked->argument_count; i++) {
-    weir_status status = reference_resolve(on, &asked->arguments[i], NULL);
-    if (UNLIKELY(status != WEIR_OK)) return error_prefix(status, "argument %zu", i);
-  }
-  return WEIR_OK;
+  return asked->argument_count ? arguments_resolve(on, asked->arguments, asked->argument_count) : WEIR_OK;
 }
 
-HOT_INLINE weir_status submit(weir_stream handle, const operation_type *type, request asked, void *details) {
-  stream *on = NULL;
-  TRY(UNLIKELY(asked.empty) ? stream_lock(handle, &on) : submit_begin(handle, &on));
-  if (type->command.size) asked.size = type->command.size;
-  if (type->guarded && observing()) asked.size += guard_room(asked.argument_count);
-  weir_status status = submit_resolve(on, &asked);
-  if (LIKELY(status == WEIR_OK) && type->prepare) status = type->prepare(on, &asked, details);
-  if (LIKELY(status == WEIR_OK && !asked.empty)) status = submit_reserve(on, asked.size);
-  if (UNLIKELY(status != WEIR_OK || asked.empty)) return stream_unlock(on, status);
+/* Called with the lock, which it drops. A `plain` stream has room to spare, and is neither observed, synchronous,
+ * exposed, nor on a queued plugin that takes one call at a time. */
+HOT_INLINE weir_status submit_steps(stream *on, const operation_type *type, request *asked, void *details, bool plain) {
+  bool observed = !plain && observing();
+  if (type->command.size) asked->size = type->command.size;
+  if (type->guarded && observed) asked->size += guard_room(asked->argument_count);
+  weir_status status = submit_resolve(on, asked);
+  if (LIKELY(status == WEIR_OK) && type->prepare) status = type->prepare(on, asked, details);
+  if (LIKELY(status == WEIR_OK && !asked->empty)) status = submit_reserve(on, asked->size);
+  if (UNLIKELY(status != WEIR_OK || asked->empty)) return stream_unlock(on, status);
 
   void *record = on->work.write;
-  if (!type->command.size) ((sized_command *)record)->size = asked.size;
+  if (!type->command.size) ((sized_command *)record)->size = asked->size;
   if (type->command.runs_host_code) submit_after_host(on);
-  type->write(on, &asked, details, record);
-  reference_mark(on, &asked.src);
-  reference_mark(on, &asked.dst);
-  for (size_t i = 0; i < asked.argument_count; i++) reference_mark(on, &asked.arguments[i]);
+  type->write(on, asked, details, record);
+  if (asked->dst.kind) {
+    use_site at = stream_site(on, stream_next_count(on));
+    reference_mark(on, &asked->src, at);
+    reference_mark(on, &asked->dst, at);
+  }
+  if (asked->argument_count) arguments_mark(on, asked->arguments, asked->argument_count);
 
-  const command_type *runs_as = &type->command;
-  if (!type->notes_itself && observing()) runs_as = note_request(on, type, asked);
-  if (UNLIKELY(on->sink == SINK_SYNCHRONOUS)) return submit_and_wait(on, runs_as, asked.size, asked.awaited);
-  submit_to(on->sink, on, runs_as, asked.size, asked.awaited);
+  const command_type *runs_as = observed && !type->notes_itself ? note_request(on, type, asked) : &type->command;
+  if (!plain && on->synchronous) return submit_and_wait(on, runs_as, asked->size, asked->awaited);
+  submit_to_sink(on, runs_as, asked->size, asked->awaited, plain);
   return WEIR_OK;
 }
+
+/* Checks the request, and queues it on the stream. `details` is for the type's own functions. */
+weir_status submit(weir_stream handle, const operation_type *type, request *asked, void *details);
+weir_status submit_locked(stream *on, weir_stream handle, const operation_type *type, request *asked, void *details);
+
+/* The same for an operation whose speed matters: on a plain stream the steps are inline, and fold to what the constant
+ * type needs. The request is given as its fields, and `details` is evaluated in each branch, so that on the inline one
+ * both can stay in registers. */
+#define SUBMIT(handle, type, details, ...)                                                        \
+  __extension__({                                                                                 \
+    struct stream *on_ = (struct stream *)(void *)slot_lock(&stream_table, (handle).id);          \
+    UNLIKELY(!on_)          ? slot_error(&stream_table, (handle).id)                              \
+    : LIKELY(on_->room > 1) ? submit_steps(on_, type, &(request){__VA_ARGS__}, details, true)     \
+                            : submit_locked(on_, handle, type, &(request){__VA_ARGS__}, details); \
+  })
 
 #endif

@@ -99,7 +99,10 @@ static weir_status check_arguments(const gpu_kernel *kernel, const weir_plugin_l
 }
 
 /* Each driver has a code of its own for a group that is too large for the kernel, and none says what the limit is. */
-static weir_status explain_refusal(weir_status status, const gpu_kernel *kernel, const weir_grid *grid) {
+__attribute__((cold, noinline)) static weir_status explain_refusal(weir_status status,
+                                                                   const weir_plugin_launch *launch) {
+  const gpu_kernel *kernel = launch->kernel;
+  const weir_grid *grid = launch->grid;
   int most = 0;
   uint64_t items = (uint64_t)grid->group_size[0] * grid->group_size[1] * grid->group_size[2];
   if (status == WEIR_DEVICE_LOST || ATTEMPT(function_attribute, &most, VENDOR_FUNCTION_MAX_ITEMS, kernel->function) ||
@@ -110,7 +113,9 @@ static weir_status explain_refusal(weir_status status, const gpu_kernel *kernel,
                     most, host->last_error());
 }
 
-static weir_status start(const gpu_kernel *kernel, const weir_grid *grid, vendor_stream stream, void **parameters) {
+static weir_status start(const weir_plugin_launch *launch, vendor_stream stream, void **parameters) {
+  const gpu_kernel *kernel = launch->kernel;
+  const weir_grid *grid = launch->grid;
   for (int axis = 0; axis < 3; axis++) {
     uint64_t items = (uint64_t)grid->groups[axis] * grid->group_size[axis];
     if (items <= VENDOR_MAX_AXIS_ITEMS) continue;
@@ -120,18 +125,28 @@ static weir_status start(const gpu_kernel *kernel, const weir_grid *grid, vendor
   weir_status status =
       CALL(launch, kernel->function, grid->groups[0], grid->groups[1], grid->groups[2], grid->group_size[0],
            grid->group_size[1], grid->group_size[2], (unsigned)grid->shared_bytes, stream, parameters, NULL);
-  return LIKELY(status == WEIR_OK) ? WEIR_OK : explain_refusal(status, kernel, grid);
+  return LIKELY(status == WEIR_OK) ? WEIR_OK : explain_refusal(status, launch);
 }
 
-weir_status gpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
-  const gpu_kernel *kernel = launch->kernel;
+typedef struct packed_arguments {
   void *parameters[WEIR_MAX_ARGS];
   uintptr_t addresses[WEIR_MAX_ARGS];
+} packed_arguments;
+
+/* Out of line, so that its loops do not take registers from the call of the driver. */
+__attribute__((noinline)) static weir_status pack(const weir_plugin_launch *launch, packed_arguments *out) {
+  const gpu_kernel *kernel = launch->kernel;
   if (kernel->has_signature) TRY(check_arguments(kernel, launch));
   for (size_t i = 0; i < launch->arg_count; i++) {
     const weir_plugin_arg *arg = &launch->args[i];
-    addresses[i] = (uintptr_t)arg->place.handle + arg->place.offset;
-    parameters[i] = arg->value ? (void *)arg->value : &addresses[i];
+    out->addresses[i] = (uintptr_t)arg->place.handle + arg->place.offset;
+    out->parameters[i] = arg->value ? (void *)arg->value : &out->addresses[i];
   }
-  RETURN_ON_DEVICE(device, start(kernel, launch->grid, gpu_stream_of(queue), launch->arg_count ? parameters : NULL));
+  return WEIR_OK;
+}
+
+weir_status gpu_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
+  packed_arguments packed;
+  if (launch->arg_count | ((const gpu_kernel *)launch->kernel)->parameter_count) TRY(pack(launch, &packed));
+  RETURN_ON_DEVICE(device, start(launch, gpu_stream_of(queue), launch->arg_count ? packed.parameters : NULL));
 }

@@ -42,8 +42,8 @@ lint-headers:
 lint-exports: all
 	@tools/lint/exports.sh $(BUILD)
 
-lint-layers:
-	@tools/lint/layers.sh
+lint-layers: $(HAL_OBJECTS)
+	@tools/lint/layers.sh $(BUILD)/obj/hal
 
 lint-rules: all
 	@tools/lint/rules_tested.sh $(COMMAND)

@@ -1,4 +1,4 @@
-/* When queueing waits: for room (S8), and with WEIR_SYNC for the work itself. */
+/* The steps of submit that may wait: for room (S8), and with WEIR_SYNC for the work itself. */
 #include "submit/submit.h"
 
 #include <inttypes.h>
@@ -99,11 +99,13 @@ weir_status submit_await_room(stream *self, weir_stream handle) {
     TRY(status);
     TRY(stream_lock(handle, &self));
   }
-  if (!self->native) return WEIR_OK;
-  /* A native queue looks at its markers when its room runs out. Each operation of an exposed one comes by here, to be
-   * ordered after the program's own work. */
-  self->room = load_relaxed(&self->exposed) ? 0 : MIN(self->room, (int32_t)MAX(self->max_pending / 2, 1));
-  native_count_foreign_work(self->native);
+  /* A native queue looks at its markers whenever its room runs out. */
+  if (self->native) self->room = MIN(self->room, (int32_t)MAX(self->max_pending / 2, 1));
+  /* With no room to spare, each operation comes by here, and takes every step of submit. */
+  bool is_plain =
+      !self->synchronous && !observing() && !load_relaxed(&self->exposed) && !(self->native && self->native->turn);
+  if (!is_plain) self->room = 0;
+  if (self->native) native_count_foreign_work(self->native);
   return WEIR_OK;
 }
 
@@ -124,9 +126,20 @@ weir_status submit_and_wait(stream *on, const command_type *type, size_t size, b
   /* Host code may not wait, and a callback's stream may be waiting for the thread that queued it. */
   bool waits = !worker_of_thread();
   point queued = {timeline_retain(&on->timeline), stream_next_count(on)};
-  submit_to(on->native ? SINK_NATIVE : SINK_WORKERS, on, type, size, awaited || waits);
+  submit_to_sink(on, type, size, awaited || waits, false);
   waits = waits && (point_poll(queued) || !timeline_is_behind_hold(queued.timeline));
   weir_status status = waits ? await_unless_held(on, queued) : WEIR_OK;
   stream_release(on);
   return status;
+}
+
+weir_status submit_locked(stream *on, weir_stream handle, const operation_type *type, request *asked, void *details) {
+  if (on->room <= 0 && !asked->empty) TRY(submit_await_room(on, handle));
+  return submit_steps(on, type, asked, details, false);
+}
+
+weir_status submit(weir_stream handle, const operation_type *type, request *asked, void *details) {
+  stream *on = NULL;
+  TRY(stream_lock(handle, &on));
+  return submit_locked(on, handle, type, asked, details);
 }

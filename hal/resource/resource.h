@@ -1,0 +1,88 @@
+/* The records of a resource, which is a buffer or module, and of its uses. use.h and history.h keep them. */
+#ifndef RESOURCE_RESOURCE_H
+#define RESOURCE_RESOURCE_H
+
+#include "base/span.h"
+#include "device/device.h"
+
+typedef struct use use;
+typedef struct resource resource;
+
+typedef struct use_table {
+  use **buckets;
+  uint32_t mask, count;
+  use *only_bucket;
+} use_table;
+
+/* A stream, as much as a use needs to know of it. */
+typedef struct user {
+  use_table *table;
+  spinlock *lock;
+  timeline *timeline;
+} user;
+
+/* Which list of its resource's history a use is in. */
+typedef enum standing { USE_WRITING, USE_READING, USE_COVERED, USE_IDLE } standing;
+
+struct use {
+  uint64_t key; /* see use_key */
+  use *next_in_bucket;
+  resource *resource;
+  _Atomic uint64_t last_use, last_write; /* counts on the stream's timeline; last_write is NO_WRITE at first */
+  dependencies dependencies;             /* the stream's, at the last use; under its lock */
+
+  /* What the stream may write again without telling the history. Other streams set the start to NOTHING_NOTED. */
+  _Atomic uint64_t noted_start;
+  uint64_t noted_end;
+  standing standing; /* changes under both locks */
+  bool in_table;
+
+  user stream;
+  list_link link;
+  union {
+    struct { /* while the resource is live; see history.h */
+      tree_node written;
+      list_link standing_link;
+      uint64_t awaited_in, awaited_version; /* the long wait that took in all of it, and its state then */
+      uint64_t sealed_in;                   /* the first long wait since its last write, or 0 */
+      uint64_t latest_wait;                 /* the latest long wait of its own stream */
+      use *next_of_copy;                    /* see submit/reference.h */
+    };
+    struct { /* once it is released */
+      waiter waiter;
+      uint64_t ticket;
+    };
+  };
+};
+
+/* What weir_stream_wait_buffer needs to know. Under the resource's lock. */
+typedef struct history {
+  list active[USE_IDLE];
+  tree written;
+  point failed_write; /* one of those that failed and whose stream is gone */
+  span failed_bytes;  /* of them all */
+  point cover;        /* a write that comes after each covered use, unless it is cancelled; retained */
+  use *fence;         /* its stream has made the latest long wait, by `fence_count` */
+  uint64_t fence_count;
+  bool may_fence;      /* the latest long wait took in all that is covered */
+  uint64_t long_waits; /* how many there have been, which numbers them */
+} history;
+
+/* The first member of a buffer or module. */
+struct resource {
+  slot slot;
+  device *device;
+  uint64_t device_id;
+  list uses;
+  history history;
+  refcount refs;          /* the handle, each use, and calls in progress */
+  deferred_work disposal; /* runs after the last keeper */
+  bool calls_driver;      /* in its disposal */
+  bool first_use_taken;
+  use first_use; /* most have one user, which then takes no allocation */
+};
+
+#define NO_WRITE UINT64_MAX
+#define NOTHING_NOTED UINT64_MAX
+
+#endif
