@@ -11,21 +11,21 @@ typedef struct scene {
   uint8_t *host, wanted[SIZE];
 } scene;
 
-static void upload_and_check(scene *self) {
+static void upload_and_check(scene *self, const char *what) {
   OK(weir_upload(self->stream, self->t->result.buffer, 0, self->host, SIZE));
   trial_confirm(self->t);
-  expect_contents(self->stream, self->t->result.buffer, 0, self->wanted, SIZE,
-                  "a small upload whose source was written ahead of it");
+  expect_contents(self->stream, self->t->result.buffer, 0, self->wanted, SIZE, what);
 }
 
 /* `write` makes a stream busy, and queues a write to the source behind that. */
-static void upload_after(void (*write)(scene *self)) {
+#define UPLOAD_AFTER(write) upload_after(write, "a small upload whose source was written " #write)
+static void upload_after(void (*write)(scene *self), const char *what) {
   SCOPED_STREAM stream = new_stream(), other = new_stream(), third = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_BYTES *host = zeroed_bytes(3 * (size_t)SIZE);
     scene now = {.stream = stream, .other = other, .third = third, .t = &t, .host = host + SIZE};
     write(&now);
-    upload_and_check(&now);
+    upload_and_check(&now, what);
   }
 }
 
@@ -99,24 +99,24 @@ static void by_another_backend(scene *self) {
   OK(weir_stream_wait_stream(self->stream, far));
 }
 
-CASE(M2, small_upload_sees_a_host_function, CORE) { upload_after(by_host_function); }
+CASE(M2, small_upload_sees_a_host_function, CORE) { UPLOAD_AFTER(by_host_function); }
 
 CASE(M2, small_upload_sees_a_download, CORE) {
-  upload_after(by_download);
-  upload_after(by_download_of_the_first_byte);
-  upload_after(by_last_row_of_a_download);
-  upload_after(by_download_long_before);
+  UPLOAD_AFTER(by_download);
+  UPLOAD_AFTER(by_download_of_the_first_byte);
+  UPLOAD_AFTER(by_last_row_of_a_download);
+  UPLOAD_AFTER(by_download_long_before);
 }
 
 CASE(M2, small_upload_sees_what_other_streams_wrote, CORE) {
-  upload_after(by_host_function_of_another_stream);
-  upload_after(by_download_of_another_stream);
-  upload_after(by_download_two_streams_away);
+  UPLOAD_AFTER(by_host_function_of_another_stream);
+  UPLOAD_AFTER(by_download_of_another_stream);
+  UPLOAD_AFTER(by_download_two_streams_away);
 }
 
 CASE(M2, small_upload_sees_what_another_backend_wrote, CORE) {
   other_backend(); /* skips before anything is queued */
-  upload_after(by_another_backend);
+  UPLOAD_AFTER(by_another_backend);
 }
 
 CASE(M2, small_upload_sees_what_the_program_wrote_before_it_let_go, CORE) {
@@ -164,6 +164,9 @@ typedef enum naming {
   NAMINGS
 } naming;
 
+static const char *const naming_texts[NAMINGS] = {"allocated", "wrapped", "wrapped in part", "wrapped and released",
+                                                  "allocated and released"};
+
 static void write_by(writing way, weir_stream writer, weir_module module, mirror *dst, const trial *t) {
   if (way == BY_FILL) mirror_fill(writer, dst, 0, dst->size, 4);
   if (way == BY_COPY) mirror_copy(writer, dst, 0, &t->source, 0, dst->size);
@@ -192,7 +195,10 @@ static void upload_from_a_buffer(scene *now, weir_stream writer, writing way, na
   if (name >= WRAPPED_AND_RELEASED) OK(weir_buffer_release(near.buffer));
   memcpy(now->wanted, page, lead);
   memcpy(now->wanted + lead, near.model, near.size);
-  upload_and_check(now);
+  char what[MIRROR_NOTE + 128];
+  (void)snprintf(what, sizeof what, "a small upload from %s, on %s stream, with the buffer %s", near.latest,
+                 writer.id == now->stream.id ? "the same" : "another", naming_texts[name]);
+  upload_and_check(now, what);
 
   LET_GO(hold);
   OK(weir_buffer_release(near.buffer));

@@ -189,14 +189,24 @@ CASE(M11, copies_within_one_buffer, BY_ROWS) {
   }
 }
 
+CASE(M11, moves_more_rows_than_a_drivers_queue_holds, BY_ROWS) {
+  static const layout rows = {{3, 50, 50}, {1, {5, 251}}, {2, {4, 203}}};
+  move_on_device(&rows, 1);
+}
+
 /* A driver's grid, or its count of rows, may have only 16 bits. */
 enum { MANY = 65600 };
 
-CASE(M11, moves_more_rows_than_16_bits_count, BY_ROWS) {
+/* Not of ordinary host memory, where a plugin that goes by rows may take a round trip for each. */
+CASE(M11, copies_and_fills_more_rows_than_16_bits_count, BY_ROWS) {
   const layout rows = {{3, MANY, 1}, {1, {5, 0}}, {2, {4, 0}}};
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(6 * (size_t)MANY), src = new_mirror(dst.size);
-  move_rows_every_way(stream, &dst, &src, rows);
+  mirror_copy_rows(stream, &dst, &src, rows);
+  mirror_check(stream, &dst);
+  if (!target.plugin.fill_strided) return;
+  mirror_fill_rows(stream, &dst, rows, 1);
+  mirror_check(stream, &dst);
 }
 
 CASE(M11, copies_more_slices_than_16_bits_count, BY_ROWS) {
