@@ -157,6 +157,8 @@ typedef enum writing { BY_FILL, BY_COPY, BY_ROWS, BY_KERNEL } writing;
 /* What the source's memory is when the upload is queued. */
 typedef enum naming {
   ALLOCATED,
+  UNIFIED,
+  OF_A_PEER,
   WRAPPED,
   WRAPPED_IN_PART, /* the source begins ahead of the buffer */
   WRAPPED_AND_RELEASED,
@@ -164,7 +166,12 @@ typedef enum naming {
   NAMINGS
 } naming;
 
-static const char *const naming_texts[NAMINGS] = {"allocated", "wrapped", "wrapped in part", "wrapped and released",
+static const char *const naming_texts[NAMINGS] = {"allocated",
+                                                  "allocated",
+                                                  "of a peer",
+                                                  "wrapped",
+                                                  "wrapped in part",
+                                                  "wrapped and released",
                                                   "allocated and released"};
 
 static void write_by(writing way, weir_stream writer, weir_module module, mirror *dst, const trial *t) {
@@ -177,14 +184,16 @@ static void write_by(writing way, weir_stream writer, weir_module module, mirror
 /* `writer` is the scene's stream, one that it then waits for, or a wrapper of its queue. */
 static void upload_from_a_buffer(scene *now, weir_stream writer, writing way, naming name, weir_module module) {
   static _Alignas(4096) uint8_t page[4096];
-  bool allocated = name == ALLOCATED || name == ALLOCATED_AND_RELEASED;
+  bool allocated = name < WRAPPED || name == ALLOCATED_AND_RELEASED;
+  weir_device owner = name == OF_A_PEER ? optional_peer() : target.device;
+  weir_memory kind = name == UNIFIED ? WEIR_MEMORY_UNIFIED : WEIR_MEMORY_PINNED;
   size_t lead = name == WRAPPED_IN_PART ? SIZE / 2 : 0;
   witness released;
-  SCOPED_MIRROR near = allocated ? mirror_in(target.device, WEIR_MEMORY_PINNED, SIZE)
-                                 : mirror_of(witness_wrap(&released, page + lead, SIZE - lead));
+  SCOPED_MIRROR near =
+      allocated ? mirror_in(owner, kind, SIZE) : mirror_of(witness_wrap(&released, page + lead, SIZE - lead));
   now->host = allocated ? address_of(near.buffer) : page;
-  /* Kernels reach wrapped memory only if the driver could pin it. */
-  if (way == BY_KERNEL && !allocated && !buffer_info(near.buffer).native) way = BY_FILL;
+  /* Kernels reach wrapped memory only if the driver could pin it, and take no buffer of a peer. */
+  if (way == BY_KERNEL && (name == OF_A_PEER || (!allocated && !buffer_info(near.buffer).native))) way = BY_FILL;
   SCOPED_EVENT hold = hold_stream(now->third);
   if (name == ALLOCATED_AND_RELEASED) OK(weir_buffer_use(near.buffer, now->third, WEIR_READ));
 
@@ -205,25 +214,34 @@ static void upload_from_a_buffer(scene *now, weir_stream writer, writing way, na
   if (!allocated) EXPECT_CALLBACK(WEIR_OK, &released);
 }
 
-static void upload_from_buffers(writing first, writing last, weir_module module) {
+static void upload_from_buffers(naming name, writing first, writing last, weir_module module) {
+  if ((name == UNIFIED && !device_has(WEIR_CAP_UNIFIED_MEMORY)) || (name == OF_A_PEER && !optional_peer().id)) return;
   SCOPED_STREAM stream = new_stream(), other = new_stream(), third = new_stream();
-  for (naming name = 0; name < NAMINGS; name++) {
-    for (int elsewhere = 0; elsewhere < 2; elsewhere++) {
-      for (trial t = trial_begin(); trial_next(&t);) {
-        scene now = {.stream = stream, .other = other, .third = third, .t = &t};
-        /* Each attempt that is confirmed takes the next way. */
-        writing way = first + t.level.confirmed % (last - first + 1);
-        upload_from_a_buffer(&now, elsewhere ? other : stream, way, name, module);
-      }
+  for (int elsewhere = 0; elsewhere < 2; elsewhere++) {
+    for (trial t = trial_begin(); trial_next(&t);) {
+      scene now = {.stream = stream, .other = other, .third = third, .t = &t};
+      /* Each attempt that is confirmed takes the next way. */
+      writing way = first + t.level.confirmed % (last - first + 1);
+      upload_from_a_buffer(&now, elsewhere ? other : stream, way, name, module);
     }
   }
 }
 
-CASE(M2, small_upload_sees_transfers_to_its_buffer, CORE) { upload_from_buffers(BY_FILL, BY_ROWS, (weir_module){0}); }
+CASE(M2, small_upload_sees_transfers_to_its_buffer, CORE) {
+  for (naming name = 0; name < ALLOCATED_AND_RELEASED; name++)
+    upload_from_buffers(name, BY_FILL, BY_ROWS, (weir_module){0});
+}
 
 CASE(M2, small_upload_sees_a_kernel_write_its_buffer, CORE, .needs = WEIR_CAP_KERNELS | WEIR_CAP_PINNED_MEMORY) {
   SCOPED_MODULE module = test_module();
-  upload_from_buffers(BY_KERNEL, BY_KERNEL, module);
+  for (naming name = 0; name < ALLOCATED_AND_RELEASED; name++) upload_from_buffers(name, BY_KERNEL, BY_KERNEL, module);
+}
+
+CASE(M2, small_upload_sees_writes_to_a_released_allocation, CORE) {
+  upload_from_buffers(ALLOCATED_AND_RELEASED, BY_FILL, BY_ROWS, (weir_module){0});
+  if (!device_has(WEIR_CAP_KERNELS) || !device_has(WEIR_CAP_PINNED_MEMORY)) return;
+  SCOPED_MODULE module = test_module();
+  upload_from_buffers(ALLOCATED_AND_RELEASED, BY_KERNEL, BY_KERNEL, module);
 }
 
 CASE(M2, small_upload_sees_the_programs_own_native_work, CORE,
