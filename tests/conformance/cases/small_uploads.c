@@ -51,10 +51,10 @@ static void by_host_function(scene *self) { call_on(self, self->stream); }
 static void by_download(scene *self) { download_on(self, self->stream); }
 
 static void by_download_of_the_first_byte(scene *self) {
+  self->wanted[0] = self->t->source.model[SIZE - 1];
+  self->host[0] = (uint8_t)~self->wanted[0];
   trial_occupy(self->t, self->stream);
-  mirror_fill(self->stream, &self->t->source, 0, SIZE, 1);
   OK(weir_download(self->stream, self->host - SIZE + 1, self->t->source.buffer, 0, SIZE));
-  self->host[0] = (uint8_t) ~(self->wanted[0] = self->t->source.model[0]);
 }
 
 static void by_last_row_of_a_download(scene *self) {
