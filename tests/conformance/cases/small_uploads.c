@@ -11,21 +11,21 @@ typedef struct scene {
   uint8_t *host, wanted[SIZE];
 } scene;
 
-static void upload_and_check(scene *self) {
+static void upload_and_check(scene *self, const char *what) {
   OK(weir_upload(self->stream, self->t->result.buffer, 0, self->host, SIZE));
   trial_confirm(self->t);
-  expect_contents(self->stream, self->t->result.buffer, 0, self->wanted, SIZE,
-                  "a small upload whose source was written ahead of it");
+  expect_contents(self->stream, self->t->result.buffer, 0, self->wanted, SIZE, what);
 }
 
 /* `write` makes a stream busy, and queues a write to the source behind that. */
-static void upload_after(void (*write)(scene *self)) {
+#define UPLOAD_AFTER(write) upload_after(write, "a small upload whose source was written " #write)
+static void upload_after(void (*write)(scene *self), const char *what) {
   SCOPED_STREAM stream = new_stream(), other = new_stream(), third = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_BYTES *host = zeroed_bytes(3 * (size_t)SIZE);
     scene now = {.stream = stream, .other = other, .third = third, .t = &t, .host = host + SIZE};
     write(&now);
-    upload_and_check(&now);
+    upload_and_check(&now, what);
   }
 }
 
@@ -51,10 +51,10 @@ static void by_host_function(scene *self) { call_on(self, self->stream); }
 static void by_download(scene *self) { download_on(self, self->stream); }
 
 static void by_download_of_the_first_byte(scene *self) {
+  self->wanted[0] = self->t->source.model[SIZE - 1];
+  self->host[0] = (uint8_t)~self->wanted[0];
   trial_occupy(self->t, self->stream);
-  mirror_fill(self->stream, &self->t->source, 0, SIZE, 1);
   OK(weir_download(self->stream, self->host - SIZE + 1, self->t->source.buffer, 0, SIZE));
-  self->host[0] = (uint8_t) ~(self->wanted[0] = self->t->source.model[0]);
 }
 
 static void by_last_row_of_a_download(scene *self) {
@@ -99,24 +99,24 @@ static void by_another_backend(scene *self) {
   OK(weir_stream_wait_stream(self->stream, far));
 }
 
-CASE(M2, small_upload_sees_a_host_function, CORE) { upload_after(by_host_function); }
+CASE(M2, small_upload_sees_a_host_function, CORE) { UPLOAD_AFTER(by_host_function); }
 
 CASE(M2, small_upload_sees_a_download, CORE) {
-  upload_after(by_download);
-  upload_after(by_download_of_the_first_byte);
-  upload_after(by_last_row_of_a_download);
-  upload_after(by_download_long_before);
+  UPLOAD_AFTER(by_download);
+  UPLOAD_AFTER(by_download_of_the_first_byte);
+  UPLOAD_AFTER(by_last_row_of_a_download);
+  UPLOAD_AFTER(by_download_long_before);
 }
 
 CASE(M2, small_upload_sees_what_other_streams_wrote, CORE) {
-  upload_after(by_host_function_of_another_stream);
-  upload_after(by_download_of_another_stream);
-  upload_after(by_download_two_streams_away);
+  UPLOAD_AFTER(by_host_function_of_another_stream);
+  UPLOAD_AFTER(by_download_of_another_stream);
+  UPLOAD_AFTER(by_download_two_streams_away);
 }
 
 CASE(M2, small_upload_sees_what_another_backend_wrote, CORE) {
   other_backend(); /* skips before anything is queued */
-  upload_after(by_another_backend);
+  UPLOAD_AFTER(by_another_backend);
 }
 
 CASE(M2, small_upload_sees_what_the_program_wrote_before_it_let_go, CORE) {
@@ -157,12 +157,22 @@ typedef enum writing { BY_FILL, BY_COPY, BY_ROWS, BY_KERNEL } writing;
 /* What the source's memory is when the upload is queued. */
 typedef enum naming {
   ALLOCATED,
+  UNIFIED,
+  OF_A_PEER,
   WRAPPED,
   WRAPPED_IN_PART, /* the source begins ahead of the buffer */
   WRAPPED_AND_RELEASED,
   ALLOCATED_AND_RELEASED, /* a held stream keeps the memory from going */
   NAMINGS
 } naming;
+
+static const char *const naming_texts[NAMINGS] = {"allocated",
+                                                  "allocated",
+                                                  "of a peer",
+                                                  "wrapped",
+                                                  "wrapped in part",
+                                                  "wrapped and released",
+                                                  "allocated and released"};
 
 static void write_by(writing way, weir_stream writer, weir_module module, mirror *dst, const trial *t) {
   if (way == BY_FILL) mirror_fill(writer, dst, 0, dst->size, 4);
@@ -174,14 +184,16 @@ static void write_by(writing way, weir_stream writer, weir_module module, mirror
 /* `writer` is the scene's stream, one that it then waits for, or a wrapper of its queue. */
 static void upload_from_a_buffer(scene *now, weir_stream writer, writing way, naming name, weir_module module) {
   static _Alignas(4096) uint8_t page[4096];
-  bool allocated = name == ALLOCATED || name == ALLOCATED_AND_RELEASED;
+  bool allocated = name < WRAPPED || name == ALLOCATED_AND_RELEASED;
+  weir_device owner = name == OF_A_PEER ? optional_peer() : target.device;
+  weir_memory kind = name == UNIFIED ? WEIR_MEMORY_UNIFIED : WEIR_MEMORY_PINNED;
   size_t lead = name == WRAPPED_IN_PART ? SIZE / 2 : 0;
   witness released;
-  SCOPED_MIRROR near = allocated ? mirror_in(target.device, WEIR_MEMORY_PINNED, SIZE)
-                                 : mirror_of(witness_wrap(&released, page + lead, SIZE - lead));
+  SCOPED_MIRROR near =
+      allocated ? mirror_in(owner, kind, SIZE) : mirror_of(witness_wrap(&released, page + lead, SIZE - lead));
   now->host = allocated ? address_of(near.buffer) : page;
-  /* Kernels reach wrapped memory only if the driver could pin it. */
-  if (way == BY_KERNEL && !allocated && !buffer_info(near.buffer).native) way = BY_FILL;
+  /* Kernels reach wrapped memory only if the driver could pin it, and take no buffer of a peer. */
+  if (way == BY_KERNEL && (name == OF_A_PEER || (!allocated && !buffer_info(near.buffer).native))) way = BY_FILL;
   SCOPED_EVENT hold = hold_stream(now->third);
   if (name == ALLOCATED_AND_RELEASED) OK(weir_buffer_use(near.buffer, now->third, WEIR_READ));
 
@@ -192,32 +204,44 @@ static void upload_from_a_buffer(scene *now, weir_stream writer, writing way, na
   if (name >= WRAPPED_AND_RELEASED) OK(weir_buffer_release(near.buffer));
   memcpy(now->wanted, page, lead);
   memcpy(now->wanted + lead, near.model, near.size);
-  upload_and_check(now);
+  char what[MIRROR_NOTE + 128];
+  (void)snprintf(what, sizeof what, "a small upload from %s, on %s stream, with the buffer %s", near.latest,
+                 writer.id == now->stream.id ? "the same" : "another", naming_texts[name]);
+  upload_and_check(now, what);
 
   LET_GO(hold);
   OK(weir_buffer_release(near.buffer));
   if (!allocated) EXPECT_CALLBACK(WEIR_OK, &released);
 }
 
-static void upload_from_buffers(writing first, writing last, weir_module module) {
+static void upload_from_buffers(naming name, writing first, writing last, weir_module module) {
+  if ((name == UNIFIED && !device_has(WEIR_CAP_UNIFIED_MEMORY)) || (name == OF_A_PEER && !optional_peer().id)) return;
   SCOPED_STREAM stream = new_stream(), other = new_stream(), third = new_stream();
-  for (naming name = 0; name < NAMINGS; name++) {
-    for (int elsewhere = 0; elsewhere < 2; elsewhere++) {
-      for (trial t = trial_begin(); trial_next(&t);) {
-        scene now = {.stream = stream, .other = other, .third = third, .t = &t};
-        /* Each attempt that is confirmed takes the next way. */
-        writing way = first + t.level.confirmed % (last - first + 1);
-        upload_from_a_buffer(&now, elsewhere ? other : stream, way, name, module);
-      }
+  for (int elsewhere = 0; elsewhere < 2; elsewhere++) {
+    for (trial t = trial_begin(); trial_next(&t);) {
+      scene now = {.stream = stream, .other = other, .third = third, .t = &t};
+      /* Each attempt that is confirmed takes the next way. */
+      writing way = first + t.level.confirmed % (last - first + 1);
+      upload_from_a_buffer(&now, elsewhere ? other : stream, way, name, module);
     }
   }
 }
 
-CASE(M2, small_upload_sees_transfers_to_its_buffer, CORE) { upload_from_buffers(BY_FILL, BY_ROWS, (weir_module){0}); }
+CASE(M2, small_upload_sees_transfers_to_its_buffer, CORE) {
+  for (naming name = 0; name < ALLOCATED_AND_RELEASED; name++)
+    upload_from_buffers(name, BY_FILL, BY_ROWS, (weir_module){0});
+}
 
 CASE(M2, small_upload_sees_a_kernel_write_its_buffer, CORE, .needs = WEIR_CAP_KERNELS | WEIR_CAP_PINNED_MEMORY) {
   SCOPED_MODULE module = test_module();
-  upload_from_buffers(BY_KERNEL, BY_KERNEL, module);
+  for (naming name = 0; name < ALLOCATED_AND_RELEASED; name++) upload_from_buffers(name, BY_KERNEL, BY_KERNEL, module);
+}
+
+CASE(M2, small_upload_sees_writes_to_a_released_allocation, CORE) {
+  upload_from_buffers(ALLOCATED_AND_RELEASED, BY_FILL, BY_ROWS, (weir_module){0});
+  if (!device_has(WEIR_CAP_KERNELS) || !device_has(WEIR_CAP_PINNED_MEMORY)) return;
+  SCOPED_MODULE module = test_module();
+  upload_from_buffers(ALLOCATED_AND_RELEASED, BY_KERNEL, BY_KERNEL, module);
 }
 
 CASE(M2, small_upload_sees_the_programs_own_native_work, CORE,
