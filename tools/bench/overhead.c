@@ -72,10 +72,16 @@ static void copy_sync(bool direct) {
   sync_stream(direct, 0);
 }
 
-static double time_batch(void (*step)(bool direct), bool direct, int count) {
+/* One of two things that are compared. */
+typedef struct side {
+  void (*step)(bool direct);
+  bool direct;
+} side;
+
+static double time_batch(side timed, int count) {
   double start = cli_seconds();
-  for (int i = 0; i < count; i++) step(direct);
-  for (int index = 0; index < 2; index++) sync_stream(direct, index);
+  for (int i = 0; i < count; i++) timed.step(timed.direct);
+  for (int index = 0; index < 2; index++) sync_stream(timed.direct, index);
   return (cli_seconds() - start) * 1e9 / count;
 }
 
@@ -88,13 +94,13 @@ double median(double *values, size_t count) {
   return values[count / 2];
 }
 
-/* Nanoseconds for a step, without and with its flag. */
-static void time_both(void (*step)(bool flag), int count, double out_medians[2]) {
+/* Nanoseconds for a step of each side. */
+static void time_both(const side sides[2], int count, double out_medians[2]) {
   double times[2][ROUNDS];
   for (int round = -2; round < ROUNDS; round++) {
     for (int turn = 0; turn < 2; turn++) {
-      bool direct = (round + turn) & 1;
-      times[direct][round < 0 ? 0 : round] = time_batch(step, direct, count);
+      int which = (round + turn) & 1;
+      times[which][round < 0 ? 0 : round] = time_batch(sides[which], count);
     }
   }
   for (int i = 0; i < 2; i++) out_medians[i] = median(times[i], ROUNDS);
@@ -102,7 +108,7 @@ static void time_both(void (*step)(bool flag), int count, double out_medians[2])
 
 static void measure(const char *name, void (*step)(bool direct), int calls, int count) {
   double medians[2];
-  time_both(step, count, medians);
+  time_both((side[]){{step, false}, {step, true}}, count, medians);
   double weir = medians[0];
   double direct = medians[1];
   printf("%-20s %10.1f %10.1f %14.1f %7.2f\n", name, weir, direct, (weir - direct) / calls, weir / direct);
@@ -110,14 +116,19 @@ static void measure(const char *name, void (*step)(bool direct), int calls, int 
 
 static uint32_t churn_rounds;
 
-/* As a training loop does that hands each kernel a fresh scalar. Both sides go through Weir. */
-static void upload_and_churn(bool plain) {
-  static const uint32_t scalar = 1;
+static void churn_alone(bool direct) {
+  (void)direct;
   weir_grid one = weir_grid_1d(1, 1);
-  if (!plain) OK(weir_upload(streams[0], dst, 0, &scalar, sizeof scalar));
   OK(weir_launch(streams[0], churn, &one,
                  (weir_arg[]){weir_arg_buffer(dst, WEIR_WRITE), weir_arg_value(&churn_rounds, sizeof churn_rounds)},
                  2));
+}
+
+/* As a training loop does that hands each kernel a fresh scalar. */
+static void upload_and_churn(bool direct) {
+  static const uint32_t scalar = 1;
+  OK(weir_upload(streams[0], dst, 0, &scalar, sizeof scalar));
+  churn_alone(direct);
 }
 
 static void measure_uploads(double rounds_per_microsecond) {
@@ -126,7 +137,7 @@ static void measure_uploads(double rounds_per_microsecond) {
   for (size_t i = 0; i < COUNT_OF(lengths); i++) {
     double medians[2];
     churn_rounds = (uint32_t)(rounds_per_microsecond * lengths[i]);
-    time_both(upload_and_churn, lengths[i] < 100 ? 200 : 50, medians);
+    time_both((side[]){{upload_and_churn, false}, {churn_alone, false}}, lengths[i] < 100 ? 200 : 50, medians);
     printf("%-20s %7d %10.2f %10.2f %10.2f\n", "upload of 4 bytes", lengths[i], medians[0] / 1e3, medians[1] / 1e3,
            (medians[0] - medians[1]) / 1e3);
   }
