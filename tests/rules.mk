@@ -49,7 +49,7 @@ $(UNIT_OBJECTS): INCLUDES := -Itests -Ihal
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(CHECKED_OBJECTS)
 	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl -lm
 
-test-unit: $(BUILD)/tests/unit all
+test-unit: $(BUILD)/tests/unit $(BUILD)/tests/plugins/weir-queues.so all
 	$<
 
 include tests/conformance/rules.mk tests/system/rules.mk tests/system/guest.mk tests/faulty/rules.mk

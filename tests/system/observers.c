@@ -7,6 +7,7 @@
 
 #include "harness/files.h"
 #include "harness/process.h"
+#include "harness/queued.h"
 #include "harness/work.h"
 
 #define RACY in_build("tests/fixtures/racy_program")
@@ -65,6 +66,67 @@ TEST(checker_reports_a_wait_for_an_event_that_was_never_recorded) {
   begin("WEIR_CHECK", " On ");
   OK(weir_stream_wait_event(first, new_event()));
   EXPECT_CONTAINS(findings(), "which was never recorded");
+}
+
+/* A 4 x 16 matrix, of which the first stream writes columns 0 to 3. They take turns, so a sanitizer sees no race. */
+static const struct {
+  size_t offset;
+  weir_pitch pitch;
+  weir_extent extent;
+  bool races;
+} beside_columns[] = {
+    {4, {16, 0}, {12, 4, 1}, false}, {3, {16, 0}, {12, 4, 1}, true}, {4, {0, 0}, {12, 1, 1}, false},
+    {4, {0, 0}, {13, 1, 1}, true},   {4, {4, 32}, {2, 3, 2}, false}, {6, {5, 0}, {1, 2, 1}, false},
+    {6, {5, 0}, {1, 3, 1}, true},
+};
+
+TEST_ROWS(M11_checker_goes_by_the_rows_of_a_strided_transfer, COUNT_OF(beside_columns)) {
+  char seen[64];
+  gate stuck;
+  weir_extent extent = beside_columns[row].extent;
+  begin("WEIR_CHECK", "1");
+  stick_stream(first, &stuck);
+  OK(weir_fill_strided(first, buffer, 0, (weir_pitch){16, 0}, (weir_extent){4, 4, 1}, "x", 1));
+  OK(weir_download_strided(second, seen, (weir_pitch){extent.width, 32}, buffer, beside_columns[row].offset,
+                           beside_columns[row].pitch, extent));
+  OK(weir_stream_sync(second, PATIENCE));
+  gate_let_one_pass(&stuck);
+  const char *found = findings();
+  EXPECT_EQUAL(beside_columns[row].races, strstr(found, "a race") != NULL);
+  if (beside_columns[row].races) EXPECT_CONTAINS(found, "in rows of 4");
+}
+
+/* The later write spans the earlier one, but does not take its place. */
+TEST(M11_checker_remembers_a_write_between_the_rows_of_a_later_one) {
+  char seen;
+  gate stuck;
+  begin("WEIR_CHECK", "1");
+  stick_stream(first, &stuck);
+  OK(weir_fill(first, buffer, 20, 1, "x", 1));
+  OK(weir_fill_strided(first, buffer, 0, (weir_pitch){16, 0}, (weir_extent){4, 4, 1}, "x", 1));
+  OK(weir_download(second, &seen, buffer, 20, 1));
+  OK(weir_stream_sync(second, PATIENCE));
+  gate_let_one_pass(&stuck);
+  EXPECT_CONTAINS(findings(), "writes bytes 20 to 20");
+}
+
+TEST_ROWS(observers_watch_direct_submission_and_the_buffer_cache, 2) {
+  queues *plugin = queues_fixture();
+  weir_buffer made;
+  weir_buffer again;
+  setenv("WEIR_DEVICE", "queues", 1);
+  begin(row ? "WEIR_TRACE" : "WEIR_CHECK", row ? in_scratch("trace.json") : "1");
+  OK(weir_buffer_alloc_on(first, WEIR_MEMORY_DEVICE, 64, &made));
+  OK(weir_fill(first, made, 0, 64, "x", 1));
+  EXPECT_EQUAL(1, plugin->calls[QUEUES_FILL]);
+  OK(weir_buffer_release(made));
+  /* A cached buffer keeps its slot, which another would otherwise be given. */
+  EXPECT((uint32_t)new_buffer(device, 0).id != (uint32_t)made.id, "the buffer was not cached");
+  OK(weir_buffer_alloc_on(first, WEIR_MEMORY_DEVICE, 64, &again));
+  EXPECT_EQUAL((uint32_t)made.id, (uint32_t)again.id);
+  OK(weir_fill(second, again, 0, 64, "y", 1));
+  if (!row) EXPECT_CONTAINS(findings(), "allocation");
+  OK(weir_shutdown(PATIENCE));
 }
 
 static void exit_with_objects(void) {

@@ -81,7 +81,9 @@ TEST_ROWS(M7_allocation_does_not_wait_for_a_hold_or_host_function, 2) {
   OK(weir_shutdown(PATIENCE));
 }
 
-static void stop_in_driver(void) { stop_at_gate(&in_driver); }
+static void stop_in_driver(queues_entry entry) {
+  if (entry == QUEUES_FILL) stop_at_gate(&in_driver);
+}
 
 static void *fill_lane(void *which) {
   lane_fill(which, 'x');
@@ -99,7 +101,7 @@ static weir_stream allocate_beside_a_stuck_stream(void) {
   OK(weir_buffer_alloc_on(stuck.stream, WEIR_MEMORY_DEVICE, 256, &made));
   OK(weir_buffer_release(made));
   gate_init(&in_driver);
-  plugin->before_fill = stop_in_driver;
+  plugin->inside_entry = stop_in_driver;
   EXPECT_EQUAL(0, pthread_create(&filler, NULL, fill_lane, &stuck));
   gate_await_arrival(&in_driver);
   for (int count = 0; count < 100; count++) OK(weir_buffer_alloc_on(other, WEIR_MEMORY_DEVICE, 256, &made));

@@ -19,8 +19,8 @@ $(BUILD)/tests/plugins/weir-opaque.so: $(SYSTEM_PARTS)/plugin.o
 $(BUILD)/tests/plugins/weir-queues.so: $(SYSTEM_PARTS)/queues.o
 	$(call say,LD) $(LINK) -shared -o $@ $<
 
-# abi-1.0/weir holds the headers as they were at ABI 1.0, and never changes (B5).
-$(BUILD)/tests/abi-1.0/%.so: tools/templates/%.c $(wildcard tests/system/abi-1.0/weir/*.h) $(BUILD)/settings
+# abi-1.0 holds the headers and the templates as they were at ABI 1.0, and never changes (B5).
+$(BUILD)/tests/abi-1.0/%.so: tests/system/abi-1.0/%.c $(wildcard tests/system/abi-1.0/weir/*.h) $(BUILD)/settings
 	$(call say,CC) $(subst -Iinclude,-Itests/system/abi-1.0,$(COMPILE)) -shared -o $@ $<
 
 # Linked to libc even where unused, so that a careless symbol lookup finds "malloc" in them.

@@ -70,7 +70,7 @@ TEST(R5_an_inherited_slot_is_recognised_without_its_lock) {
   uint64_t inherited = make();
   end(make());
   EXPECT(slot_lock(&things, inherited), "a live handle was not found");
-  lock_take(&things.lock);
+  things.lock.taken = true; /* by a thread that the child does not have */
   slot_table_after_fork(&things);
   EXPECT(!slot_lock(&things, inherited), "an inherited handle was found");
   EXPECT_STATUS(WEIR_FORKED, slot_error(&things, inherited));
