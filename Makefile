@@ -1,10 +1,27 @@
-# make            builds the library, every plugin that this machine can build, and the weir command
-# make run        also lists the devices and runs the demo
-# make setup test installs what the tests need, and runs them
-# make install    installs under PREFIX (/usr/local), staged in DESTDIR; also `make uninstall` and `make dist`
-# make lint       checks format, lint, headers and exports
-#
-# BUILD=folder puts the results elsewhere. SANITIZE=address,undefined or SANITIZE=thread instruments them.
+## Building
+##   make                     the library, every plugin that this machine can build, and the weir command
+##   make run                 also lists the devices and runs the demo
+##   make install             installs under PREFIX (/usr/local), staged in DESTDIR; also uninstall and dist
+##   make compile-commands    writes build/compile_commands.json, where clangd finds it
+##   make paddle              the bridge to Paddle
+##   make clean               removes the build folder
+## Testing
+##   make setup               installs what the tests need, on Debian
+##   make test-quick          the loop while you work: unit tests and the core's cases on both tiers, with assertions
+##   make test                all that needs no driver; its parts are test-unit, test-system and test-conformance
+##   make test-backends       the plugins on stand-in drivers and PoCL; test-real-drivers adds other real ones
+##   make test-stress         random work on many threads; docs/testing.md has the other long tests
+##   make gpu-check           tests a real GPU, and writes a report
+##   make lint                checks format, lint, headers, layers and exports; format mends the first
+##   make reference           rewrites docs/api.md from the headers
+##   make bench               Weir beside its peers; bench-instructions counts instructions
+##   .ci/run                  all that a change must pass
+## Settings
+##   BUILD=folder             puts the results elsewhere
+##   SANITIZE=thread          or address,undefined: instruments them, and turns the assertions on
+##   CK_RUN_CASE=name         runs one unit or system test
+##   ARGS='--filter M2'       chooses conformance cases
+##   V=1                      shows the commands
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -31,7 +48,7 @@ stamp = @mkdir -p $(@D) && text='$(subst ','\'',$(1))' && { printf '%s\n' "$$tex
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all run setup clean FORCE
+.PHONY: all run setup help compile-commands clean FORCE
 
 # Everything is rebuilt when the compiler or its flags change.
 SETTINGS := $(CC) $(CPPFLAGS) $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
@@ -91,6 +108,15 @@ run: all
 
 setup:
 	tools/setup.sh test
+
+help:
+	@sed -n 's/^## //p' Makefile
+
+# From a dry run, so that it builds nothing.
+compile-commands:
+	@mkdir -p $(BUILD)
+	@$(MAKE) --no-print-directory --dry-run --always-make V=1 all bench-programs $(OVERHEAD) \
+	  $(addprefix $(BUILD)/tests/,unit system stress) | python3 tools/compile_commands.py >$(BUILD)/compile_commands.json
 
 clean:
 	rm -rf $(BUILD)

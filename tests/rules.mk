@@ -20,7 +20,7 @@ $(BUILD)/obj/checked/%.o: %.c $(BUILD)/settings
 $(CHECKED_LIBRARY): $(CHECKED_OBJECTS) hal/exports.map
 	$(call say,LD) $(link_library) && mkdir -p $(BUILD)/checked && ln -sf ../lib/$(@F) $(BUILD)/checked/$(SONAME)
 
-.PHONY: test test-unit test-python test-sanitized
+.PHONY: test test-quick test-unit test-python test-sanitized
 $(BUILD)/obj/tests/%.o: INCLUDES := -Itests
 $(BUILD)/obj/tests/%.o: private override CPPFLAGS += $(CHECK_INCLUDE)
 
@@ -31,6 +31,12 @@ test: $(filter setup,$(MAKECMDGOALS))
 	@$(MAKE) --no-print-directory --output-sync=none test-system
 	@$(MAKE) --no-print-directory --output-sync=none test-examples test-python
 	@$(MAKE) --no-print-directory --output-sync=none test-conformance
+
+QUICK_CASES := --filter core,argument --jobs 2
+test-quick: all $(CHECKED_LIBRARY) $(BUILD)/tests/templates/queued.so test-unit
+	@for plugin in cpu $(BUILD)/tests/templates/queued.so; do \
+	  $(WITH_ASSERTIONS) $(COMMAND) conform $$plugin $(or $(ARGS),$(QUICK_CASES)) >$(BUILD)/tests/$@.log 2>&1 \
+	  && tail -n 1 $(BUILD)/tests/$@.log || { cat $(BUILD)/tests/$@.log; exit 1; }; done
 
 # What is worth its time under a sanitizer: the core's own tests, and a plugin of each tier. ThreadSanitizer is slow on
 # the cases that move much data on one thread, so of those for plugins it gets the ones about threads, markers and waits.

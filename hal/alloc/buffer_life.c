@@ -58,7 +58,7 @@ static bool hand_over(use *ended) {
   buffer *self = buffer_of_use(ended);
   if (!self->from_heap) return false;
   stream *by = stream_of_timeline(ended->stream.timeline);
-  /* The first user's counter is left alone, since its worker is probably writing it. */
+  /* The first user's timeline is not read, since its worker is probably writing that cache line. */
   if (ended != &self->resource.first_use && point_passed((point){&by->timeline, load_relaxed(&ended->last_use)}))
     return true;
   self->from_heap = buffer_cache_add_pending_use(by, ended);
@@ -231,7 +231,7 @@ HOT_INLINE weir_status allocate_on(weir_stream handle, weir_memory memory, size_
   buffer_cache *own = buffer_cache_find(on, &on->device->heaps[memory]);
   buffer *self = own ? buffer_cache_take(own, size) : NULL;
   if (!self) return allocate_from_heap(on, handle, own, memory, size, site, out_buffer);
-  /* The slot keeps its index, and so the use its place in the stream's table. */
+  /* The new handle has the same index, so the use stays in the same bucket of the stream's table. */
   use *first = &self->resource.first_use;
   self->last_id = first->key = slot_next_id(&buffer_table, &self->resource.slot);
   mark_allocation(on, first, site);
@@ -256,7 +256,7 @@ static weir_status wrap(weir_device handle, weir_memory memory, void *address, s
   TRY(begin(owner, handle.id, memory, size, &self));
   bool unwrapping = atomic_load(&owner->unwrapping);
   weir_status status = allocation_wrap(&self->own, address, size);
-  /* What keeps it from being pinned may be an earlier wrap that is on its way out. */
+  /* Pinning may have failed because a released buffer still wraps this memory, so that is awaited. */
   if (status == WEIR_OK && size && !self->own.place.device && unwrapping &&
       wait_once(resources_due(), WEIR_FOREVER) == WEIR_OK) {
     status = allocation_wrap(&self->own, address, size);

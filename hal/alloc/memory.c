@@ -1,3 +1,4 @@
+/* Searching for memory when a heap has none at hand, and the calls that manage a device's heaps. */
 #include "alloc/memory.h"
 
 #include <inttypes.h>
@@ -33,7 +34,7 @@ void memory_shed(heap *of) {
   while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
 }
 
-/* The kinds of memory may share what they are made of, so all go. A host function cannot wait for deferred work. */
+/* Every kind is emptied, since they may share physical memory. A host function cannot wait, and so frees it itself. */
 static bool empty_caches(device *owner) {
   bool any = false;
   for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {

@@ -1,3 +1,4 @@
+/* Waiting for a release, and judging whether the work ahead of it still moves. */
 #include "alloc/release_wait.h"
 
 #include "base/clock.h"
@@ -11,7 +12,7 @@
 #define HOST_CODE_PATIENCE SECOND
 #define HOLD_PATIENCE (50 * MILLISECOND)
 
-/* Work that moves sooner than this may just have been let go by the allocating thread, which says nothing of its pace.
+/* Work that resumes sooner than this may have been let go by the allocating thread, so its pause is not remembered.
  */
 #define SURELY_BY_ITSELF (10 * MILLISECOND)
 

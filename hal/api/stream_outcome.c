@@ -1,3 +1,4 @@
+/* Reading the outcome of a stream that may have been destroyed. */
 #include "api/stream_outcome.h"
 
 #include "sched/wait.h"

@@ -21,7 +21,8 @@
 /* How long work that keeps being added puts off the cancellation of holds. */
 #define GRACE SECOND
 
-/* Host code that waits for a hold with a timeout will go on by itself, but a long timeout only guards against a hang.
+/* Host code that waits for a hold with a timeout will go on by itself, so it is awaited; but not if the timeout is
+ * longer than this.
  */
 #define LONGEST_TIMEOUT_AWAITED (5 * SECOND)
 
@@ -49,7 +50,7 @@ static weir_status wait_a_little(teardown *self, point at) {
   return status == WEIR_NOT_READY && life_is_exiting() ? WEIR_CANCELLED : status;
 }
 
-/* `*out_final` is set at a standstill that no hold of the teardown's concern is the cause of. */
+/* `*out_final` is set at a standstill where there is no hold for this teardown to cancel. */
 static weir_status cancel_holds_at_standstill(teardown *self, bool *out_final) {
   bool reached = false;
   bool crowded = false;
@@ -101,7 +102,8 @@ static weir_status await_host_code(teardown *self, point callbacks, point *out_a
   stages_mark();
   for (bool final = false; !point_passed(callbacks) || !stages_are_done();) {
     *out_awaited = point_passed(callbacks) ? deferred_started(DEFERRED_STAGE) : callbacks;
-    /* An operation that its pusher runs is no deferred work, so there may be nothing to wait for but the next one. */
+    /* An operation that its pusher runs is not deferred work, so the point may have passed. Then the next is awaited.
+     */
     weir_status status =
         wait_a_little(self, (point){out_awaited->timeline, out_awaited->count + point_passed(*out_awaited)});
     if (status != WEIR_OK && status != WEIR_NOT_READY) return status;
@@ -127,7 +129,7 @@ static weir_status await_deferred(teardown *self) {
   return status;
 }
 
-/* They may have work to queue, so they come before any stream is made stale. No hold is cancelled yet. */
+/* Executors' operations may queue work, so they end before any stream is made stale. No hold is cancelled yet. */
 static weir_status await_operations(teardown *self) {
   point awaited = {0};
   weir_status status = await_host_code(self, (point){0}, &awaited);
@@ -159,7 +161,7 @@ static weir_status release_streams(teardown *self) {
   return status == WEIR_OK ? await_deferred(self) : status;
 }
 
-/* An executor's stage has the pool until a moment after its last operation. */
+/* An executor's stage keeps the worker pool alive until a moment after its last operation. */
 static void await_idle_stages(teardown *self) {
   stages_mark();
   if (stages_are_done()) (void)wait_at_most(&self->scope, deferred_started(DEFERRED_STAGE), TIDYING_TIME);
@@ -208,7 +210,7 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
   if (status == WEIR_NOT_READY) return error_set(status, "not done yet: %s", self.buffer);
   if (status == WEIR_CANCELLED)
     return error_set(status, "the process is exiting, so this will never be done: %s", self.buffer);
-  /* From these two calls that status says that nothing was released. */
+  /* WOULD_DEADLOCK from these calls means that nothing was released, so failed work may not give it. */
   if (failures.status == WEIR_WOULD_DEADLOCK) failures.status = WEIR_FAILED;
   return status == WEIR_OK ? error_summary_report(&failures) : status;
 }

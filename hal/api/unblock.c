@@ -1,10 +1,12 @@
+/* Choosing the next hold to cancel. */
 #include "api/unblock.h"
 
 #include "sched/stage.h"
 #include "sched/wait.h"
 #include "timeline/hold.h"
 
-/* In streams looked at. A few streams get a thousand single cancellations, and many thousands get a few. */
+/* Effort counts the streams that surveys have looked at. A few streams get a thousand single cancellations, and many
+ * thousands get a few. */
 enum { MOST_EFFORT = 65536, LEAST_EFFORT_OF_ONE = 64 };
 
 #define WHY "the registry released what was waiting for it"
@@ -72,7 +74,7 @@ bool unblock(unblocker *self, const listed_stream *streams, size_t count, bool a
   free_streams(&next, streams, count, true);
   free_streams(&next, streams, count, false);
 
-  /* A callback that waits for an executor or a permit is freed by freeing those, and only failing that directly. */
+  /* A callback that waits for an executor or a permit is unblocked by unblocking those. Its own hold comes last. */
   if (waits_for_library && !next.any_cancelled) free_deferred(&next);
   next = (choice){.internal = true, .any_cancelled = next.any_cancelled};
   free_callbacks(&next, streams, count);

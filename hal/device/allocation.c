@@ -1,3 +1,4 @@
+/* Allocating, wrapping and freeing memory through a plugin. */
 #include "device/allocation.h"
 
 #include <stdlib.h>
@@ -5,7 +6,7 @@
 #include "base/setting.h"
 #include "device/driver.h"
 
-/* For memory that the rest of the machine needs too. A GPU's own has no cap, as it has no other use. */
+/* The default cap on cached memory that the host needs too. A GPU's own memory has no cap. */
 #define HOST_CAP ((uint64_t)1 << 30)
 
 static spinlock on_host_lock;

@@ -41,7 +41,7 @@ weir_status allocation_init(allocation *self, device *owner, weir_memory memory)
 weir_status allocation_create(device *owner, weir_memory memory, segment planned, allocation **out_allocation);
 void allocation_destroy(allocation *self);
 
-/* The same as deferred work, unless it is sure to be quick. */
+/* Destroys it on a worker, unless the free is sure to be quick. */
 void allocation_discard(allocation *self);
 
 /* Whether any of those addresses of the host lies in memory that allocation_create gave. */

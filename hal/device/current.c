@@ -36,7 +36,7 @@ static weir_status push(weir_device handle) {
 
 static weir_status pop(weir_device handle) {
   device *self = NULL;
-  /* The frame goes even if its device has, so that the frames below can still be reached. */
+  /* The frame is popped even if its device is stale, so that the frames below can still be reached. */
   bool on_top = pushed.depth && pushed.frames[pushed.depth - 1].device_id == handle.id;
   pushed.depth -= on_top;
   TRY(device_borrow(handle, &self));

@@ -1,3 +1,4 @@
+/* What follows from a plugin's failure, and the calls of markers that can cause one. */
 #include "device/driver.h"
 
 enum { RECORD_ATTEMPTS = 3 };
@@ -8,7 +9,7 @@ void driver_on_loss(void (*cancel_streams)(const device *lost, failure *cause)) 
 
 /* Fails every stream of the device (F6), with the thread's message as the reason, and returns DEVICE_LOST. */
 COLD static weir_status lose_device(device *owner) {
-  /* Seen from the start: the call or stream that met the loss reports it, and the device refuses all use after. */
+  /* The failure counts as seen (F5), since the call or stream that met the loss reports it. */
   failure *cause = failure_format(WEIR_DEVICE_LOST, true, "the device was lost: %s", weir_last_error());
   failure *earlier = NULL;
   if (!atomic_compare_exchange_strong(&owner->lost, &earlier, cause)) failure_release(cause);

@@ -9,7 +9,7 @@
 /* Sets the function that fails every stream of a lost device, which a layer above this one has. */
 void driver_on_loss(void (*cancel_streams)(const device *lost, failure *cause));
 
-/* Names the device and entry in the message, and takes DEVICE_LOST at its word. */
+/* Names the device and entry in the message, and on DEVICE_LOST fails all its streams. */
 COLD weir_status driver_failed(device *owner, const char *entry, weir_status status);
 
 static inline weir_status driver_check(device *owner, const char *entry, weir_status status) {

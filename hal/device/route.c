@@ -1,3 +1,4 @@
+/* Choosing who does a copy or fill, and doing it when that falls to the host. */
 #include "device/route.h"
 
 #include <stdlib.h>
@@ -19,7 +20,8 @@ HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place)
   const device *owner = owner_of(end);
   *out_place = place_of(end);
   if (!owner || owner == viewer) return true;
-  /* A lost device's memory is left to its own plugin, which refuses it. A peer could be lost over it (F6). */
+  /* A lost device's memory is left to its own plugin, which refuses it. A peer that touched it might be lost too (F6).
+   */
   if (UNLIKELY(load_relaxed(&owner->lost))) return false;
   if (owner->backend == viewer->backend && device_can(viewer, WEIR_CAP_PEER_COPY) &&
       device_can(owner, WEIR_CAP_PEER_COPY)) {
@@ -38,7 +40,7 @@ bool route_queues_any_copy(const device *copier, endpoint dst, endpoint src, wei
   return !involves_host || takes_host_copies;
 }
 
-HOT_INLINE weir_status copy_by(device *copier, const weir_place *dst, const weir_place *src, size_t size) {
+static weir_status copy_by(device *copier, const weir_place *dst, const weir_place *src, size_t size) {
   return DRIVER_AND_WAIT(copier, copy, dst, src, size);
 }
 
@@ -58,8 +60,7 @@ static weir_status copy_through_host(endpoint dst, endpoint src, size_t size) {
   return status;
 }
 
-HOT_INLINE device *choose_copier(device *preferred, endpoint dst, endpoint src, weir_place *out_dst,
-                                 weir_place *out_src) {
+device *route_copier(device *preferred, endpoint dst, endpoint src, weir_place *out_dst, weir_place *out_src) {
   device *owners[2] = {owner_of(dst), owner_of(src)};
   bool source_first = owners[1] == preferred;
   for (int i = 0; i < 2; i++) {
@@ -69,14 +70,10 @@ HOT_INLINE device *choose_copier(device *preferred, endpoint dst, endpoint src, 
   return NULL;
 }
 
-device *route_copier(device *preferred, endpoint dst, endpoint src, weir_place *out_dst, weir_place *out_src) {
-  return choose_copier(preferred, dst, src, out_dst, out_src);
-}
-
-weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t size) {
+__attribute__((flatten)) weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t size) {
   weir_place to;
   weir_place from;
-  device *copier = choose_copier(preferred, dst, src, &to, &from);
+  device *copier = route_copier(preferred, dst, src, &to, &from);
   if (copier) return copy_by(copier, &to, &from, size);
   if (owner_of(dst) && owner_of(src)) return copy_through_host(dst, src, size);
   memcpy(endpoint_host_address(dst), endpoint_host_address(src), size);

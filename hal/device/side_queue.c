@@ -1,3 +1,4 @@
+/* Lending side queues, and waiting for the work on one. */
 #include "device/side_queue.h"
 
 #include <stdlib.h>
@@ -18,7 +19,7 @@ weir_status side_queue_borrow(device *owner, side_queue **out_queue) {
   return status;
 }
 
-/* Past the exit no driver is called, and the memory of the work must stay. */
+/* Once the process exits no driver is called, and returning would free memory that the work may still use. */
 static void stop_if_exiting(void) {
   if (life_is_exiting()) park_for(NEVER);
 }

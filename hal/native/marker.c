@@ -1,3 +1,4 @@
+/* Keeping, reusing and destroying the markers of a stream. */
 #include "native/marker.h"
 
 #include <inttypes.h>

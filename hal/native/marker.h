@@ -7,7 +7,7 @@
 
 typedef struct marker marker;
 
-/* A wait that the driver does. It keeps the marker from being reused, and the point for its failure. */
+/* A wait in the driver. It keeps the awaited marker from being reused, and the awaited point to learn of a failure. */
 typedef struct marker_wait {
   uint64_t count; /* of the wait, on the stream that waits */
   point source;

@@ -29,7 +29,7 @@ void native_let_go(native_queue *self) {
   if (self->wrapped && self->device->driver->queue_unwrap) DRIVER_RELEASE(self->device, queue_unwrap, self->handle);
 }
 
-/* Deferred work, since a driver may wait for the whole device here. */
+/* This runs as deferred work, since a driver may wait for the whole device here. */
 static void destroy_queue(deferred_work *ending, worker *runner) {
   (void)runner;
   native_queue *self = CONTAINER_OF(ending, native_queue, ending);

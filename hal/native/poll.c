@@ -8,7 +8,7 @@ enum { CROWD = 64 };
 /* How long a poll waits for another thread to leave the driver, before it leaves the asking to the watcher. */
 #define PATIENCE MILLISECOND
 
-/* Merges the refusal of any operation up to `count`. */
+/* If the driver refused an operation up to `count`, fails the stream's own timeline from there. */
 static void fail_if_refused(native_queue *self, uint64_t count) {
   failure *refusal = point_failure((point){&self->submitted, count});
   if (UNLIKELY(refusal)) timeline_fail(&self->stream->timeline, load_relaxed(&self->submitted.failed_at), refusal);
@@ -49,7 +49,7 @@ static bool settle(native_queue *self, marker *oldest, point *out_source) {
   return true;
 }
 
-/* Called and returns with the markers' lock. */
+/* With the markers' lock. Where failures are sticky, one good marker vouches for all before it. */
 static void ask_the_newest(native_queue *self) {
   marker *newest = marker_covering(&self->markers, MIN(self->polled_up_to, self->covered));
   if (!newest || !newest->recorded || newest->first_count <= self->vouched_up_to || life_is_exiting()) return;

@@ -1,3 +1,4 @@
+/* Queueing the callbacks of streams and of events. */
 #include "ops/callback.h"
 
 #include <stdlib.h>

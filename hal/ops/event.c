@@ -1,3 +1,4 @@
+/* Making, holding, waiting for and timing events. */
 #include "ops/event.h"
 
 #include <inttypes.h>

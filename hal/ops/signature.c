@@ -1,3 +1,4 @@
+/* Saying why a launch does not fit its kernel. */
 #include "ops/signature.h"
 
 #include <inttypes.h>

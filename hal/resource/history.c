@@ -1,3 +1,4 @@
+/* Noting reads and writes of a buffer, and choosing the points that a wait for it needs. */
 #include "resource/history.h"
 
 #include <stdlib.h>
@@ -112,9 +113,9 @@ void history_note_write(use *writer, uint64_t count, span bytes, write_kind kind
   history *self = &writer->resource->history;
   if (!lock_if_live(writer->resource)) return;
   set_standing(writer, USE_WRITING);
-  if (self->fence != writer) self->fence = NULL; /* or taking it would undo what this write repairs */
+  if (self->fence != writer) self->fence = NULL; /* a fence would pass on the failure that this write repairs */
   bool alone = is_only_writer(self);
-  /* Starting the span afresh keeps it tight, but a stream that is alone is quicker with a wide one. */
+  /* A new span is exact. An only writer keeps a wide one, so that its later writes need no lock. */
   bool afresh = !alone && has_succeeded(last_write_of(writer));
   set_written(writer, afresh ? bytes : joined(written_by(writer), bytes));
   store_relaxed(&writer->last_write, count);
@@ -224,7 +225,7 @@ static list_link *unsealed_by(const list *uses, uint64_t serial) {
   return link ? link->next : uses->first;
 }
 
-/* It takes the stream's lock to be sure that the stream's next write comes by history_note_write. */
+/* Each stream's lock is taken, to be sure that its next write goes through history_note_write. */
 static void seal(history *self) {
   for (list_link *link = unsealed_by(&self->active[USE_WRITING], self->long_waits); link; link = link->next) {
     use *each = use_of(link);

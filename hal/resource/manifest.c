@@ -1,3 +1,4 @@
+/* Finding an image's manifest, and parsing it. */
 #include "resource/manifest.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Loading and releasing modules, and looking up their kernels. */
 #include "resource/module.h"
 
 #include <inttypes.h>

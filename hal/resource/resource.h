@@ -31,7 +31,8 @@ struct use {
   _Atomic uint64_t last_use, last_write; /* counts on the stream's timeline; last_write is NO_WRITE at first */
   dependencies dependencies;             /* the stream's, at the last use; under its lock */
 
-  /* What the stream may write again without telling the history. Other streams set the start to NOTHING_NOTED. */
+  /* The bytes that the stream may write again without taking the resource's lock. Other streams set the start to
+   * NOTHING_NOTED. */
   _Atomic uint64_t noted_start;
   uint64_t noted_end;
   standing standing; /* changes under both locks */
@@ -76,7 +77,7 @@ struct resource {
   list uses;
   history history;
   refcount refs;          /* the handle, each use, and calls in progress */
-  deferred_work disposal; /* runs after the last keeper */
+  deferred_work disposal; /* runs after the last reference */
   bool calls_driver;      /* in its disposal */
   bool first_use_taken;
   use first_use; /* most have one user, which then takes no allocation */

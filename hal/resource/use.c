@@ -1,3 +1,4 @@
+/* Attaching uses to streams and resources, and ending a resource after its last use. */
 #include "resource/use.h"
 
 #include <stdlib.h>
@@ -157,7 +158,8 @@ static void await_use(use *released) {
   if (!timeline_watch(last_point(released), &released->waiter)) use_passed(&released->waiter, NULL);
 }
 
-/* A timeline moves before its waiters fire, so a thread that has just synced can be ahead of them. */
+/* A timeline advances before its waiters fire. So after a sync, this waits for the uses that have passed to be ended.
+ */
 point resources_due(void) {
   lock_take(&awaited.lock);
   uint64_t newest = awaited.tickets;

@@ -1,3 +1,4 @@
+/* Making room in a stream's buffer cache, and flushing it. */
 #include "stream/buffer_cache.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@ bool buffer_cache_add_pending_use(stream *by, const use *last) {
                                       stream_communicates(by));
 }
 
-/* Ends the release of the oldest, all under the stream's lock. False if there is no memory for its pending use. */
+/* Gives the oldest cached buffer to the heap. False if there is no memory for its pending use. */
 static bool evict(stream *of, buffer_cache *self) {
   use *last = &self->buffers[0]->resource.first_use;
   if (last->in_table && !buffer_cache_add_pending_use(of, last) &&

@@ -37,7 +37,8 @@ weir_status stream_error(stream *self, weir_status status) {
   return error_prefix(status, "%s", buffer);
 }
 
-/* The program knows that it cancelled the other stream, but not what that costs this one (F5). */
+/* A cancellation counts as seen, but the work that a waiting stream loses by it does not, so that gets its own failure
+ * (F5). */
 void stream_inherit(stream *self, timeline *line, uint64_t count, failure *cause) {
   if (!cause->cancellation || timeline_has_failed(line)) {
     timeline_fail(line, count, cause);

@@ -1,3 +1,4 @@
+/* Adding streams to the list, and taking views of it. */
 #include "stream/stream_list.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Writing guard zones before an operation, and reading them back after it. */
 #include "submit/guard.h"
 
 #include <pthread.h>
@@ -15,7 +16,7 @@ typedef struct guarded {
   uint32_t argument, lead;
 } guarded;
 
-/* It ends the command, and its buffers come just before it. */
+/* The plan is at the end of the record, and its list of buffers comes just before it. */
 typedef struct plan {
   const void *site;
   size_t count;
@@ -92,8 +93,8 @@ static void leave(zones *self) {
   free(self);
 }
 
-/* It differs between buffers and along each, so that a copy out of one zone into another shows. As floats of any width
- * these bytes are tiny, so that adding to them shows too. */
+/* The pattern differs between buffers and along each, so that a copy from one zone to another shows. As floats of any
+ * width these bytes are tiny, so that adding to them shows too. */
 static void make_pattern(const zones *of, unsigned char out_bytes[GUARD_BYTES]) {
   for (uint32_t i = 0; i < GUARD_BYTES; i++)
     out_bytes[i] = (unsigned char)(0x90 + (((i * i + i) * UINT32_C(0x9e3779b1) >> 27) + of->pattern) % PATTERNS);

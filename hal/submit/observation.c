@@ -1,3 +1,4 @@
+/* Describing requests, buffers and heaps to the observers. */
 #include "submit/observation.h"
 
 #include <inttypes.h>

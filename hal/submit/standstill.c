@@ -1,3 +1,4 @@
+/* Surveying all queued work, to see whether any can still move. */
 #include "submit/standstill.h"
 
 #include "native/native.h"
@@ -82,7 +83,7 @@ static bool survey(standstill *self, steps *out_taken) {
          stages_each(is_asleep, out_taken, &out_taken->any);
 }
 
-/* Streams that take turns can each be waiting when their turn in a survey comes, so one survey shows nothing. */
+/* Streams that wake each other can each be waiting when a survey reaches them, so two surveys must agree. */
 static bool marked_work_is_still(standstill *self) {
   steps first;
   steps second;

@@ -2,7 +2,7 @@
 # every one under the rule that it breaks. `make test-faulty FAULTY=NAME` tries one.
 
 FAULTY ?= $(basename $(notdir $(wildcard tests/faulty/*.patch)))
-FAULTY_BASES := $(wildcard tools/templates/*.c plugins/cpu/* plugins/common/host_memory.*)
+FAULTY_BASES := $(wildcard tools/templates/*.c plugins/cpu/* plugins/common/host_memory.* plugins/common/rows.h)
 
 $(BUILD)/tests/faulty/%.so: tests/faulty/%.patch $(FAULTY_BASES) $(wildcard include/weir/*.h) $(BUILD)/settings
 	$(call say,CC) tests/faulty/apply.sh $< $(@:.so=) && $(COMPILE) -Iplugins -shared -o $@ $(@:.so=)/*.c -ldl

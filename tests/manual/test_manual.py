@@ -1,5 +1,6 @@
 """Usage: test_manual.py BUILD. The manual agrees with the headers, the sources and the command."""
 
+import json
 import re
 import subprocess
 import sys
@@ -92,6 +93,21 @@ class Facts(unittest.TestCase):
                 for text in (section, output_of(BUILD / "bin/weir", command, "--help"))
             )
             self.assertEqual(*options, command)
+
+
+class Developing(unittest.TestCase):
+    def test_help_names_only_targets_that_exist(self):
+        named = set(re.findall(r"(?m)^  make ([a-z-]+)", output_of("make", "-s", "help")))
+        rules = text_of("Makefile", "t*/**/rules.mk")
+        self.assertIn("test-quick", named)
+        self.assertEqual(named - set(re.findall(r"(?m)^([a-z-]+):", rules)), set())
+
+    def test_compile_commands_cover_the_library_and_work(self):
+        output_of("make", "-s", f"BUILD={BUILD}", "compile-commands")
+        commands = {each["file"]: each["command"] for each in json.loads((BUILD / "compile_commands.json").read_text())}
+        self.assertEqual({str(source) for source in Path().glob("hal/*/*.c")} - set(commands), set())
+        for source in "hal/ops/copy.c", "plugins/cpu/plugin.c", "tests/unit/heap.c":
+            output_of("sh", "-c", commands[source].split(" -MMD ")[0] + f" -fsyntax-only {source}")
 
 
 if __name__ == "__main__":

@@ -50,18 +50,12 @@ weir_status finish(transfer start, weir_stream stream, void *dst, const void *sr
   return weir_stream_sync(stream, WEIR_FOREVER);
 }
 
-weir_status upload_staged(weir_device device, weir_stream stream, void *dst, const void *src, size_t size) {
+weir_status upload_staged(weir_stream stream, void *dst, const void *src, size_t size) {
   place to;
-  weir_buffer stage;
-  void *staged = nullptr;
   TRY(find(dst, &to));
-  if (size > LARGEST_STAGED || weir_buffer_alloc(device, WEIR_MEMORY_PINNED, size, &stage) != WEIR_OK)
-    return finish(upload, stream, dst, src, size);
-  weir_status status = weir_buffer_address(stage, &staged);
-  if (status == WEIR_OK) std::memcpy(staged, src, size);
-  if (status == WEIR_OK) status = weir_copy(stream, to.buffer, to.offset, stage, 0, size);
-  weir_buffer_release(stage);
-  return status;
+  weir_status status =
+      size > LARGEST_STAGED ? WEIR_OUT_OF_MEMORY : weir_upload_staged(stream, to.buffer, to.offset, src, size);
+  return status == WEIR_OUT_OF_MEMORY ? finish(upload, stream, dst, src, size) : status;
 }
 
 template <transfer start>
@@ -78,7 +72,7 @@ C_Status queue_copy(C_Device /*unused*/, C_Stream stream, void *dst, const void 
 
 C_Status queue_upload(C_Device device, C_Stream stream, void *dst, const void *src, size_t size) {
   if (!size || is_known(src)) return queue_copy(device, stream, dst, src, size);
-  return outcome(upload_staged(device_of(device), weir_paddle_stream(stream), dst, src, size));
+  return outcome(upload_staged(weir_paddle_stream(stream), dst, src, size));
 }
 
 C_Status queue_download(C_Device device, C_Stream stream, void *dst, const void *src, size_t size) {
