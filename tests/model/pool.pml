@@ -1,4 +1,4 @@
-/* The worker pool: hal/sched/pool.c, worker.c, monitor.c, stuck.c, and the searching in pace.c. Names are the code's.
+/* The worker pool: hal/sched/pool.c, worker.c, monitor.c, stuck.c, and the searching in spin.c. Names are the code's.
  *
  * Three jobs must all run. SLEEPER blocks its worker until LAST has run. WAKER wakes LAST, and may then block for it
  * too. Anything under the pool's lock is one step; a futex's wake-up is a later step. Every timer and every choice
@@ -40,7 +40,7 @@ byte vain_ticks;
 
 #define busy_workers (awake - stuck)
 #define eager_workers (CPUS - (CPUS > 1 && !lenders))
-#define may_spin (busy_workers < CPUS)
+#define spin_is_allowed (busy_workers < CPUS)
 
 inline call_monitor() { called = true; to_wake = MONITOR }
 
@@ -111,7 +111,7 @@ find_job:
 look: /* with the lock */
     if
     :: CPUS > 1 && ready && !paused -> /* spin_pause_is_due */
-      if :: may_spin -> set_searching(true); paused = true; goto spin :: else -> goto sleep fi
+      if :: spin_is_allowed -> set_searching(true); paused = true; goto spin :: else -> goto sleep fi
     :: ready && busy_workers <= admitted ->
       set_searching(false);
       if :: take(SLEEPER) :: take(WAKER) :: take(LAST) fi;
@@ -120,8 +120,10 @@ look: /* with the lock */
       if :: true -> recruit(1) :: true -> recruit(eager_workers) fi;
 #endif
       goto take_turn
-    :: !ready && !spun_out && may_spin -> set_searching(true); paused = false; goto spin
-    :: (ready && busy_workers > admitted) || (!ready && (spun_out || !may_spin)) ->
+    :: !ready && !spun_out && spin_is_allowed -> set_searching(true); paused = false; goto spin
+    :: CPUS > 1 && !ready && turned[me] && busy_workers == CPUS -> /* spin_may_await_loop, after a helper's turn */
+      set_searching(true); paused = false; goto spin
+    :: (ready && busy_workers > admitted) || (!ready && (spun_out || !spin_is_allowed)) ->
 sleep:
       set_searching(false); awake--; is_awake[me] = false; turned[me] = false; spun_out = false; paused = false;
       parked[parked_count] = me; parked_count++;
@@ -157,7 +159,7 @@ end_parked:
 take_turn:
   wake();
   if /* spin_for_commands, with the queue's next command still to come */
-  :: atomic { CPUS > 1 && job == SLEEPER -> set_searching(false); i = may_spin; set_searching(i); i = 0 };
+  :: atomic { CPUS > 1 && job == SLEEPER -> set_searching(false); i = spin_is_allowed; set_searching(i); i = 0 };
     d_step { /* spin_resume */
       if
       :: is_searching[me] ->
@@ -185,7 +187,7 @@ take_turn:
     done = done | job; job = 0;
     if
     :: carried -> job = carried; carried = 0; goto take_turn
-    :: CPUS > 1 && !carried -> set_searching(false); i = may_spin; set_searching(i); i = 0 /* lingers in vain */
+    :: CPUS > 1 && !carried -> set_searching(false); i = spin_is_allowed; set_searching(i); i = 0 /* lingers in vain */
     :: skip
     fi
   };

@@ -117,7 +117,7 @@ end_idle:
     od;
     count++;
     timeline_advance(me)
-  :: else -> /* queue_go_idle */
+  :: else -> /* go_idle */
     take(queue_lock[me]);
     if
 #ifndef NO_LOOK_BEFORE_IDLE
