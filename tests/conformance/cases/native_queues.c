@@ -152,8 +152,8 @@ CASE(S8, work_in_the_driver_fills_the_stream, CORE, NATIVE) {
     trial_occupy(&t, stream);
     weir_status status = WEIR_OK;
     for (int i = 0; i <= LIMIT && status == WEIR_OK; i++) status = weir_fill(stream, t.middle.buffer, 0, 8, "x", 1);
-    /* Some of the ballast may be over unseen, but that makes room for no more than was ballast. */
-    for (unsigned i = 0; i < ballast_copy_count(&t.level) && status == WEIR_OK; i++) {
+    /* Busy work that has finished unnoticed frees room, but for no more copies than it had. */
+    for (unsigned i = 0; i < busy_work_copy_count(&t.level) && status == WEIR_OK; i++) {
       status = weir_fill(stream, t.middle.buffer, 0, 8, "x", 1);
     }
     if (trial_confirm(&t)) EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, status);

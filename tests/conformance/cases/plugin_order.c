@@ -135,7 +135,7 @@ static void queue_chain(weir_stream stream, mirror *cell, mirror *log, size_t fi
   }
 }
 
-/* A driver may block once its queue is deep, so only the first links are confirmed to be behind the ballast. */
+/* A driver may block once its queue is deep, so only the first links are confirmed to be behind the busy work. */
 static void run_chain(weir_priority priority, size_t links) {
   enum { CONFIRMED = 100 };
   SCOPED_STREAM stream = described_stream((weir_stream_desc){.priority = priority});
@@ -155,13 +155,13 @@ CASE(P5, chain_keeps_its_order_at_every_priority, PLUGIN, .entries = "queue_crea
 }
 
 CASE(P5, deep_backlog_loses_nothing, PLUGIN, .entries = "copy, fill") {
-  /* More operations than a counter of 16 bits holds, and with ballast between them so that a ring fills up. */
+  /* More operations than a counter of 16 bits holds, and with busy work between them so that a ring fills up. */
   enum { PARTS = 4, LINKS = 7000 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR cell = new_mirror(4 * KIB), log = new_mirror((size_t)PARTS * LINKS * 8);
-  SCOPED_BUFFER ballast = new_buffer(4 * MIB);
+  SCOPED_BUFFER busy_work = new_buffer(4 * MIB);
   for (size_t part = 0; part < PARTS; part++) {
-    for (int i = 0; i < 96; i++) OK(weir_copy(stream, ballast, 0, ballast, 2 * MIB, 2 * MIB));
+    for (int i = 0; i < 96; i++) OK(weir_copy(stream, busy_work, 0, busy_work, 2 * MIB, 2 * MIB));
     queue_chain(stream, &cell, &log, part * LINKS, LINKS);
   }
   expect_contents(stream, log.buffer, 0, log.model, log.size, "the results of 70,000 fills and copies");

@@ -25,7 +25,7 @@ static void outwait_long_work(rig *on) {
     race_check_result(&r, "a copy behind a wait for long work");
     drop_marker(on, produced);
     /* Each attempt says how much the next one needs. A fast device gets no more than a queue takes. */
-    if (waited >= long_ns) ballast_enough(&r.level);
+    if (waited >= long_ns) busy_work_enough(&r.level);
     loads = 5 * (loads + 2) * long_ns / (4 * waited + 1);
     if (loads > MOST_LOADS) loads = MOST_LOADS;
     r.level.was_busy = true;
@@ -77,7 +77,7 @@ static bool can_pass(rig *on, lane quick, lane busy) {
     let_time_pass(200000);
     copy_and_finish(&r, quick);
     passed = race_confirm(&r);
-    if (!passed && r.level.step >= 3) ballast_enough(&r.level);
+    if (!passed && r.level.step >= 3) busy_work_enough(&r.level);
   }
   return passed;
 }

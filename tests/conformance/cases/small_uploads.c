@@ -277,7 +277,7 @@ static void upload_between_uses(weir_module module) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR slot = new_mirror(LARGEST), log = new_mirror((size_t)UPLOADS * CELL);
   SCOPED_BYTES *values = random_bytes(log.size + LARGEST);
-  for (trial t = trial_begin(); trial_next(&t); ballast_enough(&t.level)) {
+  for (trial t = trial_begin(); trial_next(&t); busy_work_enough(&t.level)) {
     trial_occupy(&t, stream);
     for (size_t i = 0; i < UPLOADS; i++) {
       size_t size = i % 3 ? CELL + random_below(50) : LARGEST - random_below(50);

@@ -12,7 +12,7 @@ static void drop_payload(trial *self) {
 }
 
 trial trial_begin(void) {
-  return (trial){.ballast_done = new_event(), .level = {.memory_total = target.info.memory_total}};
+  return (trial){.busy_work_done = new_event(), .level = {.memory_total = target.info.memory_total}};
 }
 
 bool trial_next(trial *self) {
@@ -20,15 +20,15 @@ bool trial_next(trial *self) {
   drop_payload(self);
   /* A free may wait for the device, and must not do so during the next attempt. */
   OK(weir_device_trim(target.device));
-  if (!ballast_next(&self->level)) {
-    drop_buffer(&self->ballast);
-    drop_event(&self->ballast_done);
+  if (!busy_work_next(&self->level)) {
+    drop_buffer(&self->busy_work);
+    drop_event(&self->busy_work_done);
     return false;
   }
-  size_t size = 2 * ballast_copy_size(&self->level);
-  if (!self->ballast.id || buffer_info(self->ballast).length != size) {
-    drop_buffer(&self->ballast);
-    self->ballast = new_buffer(size);
+  size_t size = 2 * busy_work_copy_size(&self->level);
+  if (!self->busy_work.id || buffer_info(self->busy_work).length != size) {
+    drop_buffer(&self->busy_work);
+    self->busy_work = new_buffer(size);
   }
   self->source = new_mirror(PAYLOAD);
   self->middle = new_mirror(PAYLOAD);
@@ -38,15 +38,15 @@ bool trial_next(trial *self) {
 }
 
 void trial_occupy(trial *self, weir_stream stream) {
-  size_t size = ballast_copy_size(&self->level);
-  for (unsigned i = 0; i < ballast_copy_count(&self->level); i++) {
-    OK(weir_copy(stream, self->ballast, i % 2 ? 0 : size, self->ballast, i % 2 ? size : 0, size));
+  size_t size = busy_work_copy_size(&self->level);
+  for (unsigned i = 0; i < busy_work_copy_count(&self->level); i++) {
+    OK(weir_copy(stream, self->busy_work, i % 2 ? 0 : size, self->busy_work, i % 2 ? size : 0, size));
   }
-  OK(weir_event_record(self->ballast_done, stream));
+  OK(weir_event_record(self->busy_work_done, stream));
 }
 
 bool trial_confirm(trial *self) {
-  weir_status status = weir_event_query(self->ballast_done);
+  weir_status status = weir_event_query(self->busy_work_done);
   if (status != WEIR_NOT_READY) OK(status);
   return self->level.was_busy = status == WEIR_NOT_READY;
 }

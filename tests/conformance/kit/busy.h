@@ -11,16 +11,16 @@
 #ifndef CONFORMANCE_KIT_BUSY_H
 #define CONFORMANCE_KIT_BUSY_H
 
-#include "conformance/kit/ballast.h"
+#include "conformance/kit/busy_work.h"
 #include "conformance/kit/mirror.h"
 
 typedef struct trial {
   /* Of one size, with new contents in each attempt. Copies between them are never held back by the core. */
   mirror source, middle, result, pinned;
 
-  weir_buffer ballast;
-  weir_event ballast_done;
-  ballast_level level;
+  weir_buffer busy_work;
+  weir_event busy_work_done;
+  busy_work_level level;
 } trial;
 
 trial trial_begin(void);
@@ -29,7 +29,7 @@ bool trial_next(trial *self);
 /* `stream` is of target.device. */
 void trial_occupy(trial *self, weir_stream stream);
 
-/* Returns whether the ballast is still pending. */
+/* Returns whether the busy work is still pending. */
 bool trial_confirm(trial *self);
 
 #endif

@@ -2,7 +2,7 @@
 #include "conformance/kit/kit.h"
 #include "conformance/kit/program.h"
 
-#define BALLAST MIB
+#define BUSY_WORK MIB
 
 typedef struct range {
   uint8_t *bytes;
@@ -12,7 +12,7 @@ typedef struct range {
 typedef struct run {
   const program *script;
   weir_stream streams[PROGRAM_STREAMS];
-  weir_buffer buffers[PROGRAM_BUFFERS], ballast[PROGRAM_STREAMS];
+  weir_buffer buffers[PROGRAM_BUFFERS], busy_work[PROGRAM_STREAMS];
   weir_event events[PROGRAM_EVENTS], done[PROGRAM_MOST_STEPS];
   uint8_t host[PROGRAM_MOST_STEPS][PROGRAM_BYTES]; /* each step's source or destination */
   range changed[PROGRAM_MOST_STEPS];
@@ -90,7 +90,7 @@ static weir_status call(run *self, size_t index) {
   const step *next = &self->script->steps[index];
   weir_stream stream = self->streams[next->stream];
   const weir_buffer *dst = &self->buffers[next->dst], *src = &self->buffers[next->src];
-  weir_buffer ballast = self->ballast[next->stream];
+  weir_buffer busy_work = self->busy_work[next->stream];
   switch (next->kind) {
     case STEP_UPLOAD:
       return weir_upload(stream, *dst, next->dst_offset, self->host[index], next->size);
@@ -108,8 +108,8 @@ static weir_status call(run *self, size_t index) {
       TRY(allocate(self, next->dst, next));
       return weir_fill(stream, *dst, 0, PROGRAM_BYTES, &next->data, 8);
     case STEP_BUSY:
-      TRY(weir_copy(stream, ballast, 0, ballast, BALLAST, BALLAST));
-      return weir_copy(stream, ballast, BALLAST, ballast, 0, BALLAST);
+      TRY(weir_copy(stream, busy_work, 0, busy_work, BUSY_WORK, BUSY_WORK));
+      return weir_copy(stream, busy_work, BUSY_WORK, busy_work, 0, BUSY_WORK);
     case STEP_RECORD:
       return weir_event_record(self->events[next->event], stream);
     case STEP_WAIT:
@@ -173,7 +173,8 @@ static weir_status execute(run *self) {
   const program *script = self->script;
   for (size_t i = 0; i < PROGRAM_STREAMS; i++) {
     TRY(create_stream(self, i, NULL));
-    TRY(weir_buffer_alloc(script->world.devices[STREAM_SIDE(i)], WEIR_MEMORY_DEVICE, 2 * BALLAST, &self->ballast[i]));
+    TRY(weir_buffer_alloc(script->world.devices[STREAM_SIDE(i)], WEIR_MEMORY_DEVICE, 2 * BUSY_WORK,
+                          &self->busy_work[i]));
   }
   for (size_t i = 0; i < PROGRAM_EVENTS; i++) TRY(weir_event_create(i ? 0 : WEIR_EVENT_TIMING, &self->events[i]));
   for (size_t i = 0; i < PROGRAM_BUFFERS; i++) {
@@ -261,7 +262,7 @@ static weir_status compare_with_model(run *self) {
 static void release_handles(run *self) {
   (void)sync_devices(self);
   for (size_t i = 0; i < PROGRAM_STREAMS; i++) drop_stream(&self->streams[i]);
-  for (size_t i = 0; i < PROGRAM_STREAMS; i++) drop_buffer(&self->ballast[i]);
+  for (size_t i = 0; i < PROGRAM_STREAMS; i++) drop_buffer(&self->busy_work[i]);
   for (size_t i = 0; i < PROGRAM_BUFFERS; i++) drop_buffer(&self->buffers[i]);
   for (size_t i = 0; i < PROGRAM_EVENTS; i++) drop_event(&self->events[i]);
   for (size_t i = 0; i < self->script->count; i++) drop_event(&self->done[i]);

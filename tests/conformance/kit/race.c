@@ -21,7 +21,7 @@ void sheet_check(const sheet *self, size_t offset, size_t size, const char *what
   expect_bytes(self->model + offset, seen, size, what);
 }
 
-/* One step above a stream's, as a read on the side lane has to get in before the ballast ends. */
+/* One step above a stream's, as a read on the side lane has to get in before the busy work ends. */
 race race_begin(rig *on) { return (race){.on = on, .level = {.step = 1, .memory_total = on->info.memory_total}}; }
 
 static void end_attempt(race *self) {
@@ -34,11 +34,11 @@ static void end_attempt(race *self) {
 
 bool race_next(race *self) {
   if (self->level.attempts) end_attempt(self);
-  bool more = ballast_next(&self->level);
-  size_t size = more ? 2 * ballast_copy_size(&self->level) : 0;
-  if (size != self->ballast.size && self->ballast.size) OK(block_free(self->ballast));
+  bool more = busy_work_next(&self->level);
+  size_t size = more ? 2 * busy_work_copy_size(&self->level) : 0;
+  if (size != self->busy_work.size && self->busy_work.size) OK(block_free(self->busy_work));
   if (!more) return false;
-  if (size != self->ballast.size) OK(block_alloc(self->on, WEIR_MEMORY_DEVICE, size, &self->ballast));
+  if (size != self->busy_work.size) OK(block_alloc(self->on, WEIR_MEMORY_DEVICE, size, &self->busy_work));
   self->source = new_sheet(self->on, WEIR_MEMORY_DEVICE);
   self->middle = new_sheet(self->on, WEIR_MEMORY_DEVICE);
   self->result = new_sheet(self->on, WEIR_MEMORY_DEVICE);
@@ -46,9 +46,10 @@ bool race_next(race *self) {
 }
 
 void race_load(race *self, lane queue) {
-  size_t size = self->ballast.size / 2;
-  for (unsigned i = 0; i < ballast_copy_count(&self->level); i++) {
-    OK(lane_copy(queue, place_in(self->ballast, i % 2 ? 0 : size), place_in(self->ballast, i % 2 ? size : 0), size));
+  size_t size = self->busy_work.size / 2;
+  for (unsigned i = 0; i < busy_work_copy_count(&self->level); i++) {
+    OK(lane_copy(queue, place_in(self->busy_work, i % 2 ? 0 : size), place_in(self->busy_work, i % 2 ? size : 0),
+                 size));
   }
 }
 
@@ -73,15 +74,15 @@ void race_one_long_copy(rig *on, void (*await)(lane queue)) {
   race r = race_begin(on);
   r.level.step = 3;
   while (race_next(&r)) {
-    size_t size = r.ballast.size / 2;
+    size_t size = r.busy_work.size / 2;
     const size_t ends[] = {size - SHEET_SIZE, 0};
-    for (size_t i = 0; i < 2; i++) OK(lane_write(on->side, place_in(r.ballast, ends[i]), r.source.model, SHEET_SIZE));
-    OK(lane_copy(queue, place_in(r.ballast, size), r.ballast.place, size));
+    for (size_t i = 0; i < 2; i++) OK(lane_write(on->side, place_in(r.busy_work, ends[i]), r.source.model, SHEET_SIZE));
+    OK(lane_copy(queue, place_in(r.busy_work, size), r.busy_work.place, size));
     let_time_pass(20000);
     await(queue);
     for (size_t i = 0; i < 2; i++) {
       uint8_t seen[SHEET_SIZE] = {0};
-      OK(lane_read(on->side, seen, place_in(r.ballast, size + ends[i]), SHEET_SIZE));
+      OK(lane_read(on->side, seen, place_in(r.busy_work, size + ends[i]), SHEET_SIZE));
       expect_bytes(r.source.model, seen, SHEET_SIZE, "an end of a long copy that was reported done");
     }
     /* One copy may be over at once on a fast device, so there is nothing to confirm. */

@@ -31,25 +31,25 @@ void sheet_check(const sheet *self, size_t offset, size_t size, const char *what
 typedef struct race {
   sheet source, middle, result; /* with new contents in each attempt */
   rig *on;
-  block ballast;
-  void *busy; /* the marker after the ballast */
-  ballast_level level;
+  block busy_work;
+  void *busy; /* the marker after the busy work */
+  busy_work_level level;
 } race;
 
 race race_begin(rig *on);
 bool race_next(race *self);
 
-/* Adds the ballast alone, with no marker. */
+/* Adds the busy work alone, with no marker. */
 void race_load(race *self, lane queue);
 
-/* Adds the ballast and its marker, once in an attempt. Produce also copies `source` to `middle` after them. */
+/* Adds the busy work and its marker, once in an attempt. Produce also copies `source` to `middle` after them. */
 void race_occupy(race *self, lane queue);
 void race_produce(race *self, lane queue);
 
 /* Copies `middle` to `result`. */
 void race_consume(race *self, lane queue);
 
-/* Returns whether the ballast is still pending. */
+/* Returns whether the busy work is still pending. */
 bool race_confirm(race *self);
 
 /* `result` has what produce and consume give in that order. */

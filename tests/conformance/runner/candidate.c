@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "conformance/kit/direct.h"
-#include "conformance/runner/autopsy.h"
+#include "conformance/runner/crash_report.h"
 #include "conformance/runner/isolate.h"
 #include "weir/cli.h"
 #include "weir/probe.h"
@@ -43,7 +43,7 @@ static void read_table(const char *path, weir_plugin *out_table) {
 static void load(const candidate *self) {
   if (target.plugin.size) return; /* by an earlier case, with --no-fork */
   read_table(self->path, &target.plugin);
-  autopsy_watch(&target.plugin);
+  crash_report_watch(&target.plugin);
   OK(weir_plugin_load(self->path));
 }
 
@@ -84,7 +84,7 @@ void candidate_enter(const candidate *self, bool with_peer) {
   target.declines_waits = self->declines_waits;
   SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
-  autopsy_hear_exit_first();
+  crash_report_hear_exit_first();
 }
 
 /* ---- Each of these is the body of a child. ---- */

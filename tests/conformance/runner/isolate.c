@@ -15,12 +15,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "conformance/runner/autopsy.h"
+#include "conformance/runner/crash_report.h"
 #include "support/expect.h"
 #include "weir/cli.h"
 
 /* After the deadline, the process has this long to say where it is stuck before Check kills it. */
-enum { AUTOPSY_SECONDS = 3 };
+enum { CRASH_REPORT_SECONDS = 3 };
 
 static struct {
   bool returned;
@@ -48,7 +48,7 @@ void test_fail(const char *file, int line, const char *format, ...) {
   va_end(arguments);
   (void)snprintf(shared->failure, sizeof shared->failure, "%s\nat %s:%d", message, file, line);
   if (leave_body) {
-    autopsy_give_way_to_exit(); /* first, or a leak checker would miss what the body's frames hold */
+    crash_report_give_way_to_exit(); /* first, or a leak checker would miss what the body's frames hold */
     longjmp(*leave_body, 1);
   }
   if (deadline <= 0) (void)cli_error(EXIT_FAILED, "%s", shared->failure);
@@ -59,16 +59,16 @@ static void run_body(void) {
   take_back_signals();
   running();
   shared->returned = true;
-  autopsy_body_returned();
+  crash_report_body_returned();
 }
 
 static void run_in_child(int row) {
   (void)row;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(STDERR_FILENO, STDOUT_FILENO); /* whatever a driver prints must not pass for a result */
-  autopsy_prepare(&shared->found, deadline);
+  crash_report_prepare(&shared->found, deadline);
   run_body();
-  autopsy_give_way_to_exit();
+  crash_report_give_way_to_exit();
   exit(EXIT_OK); /* Check would write once more */
 }
 
@@ -79,7 +79,7 @@ static void run_here(int row) {
   if (!setjmp(start)) run_body();
   leave_body = NULL;
   failing = false;
-  autopsy_give_way_to_exit();
+  crash_report_give_way_to_exit();
 }
 
 static void describe(ending *out, TestResult *result) {
@@ -119,7 +119,7 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
   deadline = timeout;
   const TTest test = {name, timeout > 0 ? run_in_child : run_here, __FILE__, __LINE__};
   TCase *group = tcase_create(name);
-  tcase_set_timeout(group, timeout + AUTOPSY_SECONDS);
+  tcase_set_timeout(group, timeout + CRASH_REPORT_SECONDS);
   tcase_add_test(group, &test);
   Suite *suite = suite_create("conformance");
   suite_add_tcase(suite, group);

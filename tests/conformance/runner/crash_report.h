@@ -1,7 +1,7 @@
 /* What a case's process says of itself when it crashes, hangs or exits: the cause, the plugin entries on its threads'
  * stacks, and what its streams are waiting for. */
-#ifndef RUNNER_AUTOPSY_H
-#define RUNNER_AUTOPSY_H
+#ifndef RUNNER_CRASH_REPORT_H
+#define RUNNER_CRASH_REPORT_H
 
 #include <weir/plugin.h>
 
@@ -11,18 +11,18 @@ typedef struct findings {
 } findings;
 
 /* `out` is shared with the parent. The process ends itself after `timeout` seconds. */
-void autopsy_prepare(findings *out, double timeout);
+void crash_report_prepare(findings *out, double timeout);
 
 /* The plugin whose frames are to be recognised. */
-void autopsy_watch(const weir_plugin *table);
+void crash_report_watch(const weir_plugin *table);
 
 /* Once the device is open: an exit must be noted before the library's handler ends every wait. */
-void autopsy_hear_exit_first(void);
+void crash_report_hear_exit_first(void);
 
 /* From here on, an exit is in order. */
-void autopsy_body_returned(void);
+void crash_report_body_returned(void);
 
 /* Never returns if another thread has called exit, whose status a second exit would race with. */
-void autopsy_give_way_to_exit(void);
+void crash_report_give_way_to_exit(void);
 
 #endif

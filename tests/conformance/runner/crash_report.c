@@ -1,5 +1,5 @@
 /* The handlers call more than POSIX allows. The process is ending anyway, and Check kills it if one gets stuck. */
-#include "conformance/runner/autopsy.h"
+#include "conformance/runner/crash_report.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -167,7 +167,7 @@ static void on_deadline(int number, siginfo_t *info, void *context) {
   (void)raise(SIGKILL);
 }
 
-void autopsy_prepare(findings *out, double timeout) {
+void crash_report_prepare(findings *out, double timeout) {
   found = out;
   examined = getpid();
   allowed_seconds = timeout;
@@ -184,17 +184,17 @@ void autopsy_prepare(findings *out, double timeout) {
   }
 }
 
-void autopsy_watch(const weir_plugin *table) {
+void crash_report_watch(const weir_plugin *table) {
   void *code = NULL;
   plugin = *table;
   memcpy(&code, &table->alloc, sizeof code);
   dladdr(code, &plugin_file);
 }
 
-void autopsy_hear_exit_first(void) { (void)atexit(on_exit_call); }
+void crash_report_hear_exit_first(void) { (void)atexit(on_exit_call); }
 
-void autopsy_body_returned(void) { returned = true; }
+void crash_report_body_returned(void) { returned = true; }
 
-void autopsy_give_way_to_exit(void) {
+void crash_report_give_way_to_exit(void) {
   while (exit_begun) pause();
 }
