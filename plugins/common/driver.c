@@ -1,3 +1,4 @@
+/* Opens a driver's library and resolves its functions by name. */
 #include "common/driver.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Reads the limits of the machine and of each enclosing cgroup, and checks allocations against them. */
 #include "common/host_memory.h"
 
 #include <fcntl.h>

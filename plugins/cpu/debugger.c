@@ -1,3 +1,4 @@
+/* Detects an attached debugger, and gives a loaded module a name under which it finds the symbols. */
 #include "debugger.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Makes descriptors for bytes in memory and for folders, and their paths under /proc. */
 #include "descriptors.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Counts and describes the cpu plugin's device. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

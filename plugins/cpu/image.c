@@ -1,3 +1,4 @@
+/* Parses an image's ELF header, segments and dynamic section, checking each against the image's size. */
 #include "image.h"
 
 #include <string.h>

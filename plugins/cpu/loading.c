@@ -1,3 +1,4 @@
+/* Opens an image with dlopen, through a stub first where its search path uses $ORIGIN. */
 #include "loading.h"
 
 #include <dlfcn.h>

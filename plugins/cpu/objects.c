@@ -1,3 +1,4 @@
+/* Lists a module's shared objects from their dynamic sections, and redirects their imports. */
 #include "objects.h"
 
 #include <dlfcn.h>

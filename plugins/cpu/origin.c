@@ -1,3 +1,4 @@
+/* Finds and expands $ORIGIN in a module's library search path. */
 #include "origin.h"
 
 #include <libgen.h>

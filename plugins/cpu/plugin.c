@@ -1,3 +1,4 @@
+/* The cpu plugin's entry point and table. */
 #include "cpu.h"
 
 const weir_host *host;

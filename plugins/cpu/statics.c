@@ -1,3 +1,4 @@
+/* Intercepts a module's exit handlers, so that its kernels stop before the first destructor runs. */
 #include "statics.h"
 
 #include <dlfcn.h>

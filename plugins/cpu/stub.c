@@ -1,3 +1,4 @@
+/* Writes the ELF headers and dynamic section of a stub library. */
 #include "stub.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* The vendor_ functions that plugins/gpu needs, written with the CUDA driver API. */
 #include "vendor.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Counts, describes, opens and closes the devices of CUDA and HIP, and makes one current. */
 #include <stdlib.h>
 #include <string.h>
 

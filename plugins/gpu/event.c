@@ -1,3 +1,4 @@
+/* Records, queries and waits for driver events, and detaches them from a stream that is destroyed. */
 #include "gpu/event.h"
 
 #include <pthread.h>

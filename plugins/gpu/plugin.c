@@ -1,3 +1,4 @@
+/* The entry point and table of the cuda and hip plugins. */
 #include "gpu/gpu.h"
 
 static const weir_plugin table = {

@@ -1,3 +1,4 @@
+/* Finds the devices of every OpenCL platform, and describes, opens and closes them. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* The opencl plugin's entry point and table. */
 #include "opencl.h"
 
 static const weir_plugin table = {

@@ -1,3 +1,4 @@
+/* Points a real plugin at its stand-in driver, and finds its test kernels. */
 #include "backends/backend.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Sets up the environment for a stress test's backend and observers. */
 #include "stress/backends.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* The actions that the storm's threads choose from at random. */
 #include "stress/storm.h"
 #include "system/harness/process.h"
 #include "system/harness/work.h"

@@ -1,3 +1,4 @@
+/* Keeps the list of registered tests, and runs them with Check. */
 #include "support/test.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* The entry point of the system tests, and the clean environment that each test starts in. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>

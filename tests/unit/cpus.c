@@ -1,3 +1,4 @@
+/* Tests the count of usable cores against cgroup quotas, affinity masks and OpenMP's places. */
 #include "base/cpus.h"
 
 #include <ftw.h>

@@ -1,3 +1,4 @@
+/* Tests that the monitor starts workers in bursts while job after job blocks. */
 #include <stdlib.h>
 
 #include "sched/pool_state.h"

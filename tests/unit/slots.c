@@ -1,3 +1,4 @@
+/* Tests the handle tables: generations, limits, per-thread caches and fork. */
 #include "base/slots.h"
 
 #include "support/test.h"

@@ -1,3 +1,4 @@
+/* Tests how messages are quoted and cut. */
 #include "base/text.h"
 
 #include "support/test.h"

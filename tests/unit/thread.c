@@ -1,3 +1,4 @@
+/* Tests the stack that a thread of the library gets. */
 #include "base/thread.h"
 
 #include <sys/resource.h>

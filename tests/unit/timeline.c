@@ -1,3 +1,4 @@
+/* Tests that a timeline's waiters fire once, also when a watch races with an advance. */
 #include "timeline/timeline.h"
 
 #include <pthread.h>

@@ -1,3 +1,4 @@
+/* Tests the interval tree's searches and its depth. */
 #include "base/tree.h"
 
 #include <stdbool.h>

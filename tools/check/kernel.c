@@ -1,3 +1,4 @@
+/* Runs the proof and the trials on one kernel, and checks its axes and its memory. */
 #include "kernel.h"
 
 #include <inttypes.h>

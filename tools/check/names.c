@@ -1,3 +1,4 @@
+/* Walks a parsed source and prints each name that the user declared, with its kind. */
 #include "names.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Calls libclang with the flags for each form of a source, and reports its errors. */
 #include "parse.h"
 
 #include <glob.h>

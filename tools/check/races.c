@@ -1,3 +1,4 @@
+/* Records each address's reads and writes during a trial, and reports those that conflict. */
 #include "races.h"
 
 #include <search.h>

@@ -1,3 +1,4 @@
+/* Prints refusals with their place in the source; also allocation that exits when it fails. */
 #include "report.h"
 
 #include <ctype.h>

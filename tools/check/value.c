@@ -1,3 +1,4 @@
+/* Makes the check's abstract values, and casts, computes with and merges them. */
 #include "value.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Parses the subcommands' options, reports usage errors, and locates installed files. */
 #include "cli.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Escapes text for JSON, XML, a shell and the terminal. */
 #include "escape.h"
 
 #include <stdbool.h>

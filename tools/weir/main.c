@@ -1,3 +1,4 @@
+/* The entry point of `weir`: prints the usage, or runs a subcommand. */
 #include <stdio.h>
 #include <string.h>
 #include <weir/plugin.h>

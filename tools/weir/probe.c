@@ -1,3 +1,4 @@
+/* Probes a backend in a child process, and reports how the child ended if it gave no answer. */
 #include "probe.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Spawns the program, waits for it and for the processes that outlive it, and reports how it ended. */
 #include "supervise.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Queues each kind of read or write of the subject buffer, and checks the result. */
 #include "conformance/kit/bench.h"
 
 #include "conformance/kit/kit.h"

@@ -1,3 +1,4 @@
+/* Runs a trial's attempts: fresh data, busy work on the stream, and the check that it was still pending. */
 #include "conformance/kit/busy.h"
 
 #include "conformance/kit/objects.h"

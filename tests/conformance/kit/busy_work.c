@@ -1,3 +1,4 @@
+/* The sizes and counts of busy work's copies at each step, and when to move to the next. */
 #include "conformance/kit/busy_work.h"
 
 #include "conformance/kit/objects.h"

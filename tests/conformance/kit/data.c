@@ -1,3 +1,4 @@
+/* Generates random bytes from the case's seed, and compares bytes and buffers. */
 #include "conformance/kit/data.h"
 
 #include <stdlib.h>

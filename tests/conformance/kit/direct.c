@@ -1,3 +1,4 @@
+/* Opens devices, queues and memory through the plugin's table, and wraps each entry's call. */
 #include "conformance/kit/direct.h"
 
 #include <sched.h>

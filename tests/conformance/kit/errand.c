@@ -1,3 +1,4 @@
+/* Starts and joins a case's helper threads, and has the blocking calls that they often run. */
 #include "conformance/kit/errand.h"
 
 static _Thread_local errand *running;

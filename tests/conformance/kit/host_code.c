@@ -1,3 +1,4 @@
+/* Gates, which block host code until they are opened, and witnesses, which record its calls. */
 #include "conformance/kit/host_code.h"
 
 #include <stdio.h>

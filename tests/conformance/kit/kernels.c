@@ -1,3 +1,4 @@
+/* Finds the test module for a device, and launches its kernels on buffers and their models. */
 #include "conformance/kit/kernels.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Repeats a cycle, measures what the process holds, and fails if that keeps growing. */
 #include "conformance/kit/leaks.h"
 
 #include "conformance/kit/objects.h"

@@ -1,3 +1,4 @@
+/* Applies each operation to a buffer and to its model, and compares the two. */
 #include "conformance/kit/mirror.h"
 
 #include <stdio.h>

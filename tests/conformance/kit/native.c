@@ -1,3 +1,4 @@
+/* Gets a stream's native queue, and wraps it in a second stream. */
 #include "conformance/kit/native.h"
 
 void *native_of(weir_stream stream) {

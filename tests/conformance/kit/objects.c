@@ -1,3 +1,4 @@
+/* Creates, queries and releases Weir's objects, and fails the case if a call fails. */
 #include "conformance/kit/objects.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Counts the process's threads, files and memory. */
 #include "conformance/kit/process.h"
 
 #include <dirent.h>

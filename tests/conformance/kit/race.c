@@ -1,3 +1,4 @@
+/* Runs a race's attempts on the plugin's own queues, with helpers for sheets, lanes and markers. */
 #include "conformance/kit/race.h"
 
 sheet new_sheet(rig *on, weir_memory memory) {

@@ -1,3 +1,4 @@
+/* Finds a large allocation's mapping, and folds its untouched pages onto a few real ones. */
 #include "conformance/kit/sparse.h"
 
 #include <stdio.h>

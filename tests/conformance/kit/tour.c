@@ -1,3 +1,4 @@
+/* The steps of the tour: copies, wrapping, kernels and a bad image. */
 #include "conformance/kit/tour.h"
 
 #include "conformance/kit/rows.h"

@@ -1,3 +1,4 @@
+/* Finds the plugins and devices to test, inspects them, and opens one in a case's process. */
 #include "conformance/runner/candidate.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Keeps the registered cases in order, and filters and shards them. */
 #include "conformance/runner/catalog.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Parses the options, and refuses those that conflict. */
 #include "conformance/runner/options.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* The report as JUnit XML. */
 #include <inttypes.h>
 
 #include "conformance/runner/report.h"

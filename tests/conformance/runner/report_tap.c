@@ -1,3 +1,4 @@
+/* The report in the Test Anything Protocol. */
 #include "conformance/runner/report.h"
 #include "weir/escape.h"
 

@@ -1,3 +1,4 @@
+/* The report for a person: progress, verdicts, skips and the matrix of rules. */
 #include <inttypes.h>
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+/* Checks a case's needs, runs it, and explains a failure with the command that repeats it. */
 #include "conformance/runner/verdict.h"
 
 #include <inttypes.h>

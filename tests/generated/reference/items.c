@@ -1,3 +1,4 @@
+/* Runs a reference kernel item by item, switching items at barriers, and converts narrow floats. */
 #include "items.h"
 
 #include <math.h>

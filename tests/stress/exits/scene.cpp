@@ -1,3 +1,4 @@
+// Queues the work that is still pending when the process exits.
 #include "stress/exits/scene.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Stands in for libc's allocation and thread calls: counts them, and refuses them on request. */
 #include "stress/starved/supply.h"
 
 #include <errno.h>

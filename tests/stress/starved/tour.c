@@ -1,3 +1,4 @@
+/* The steps of the tour, one for each area of the API. */
 #include "stress/starved/tour.h"
 
 #include "stress/starved/supply.h"

@@ -1,3 +1,4 @@
+/* Makes and removes the scratch folder, and reads, writes and copies files. */
 #include "files.h"
 
 #include <errno.h>

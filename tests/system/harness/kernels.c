@@ -1,3 +1,4 @@
+/* Writes kernel sources to the scratch folder, builds them and loads them. */
 #include "kernels.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* Places fixture plugins on the search path, hides the real ones, and reads the listing. */
 #include "plugins.h"
 
 #include <dlfcn.h>

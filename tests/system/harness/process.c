@@ -1,3 +1,4 @@
+/* Runs child processes and threads, and reads the state of threads from /proc. */
 #include "process.h"
 
 #include <dirent.h>

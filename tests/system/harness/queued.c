@@ -1,3 +1,4 @@
+/* Makes streams on the stepped plugin, and checks that it got its queues back. */
 #include "queued.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Wraps Weir's calls so that a failure fails the test, and has host code that counts or blocks. */
 #include "work.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Repeats a workload, times it, and prints its median and best. */
 #include "harness.h"
 
 #include <stdio.h>

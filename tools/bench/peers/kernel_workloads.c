@@ -1,3 +1,4 @@
+/* Makes the inputs of the kernel workloads, times them, and checks their results. */
 #include "kernel_workloads.h"
 
 #include <math.h>

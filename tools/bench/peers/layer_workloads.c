@@ -1,3 +1,4 @@
+/* Times the layer workloads, and checks their results against plain C. */
 #include "layer_workloads.h"
 
 #include <math.h>

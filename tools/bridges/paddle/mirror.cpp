@@ -1,3 +1,4 @@
+// Fetches a kernel's tensors to the host, points them at the copy, and stores the changes back.
 #include "mirror.h"
 
 #include <paddle/phi/backends/context_pool.h>

@@ -1,3 +1,4 @@
+// Turns a strided tensor's shape into runs of contiguous bytes, and merges runs.
 #include "runs.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+/* Asks the compiler which of the default AMD GPUs it can build for. */
 #include "amd_gpus.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Runs weir-check-kernel to check a source, list its names, or check its OpenCL form. */
 #include "check.h"
 
 #include <stdlib.h>

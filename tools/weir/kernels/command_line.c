@@ -1,3 +1,4 @@
+/* Builds a compiler's argument list, starts it and waits for it, putting off signals meanwhile. */
 #include "command_line.h"
 
 #include <errno.h>

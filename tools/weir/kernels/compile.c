@@ -1,3 +1,4 @@
+/* Gives each backend's compiler its flags, runs it, and advises the user if it fails. */
 #include "compile.h"
 
 #include <string.h>

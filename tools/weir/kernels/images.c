@@ -1,3 +1,4 @@
+/* Writes images under temporary names, moves them into place, and finds those that are stale. */
 #include "images.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Builds a manifest's text from a source's kernels, and reads an image's fingerprint back. */
 #include "manifest.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Reads the names that a source declares, and renames those that clash, in the text or by macros. */
 #include "names.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Runs the host's compiler to expand a source, list its kernels and compute its fingerprint. */
 #include "outline.h"
 
 #include <stdlib.h>

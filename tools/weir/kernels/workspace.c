@@ -1,3 +1,4 @@
+/* Makes and removes the temporary folder, and reads and writes whole files. */
 #include "workspace.h"
 
 #include <errno.h>

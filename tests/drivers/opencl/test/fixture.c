@@ -1,3 +1,4 @@
+/* Sets up and tears down the OpenCL objects of each test, and runs the tests. */
 #include "fixture.h"
 
 cl_platform_id platform;
