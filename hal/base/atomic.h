@@ -39,10 +39,4 @@ static inline bool ref_drop(refcount *refs) {
   return atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1;
 }
 
-static inline void atomic_raise(_Atomic uint64_t *peak, uint64_t value) {
-  uint64_t seen = load_relaxed(peak);
-  while (seen < value && !atomic_compare_exchange_weak(peak, &seen, value)) {
-  }
-}
-
 #endif

@@ -10,11 +10,14 @@
 #define SECOND UINT64_C(1000000000)
 #define NEVER UINT64_MAX
 
-static inline uint64_t clock_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+/* 0 if there is no such clock, as for a thread that has ended. */
+static inline uint64_t clock_read(clockid_t clock) {
+  struct timespec now = {0};
+  clock_gettime(clock, &now);
   return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
+
+static inline uint64_t clock_now(void) { return clock_read(CLOCK_MONOTONIC); }
 
 static inline uint64_t clock_after(uint64_t duration) {
   if (duration == NEVER) return NEVER;

@@ -112,12 +112,6 @@ void thread_share_cores(const thread *self, const thread *model) {
     sched_setaffinity(self->id, sizeof cores, cores.sets);
 }
 
-uint64_t thread_cpu_time(const thread *self) {
-  struct timespec used = {0};
-  clock_gettime(self->cpu_clock, &used);
-  return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
-}
-
 bool thread_is_of_library(void) { return this_thread; }
 
 void thread_set_held_up(bool held_up) {

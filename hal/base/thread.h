@@ -37,9 +37,6 @@ bool thread_try_join(thread *started);
 /* Gives `self` the cores that `model` has. */
 void thread_share_cores(const thread *self, const thread *model);
 
-/* The time that the thread has spent on a core; 0 once it has ended. */
-uint64_t thread_cpu_time(const thread *self);
-
 bool thread_is_of_library(void);
 
 /* Sets `held_up`, if this is a thread of the library. */

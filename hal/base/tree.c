@@ -76,15 +76,6 @@ void tree_remove_among_others(tree *set, tree_node *node) { set->root = without(
 
 tree_node *tree_find(const tree *set, uint64_t position) { return containing(set->root, position); }
 
-void tree_each_overlap(const tree *set, uint64_t start, uint64_t end, void (*visit)(tree_node *node, void *arg),
-                       void *arg) {
-  for (tree_node *node = set->root; node && node->furthest_end > start; node = node->right) {
-    tree_each_overlap(&(tree){node->left}, start, end, visit, arg);
-    if (node->start >= end) return;
-    if (node->end > start) visit(node, arg);
-  }
-}
-
 tree_node *tree_next_overlap(const tree *set, uint64_t start, uint64_t end, tree_place after) {
   for (tree_node *node = set->root; node && node->furthest_end > start; node = node->right) {
     if (node->start != after.start ? node->start < after.start : (uintptr_t)node <= after.address) continue;

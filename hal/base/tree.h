@@ -46,19 +46,12 @@ static inline tree_node *tree_first(const tree *set) {
   return node;
 }
 
-/* The node with the lowest start that is not below `start`, or NULL. */
-static inline tree_node *tree_at_least(const tree *set, uint64_t start) {
-  tree_node *found = NULL;
-  for (tree_node *node = set->root; node; node = node->start >= start ? node->left : node->right) {
-    if (node->start >= start) found = node;
-  }
-  return found;
+/* A node that has exactly that start, or NULL. */
+static inline tree_node *tree_lookup(const tree *set, uint64_t start) {
+  tree_node *node = set->root;
+  while (node && node->start != start) node = node->start > start ? node->left : node->right;
+  return node;
 }
-
-/* Visits each node that shares a position with the range from `start` up to `end`. The set must not change meanwhile.
- */
-void tree_each_overlap(const tree *set, uint64_t start, uint64_t end, void (*visit)(tree_node *node, void *arg),
-                       void *arg);
 
 /* The first node whose `end` is at least that, or NULL. */
 static inline tree_node *tree_first_reaching(const tree *set, uint64_t end) {

@@ -14,8 +14,8 @@ typedef struct group {
 static uint64_t serial;
 
 static group *find_group(const ledger *self, const line *of) {
-  tree_node *node = tree_at_least(&self->groups, of->number);
-  return node && node->start == of->number ? CONTAINER_OF(node, group, by_line) : NULL;
+  tree_node *node = tree_lookup(&self->groups, of->number);
+  return node ? CONTAINER_OF(node, group, by_line) : NULL;
 }
 
 static group *group_at(list_link *link) { return link ? CONTAINER_OF(link, group, by_recency) : NULL; }

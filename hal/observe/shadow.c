@@ -28,8 +28,8 @@ void shadow_after_fork(void) {
 uint64_t shadow_unseen_count(void) { return unseen_count; }
 
 static space *find_space(uint64_t id) {
-  tree_node *node = tree_at_least(&spaces, id);
-  return node && node->start == id ? CONTAINER_OF(node, space, by_id) : NULL;
+  tree_node *node = tree_lookup(&spaces, id);
+  return node ? CONTAINER_OF(node, space, by_id) : NULL;
 }
 
 static struct ledgers *ledgers_of(const access *each) {

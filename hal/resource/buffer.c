@@ -97,15 +97,15 @@ weir_status weir_buffer_find(const void *address, weir_buffer *out_buffer, size_
   return API(find(address, out_buffer, out_offset));
 }
 
-static void note_if_allocated(tree_node *node, void *out_owner) {
-  buffer *each = CONTAINER_OF(node, buffer, addresses);
-  if (!each->wrapped && each->memory->host_access) *(buffer **)out_owner = each;
-}
-
 uint64_t buffer_owning(uint64_t *address) {
   buffer *owner = NULL;
   lock_take(&addresses.lock);
-  tree_each_overlap(&addresses.ranges, *address, *address + 1, note_if_allocated, &owner);
+  tree_place place = {0};
+  for (tree_node *node = NULL; (node = tree_next_overlap(&addresses.ranges, *address, *address + 1, place));) {
+    buffer *each = CONTAINER_OF(node, buffer, addresses);
+    if (!each->wrapped && each->memory->host_access) owner = each;
+    place = tree_place_of(node);
+  }
   uint64_t id = owner ? owner->last_id : 0;
   if (owner) *address -= owner->addresses.start;
   lock_drop(&addresses.lock);

@@ -31,7 +31,7 @@ static bool is_awaiting_peers(worker *each, bool any_stuck) {
 static void examine(suspect *self, uint64_t now, bool any_stuck) {
   worker *each = self->worker;
   bool seen_before = self->mark != MARK_NONE;
-  uint64_t cpu_time = thread_cpu_time(&each->thread);
+  uint64_t cpu_time = clock_read(each->thread.cpu_clock);
   uint64_t used = seen_before && cpu_time > each->cpu_time ? cpu_time - each->cpu_time : 0;
   bool kept_busy = seen_before && 2 * used >= now - each->examined_at;
   each->cpu_time = cpu_time;
@@ -56,12 +56,6 @@ static suspect send_to_back(list *workers, worker *each) {
   return (suspect){each, each->turns, each->mark, false};
 }
 
-static uint64_t process_cpu_time(void) {
-  struct timespec used = {0};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-  return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
-}
-
 static uint64_t patience(void) {
   uint64_t back_at = load_relaxed(&pool.standstill.spinner_back_at);
   bool was_right = back_at > pool.standstill.ended_at && back_at - pool.standstill.ended_at < PROMPT;
@@ -72,10 +66,11 @@ static uint64_t patience(void) {
 static bool has_stood_still(uint64_t now, uint32_t cores) {
   if (!pool.standstill.since) {
     pool.standstill.since = now;
-    pool.standstill.cpu_time = process_cpu_time();
+    pool.standstill.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
   }
   uint64_t enough = patience();
-  return now - pool.standstill.since >= enough && process_cpu_time() - pool.standstill.cpu_time >= enough * cores;
+  return now - pool.standstill.since >= enough &&
+         clock_read(CLOCK_PROCESS_CPUTIME_ID) - pool.standstill.cpu_time >= enough * cores;
 }
 
 static void give_up_on(worker *spinner, uint64_t now, uint64_t waited) {

@@ -176,8 +176,8 @@ weir_status wait_once(point at, uint64_t timeout) {
 
 uint64_t wait_of_job(const job *asleep, timeline **out_awaited) {
   lock_take(&sleepers.lock);
-  tree_node *node = tree_at_least(&sleepers.by_job, (uintptr_t)asleep);
-  const sleeper *found = node && node->start == (uintptr_t)asleep ? CONTAINER_OF(node, sleeper, by_job) : NULL;
+  tree_node *node = tree_lookup(&sleepers.by_job, (uintptr_t)asleep);
+  const sleeper *found = node ? CONTAINER_OF(node, sleeper, by_job) : NULL;
   uint64_t serial = found && !point_passed(found->at) ? found->serial : 0;
   if (serial && out_awaited) *out_awaited = timeline_retain(found->at.timeline);
   lock_drop(&sleepers.lock);

@@ -70,8 +70,8 @@ void guard_write(sized_command *queued, const request *asked, bool host_only) {
 
 /* With the lock. NULL without memory. */
 static zones *enter(uint64_t id) {
-  tree_node *node = tree_at_least(&in_use, id);
-  zones *self = node && node->start == id ? CONTAINER_OF(node, zones, by_buffer) : NULL;
+  tree_node *node = tree_lookup(&in_use, id);
+  zones *self = node ? CONTAINER_OF(node, zones, by_buffer) : NULL;
   if (self) {
     store_relaxed(&self->shared, true);
   } else {
