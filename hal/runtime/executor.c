@@ -8,6 +8,7 @@
 #include "base/life.h"
 #include "base/setting.h"
 #include "base/sized.h"
+#include "sched/host_code.h"
 
 enum { DEFAULT_CAPACITY = 4096 };
 
@@ -241,7 +242,7 @@ static weir_status add(weir_executor handle, int which, const weir_operation *gi
   if (wanted.name) TRY(check_name(wanted.name, &name_length));
   if (which == LAUNCH && wanted.prepare)
     return error_set(WEIR_INVALID_ARGUMENT, "a dispatched operation has no prepare");
-  stage_announce();
+  host_code_announce();
   TRY(executor_lock(handle, &self));
   weir_status status = admit(self, handle, which, &here);
   if (status == WEIR_OK) status = make_operation(self, &wanted, name_length, &made);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/life.h"
 #include "ops/event.h"
+#include "sched/wait.h"
 
 typedef struct sleeper {
   list_link link;
@@ -11,17 +12,10 @@ typedef struct sleeper {
   bool listed;
 } sleeper;
 
-static weir_status explain(weir_status status, const char *what) {
-  const char *why = status == WEIR_NOT_READY        ? "not done yet"
-                    : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
-                                                    : "the process is exiting, so this will never be done";
-  return error_set(status, "%s: %s", why, what);
-}
-
 weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint64_t deadline, const char *what) {
   sleeper self = {.ticket = ticket, .listed = true};
   uint64_t timeout = time_left(deadline);
-  if (life_is_exiting() || !timeout) return explain(life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY, what);
+  if (life_is_exiting() || !timeout) return wait_explain(life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY, what);
   TRY(weir_event_create(0, &self.event));
   weir_status status = event_hold_internally(self.event);
   list_append(sleepers, &self.link);
@@ -35,10 +29,11 @@ weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint6
   if (status == WEIR_OUT_OF_MEMORY || status == WEIR_LIMIT_EXCEEDED) return status;
   if (hopeless && self.listed) return error_set(WEIR_CANCELLED, "a release-all or shutdown ended the wait: %s", what);
   /* Anything else means that a shutdown took the event. */
-  return self.listed && (status == WEIR_NOT_READY || status == WEIR_WOULD_DEADLOCK) ? explain(status, what) : WEIR_OK;
+  return self.listed && (status == WEIR_NOT_READY || status == WEIR_WOULD_DEADLOCK) ? wait_explain(status, what)
+                                                                                    : WEIR_OK;
 }
 
-void sleepers_wake_some(list *sleepers, uint64_t reached) {
+void sleepers_wake(list *sleepers, uint64_t reached) {
   for (list_link *link = sleepers->first; link;) {
     sleeper *each = CONTAINER_OF(link, sleeper, link);
     link = link->next;

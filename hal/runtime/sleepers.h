@@ -14,10 +14,6 @@
 weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint64_t deadline, const char *what);
 
 /* With the lock: wakes those whose ticket is at most `reached`. */
-void sleepers_wake_some(list *sleepers, uint64_t reached);
-
-static inline void sleepers_wake(list *sleepers, uint64_t reached) {
-  if (sleepers->first) sleepers_wake_some(sleepers, reached);
-}
+void sleepers_wake(list *sleepers, uint64_t reached);
 
 #endif

@@ -6,6 +6,8 @@
 #include "base/cancel.h"
 #include "base/life.h"
 #include "runtime/executor.h"
+#include "sched/host_code.h"
+#include "sched/wait.h"
 
 enum { LARGEST_BATCH = 256, MOST_SPARES = 8192 };
 
@@ -169,10 +171,10 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   for (operation *each = NULL; !halted && (each = batch_take(&taken));) {
     if (observing())
       observe_stage(self->slot.index, which, each->id, each->long_name ? each->long_name : each->name, true);
-    bool guarded = stage_begin_operation(runner);
+    bool guarded = runner && host_code_begin(runner);
     if (which == PREPARE) prepare(self, each, error);
     if (which == LAUNCH) launch(self, each, error, epoch);
-    if (UNLIKELY(guarded)) stage_end_operation(runner);
+    if (UNLIKELY(guarded)) host_code_leave(runner);
     if ((halted = load_relaxed(&life.epoch) != epoch)) break;
     if (observing()) observe_stage(self->slot.index, which, each->id, "", false);
     atomic_fetch_add(&own->finished, 1);
@@ -189,7 +191,7 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
  * returns false. */
 static bool serve(executor *self, int which, bool helped) {
   for (;;) {
-    self->stages[which].job = stage_job_of_thread();
+    self->stages[which].job = wait_job_of_thread();
     if (!has_work(self, which)) stage_catch_up(self, !which, true);
     if (has_work(self, which)) {
       batch taken = self->stages[which].taken = take_batch(self, which, LARGEST_BATCH);

@@ -68,12 +68,6 @@ void host_code_leave(worker *self) {
   if (self->host.calls <= SINGLE_CALLS && !worker_halted(self)) close_mask(self);
 }
 
-void host_code_call_back_guarded(worker *self, weir_callback callback, weir_status status, void *arg) {
-  host_code_enter(self);
-  callback(status, arg);
-  host_code_leave(self);
-}
-
 void host_code_after_full_turn(worker *self) {
   bool unused = self->host.credit == self->host.credit_at_turn && self->host.entered_at == self->host.entered_at_turn;
   if (unused) host_code_finish(self);

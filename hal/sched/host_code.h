@@ -21,27 +21,20 @@ static inline void host_code_announce(void) {
   if (UNLIKELY(load_relaxed(&host_code_demand.masks) > 0)) host_code_learn_mask();
 }
 
-/* True if one call of host code may run as things are. Otherwise it must be between the next two. */
-static inline bool host_code_is_admitted(worker *self) { return LIKELY(--self->host.credit >= 0); }
-
 COLD void host_code_enter(worker *self);
 COLD void host_code_leave(worker *self);
 
 /* True if host_code_leave must follow the call. */
 static inline bool host_code_begin(worker *self) {
-  if (host_code_is_admitted(self)) return false;
+  if (LIKELY(--self->host.credit >= 0)) return false;
   host_code_enter(self);
   return true;
 }
 
-COLD void host_code_call_back_guarded(worker *self, weir_callback callback, weir_status status, void *arg);
-
 static inline void host_code_call_back(worker *self, weir_callback callback, weir_status status, void *arg) {
-  if (host_code_is_admitted(self)) {
-    callback(status, arg);
-  } else {
-    host_code_call_back_guarded(self, callback, status, arg);
-  }
+  bool entered = host_code_begin(self);
+  callback(status, arg);
+  if (UNLIKELY(entered)) host_code_leave(self);
 }
 
 /* The pool has started. */

@@ -53,7 +53,7 @@ static bool start_one_worker(void) {
 
 /* A worker ends in the program's thread-local destructors, which may block. False if one has yet to end. */
 static bool join_retired(list *retired) {
-  atomic_fetch_sub(&pool.unjoined, workers_try_join(retired));
+  atomic_fetch_sub(&pool.unjoined, workers_join(retired, false));
   if (!retired->first) return true;
   lock_take(&pool.lock);
   for (list_link *link = NULL; (link = list_pop(retired));) list_append(&pool.retired, link);

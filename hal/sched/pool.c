@@ -136,8 +136,8 @@ static void stop_threads(void) {
   list retired = pool.retired;
   pool.all = pool.retired = (list){0};
   pool_unlock(NULL);
-  workers_join(&all);
-  atomic_fetch_sub(&pool.unjoined, workers_join(&retired));
+  workers_join(&all, true);
+  atomic_fetch_sub(&pool.unjoined, workers_join(&retired, true));
 
   lock_take(&pool.lock);
   pool.searching = pool.stuck = pool.ticks_left = pool.unstarted = pool.threads = 0;

@@ -87,10 +87,9 @@ static inline void worker_set_searching(worker *self, bool searching) {
 
 /* Starts a worker that is already counted as awake and searching. */
 weir_status worker_start(weir_status (*start)(const char *name, void (*run)(void *arg), void *arg, thread *out_thread));
-uint32_t workers_join(list *finished);
 
-/* Leaves in the list those that have yet to end. */
-uint32_t workers_try_join(list *finished);
+/* Joins and frees the workers, and returns how many. Without `wait`, those that have yet to end stay in the list. */
+uint32_t workers_join(list *finished, bool wait);
 void worker_after_fork(void);
 
 /* Undoes what foreign code did to the worker's affinity. The monitor runs none, so it has the process's cores. */

@@ -81,30 +81,27 @@ bool spin_pause_is_due(worker *self) {
 void spin_between_turns(worker *self) { pause_until(self, self->paused_at + PAUSE); }
 
 /* True if `*next` was set, rather than a job becoming ready or the time running out. */
-static bool spin_for_work(worker *self, _Atomic(const void *) *next) {
+static bool spin_for_work(worker *self, _Atomic(const void *) *next, uint64_t duration) {
   spin state = {0};
   while (!next || !load_relaxed(next)) {
     if (load_relaxed(&pool.ready_count)) return false;
-    if (!spin_again(&state, SPIN_TIME)) {
-      self->spun_out = true;
+    if (!spin_again(&state, duration)) {
+      self->spun_out |= duration == SPIN_TIME; /* a helper's short spin does not count */
       return false;
     }
   }
   return true;
 }
 
-void spin_for_job(worker *self) { spin_for_work(self, NULL); }
+void spin_for_job(worker *self, bool as_helper) {
+  if (as_helper) self->has_helped = false;
+  spin_for_work(self, NULL, as_helper ? HELPER_SPIN_TIME : SPIN_TIME);
+}
 
 /* Kernels come in runs, and waking a helper for each would cost a short one a fifth of its time. So a helper spins even
  * on the last free core, but not for long, since the program may need that. */
 bool spin_may_await_loop(const worker *self) {
   return self->has_helped && pool_busy_workers() <= load_relaxed(&pool.cores);
-}
-
-void spin_await_loop(worker *self) {
-  self->has_helped = false;
-  for (spin state = {0}; !load_relaxed(&pool.ready_count) && spin_again(&state, HELPER_SPIN_TIME);) {
-  }
 }
 
 void spin_resume(worker *self) {
@@ -131,7 +128,7 @@ spin_result spin_for_commands(worker *self, _Atomic(const void *) *next) {
   self->batch = 0;
   if (!load_relaxed(&pool.ready_count) && begin_search(self)) {
     if (streaming && !take_hurry(self)) pause_until(self, clock_after(PAUSE));
-    if (spin_for_work(self, next)) {
+    if (spin_for_work(self, next, SPIN_TIME)) {
       spin_resume(self);
       return SPIN_MORE;
     }

@@ -54,7 +54,6 @@ bool spin_may_await_loop(const worker *self);
 bool spin_pause_is_due(worker *self);
 bool spin_is_batching(const worker *self);
 void spin_between_turns(worker *self);
-void spin_for_job(worker *self);
-void spin_await_loop(worker *self);
+void spin_for_job(worker *self, bool as_helper);
 
 #endif

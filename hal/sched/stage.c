@@ -4,7 +4,6 @@
 
 #include "sched/deferred.h"
 #include "sched/exit.h"
-#include "sched/wait.h"
 
 typedef struct deferred_stage {
   deferred_work deferred;
@@ -37,8 +36,6 @@ weir_status stage_spawn(void (*serve)(void *arg), void *arg) {
   deferred_start(&made->deferred, NULL);
   return WEIR_OK;
 }
-
-const job *stage_job_of_thread(void) { return wait_job_of_thread(); }
 
 void stages_register(const stage_survey *survey) { store_release(&registered, survey); }
 

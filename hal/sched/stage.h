@@ -2,22 +2,10 @@
 #ifndef SCHED_STAGE_H
 #define SCHED_STAGE_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <weir/status.h>
-
-#include "sched/host_code.h"
+#include "sched/pool.h"
 
 /* Runs `serve` on a worker, where it may block, also for room on a stream (S8). */
 weir_status stage_spawn(void (*serve)(void *arg), void *arg);
-
-/* An operation's functions are host code (H5). `runner` is NULL on the thread that pushed it. */
-static inline void stage_announce(void) { host_code_announce(); }
-static inline bool stage_begin_operation(worker *runner) { return runner && host_code_begin(runner); }
-static inline void stage_end_operation(worker *runner) { host_code_leave(runner); }
-
-/* What tells a survey whether the stage that this thread runs is asleep. */
-const struct job *stage_job_of_thread(void);
 
 /* For release-all and shutdown, which must see the operations so far through though more keep coming. */
 typedef struct stage_survey {

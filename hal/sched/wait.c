@@ -57,8 +57,8 @@ static void begin_blocking(wait_scope *scope) {
   if (scope->hooks.before) scope->token = UNCANCELLED(scope->hooks.before(scope->hooks.arg));
 }
 
-OUT_OF_LINE void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg)) {
-  UNCANCELLED(after(token, arg));
+void wait_end(wait_scope *scope) {
+  if (scope->begun && scope->hooks.after) UNCANCELLED(scope->hooks.after(scope->token, scope->hooks.arg));
 }
 
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */
@@ -134,8 +134,7 @@ bool wait_would_deadlock(void) {
   return self && !self->current->may_wait;
 }
 
-/* With `duration` 0, waits until the scope's deadline. */
-static weir_status block(wait_scope *scope, point at, uint64_t duration) {
+weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration) {
   if (point_poll(at)) return WEIR_OK;
   if (life_is_exiting()) return WEIR_CANCELLED;
   uint64_t timeout = duration ? duration : scope->timeout;
@@ -152,18 +151,21 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
   return point_poll(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
 }
 
-weir_status wait_for(wait_scope *scope, point at) { return block(scope, at, 0); }
+weir_status wait_for(wait_scope *scope, point at) { return wait_at_most(scope, at, 0); }
 
-weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration) { return block(scope, at, duration); }
+weir_status wait_explain(weir_status status, const char *awaited) {
+  const char *why = status == WEIR_NOT_READY        ? "not done yet"
+                    : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
+                                                    : "the process is exiting, so this will never be done";
+  return error_set(status, "%s: %s", why, awaited);
+}
 
 weir_status wait_error(weir_status status, timeline *line) {
   char buffer[MESSAGE_SIZE];
   text state = text_in(buffer, sizeof buffer);
   timeline_describe_state(line, &state);
-  const char *why = status == WEIR_NOT_READY        ? "not done yet"
-                    : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
-                                                    : "the process is exiting, so this will never be done";
-  return error_set(status, "%s: %s%s", why, buffer, pool_shortage());
+  text_add(&state, "%s", pool_shortage());
+  return wait_explain(status, buffer);
 }
 
 weir_status wait_once(point at, uint64_t timeout) {

@@ -24,20 +24,17 @@ static inline void wait_begin(wait_scope *scope, uint64_t timeout) {
 /* OK once the point has passed, failed or not. Otherwise NOT_READY, WOULD_DEADLOCK or CANCELLED; see wait_error. */
 weir_status wait_for(wait_scope *scope, point at);
 
-/* The same with a time of its own in place of the scope's. */
+/* Like wait_for, but waits for at most `duration`. A duration of 0 stands for the scope's timeout. */
 weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
 
 /* For a wait that is cut into slices, in order to look in between for something that nobody announces. */
 static inline uint64_t wait_next_slice(uint64_t slice) { return MIN(2 * slice, 20 * MILLISECOND); }
 
-void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg));
+void wait_end(wait_scope *scope);
 
-static inline void wait_end(wait_scope *scope) {
-  if (scope->begun && scope->hooks.after) wait_call_after_hook(scope->token, scope->hooks.arg, scope->hooks.after);
-}
-
-/* Sets the message for a wait on `line` that ended with `status`, and says what is in the way (R1). */
+/* These set the message of a wait that ended with `status`. wait_error also says what is in the way of `line` (R1). */
 COLD weir_status wait_error(weir_status status, timeline *line);
+COLD weir_status wait_explain(weir_status status, const char *awaited);
 
 /* One whole wait, with its message. */
 weir_status wait_once(point at, uint64_t timeout);

@@ -85,16 +85,13 @@ static job *find_job(worker *self) {
       pool_unlock(pool_recruit(spin_is_batching(self) ? 1 : pool_eager_workers()));
       return found;
     }
-    if ((streaming || (!ready && !self->spun_out)) && spin_is_allowed()) {
+    bool spins = (streaming || (!ready && !self->spun_out)) && spin_is_allowed();
+    if (spins || (!ready && spin_may_await_loop(self))) {
       worker_set_searching(self, true);
       pool_unlock(NULL);
-      (streaming ? spin_between_turns : spin_for_job)(self);
+      if (streaming) spin_between_turns(self);
+      if (!streaming) spin_for_job(self, !spins);
       paused = streaming;
-      lock_take(&pool.lock);
-    } else if (!ready && spin_may_await_loop(self)) {
-      worker_set_searching(self, true);
-      pool_unlock(NULL);
-      spin_await_loop(self);
       lock_take(&pool.lock);
     } else if (!sleep_until_needed(self)) {
       pool_unlock(pool_call_monitor());
@@ -161,25 +158,16 @@ weir_status worker_start(weir_status (*start)(const char *name, void (*run)(void
   return status;
 }
 
-uint32_t workers_try_join(list *finished) {
+uint32_t workers_join(list *finished, bool wait) {
   uint32_t count = 0;
   for (list_link *link = finished->first; link;) {
     worker *each = CONTAINER_OF(link, worker, all_link);
     link = link->next;
-    if (!thread_try_join(&each->thread)) continue;
+    if (wait) thread_join(&each->thread);
+    if (!wait && !thread_try_join(&each->thread)) continue;
     list_remove(finished, &each->all_link);
     free(each);
     count++;
-  }
-  return count;
-}
-
-uint32_t workers_join(list *finished) {
-  uint32_t count = 0;
-  for (list_link *link = NULL; (link = list_pop(finished)); count++) {
-    worker *joined = CONTAINER_OF(link, worker, all_link);
-    thread_join(&joined->thread);
-    free(joined);
   }
   return count;
 }
