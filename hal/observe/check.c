@@ -128,7 +128,8 @@ static void resume(line *first) {
   if (!postponed_count) shadow_drop_retired();
 }
 
-static tick tick_of(observed_point at) { return (tick){at.line ? at.line->checked : NULL, at.count}; }
+static line *checked_of(const observed_line *observed) { return observed ? observed->checked : NULL; }
+static tick tick_of(observed_point at) { return (tick){checked_of(at.line), at.count}; }
 
 static void add_wait(tick source, void *waiter) {
   const actor *by = waiter;
@@ -177,7 +178,9 @@ static void forget_oldest_ended(void) {
 }
 
 /* What is still postponed when a stream ends was dropped by a cancellation. */
-void check_line_ended(line *ended) {
+void observe_line_ended(observed_line *observed) {
+  line *ended = checked_of(observed);
+  if (!ended) return;
   lock_take(&lock);
   if (ended->held && postponed_count && !stopped) clock_join(ended, 1, (tick){0}, host_time);
   if (!ended->held && ended->postponed.first) {
@@ -200,19 +203,22 @@ void check_line_release(line *released) {
   lock_drop(&lock);
 }
 
-void check_seen(observed_point at) {
+void observe_seen(observed_point at) {
+  if (!checked_of(at.line)) return;
   lock_take(&lock);
   see(tick_of(at));
   lock_drop(&lock);
 }
 
-void check_ended_seen(void) {
+void observe_ended_seen(void) {
+  if (!observers.check) return;
   lock_take(&lock);
   while (unseen_ended.first) see_oldest_ended();
   lock_drop(&lock);
 }
 
-void check_returned(const observed_access *bytes) {
+void observe_returned(const observed_access *bytes) {
+  if (!observers.check) return;
   lock_take(&lock);
   shadow_forget(bytes);
   lock_drop(&lock);
@@ -225,10 +231,11 @@ static uintptr_t overrun_key(const observed_overrun *found) {
   return key;
 }
 
-void check_overrun(line *on, const observed_overrun *found) {
+void observe_overrun(const observed_overrun *found) {
+  const line *on = checked_of(found->at.line);
   char buffer[2 * MESSAGE_SIZE - 128];
   text out = text_in(buffer, sizeof buffer);
-  if (!finding_is_new((uintptr_t)found->site, overrun_key(found))) return;
+  if (!on || !finding_is_new((uintptr_t)found->site, overrun_key(found))) return;
   finding_add_operation(&out, found->kind, found->name, found->at.count, on->description);
   if (found->buffer) {
     text_add(&out, "wrote bytes %" PRId64 " to %" PRId64 " of argument %" PRIu32 ", buffer 0x%" PRIx64, found->first,
@@ -243,10 +250,11 @@ void check_overrun(line *on, const observed_overrun *found) {
   finding_print("a write outside %s%s", found->buffer ? "a buffer" : "scratch memory", buffer);
 }
 
-void check_unrecorded_wait(line *on, uint64_t event, const void *site) {
+void observe_unrecorded_wait(observed_line *stream, uint64_t event, const void *site) {
+  const line *on = checked_of(stream);
   char buffer[MESSAGE_SIZE];
   text where = text_in(buffer, sizeof buffer);
-  if (!finding_is_new((uintptr_t)site, 0)) return;
+  if (!on || !finding_is_new((uintptr_t)site, 0)) return;
   finding_add_site(&where, site);
   finding_print("a wait that waits for nothing\n  %s waits for event 0x%" PRIx64 ", which was never recorded\n    %s",
                 on->description, event, buffer);

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/life.h"
 #include "base/lock.h"
+#include "observe/instrument.h"
 #include "observe/output.h"
 
 enum { MOST_FINDINGS = 200 };
@@ -46,7 +47,7 @@ void findings_note_forgetting(void) {
   if (counts && !load_relaxed(&counts->forgot)) counts->forgot = 1;
 }
 
-void findings_note_unguarded(void) {
+void observe_unguarded(void) {
   if (counts && !load_relaxed(&counts->unguarded)) counts->unguarded = 1;
 }
 

@@ -11,12 +11,10 @@
 /* Findings are added to that file, or with NULL go to the standard error. */
 weir_status findings_open(const char *path);
 
-/* For `weir check`: this process is being checked; it has come to its exit; it has dropped what might show a race; it
- * has run a kernel without guard zones. */
+/* These tell `weir check` that checking has begun, that the process exits, and that a race may have been missed. */
 void findings_begin(void);
 void findings_end(void);
 void findings_note_forgetting(void);
-void findings_note_unguarded(void);
 
 void findings_after_fork(void);
 

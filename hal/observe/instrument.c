@@ -90,14 +90,10 @@ observed_line *observe_line(uint64_t number, const char *description) {
   return made;
 }
 
-void observe_line_ended(observed_line *line) {
-  if (line && line->checked) check_line_ended(line->checked);
-}
-
 void observe_line_release(observed_line *line) {
   if (!line) return;
   if (line->checked) check_line_release(line->checked);
-  if (line->track) track_close(line->track);
+  if (line->track) track_close(line);
   free(line);
 }
 
@@ -128,32 +124,6 @@ static void delay(observed_line *line, uint64_t count) {
 void observe_started(observed_point at, bool by_worker, bool in_driver) {
   if (at.line && observers.chaos && by_worker) delay(at.line, at.count);
   if (at.line && at.line->track) trace_started(at.line->track, at.count, in_driver);
-}
-
-void observe_finished(observed_point at) {
-  if (at.line && at.line->track) trace_finished(at.line->track, at.count);
-}
-
-void observe_seen(observed_point at) {
-  if (at.line && at.line->checked) check_seen(at);
-}
-
-void observe_ended_seen(void) {
-  if (observers.check) check_ended_seen();
-}
-
-void observe_returned(const observed_access *bytes) {
-  if (observers.check) check_returned(bytes);
-}
-
-void observe_overrun(const observed_overrun *found) {
-  if (found->at.line && found->at.line->checked) check_overrun(found->at.line->checked, found);
-}
-
-void observe_unguarded(void) { findings_note_unguarded(); }
-
-void observe_unrecorded_wait(observed_line *stream, uint64_t event, const void *site) {
-  if (stream && stream->checked) check_unrecorded_wait(stream->checked, event, site);
 }
 
 void observe_alive_at_exit(const char *objects) {

@@ -16,14 +16,8 @@ struct observed_line {
 struct checked_line *check_line(const char *description);
 void check_out_of_memory(void);
 void check_after_fork(void);
-void check_line_ended(struct checked_line *ended);
 void check_line_release(struct checked_line *released);
 void check_queued(const observed_operation *queued);
-void check_seen(observed_point at);
-void check_ended_seen(void);
-void check_returned(const observed_access *bytes);
-void check_overrun(struct checked_line *on, const observed_overrun *found);
-void check_unrecorded_wait(struct checked_line *on, uint64_t event, const void *site);
 
 /* ---- The trace ---- */
 
@@ -33,9 +27,8 @@ void trace_after_fork(void);
 void trace_note_gap(void); /* for want of memory */
 void trace_close(void);
 struct track *track_open(uint64_t number, const char *description);
-void track_close(struct track *self);
+void track_close(observed_line *of);
 void trace_queued(const observed_operation *queued);
 void trace_started(struct track *on, uint64_t count, bool in_driver);
-void trace_finished(struct track *on, uint64_t count);
 
 #endif

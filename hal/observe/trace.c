@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/census.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/list.h"
@@ -105,10 +105,10 @@ static void track_release(track *self) {
   free(self);
 }
 
-void track_close(track *self) {
-  trace_finished(self, UINT64_MAX);
+void track_close(observed_line *of) {
+  observe_finished((observed_point){of, UINT64_MAX});
   lock_take(&lock);
-  track_release(self);
+  track_release(of->track);
   lock_drop(&lock);
 }
 
@@ -167,9 +167,11 @@ static void end_slice(track *on, const slice *done) {
     on->recent[done->count % RECENT] = (moment){done->count, end};
 }
 
-void trace_finished(track *on, uint64_t count) {
+void observe_finished(observed_point at) {
+  track *on = at.line ? at.line->track : NULL;
+  if (!on) return;
   lock_take(&lock);
-  while (on->pending.first && CONTAINER_OF(on->pending.first, slice, link)->count <= count) {
+  while (on->pending.first && CONTAINER_OF(on->pending.first, slice, link)->count <= at.count) {
     slice *done = CONTAINER_OF(on->pending.first, slice, link);
     if (on->unstarted == done) on->unstarted = after(done);
     list_pop(&on->pending);
@@ -199,7 +201,7 @@ static uint64_t push_arrow(uint64_t executor, uint64_t id) {
 
 void observe_pushed(uint64_t executor, uint64_t id, const char *name) {
   if (!observers.trace) return;
-  uint32_t thread = (uint32_t)syscall(SYS_gettid);
+  uint32_t thread = (uint32_t)census_own_id();
   lock_take(&lock);
   for (int launch = 0; id == 1 && launch < 2; launch++)
     name_track(stage_track(executor, launch), launch ? "executor: launch" : "executor: prepare");
