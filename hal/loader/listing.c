@@ -52,17 +52,22 @@ static void probe(const catalog_entry *entry, visitor visit) {
   visit.backend(&info, visit.arg);
 }
 
-static weir_status backend_list(visitor visit) {
+/* Probes the first plugin that has that path, or with NULL every plugin. */
+static weir_status probe_matching(const char *path, visitor visit) {
   if (!visit.backend) return error_null("visit");
   catalog all;
+  bool found = false;
   weir_status status = catalog_scan(&all);
-  for (size_t i = 0; status == WEIR_OK && i < all.count; i++) probe(&all.entries[i], visit);
+  for (size_t i = 0; status == WEIR_OK && !found && i < all.count; i++) {
+    found = path && !strcmp(all.entries[i].path, path);
+    if (found || !path) probe(&all.entries[i], visit);
+  }
   catalog_free(&all);
-  return status;
+  return status == WEIR_OK && path && !found ? error_set(WEIR_NOT_FOUND, "%s is not among the plugins", path) : status;
 }
 
 weir_status weir_backend_list(void (*visit)(const weir_backend_info *info, void *arg), void *arg) {
-  return API(backend_list((visitor){visit, NULL, arg}));
+  return API(probe_matching(NULL, (visitor){visit, NULL, arg}));
 }
 
 static weir_status backend_scan(void (*visit)(const char *name, const char *path, void *arg), void *arg) {
@@ -79,20 +84,7 @@ weir_status weir_backend_scan(void (*visit)(const char *name, const char *path, 
   return API(backend_scan(visit, arg));
 }
 
-static weir_status backend_probe(const char *path, visitor visit) {
-  if (!path) return error_null("path");
-  if (!visit.backend) return error_null("visit");
-  catalog all;
-  weir_status status = catalog_scan(&all);
-  size_t at = 0;
-  while (status == WEIR_OK && at < all.count && strcmp(all.entries[at].path, path) != 0) at++;
-  if (status == WEIR_OK && at == all.count) status = error_set(WEIR_NOT_FOUND, "%s is not among the plugins", path);
-  if (status == WEIR_OK) probe(&all.entries[at], visit);
-  catalog_free(&all);
-  return status;
-}
-
 weir_status weir_backend_probe(const char *path, void (*visit)(const weir_backend_info *info, void *arg),
                                void (*visit_device)(const weir_device_info *info, void *arg), void *arg) {
-  return API(backend_probe(path, (visitor){visit, visit_device, arg}));
+  return API(path ? probe_matching(path, (visitor){visit, visit_device, arg}) : error_null("path"));
 }

@@ -122,11 +122,10 @@ chunk *heap_take(heap *self, size_t size, arena *own);
 
 /* Between these, no stream may start to cache buffers. Once the caches are flushed, the bytes in use are then exact. */
 void heap_begin_search(heap *self);
-void heap_end_search(heap *self);
+void heap_end_search(heap *self, size_t unused);
 
 /* Counts an allocation against the limit. Each of the takes below needs this first, and uses it up if it succeeds. */
 bool heap_admit(heap *self, size_t size);
-void heap_withdraw(heap *self, size_t size);
 
 void heap_set_limit(heap *self, uint64_t bytes);
 

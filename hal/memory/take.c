@@ -82,8 +82,9 @@ void heap_begin_search(heap *self) {
   lock_drop(&self->lock);
 }
 
-void heap_end_search(heap *self) {
+void heap_end_search(heap *self, size_t unused) {
   lock_take(&self->lock);
+  self->admitted -= unused;
   self->searches--;
   lock_drop(&self->lock);
 }
@@ -94,12 +95,6 @@ bool heap_admit(heap *self, size_t size) {
   if (admitted) self->admitted += size;
   lock_drop(&self->lock);
   return admitted;
-}
-
-void heap_withdraw(heap *self, size_t size) {
-  lock_take(&self->lock);
-  self->admitted -= size;
-  lock_drop(&self->lock);
 }
 
 void heap_set_limit(heap *self, uint64_t bytes) {

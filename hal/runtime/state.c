@@ -167,7 +167,8 @@ static weir_status report_retired(weir_state handle) {
 static weir_status list_streams(weir_state handle, weir_stream **out_streams, size_t *out_count) {
   state *self = NULL;
   TRY(state_lock(handle, &self));
-  weir_stream *streams = *out_streams = calloc(self->streams.count + 2 * WEIR_MAX_STATE_STREAMS + 2, sizeof *streams);
+  weir_stream *streams = *out_streams =
+      calloc(list_length(&self->streams.all) + 2 * WEIR_MAX_STATE_STREAMS + 2, sizeof *streams);
   if (!streams) return state_unlock(self, error_no_memory("the list of streams"));
   for (int kind = 0; kind < EXECUTE_STREAM; kind++) {
     for (uint32_t i = 0; i < self->sets[kind].count; i++) streams[(*out_count)++] = self->sets[kind].streams[i];

@@ -29,7 +29,7 @@ typedef struct loan {
 typedef struct lender {
   tree lent;
   list all, idle; /* the second oldest first */
-  uint64_t count, idle_count;
+  uint64_t idle_count;
 } lender;
 
 typedef struct state {

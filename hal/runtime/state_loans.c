@@ -25,7 +25,6 @@ static loan *unshelve(lender *from, list_link *link) {
 
 static void forget(lender *in, loan *gone) {
   list_remove(&in->all, &gone->link);
-  in->count--;
   free(gone);
 }
 
@@ -48,11 +47,10 @@ static weir_status adopt(weir_state handle, bool event, loan added) {
     (void)(event ? weir_event_destroy((weir_event){added.id}) : weir_stream_destroy((weir_stream){added.id}));
     return status;
   }
-  lender *pool = event ? &self->events : &self->streams;
+  lender *owner = event ? &self->events : &self->streams;
   *made = added;
-  list_append(&pool->all, &made->link);
-  pool->count++;
-  lend(pool, made);
+  list_append(&owner->all, &made->link);
+  lend(owner, made);
   return state_unlock(self, WEIR_OK);
 }
 
@@ -79,13 +77,13 @@ static void retire(weir_state handle, weir_stream stream) {
 }
 
 /* With the lock: the parent's latest substream if that was the last to come back, or else the oldest. */
-static loan *next_candidate(lender *pool, weir_stream parent, bool first_look) {
-  list_link *last = pool->idle.last;
+static loan *next_candidate(lender *owner, weir_stream parent, bool first_look) {
+  list_link *last = owner->idle.last;
   bool own = first_look && parent.id && last && CONTAINER_OF(last, loan, idle_link)->parent.id == parent.id;
-  return pool->idle.first ? unshelve(pool, own ? last : pool->idle.first) : NULL;
+  return owner->idle.first ? unshelve(owner, own ? last : owner->idle.first) : NULL;
 }
 
-/* Sets `*out_stream` to an idle stream of the pool, or leaves it zero. */
+/* Sets `*out_stream` to an idle stream of the owner, or leaves it zero. */
 static weir_status reuse_stream(weir_state handle, weir_stream parent, weir_stream *out_stream,
                                 weir_device *out_device) {
   state *self = NULL;
@@ -209,9 +207,8 @@ static weir_status borrow_event(weir_state handle, weir_event *out_event) {
   if (!out_event) return error_null("out_event");
   out_event->id = 0;
   TRY(state_lock(handle, &self));
-  for (list_link *link = NULL; (link = list_pop(&self->events.idle));) {
-    loan *each = CONTAINER_OF(link, loan, idle_link);
-    self->events.idle_count--;
+  while (self->events.idle.first) {
+    loan *each = unshelve(&self->events, self->events.idle.first);
     if (weir_event_query((weir_event){each->id}) == WEIR_OK) {
       lend(&self->events, each);
       out_event->id = each->id;

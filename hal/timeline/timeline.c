@@ -95,7 +95,8 @@ bool waiter_is_waiting(waiter *watcher) {
   return waiting;
 }
 
-timeline *timeline_blocker(timeline *line) {
+/* What the timeline's owner is waiting for at this instant, retained; or NULL. */
+static timeline *timeline_blocker(timeline *line) {
   timeline *blocker = line->stall ? load_acquire(&line->stall->on) : NULL;
   if (!blocker || blocker == line || !ref_take_if_alive(&blocker->refs)) return NULL;
   if (atomic_load(&line->stall->on) == blocker) return blocker;

@@ -135,10 +135,7 @@ bool waiter_interrupt(waiter *watcher);
 /* Whether the waiter is on a timeline, at a point that has not passed. */
 bool waiter_is_waiting(waiter *watcher);
 
-/* What the timeline's owner is waiting for at this instant, retained; or no timeline. */
-timeline *timeline_blocker(timeline *line);
-
-/* The same, followed to the timeline that waits for no other. */
+/* Follows the chain of waits from `line` to the timeline that waits for no other, and retains that; or NULL. */
 timeline *timeline_root_blocker(timeline *line);
 
 /* Adds what the timeline is, its pending work, and what it is waiting for. */
