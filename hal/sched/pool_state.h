@@ -20,7 +20,6 @@ extern struct pool {
   uint32_t stuck;         /* of those: blocked or spinning */
   uint32_t lenders;       /* threads asleep in a wait, and workers in a long turn */
   uint32_t ticks_left;    /* until the monitor sleeps */
-  uint32_t ranked;        /* ready jobs of high or low priority */
   uint32_t admitted;      /* how many workers may be busy: `cpus`, but for a surge */
   bool had_slack;         /* a worker spun since the last tick */
   bool stopping;

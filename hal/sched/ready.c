@@ -3,22 +3,25 @@
 /* The turns that go to a priority for each that goes to those below it. */
 enum { LEAD = 8 };
 
-static list *list_of(const job *ready) { return ready->priority > 0 ? &pool.high : &pool.low; }
+static list *list_of(const job *ready) {
+  return ready->priority == JOB_NORMAL ? &pool.normal : ready->priority == JOB_HIGH ? &pool.high : &pool.low;
+}
 
-void ready_push_ranked(job *ready) {
+void ready_push(job *ready) {
+  assert(lock_is_held(&pool.lock) && !ready->queued);
   list_append(list_of(ready), &ready->link);
-  pool.ranked++;
+  ready->queued = true;
+  pool_count(&pool.ready_count, 1);
 }
 
 void ready_push_first(job *ready) {
   ready_push(ready);
-  list_remove(&pool.high, &ready->link);
-  list_prepend(&pool.high, &ready->link);
+  list_remove(list_of(ready), &ready->link);
+  list_prepend(list_of(ready), &ready->link);
 }
 
 void ready_remove(job *ready) {
-  list_remove(ready->priority ? list_of(ready) : &pool.normal, &ready->link);
-  pool.ranked -= ready->priority != 0;
+  list_remove(list_of(ready), &ready->link);
   ready->queued = false;
   pool_count(&pool.ready_count, -1);
 }
@@ -30,11 +33,10 @@ static bool upper_wins(bool upper, bool lower, uint8_t *lead) {
   return *lead != 0;
 }
 
-job *ready_pop_ranked(worker *taker) {
+job *ready_pop(worker *taker) {
   list *from = &pool.high;
   if (!upper_wins(pool.high.first, pool.normal.first || pool.low.first, &pool.lead_of_high))
     from = upper_wins(pool.normal.first, pool.low.first, &pool.lead_of_normal) ? &pool.normal : &pool.low;
-  pool.ranked -= from != &pool.normal;
 
   /* A turn out of order is no longer than the one before it, or one long turn would outweigh many short ones. */
   bool out_of_order = (from != &pool.high && pool.high.first) || (from == &pool.low && pool.normal.first);
@@ -42,5 +44,7 @@ job *ready_pop_ranked(worker *taker) {
   uint32_t taken = steps >= taker->head_start ? steps - taker->head_start : steps;
   taker->head_start = out_of_order ? TURN_STEPS - MAX(taken, 1) : 0;
   store_relaxed(&taker->steps, taker->head_start);
-  return CONTAINER_OF(list_pop(from), job, link);
+  job *found = CONTAINER_OF(from->first, job, link);
+  ready_remove(found);
+  return found;
 }
