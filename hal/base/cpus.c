@@ -119,21 +119,9 @@ static void add_openmp_places(cpu_mask *cores) {
   }
 }
 
-/* Saves listing the threads. musl's answer is the caller's own mask, and so is of no use. */
-static bool has_every_core(const cpu_mask *cores) {
-#ifdef __GLIBC__
-  static _Atomic long in_machine;
-  if (!in_machine) in_machine = sysconf(_SC_NPROCESSORS_CONF);
-  return CPU_COUNT_S(sizeof *cores, cores->sets) == in_machine;
-#else
-  return (void)cores, false;
-#endif
-}
-
 void cpus_of_process(cpu_mask *out_cores) {
   *out_cores = first_cores;
   add_openmp_places(out_cores);
-  if (has_every_core(out_cores)) return;
   if (census_each(add_cores_of_thread, out_cores)) return;
   add_cores_of_thread(getpid(), out_cores);
   add_cores_of_thread(0, out_cores);

@@ -1,7 +1,6 @@
 #include "base/thread.h"
 
 #include <link.h>
-#include <string.h>
 #include <sys/resource.h>
 
 #include "base/cancel.h"

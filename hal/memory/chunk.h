@@ -19,10 +19,6 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses
 /* Makes the unfiled chunk after `self` a part of it, with its pending uses. */
 void chunk_absorb(heap *owner, chunk *self, chunk *next);
 
-/* The chunk to take for `size` bytes: where chunks can be cut, the first in the oldest segment, and else the smallest.
- * Buffers that live long thus gather in a few segments. The best fit would put each in the tail of another. */
-HOT_INLINE tree_node *chunk_fit(const tree *filed, size_t size) { return tree_first_reaching(filed, size); }
-
 bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use);
 void pending_use_drop(pending_use *self);
 

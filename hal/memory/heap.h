@@ -30,7 +30,7 @@ typedef struct segment {
 } segment;
 
 typedef struct chunk {
-  tree_node by_fit; /* its end is the size; see chunk_fit */
+  tree_node by_fit; /* its end is the size; see take_fit */
   segment *segment;
   size_t offset, size;
   struct chunk *before, *after; /* in its segment */

@@ -58,12 +58,15 @@ static chunk *hand_out_admitted(heap *self, chunk *taken, size_t size) {
 
 HOT_INLINE tree_node *earlier(tree_node *a, tree_node *b) { return a && (!b || a->start <= b->start) ? a : b; }
 
+/* Where chunks can be cut, takes the first fit in the oldest segment; otherwise the smallest. Long-lived buffers thus
+ * gather in a few segments, whereas best fit would leave each in the tail of a different one. */
 HOT_INLINE chunk *take_fit(heap *self, size_t size, arena *own, bool any_segment) {
   size_t wanted = rounded(self, size);
   tiers allowed = tiers_for(self, wanted, any_segment);
   tree_node *best = NULL;
   for (size_tier tier = allowed.first; tier <= allowed.last && !best; tier++)
-    best = earlier(own ? chunk_fit(&own->chunks[tier], wanted) : NULL, chunk_fit(&self->free[tier], wanted));
+    best = earlier(own ? tree_first_reaching(&own->chunks[tier], wanted) : NULL,
+                   tree_first_reaching(&self->free[tier], wanted));
   bool found = best && suits(self, best->end, wanted);
   return found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_fit), wanted, false) : NULL;
 }

@@ -97,10 +97,8 @@ void ledger_each_overlap(const ledger *self, const access *like, const observed_
                       &(walk){bytes, like != NULL, visit, arg});
 }
 
-static next_visit stop_at_once(access *found, void *arg) { return (void)found, (void)arg, VISIT_NO_MORE; }
-
 static bool touches(const group *some, const observed_access *bytes) {
-  return !walk_overlaps(some->accesses.root, &(walk){bytes, true, stop_at_once, NULL});
+  return tree_next_overlap(&some->accesses, bytes->start, bytes->start + bytes->size, (tree_place){0});
 }
 
 /* ---- What an operation does not come after ---- */

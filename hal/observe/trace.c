@@ -7,9 +7,9 @@
 
 #include "base/census.h"
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/text.h"
 #include "observe/observers.h"
 #include "observe/trace_file.h"
 
