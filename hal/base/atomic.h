@@ -1,4 +1,4 @@
-/* Short names for the memory orders. A bare atomic_* call is sequentially consistent, and means it. */
+/* Short names for the memory orders. A bare atomic_* call is used only where sequential consistency is needed. */
 #ifndef BASE_ATOMIC_H
 #define BASE_ATOMIC_H
 
@@ -25,7 +25,7 @@ typedef _Atomic uint32_t refcount;
 
 static inline void ref_take(refcount *refs) { atomic_fetch_add_explicit(refs, 1, memory_order_relaxed); }
 
-/* For memory that is never freed, where the object in it may be dead. */
+/* Takes a reference unless the count is 0. The memory must be of a kind that is never freed, such as a slot. */
 static inline bool ref_take_if_alive(refcount *refs) {
   uint32_t seen = load_relaxed(refs);
   while (seen && !atomic_compare_exchange_weak(refs, &seen, seen + 1)) {

@@ -1,3 +1,4 @@
+/* Saves and restores a thread's floating-point mode, signal mask, affinity and cancellation state. */
 #include "base/caller.h"
 
 #include "base/cancel.h"
@@ -11,7 +12,7 @@ caller_state caller_save(void) {
 
 void caller_restore(const caller_state *saved) {
   caller_state now;
-  /* A thread that never set its affinity follows its cgroup's, and would stop doing so. */
+  /* The affinity is set only if it changed, since setting it stops the thread from following its cgroup's. */
   if (saved->knows_cores && sched_getaffinity(0, sizeof now.cores, now.cores) == 0 &&
       !CPU_EQUAL_S(sizeof now.cores, now.cores, saved->cores)) {
     sched_setaffinity(0, sizeof saved->cores, saved->cores);

@@ -1,4 +1,4 @@
-/* Leaving a thread as it was after foreign code has started on it. A library that was linked with -ffast-math turns on
+/* Restoring a thread's state after it has loaded foreign code. A library that was linked with -ffast-math turns on
  * flush-to-zero as it loads, an OpenMP runtime pins the thread to one core, and some drivers block signals. */
 #ifndef BASE_CALLER_H
 #define BASE_CALLER_H

@@ -13,11 +13,11 @@ static inline int cancel_put_off(void) {
 
 static inline void cancel_restore(const int *before) { pthread_setcancelstate(*before, NULL); }
 
-/* Until the end of the enclosing block. A request then waits for the thread's next cancellation point. */
+/* Disables cancellation to the end of the enclosing block. A request waits for the next cancellation point after it. */
 #define PUT_OFF_CANCELLATION() \
   __attribute__((cleanup(cancel_restore), unused)) const int cancel_state_ = cancel_put_off()
 
-/* The same around one expression, whose value it has. */
+/* Evaluates one expression with cancellation disabled, and has its value. */
 #define UNCANCELLED(expression) \
   __extension__({               \
     PUT_OFF_CANCELLATION();     \

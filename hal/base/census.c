@@ -1,3 +1,4 @@
+/* Lists /proc/self/task, and parses a thread's status file. */
 #include "base/census.h"
 
 #include <dirent.h>

@@ -8,7 +8,7 @@
 
 typedef struct census_entry {
   char state;       /* 'R' runs or waits for a core, 'S' sleeps, 'D' waits for a disk or a page, 'Z' has ended */
-  uint32_t threads; /* in the process, with a main thread that has ended */
+  uint32_t threads; /* in the process, counting the main thread even if it has ended */
   uint64_t blocked; /* signal 1 is bit 0 */
 } census_entry;
 

@@ -6,12 +6,12 @@
 
 #define CACHE_LINE 64
 
-/* The default is 90%, after a few dozen of which gcc takes the rest of a function for cold. */
+/* Plain __builtin_expect means 90%, and after a few dozen such branches gcc treats the rest of a function as cold. */
 #define LIKELY(condition) __builtin_expect_with_probability(!!(condition), 1, 0.995)
 #define UNLIKELY(condition) __builtin_expect_with_probability(!!(condition), 0, 0.995)
 #define COLD __attribute__((cold, noinline))
 #define OUT_OF_LINE __attribute__((noinline)) /* so that its caller saves no registers for it */
-/* On the declaration of a variable, saves loading its address at each use. */
+/* Marks an extern variable as the library's own, which saves loading its address at each use. */
 #define INTERNAL __attribute__((visibility("hidden")))
 #define HOT_INLINE static inline __attribute__((always_inline))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

@@ -1,3 +1,4 @@
+/* Reads the cgroups' CPU quotas, and joins the affinity masks of the process's threads. */
 #include "base/cpus.h"
 
 #include <fcntl.h>
@@ -98,7 +99,7 @@ void cpus_after_fork(void) {
 
 __attribute__((constructor(101))) static void note_first_cores(void) { add_cores_of_thread(0, &first_cores); }
 
-/* NULL unless the program has an OpenMP runtime; the last, unless that is LLVM's or Intel's. */
+/* Weak symbols, NULL without an OpenMP runtime. Only LLVM's and Intel's runtimes define kmp_get_blocktime. */
 #define OPTIONAL __attribute__((weak, visibility("default")))
 OPTIONAL int omp_get_num_places(void);
 OPTIONAL int omp_get_place_num_procs(int place);

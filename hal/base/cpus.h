@@ -14,7 +14,7 @@ typedef struct cpu_mask {
 void cpus_of_process(cpu_mask *out_cores);
 void cpus_after_fork(void);
 
-/* The lower of the number of cores and the cgroup's quota; at least 1. The second is for those of the process. */
+/* The number of cores or the cgroup's quota, whichever is lower; at least 1. cpus_available uses the process's mask. */
 uint32_t cpus_usable(const cpu_mask *mask);
 uint32_t cpus_available(void);
 

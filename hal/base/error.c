@@ -1,3 +1,4 @@
+/* Formats messages into the thread-local error, and has the public calls about errors. */
 #include "base/error.h"
 
 #include <locale.h>

@@ -9,7 +9,7 @@
 
 typedef struct thread_error {
   weir_status status;
-  bool from_plugin; /* and not yet taken up */
+  bool from_plugin; /* a plugin set the message, and error_adopt_from_plugin has yet to use it */
   bool of_work;     /* queued work failed; the call that said so did its own job */
   char message[MESSAGE_SIZE];
 } thread_error;
@@ -26,10 +26,10 @@ static inline bool call_failed(weir_status status) { return status != WEIR_OK &&
 PRINTF(2) COLD weir_status error_replace(weir_status status, const char *format, ...);
 PRINTF(2) COLD weir_status error_extend(weir_status status, const char *format, ...);
 
-/* Tells compilers and analysers what they cannot see through a call: that a failure stays one. */
+/* Returns a failure's status unchanged, in a way that shows compilers and analysers that it is not OK. */
 static inline weir_status not_ok(weir_status status) { return status != WEIR_OK ? status : WEIR_FAILED; }
 
-/* The first states a cause; the second puts "context: " in front of the message. */
+/* error_set states a cause; error_prefix puts "context: " in front of the message. */
 #define error_set(...) not_ok(error_replace(__VA_ARGS__))
 #define error_prefix(...) not_ok(error_extend(__VA_ARGS__))
 
@@ -41,16 +41,16 @@ COLD weir_status error_adopt(weir_status status);
 PRINTF(2) COLD weir_status error_from_plugin(weir_status status, const char *format, ...);
 COLD weir_status error_adopt_from_plugin(weir_status status);
 
-/* Around work that may fail on the way to a success, which leaves the latest failure as it was. */
+/* Save and restore the thread's error, so that a call which succeeds leaves no message from its failed attempts. */
 void error_copy(thread_error *to, const thread_error *from);
 void error_restore(const thread_error *saved);
 
-/* The same until the end of the enclosing block. */
+/* Restores the thread's present error at the end of the enclosing block. */
 #define KEEP_ERROR()                                          \
   __attribute__((cleanup(error_restore))) thread_error kept_; \
   error_copy(&kept_, error_of_thread())
 
-/* For strerror, which is not safe in threads. */
+/* A thread-safe replacement for strerror. */
 typedef struct errno_text {
   char words[96];
 } errno_text;

@@ -1,3 +1,4 @@
+/* Opens regular files and reads them whole, with a message for each way that can fail. */
 #include "base/file.h"
 
 #include <errno.h>

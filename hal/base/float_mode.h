@@ -53,7 +53,7 @@ static inline void float_mode_reset(void) { float_mode_write(&(float_mode){0}); 
 
 #else
 
-/* Any other processor has only the standard's way, for which glibc needs libm. */
+/* Other processors use fenv.h, for which glibc needs libm. */
 #include <fenv.h>
 
 typedef fenv_t float_mode;

@@ -1,3 +1,4 @@
+/* Starts the keeper thread when the last known thread of the program ends, and has its polling loop. */
 #include "base/keeper.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 #include "base/signals.h"
 #include "base/thread.h"
 
-/* Nothing announces the end of a thread that the library has never met, so the keeper has to look. */
+/* Nothing announces the end of a thread that never called the library, so the keeper polls. */
 #define FIRST_NAP MILLISECOND
 #define LONGEST_NAP SECOND
 
@@ -35,14 +36,14 @@ static bool main_thread_has_ended(census_entry *out_main) {
   return census_read(getpid(), out_main) && out_main->state == 'Z';
 }
 
-/* A thread of the program that is left decides for itself which signals it takes, and how. */
+/* True if the main thread has ended and no other accepts signals. One that does keeps control of them. */
 static bool nobody_takes_signals(void) {
   census_entry main_thread;
   bool found = false;
   return main_thread_has_ended(&main_thread) && census_each(look_for_listener, &found) && !found;
 }
 
-/* Only work can start a thread of the program, and only such a thread can bring new work. */
+/* True if no thread of the program and no work is left. Each can create the other, so work is checked twice. */
 static bool nothing_is_left(void) {
   bool (*is_idle)(uint64_t *) = atomic_load(&work_is_idle);
   uint64_t before = 0;
@@ -60,7 +61,7 @@ static void keep(void *unused) {
     if (life_is_exiting()) return;
     signals_block(nobody_takes_signals() ? signals_of_program() : signals_asynchronous());
     if (!nothing_is_left()) continue;
-    /* As the C library does for the last thread. An exit handler may shut Weir down, and must not join this thread. */
+    /* Exit as libc does after the last thread. An exit handler may shut Weir down, and must not join this thread. */
     pthread_mutex_lock(&keeper.mutex);
     keeper.started = false;
     pthread_mutex_unlock(&keeper.mutex);

@@ -7,14 +7,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Called before a thread is started. The keeper is not needed while a thread of the program that has called this, or
- * that loaded the library, lives. */
+/* Notes the calling thread of the program; call it before starting a thread. The keeper starts only once every noted
+ * thread, and the one that loaded the library, has ended. */
 void keeper_watch_caller(void);
 
 /* `is_idle` says whether all work is done, and gives a number that changes whenever new work comes. */
 void keeper_ask(bool (*is_idle)(uint64_t *out_serial));
 
-/* Called after a thread was joined. Joins the keeper if it is the last. */
+/* Stops the keeper if it is the library's last thread. Call it after joining a thread. */
 void keeper_stop_if_alone(void);
 
 void keeper_after_fork(void);

@@ -1,3 +1,4 @@
+/* Defines the process's exit flag and epoch, and the error that calls give at exit. */
 #include "base/life.h"
 
 #include "base/error.h"

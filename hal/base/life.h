@@ -7,8 +7,8 @@
 #include "base/atomic.h"
 #include "base/compiler.h"
 
-/* Changes at exit and in a forked child. A thread of the library stops for good when it sees that. Read for every
- * operation, so it has a cache line to itself. */
+/* `epoch` changes at exit and in a forked child, and a thread of the library that sees the change stops for good. It is
+ * read for every operation, so it has a cache line to itself. */
 extern struct life {
   _Alignas(CACHE_LINE) _Atomic uint32_t epoch;
   atomic_bool exiting;

@@ -1,3 +1,4 @@
+/* Sleeping and waking with Linux futexes. */
 #include "base/park.h"
 
 #include <errno.h>

@@ -9,7 +9,7 @@ typedef _Atomic uint32_t park_word;
 /* Sleeps while the word holds `value`. False if the deadline came first. Signals make no difference. */
 bool park_while(park_word *word, uint32_t value, uint64_t deadline);
 
-/* Wakes the sleepers after a change to the word. Its memory may be gone by now: they only wake in vain. */
+/* Wakes the word's sleepers after a change. If it has been freed by now, a thread at worst wakes in vain. */
 void park_wake(park_word *word);
 
 /* Changes the word, and wakes its sleepers. */

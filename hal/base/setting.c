@@ -1,3 +1,4 @@
+/* Parses switches and counts from the environment. */
 #include "base/setting.h"
 
 #include <inttypes.h>

@@ -8,7 +8,7 @@
 /* Leaves `*value` as it is if the variable is unset or blank. A value that makes no sense is INVALID_ARGUMENT. */
 weir_status setting_flag(const char *variable, bool *value);
 
-/* The same for a whole number from 1 to `most`. */
+/* Like setting_flag, for a whole number from 1 to `most`. */
 weir_status setting_count(const char *variable, uint32_t most, uint32_t *value);
 
 #endif

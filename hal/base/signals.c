@@ -1,3 +1,4 @@
+/* Sets a thread's signal mask, and learns the program's from calling threads and from /proc. */
 #include "base/signals.h"
 
 #include <pthread.h>
@@ -13,7 +14,7 @@
 #define FRESH_FOR (10 * MILLISECOND)
 
 static _Atomic signal_mask program_mask;
-static _Atomic signal_mask passing_mask; /* holds only until the next look */
+static _Atomic signal_mask passing_mask; /* what the main thread may be blocking only for a moment */
 static _Atomic uint64_t learnt_at;
 
 signal_mask signals_asynchronous(void) {
@@ -49,7 +50,7 @@ void signals_learn_from_caller(void) {
   store_relaxed(&learnt_at, clock_now());
 }
 
-/* It only adds, because a thread that is inside sigwait or ppoll shows the signals that it waits for as open. */
+/* This never unblocks a signal, because a thread inside sigwait or ppoll shows the signals that it awaits as open. */
 void signals_learn_from_main_thread(uint64_t now) {
   census_entry main_thread;
   if (now < load_relaxed(&learnt_at) + FRESH_FOR) return;
@@ -57,7 +58,7 @@ void signals_learn_from_main_thread(uint64_t now) {
   if (!census_read(getpid(), &main_thread) || main_thread.state == 'Z') return;
   /* The C library blocks everything for a moment, its own signals too, while it starts a thread or a process. */
   if (main_thread.blocked & BIT(32)) return;
-  /* So do other libraries, but that looks the same as a program that waits for every signal. */
+  /* Other libraries do too, but so may the program. Such a mask therefore counts only until the next reading. */
   bool may_pass = signals_shut_out(main_thread.blocked);
   store_relaxed(&passing_mask, may_pass ? main_thread.blocked : 0);
   if (!may_pass) atomic_fetch_or(&program_mask, main_thread.blocked);

@@ -12,7 +12,7 @@
 /* Signal 1 is bit 0. */
 typedef uint64_t signal_mask;
 
-/* All but faults, which must reach the program's handler from a kernel or host function too. */
+/* Every signal but faults, which must reach the program's handler from a kernel or host function too. */
 signal_mask signals_asynchronous(void);
 
 /* Sets this thread's mask, and returns the one before. */
@@ -20,7 +20,7 @@ signal_mask signals_block(signal_mask blocked);
 
 signal_mask signals_of_program(void);
 
-/* Takes the mask of this thread, which is the program's, as the program's mask. */
+/* Records this thread's mask as the program's. The caller is a thread of the program. */
 void signals_learn_from_caller(void);
 
 /* Adds what the main thread blocks by now, unless the program's mask was learnt in the last 10 ms. */

@@ -1,3 +1,4 @@
+/* Checks and copies size-prefixed structs, and checks flags and names. */
 #include "base/sized.h"
 
 #include <inttypes.h>

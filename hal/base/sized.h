@@ -1,4 +1,4 @@
-/* Structs that start with their size, passed between a caller and a library of different ages. */
+/* Structs that start with their size, so that the caller and the library may be of different versions. */
 #ifndef BASE_SIZED_H
 #define BASE_SIZED_H
 

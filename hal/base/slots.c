@@ -1,3 +1,4 @@
+/* The slow paths of handle tables: growing, refilling a thread's cache, and explaining a bad handle. */
 #include "base/slots.h"
 
 #include <inttypes.h>

@@ -12,7 +12,7 @@
 /* The first member of every object in a table. The rest is zero at first, and as it was left when reused. */
 typedef struct slot {
   _Atomic uint64_t id; /* the one valid handle, or 0 */
-  spinlock lock;       /* the object's to use */
+  spinlock lock;       /* guards the object; slot_lock takes it */
   uint32_t generation, index, next_free;
 } slot;
 
@@ -31,8 +31,8 @@ typedef enum slot_kind {
   KIND_INTERNAL,
 } slot_kind;
 
-/* Free slots that one thread keeps, so that making and ending objects takes no lock. A thread that ends leaves its
- * cache to the next with its id; one that finds another's in its place does without. */
+/* Free slots that one thread keeps, so that making and ending objects takes no lock. Caches are found by a hash of the
+ * thread's id: a later thread with that id inherits the cache, and one whose place is taken uses none. */
 typedef struct slot_cache {
   _Alignas(2 * CACHE_LINE) _Atomic uintptr_t owner;
   _Atomic(slot *) first;
@@ -51,7 +51,7 @@ typedef struct slot_table {
   slot_kind kind;
   lock_rank rank;      /* of its slots' locks */
   uint32_t mark;       /* the kind and the tag, in their places; set with the first slot */
-  atomic_bool crowded; /* near its limit, where caches are left alone so that the count is exact */
+  atomic_bool crowded; /* at its limit, so threads bypass their caches to keep the count exact */
   const char *noun;
   _Alignas(CACHE_LINE) spinlock lock;
   uint32_t first_free;
@@ -106,7 +106,7 @@ HOT_INLINE slot *slot_lock(slot_table *table, uint64_t id) {
 COLD weir_status slot_explain(slot_table *table, uint64_t id);
 static inline weir_status slot_error(slot_table *table, uint64_t id) { return not_ok(slot_explain(table, id)); }
 
-/* The same for a release, where zero, stale and inherited handles are OK (H3, R5). */
+/* Like slot_error for a release, where zero, stale and inherited handles are OK (H3, R5). */
 weir_status slot_error_in_release(slot_table *table, uint64_t id);
 
 HOT_INLINE slot_cache *slot_cache_place(const slot_table *table, uintptr_t thread_id) {
@@ -120,7 +120,7 @@ HOT_INLINE slot_cache *slot_cache_of_thread(const slot_table *table) {
   return LIKELY(load_relaxed(&cache->owner) == self && !load_relaxed(&table->crowded)) ? cache : NULL;
 }
 
-/* These two acquire and release for the sake of the next thread with the same id. */
+/* Pop and push use acquire and release, because a later thread with the same id inherits the cache. */
 HOT_INLINE slot *slot_cache_pop(const slot_table *table, slot_cache *cache) {
   slot *first = load_acquire(&cache->first);
   if (UNLIKELY(!first)) return NULL;
@@ -158,7 +158,7 @@ static inline uint64_t slot_publish(const slot_table *table, slot *taken) {
 
 void slot_give_back_to_table(slot_table *table, slot *taken);
 
-/* The slot's handle is already 0. */
+/* Frees a slot, whose handle the caller has already set to 0. */
 HOT_INLINE void slot_give_back(slot_table *table, slot *taken) {
   slot_cache *cache = slot_cache_of_thread(table);
   if (LIKELY(cache && load_relaxed(&cache->count) < MOST_CACHED_SLOTS && taken->generation != UINT32_MAX)) {

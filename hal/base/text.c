@@ -1,3 +1,4 @@
+/* Appends formatted and escaped strings to a text. */
 #include "base/text.h"
 
 #include <stdio.h>
@@ -55,7 +56,7 @@ void text_add_quoted(text *out, const char *string) {
 
 void text_add_line(text *out, const char *string) { add_escaped(out, string, ""); }
 
-/* Of a well-formed character beyond ASCII; else 0. */
+/* The length of the well-formed multi-byte character at `at`, or 0 if there is none. */
 static size_t utf8_length(const unsigned char *at) {
   size_t length = at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
   unsigned least = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;

@@ -27,7 +27,7 @@ void text_add_list(text *out, const char *format, va_list arguments);
 /* Adds a user's string in double quotes, escaped so that it can neither end the quotes nor the line. */
 void text_add_quoted(text *out, const char *string);
 
-/* The same as a JSON string. A byte that is not UTF-8 becomes U+FFFD. */
+/* Adds a string as a JSON string. A byte that is not UTF-8 becomes U+FFFD. */
 void text_add_json(text *out, const char *string);
 
 /* Adds a string with its control characters escaped, so that it stays on one line. */

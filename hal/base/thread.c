@@ -1,3 +1,4 @@
+/* Starts the library's threads with their stack, signal mask and cores, and counts those that run. */
 #include "base/thread.h"
 
 #include <link.h>
@@ -11,7 +12,7 @@
 #include "base/float_mode.h"
 #include "base/signals.h"
 
-/* The program's code gets the first. The second is for the frames of the library and the plugin below it. */
+/* LEAST_STACK is for the program's code, and OWN_STACK for the frames of the library and the plugin below it. */
 #define LEAST_STACK ((size_t)8 << 20)
 #define OWN_STACK ((size_t)256 << 10)
 
@@ -85,7 +86,7 @@ weir_status thread_start(const char *name, void (*run)(void *arg), void *arg, th
   bool placed = CPU_EQUAL_S(sizeof own, own.sets, cores.sets);
   *out_thread = (thread){.name = name, .run = run, .arg = arg, .placed = placed};
   TRY(start(out_thread));
-  /* Named from both sides: neither the caller nor the code that the thread runs sees it with the program's name. */
+  /* Both threads set the name, so that neither the caller nor `run` can see the new thread under the program's. */
   pthread_setname_np(out_thread->handle, name);
   if (placed) return WEIR_OK;
   /* musl has no attribute for this. If it is refused, the thread still works on the caller's cores. */
@@ -103,7 +104,7 @@ void thread_join(thread *started) { UNCANCELLED(pthread_join(started->handle, NU
 
 bool thread_try_join(thread *started) { return UNCANCELLED(pthread_tryjoin_np(started->handle, NULL)) == 0; }
 
-/* By id, which unlike a handle is safe to use when its thread has been joined. */
+/* This uses thread ids, since a pthread_t is unsafe to use once its thread has been joined. */
 void thread_share_cores(const thread *self, const thread *model) {
   cpu_mask cores;
   while (!model->id) park_for(100 * MICROSECOND); /* it has yet to run */
@@ -120,7 +121,7 @@ void thread_set_held_up(bool held_up) {
 uint32_t threads_running(void) { return atomic_load(&running); }
 
 void threads_after_fork(void) {
-  /* Host code has the program's mask already, or one that it chose for the child. */
+  /* A fork from host code keeps its mask, which is the program's or one that it chose for the child. */
   signal_mask before = this_thread ? signals_block(signals_of_program()) : 0;
   if (this_thread && before != signals_asynchronous()) signals_block(before);
   this_thread = NULL;

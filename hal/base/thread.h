@@ -18,15 +18,15 @@ typedef struct thread {
   /* Set by the thread itself. */
   _Atomic pid_t id;
   clockid_t cpu_clock;
-  atomic_bool held_up; /* asleep, but only until another thread that is running gets on */
+  atomic_bool held_up; /* asleep, but only until a running thread makes progress */
 } thread;
 
 /* Runs `run(arg)` on a named thread with the process's cores, the default floating-point mode and a large stack, which
  * blocks asynchronous signals. `out_thread` must stay put until the join. */
 weir_status thread_start(const char *name, void (*run)(void *arg), void *arg, thread *out_thread);
 
-/* The same on the cores of the caller, a thread of the library that runs no foreign code. So if the whole process has
- * been moved to other cores, the new thread is there too. */
+/* Like thread_start, but on the caller's cores, so that the thread follows a process that was moved to other cores. The
+ * caller is a thread of the library that runs no foreign code. */
 weir_status thread_start_beside(const char *name, void (*run)(void *arg), void *arg, thread *out_thread);
 
 void thread_join(thread *started);
@@ -42,7 +42,7 @@ bool thread_is_of_library(void);
 /* Sets `held_up`, if this is a thread of the library. */
 void thread_set_held_up(bool held_up);
 
-/* Those that have been started and have not returned. The kernel lists at least as many. */
+/* How many threads of the library have started and not returned. The kernel lists at least as many. */
 uint32_t threads_running(void);
 
 /* The thread that forked becomes the program's, and gets the program's signal mask. */

@@ -53,7 +53,7 @@ static inline tree_node *tree_lookup(const tree *set, uint64_t start) {
   return node;
 }
 
-/* The first node whose `end` is at least that, or NULL. */
+/* The first node whose own end is at least `end`, or NULL. */
 static inline tree_node *tree_first_reaching(const tree *set, uint64_t end) {
   tree_node *node = set->root;
   if (!node || node->furthest_end < end) return NULL;
@@ -64,7 +64,7 @@ static inline tree_node *tree_first_reaching(const tree *set, uint64_t end) {
   }
 }
 
-/* Where a node stands in the order of a set. It stays good when the node has left. All zero is before every node. */
+/* A node's position in the set's order, valid even after its removal. All zero is before every node. */
 typedef struct tree_place {
   uint64_t start;
   uintptr_t address;

@@ -1,3 +1,4 @@
+/* The library's version as a string. */
 #include <weir/version.h>
 
 #define DOTTED(major, minor, patch) #major "." #minor "." #patch

@@ -1,3 +1,4 @@
+/* Checks a plugin's table: its version, flags, name and groups of entries. */
 #include "loader/abi.h"
 
 #include <inttypes.h>
@@ -82,7 +83,7 @@ weir_status abi_read_table(const weir_plugin *offered, weir_plugin *out_table) {
                      offered->abi_major, offered->abi_minor, offered->abi_major > WEIR_ABI_MAJOR ? "new" : "old",
                      WEIR_ABI_MAJOR, WEIR_ABI_MINOR);
   }
-  /* Entries past those known here are optional by definition. What the library must understand is a flag. */
+  /* Unknown entries are optional by definition. A plugin that needs a newer library says so with a flag. */
   memcpy(out_table, offered, MIN(offered->size & ~(sizeof(void *) - 1), sizeof *out_table));
   if (out_table->flags & UINT32_MAX) {
     return error_set(WEIR_ABI_MISMATCH,

@@ -1,4 +1,4 @@
-/* Agreeing on the plugin ABI: reading a plugin's table, whatever its age. */
+/* Agreeing on the plugin ABI: reading the table of a plugin of any version. */
 #ifndef LOADER_ABI_H
 #define LOADER_ABI_H
 

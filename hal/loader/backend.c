@@ -1,3 +1,4 @@
+/* Loads a plugin file into the list of backends, and asks it about its devices. */
 #include "loader/backend.h"
 
 #include <dlfcn.h>

@@ -13,10 +13,10 @@ typedef struct backend {
   struct backend *next;
 
   _Atomic uint64_t driver_starts; /* calls of device_count that have not failed */
-  _Atomic uint32_t kinds_seen;    /* a bit for each kind of device, to rank it where it can no longer be asked */
+  _Atomic uint32_t kinds_seen;    /* a bit for each kind of device, for ranking it in a forked child */
   bool lost_to_fork;
 
-  /* The core's. */
+  /* Used only by hal/device. */
   pthread_mutex_t devices_mutex;
   list devices;
   bool guards_exit;

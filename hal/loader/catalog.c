@@ -1,3 +1,4 @@
+/* Scans the search path for plugin files, loads them by name or path, and remembers those refused. */
 #include "loader/catalog.h"
 
 #include <dirent.h>
@@ -35,7 +36,7 @@ static void remember_refusal(const char *path) {
   }
 }
 
-/* The NAME of weir-NAME.so and its length. Of any other file, the whole name, and false. */
+/* Finds NAME in a path that ends in weir-NAME.so. For any other file it gives the whole file name, and false. */
 static bool name_in(const char *path, const char **out_name, size_t *out_length) {
   const char *slash = strrchr(path, '/');
   const char *file = slash ? slash + 1 : path;
@@ -199,7 +200,7 @@ void catalog_describe(text *out) {
 static weir_status plugin_load(const char *path) {
   if (!path) return error_null("path");
   if (!*path) return error_set(WEIR_INVALID_ARGUMENT, "path is empty");
-  /* Absolute, so that dlopen does not search, and so that it stays right when the program changes directory. */
+  /* The path is made absolute, so that dlopen does not search and a change of directory does not matter. */
   char current[PATH_MAX];
   char absolute[2 * PATH_MAX];
   if (strnlen(path, PATH_MAX) == PATH_MAX)

@@ -9,7 +9,7 @@
 typedef struct catalog_entry {
   char *name, *path;
   const char *hidden_by; /* the path of an earlier entry of this name */
-  bool given;            /* to weir_plugin_load, so its file may have any name */
+  bool given;            /* it was given to weir_plugin_load, so its file may have any name */
   size_t order;
 } catalog_entry;
 

@@ -1,3 +1,4 @@
+/* Finds the record that all copies of the library share, and gives each its own instance of a plugin. */
 #include "loader/copies.h"
 
 #include <link.h>
@@ -68,7 +69,7 @@ static int find_oldest_copy(struct dl_phdr_info *object, size_t size, void *out_
   return 0;
 }
 
-/* The memory is no copy's own, since one that was linked into another library can be unloaded with it. */
+/* The shared record is mapped and not static, because the copy that made it may be unloaded with its host library. */
 uint32_t copies_join(void) {
   ground_pointer *oldest = &copies_ground;
   dl_iterate_phdr(find_oldest_copy, (void *)&oldest);

@@ -1,4 +1,4 @@
-/* Living beside other copies of the library, as two Python wheels or a static program and its extension bring them. */
+/* Coexisting with other copies of the library in the process, such as those of two Python wheels. */
 #ifndef LOADER_COPIES_H
 #define LOADER_COPIES_H
 
@@ -6,7 +6,7 @@
 
 #include "base/turn.h"
 
-/* Finds the others, when the library is loaded. Returns how many came before this one. */
+/* Registers this copy when it is loaded. Returns how many copies came before it. */
 uint32_t copies_join(void);
 
 typedef struct plugin_share {

@@ -1,3 +1,4 @@
+/* Checks an ELF file's headers against its size and this processor. */
 #include "loader/elf_check.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Wraps dlopen and dlclose, loads a second instance from memory, and has forks wait for both. */
 #include "loader/library.h"
 
 #include <dlfcn.h>
@@ -27,10 +28,10 @@ static atomic_int loaders;
 
 #define NAP (100 * MICROSECOND)
 
-/* A library's constructor may itself fork, and cannot wait for its own dlopen. */
+/* This thread's nested loads. A constructor may fork, and that fork must not wait for its own dlopen. */
 static _Thread_local int depth;
 
-/* The wait for loaders is registered more than once, and the first to run does it. */
+/* How many of this thread's fork handlers have run. They are registered more than once, and only the first waits. */
 static _Thread_local int fork_handlers;
 
 static void enter(void) {
@@ -83,8 +84,8 @@ static weir_status copy_to_memory(const char *path, int copy) {
   return status;
 }
 
-/* dlopen answers a name that it has seen with the library that it had then, and file numbers come back. So the name
- * spells out the inode, in bits that are "/" or "./". It is no shorter than `path`, which is later written over it. */
+/* Makes a unique path for the descriptor, since dlopen caches libraries by name and descriptors are reused. The inode
+ * is encoded in bits of "/" or "./". The name is no shorter than `path`, which is later written over it. */
 static void name_copy(int copy, const char *path, char out_name[PATH_MAX]) {
   struct stat facts = {0};
   fstat(copy, &facts);
@@ -120,8 +121,7 @@ void library_close(void *library) {
   leave();
 }
 
-/* A fork must wait for loaders before it takes any lock that a constructor may need, and the newest handler runs first.
- */
+/* The newest fork handler runs first, and this one must run before a driver's takes a lock that a loader needs. */
 void libraries_guard_forks_again(void) { pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, NULL); }
 
 void libraries_before_fork(void) {

@@ -1,3 +1,4 @@
+/* Reads the local rank from the variables that launchers set. */
 #include "loader/local_rank.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Finds the plugin folders beside the library or program, and walks those and WEIR_PLUGIN_PATH. */
 #include "loader/search_path.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-/* Each ends in a NUL, and an empty one follows the last. */
+/* The plugin folders beside the library. Each ends in a NUL, and an empty one follows the last. */
 static char own_folders[4 * PATH_MAX];
 
 static void add_own(const char *parent, const char *relative) {
@@ -51,7 +52,7 @@ static void for_each_link(const char *file, void (*add)(const char *folder)) {
   }
 }
 
-/* The name by which `program` was started, or "". Whoever starts a set-uid program chooses that name. */
+/* The name by which `program` was started, or "". A set-uid program gets "", since its invoker chooses that name. */
 static const char *started_as(const char *program) {
   char real[PATH_MAX];
   /* NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval returns an address as a number. */
@@ -83,7 +84,7 @@ void search_path_init(void) {
   } else if (realpath(own.dli_fname, library) && folder_of(library, folder)) {
     add_beside_library(folder);
     for_each_link(own.dli_fname, add_beside_library);
-    /* A program such as `weir` finds the library from its real place, and so passes the tree's link to it by. */
+    /* A program such as `weir` loads the library by its real path, so the program's own links are followed too. */
     if (knows_program && is_installed_with(program, folder))
       for_each_link(started_as(program), add_for_installed_program);
   }

@@ -1,3 +1,4 @@
+/* Tries a selector's items in turn, and ranks the devices for `auto` and `gpu`. */
 #include "loader/select.h"
 
 #include <inttypes.h>
@@ -22,7 +23,7 @@ static void note(attempt *self, const char *name, const uint32_t *index) {
   text_add(&self->tried, ": %.600s; ", weir_last_error());
 }
 
-/* Returns false, for "did not win". */
+/* Records why a device or item failed. Always returns false, for the caller to pass on. */
 static bool lose(attempt *self, const char *name, const uint32_t *index, weir_status status) {
   note(self, name, index);
   if (self->status == WEIR_NOT_FOUND) self->status = status;
@@ -69,7 +70,7 @@ static weir_status add_candidate(candidates *found, backend *owner, uint32_t ind
   return WEIR_OK;
 }
 
-/* It keeps its rank, so that a child is told FORKED instead of quietly getting a lesser device than its parent (R5). */
+/* A backend lost to a fork keeps its rank, so that the child gets FORKED and not a lesser device (R5). */
 static weir_status add_lost_backend(candidates *found, backend *owner) {
   uint32_t kinds = load_relaxed(&owner->kinds_seen);
   for (uint32_t kind = 0; kind <= WEIR_DEVICE_ACCELERATOR; kind++) {
@@ -102,7 +103,7 @@ typedef struct survey {
   size_t loaded;
   candidates found;
   attempt *notes;     /* may be NULL */
-  weir_status status; /* of what keeps it from going on */
+  weir_status status; /* the failure that ended the survey, or OK */
 } survey;
 
 static survey survey_begin(attempt *notes) {
@@ -123,7 +124,7 @@ static bool survey_next_plugin(survey *self) {
   return self->status == WEIR_OK;
 }
 
-/* The candidate at that position, or NULL past the last. No plugin after its own is loaded for it. */
+/* The candidate at that position, or NULL past the last. It loads only as many plugins as that takes. */
 static const candidate *survey_reach(survey *self, size_t position) {
   while (position >= self->found.count && survey_next_plugin(self)) continue;
   return self->status == WEIR_OK && position < self->found.count ? &self->found.all[position] : NULL;

@@ -1,3 +1,4 @@
+/* Parses a selector, one item at a time. */
 #include "loader/selector.h"
 
 #include <string.h>

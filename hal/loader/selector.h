@@ -8,7 +8,7 @@
 
 typedef struct selector_item {
   char name[BACKEND_NAME_SIZE]; /* in lower case, with aliases replaced */
-  bool has_index, is_local;     /* the second: the index is to be the local rank */
+  bool has_index, is_local;     /* is_local: the index is to be the local rank */
   uint32_t index;               /* UINT32_MAX for any that is larger */
 } selector_item;
 

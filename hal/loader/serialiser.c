@@ -1,3 +1,4 @@
+/* Generates a wrapper for each entry of a plugin, and has the thread of a one-thread plugin. */
 #include "loader/serialiser.h"
 
 #include "base/clock.h"

@@ -1,5 +1,5 @@
 /* Calling a plugin the way that it declared: freely, one call at a time, or on one thread. A serialiser wraps the
- * plugin's table in another of the same type, so the core calls every plugin alike, and a concurrent one directly. */
+ * plugin's table in another of the same type, so Weir calls every plugin alike, and a concurrent one directly. */
 #ifndef LOADER_SERIALISER_H
 #define LOADER_SERIALISER_H
 
@@ -10,7 +10,7 @@
 #include "base/turn.h"
 
 typedef struct serialiser {
-  weir_plugin entries; /* what the core calls, except for device_count */
+  weir_plugin entries; /* what Weir calls, except for device_count */
   weir_plugin plugin;
   turn *turn; /* NULL for a concurrent plugin; shared with other copies of the library */
 

@@ -1,3 +1,4 @@
+/* Splits and joins chunks, tracks their pending uses, and keeps them in the heap's trees and lists. */
 #include "memory/chunk.h"
 
 #include <stdlib.h>
@@ -71,7 +72,7 @@ void pending_use_drop(pending_use *self) {
   owner->spare_pending_uses = self;
 }
 
-/* NULL for a chunk with several pending uses, which no stream can have without waiting. */
+/* The chunk's tree. NULL if it has several pending uses, since no stream can then reuse it at once. */
 static tree *home_of(heap *owner, const chunk *self) {
   if (!self->pending_uses) return &owner->free[self->segment->tier];
   return self->pending_uses->next ? NULL : &self->pending_uses->arena->chunks[self->segment->tier];

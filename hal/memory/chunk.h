@@ -8,8 +8,8 @@
 chunk *chunk_new(heap *owner);
 void chunk_delete(heap *owner, chunk *self);
 
-/* A chunk that is not in use is filed by its pending uses, so it is unfiled before those change. Filing joins it to its
- * neighbours where their pending uses agree, after which it may be gone. */
+/* Filing puts an unused chunk in the tree and list that its pending uses select, so unfile it before those change.
+ * Filing also joins it to neighbours whose pending uses agree, after which `self` may be gone. */
 void chunk_file(heap *owner, chunk *self);
 void chunk_unfile(heap *owner, chunk *self);
 

@@ -123,8 +123,7 @@ static void drop_pending_uses_up_to(arena *self, uint64_t reached) {
     chunk *pending = oldest->chunk;
     if (!pending->in_use) chunk_unfile(self->heap, pending);
     drop_passed(self->heap, oldest);
-    /* Other streams' pending uses go now if they can, or filing might join them to a neighbour's that has yet to pass.
-     */
+    /* Drop other streams' passed uses too, or filing might merge them with a neighbour's unfinished ones. */
     for (pending_use *other = pending->pending_uses, *next = NULL; other; other = next) {
       next = other->next;
       if (point_passed((point){other->arena->timeline, other->by_count.start})) drop_passed(self->heap, other);

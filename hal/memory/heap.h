@@ -1,9 +1,9 @@
-/* The books of one device's memory of one kind (M4 to M7). It calls no driver and never waits.
+/* The bookkeeping for one device's memory of one kind (M4 to M7). It calls no driver and never waits.
  *
  * A segment is one allocation of the driver, cut into chunks. A pending use says that a stream has yet to pass a use of
- * a chunk, and an arena holds one stream's pending uses. A chunk that no buffer has is free without pending uses, and
- * else pending; with one pending use, that stream may have it again at once. Nothing watches a pending use: it goes
- * when a sweep finds it passed.
+ * a chunk, and an arena holds one stream's pending uses. A chunk that no buffer has is `free` if it has no pending use,
+ * and `pending` otherwise. If only one stream has a pending use of it, that stream may reuse it at once. Nothing
+ * watches a pending use: a sweep drops it once it has passed.
  *
  * Each call takes the heap's lock, which comes after that of a stream. */
 #ifndef MEMORY_HEAP_H
@@ -35,7 +35,7 @@ typedef struct chunk {
   size_t offset, size;
   struct chunk *before, *after; /* in its segment */
   struct pending_use *pending_uses;
-  list_link link; /* if it is pending, or is free and its whole segment */
+  list_link link; /* in pending_chunks, or in idle_chunks if it is a whole free segment */
   bool in_use;
 } chunk;
 
@@ -51,7 +51,7 @@ typedef struct arena {
   bool communicates;    /* its stream may wait for other processes */
   list_link link;       /* while it has pending uses */
   size_t set_aside;     /* for its stream's buffer cache; also under the stream's lock */
-  list_link cache_link; /* while that is not 0 */
+  list_link cache_link; /* while set_aside is not 0 */
 } arena;
 
 typedef struct pending_use {
@@ -63,7 +63,7 @@ typedef struct pending_use {
   struct pending_use *next;
 } pending_use;
 
-/* The sizes of the buffers that were released ahead of their streams. Far smaller ones in between do not count. */
+/* Tracks whether buffers released with work pending keep one size. Far smaller ones in between do not count. */
 typedef struct shapes {
   uint64_t size;    /* of the latest */
   uint64_t run;     /* bytes released at that size since it changed; UINT64_MAX if it never has */
@@ -83,7 +83,7 @@ typedef struct heap {
   _Alignas(CACHE_LINE) spinlock lock;
   bool caches, splits;
   uint16_t padding, lead; /* bytes of a chunk around its buffer, and those of them before it: see submit/guard.h */
-  _Atomic uint64_t cap, unused; /* the second is cached plus pending bytes */
+  _Atomic uint64_t cap, unused; /* `unused` is cached plus pending bytes */
   _Atomic uint64_t set_aside;   /* for all buffer caches */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
   uint64_t limit;    /* on the bytes of live buffers */
@@ -99,14 +99,14 @@ typedef struct heap {
 
   shapes shapes;
   stall stall;
-  uint64_t longest_stall; /* that ended by itself */
-  uint32_t passed_over;   /* free segments that were too large for a buffer, and made way for it */
-  size_t shared;          /* the size of the last that was cut up instead */
+  uint64_t longest_stall; /* in nanoseconds, of the stalls that ended by themselves */
+  uint32_t passed_over;   /* idle segments that were evicted as too large for a buffer */
+  size_t shared;          /* the size of the last such segment that was cut up instead */
 } heap;
 
 void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
 
-/* It has no segment left. */
+/* The heap must have no segment left. */
 void heap_destroy(heap *self);
 
 static inline bool heap_is_over_cap(heap *self, size_t more) {
@@ -117,10 +117,10 @@ weir_memory_stats heap_stats(heap *self);
 
 /* ---- Taking. `size` is what the buffer asks for. Each returns NULL if it finds nothing. ---- */
 
-/* A chunk that is free, or pending by `own` alone. The caller's use must take the place of that pending use. */
+/* A chunk that is free, or whose only pending use is of `own`. The caller's new use must replace that pending use. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
-/* Between these, no stream may start to cache buffers. Once the caches are flushed, the bytes in use are then exact. */
+/* During a search no buffer cache may grow, so a flush makes `in_use` exact. `unused` is admitted bytes not taken. */
 void heap_begin_search(heap *self);
 void heap_end_search(heap *self, size_t unused);
 
@@ -141,29 +141,29 @@ typedef struct taker {
 /* A chunk that is free. */
 chunk *heap_take_free(heap *self, size_t size, const taker *who);
 
-/* Joins neighbours, free or pending. The pending uses stay on the chunk. */
+/* A chunk joined from neighbours that are free or pending. Their pending uses stay on it. */
 chunk *heap_take_pending(heap *self, size_t size, const taker *who);
 
 enum { MOST_REUSE_WAITS = 8 };
 
-/* Retains the points of other streams' pending uses on a chunk that heap_take_claimed gave, and returns how many. */
+/* Retains the points of other streams' pending uses on a chunk from heap_take_pending, and returns how many. */
 size_t heap_foreign_pending_uses(heap *self, const chunk *taken, const timeline *own,
                                  point out_points[MOST_REUSE_WAITS]);
 
 /* The segment that is worth asking the driver for; with `exact`, the least that will do. */
 segment heap_plan_segment(heap *self, size_t size, bool exact);
 
-/* NULL without memory, and the segment is then still the caller's. */
+/* Adds a segment and takes a chunk of it. NULL without memory, and the segment is then still the caller's. */
 chunk *heap_take_new(heap *self, size_t size, segment *added);
 
 /* ---- Giving back ---- */
 
-/* For a chunk in use. False without memory, or past the pending uses that one chunk may have. */
+/* Adds a pending use to a chunk that is in use. False without memory, or if the chunk has too many. */
 bool heap_add_pending_use(arena *by, chunk *used, uint64_t count, dependencies at_use, bool communicates);
 
 void heap_give_back(heap *self, chunk *used, size_t size);
 
-/* For a buffer that is released, and whose chunk comes back only once its uses have passed. It counts as pending. */
+/* Counts a released buffer as pending, though its chunk is given back only once its uses have passed. */
 void heap_withhold(heap *self, size_t size);
 void heap_give_back_withheld(heap *self, chunk *used, size_t size);
 
@@ -182,13 +182,13 @@ enum { ARENAS_AT_A_TIME = 64 };
  * newest pending use on each polled timeline, with no lock. */
 void heap_sweep(heap *self, bool all, void (*ask)(point newest));
 
-/* Its stream has passed everything. */
+/* Drops all the arena's pending uses. Its stream must have passed them. */
 void arena_close(arena *self);
 
 /* A segment that is wholly free, for the caller to give to the driver; or NULL. */
 segment *heap_evict(heap *self);
 
-/* Lets buffers of that size into the segment that would be evicted next, if evicting for them has not paid. */
+/* True if it opened the next idle segment to buffers of `size`, because evicting such segments keeps recurring. */
 bool heap_share_idle(heap *self, size_t size);
 
 #endif

@@ -1,3 +1,4 @@
+/* The thresholds at which a heap stops growing, and the choice of a pending use to wait for. */
 #include "memory/pressure.h"
 
 #include "base/clock.h"
@@ -26,14 +27,14 @@ uint64_t pressure_horizon(heap *self) {
   return horizon;
 }
 
-/* With the lock. A step may have many buffers of one size, so a size is steady only after many steps' worth. */
+/* With the lock. One step of a program may release many buffers of one size, so steady means many steps' worth. */
 static bool shapes_are_changing(const heap *self, size_t size) {
   const shapes *released = &self->shapes;
   bool differs = released->size && size != released->size && !shapes_overlook(released, size);
   return differs || released->run / STEPS_TO_BE_STEADY < needed_with(self, size);
 }
 
-/* Free segments that were all too small for this buffer are the mark of sizes that have grown. */
+/* When sizes grow, the old free segments are all too small to reuse, and evicting them keeps the peak down. */
 bool pressure_is_bloated(heap *self, size_t size, size_t growth) {
   lock_take(&self->lock);
   uint64_t needed = needed_with(self, size);
@@ -68,7 +69,7 @@ static bool may_await(heap *self, const pending_use *each, const demand *unmet, 
   return !may_wait_for_host(each, false) || !self->stall.arena || load_relaxed(&self->unused) > self->stall.tolerated;
 }
 
-/* Drops the lock. Its arena goes first, so that the next sweep finds what has passed. */
+/* Drops the lock. Moves the chosen use's arena to the front, so that the next sweep looks at it. */
 static release release_of(heap *self, const pending_use *chosen, uint64_t steps, bool out_of_memory) {
   release found = {0};
   if (chosen) {
@@ -93,7 +94,7 @@ release pressure_next_release(heap *self, const demand *unmet, bool out_of_memor
   for (size_t seen = 0; link && (out_of_memory || seen < ARENAS_AT_A_TIME); seen++, link = link->next) {
     const pending_use *oldest = oldest_pending_use(CONTAINER_OF(link, arena, link));
     if (!may_await(self, oldest, unmet, out_of_memory)) continue;
-    /* Of those in doubt the last is taken, so that each gets its turn and a stuck one does not hide the others. */
+    /* Among uses that may wait for the host the last is chosen, so that they rotate and a stuck one hides no other. */
     chosen = oldest;
     steps += load_acquire(&oldest->arena->timeline->reached);
     if (!may_wait_for_host(oldest, out_of_memory)) break;
@@ -101,7 +102,7 @@ release pressure_next_release(heap *self, const demand *unmet, bool out_of_memor
   return release_of(self, chosen, steps, out_of_memory);
 }
 
-/* Other streams' memory is theirs to run ahead with: waiting for it would make independent streams take turns. */
+/* Whether the taker should wait for this chunk. Waiting for other streams' own would make the streams take turns. */
 static bool is_misfit(heap *self, const chunk *pending, const demand *unmet, bool others_count) {
   bool own_pending_use = false;
   for (const pending_use *each = pending->pending_uses; each; each = each->next) {

@@ -8,7 +8,7 @@
 typedef struct demand {
   size_t size;
   taker who;
-  uint64_t horizon; /* later pending uses may keep coming for ever, so it waits for none of them */
+  uint64_t horizon; /* it waits only for pending uses with a lower serial, since new ones may never stop */
 } demand;
 
 /* A pending use to wait for. */
@@ -17,10 +17,10 @@ typedef struct release {
   bool after_host;  /* a hold or host code is ahead of it, which may be waiting for the allocating thread */
   bool last_resort; /* the driver has no more memory */
   const arena *by;  /* only compared */
-  uint64_t steps;   /* changes when any stream moves that was as worth waiting for */
+  uint64_t steps;   /* changes when any of the candidate streams makes progress */
 } release;
 
-/* For a demand that begins now. */
+/* The `horizon` for a demand that begins now. */
 uint64_t pressure_horizon(heap *self);
 
 /* Whether the heap would do better to evict than to grow by that much. */
@@ -29,19 +29,19 @@ bool pressure_is_bloated(heap *self, size_t size, size_t growth);
 /* Whether a heap with no cap has run so far ahead that streams had better wait for one another's memory. */
 bool pressure_is_far_ahead(heap *self, size_t size, size_t growth);
 
-/* The release to wait for in place of growing, because what the taker has released does not fit what it asks for. */
+/* The release to wait for instead of growing, when the taker's pending memory has the wrong sizes for its demand. */
 release pressure_next_misfit(heap *self, const demand *unmet, size_t growth);
 
-/* The next release of any stream, sure ones first. Unless the driver is `out_of_memory`, none behind communication. */
+/* Any stream's next release, those behind the host last. Those behind communication count only if `out_of_memory`. */
 release pressure_next_release(heap *self, const demand *unmet, bool out_of_memory);
 
-/* How long to wait for work that has stopped, given how long such work is first waited for. */
+/* How long to wait for a stream that has stopped: `least`, or longer after earlier stalls. */
 uint64_t pressure_patience(heap *self, uint64_t least);
 
 /* An allocation has waited that long in vain. The heap may now grow for a while before the next one waits. */
 void pressure_give_up(heap *self, const release *stuck, size_t size, uint64_t waited);
 
-/* The work has moved by itself, after that long. */
+/* Records that a stalled stream went on by itself after `waited`, so that later waits are more patient. */
 void pressure_note_resumed(heap *self, const release *slow, uint64_t waited);
 
 #endif

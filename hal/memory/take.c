@@ -6,7 +6,7 @@
 #define GRANULE (2 * MIB)
 #define LARGEST_LARGE (32 * MIB)
 
-/* What a search for pending memory may cost: pending chunks that it starts from, and chunks that it joins. */
+/* Bounds on a search for pending memory: the chunks that it starts from, and the chunks that it joins. */
 enum { MOST_STARTS = 256, MOST_JOINED = 32 };
 
 static size_t rounded(const heap *self, size_t size) {
@@ -118,7 +118,7 @@ static bool may_wait_for(const taker *who, const pending_use *other) {
   return (by->role == WEIR_ROLE_CONTROL) == (who->role == WEIR_ROLE_CONTROL) && pending_use_is_sure(other);
 }
 
-/* Counts each pending use that takes a wait, though some may be on one stream. */
+/* Whether the taker may reuse the chunk. Adds a wait for each other stream's pending use, even if a stream repeats. */
 static bool may_have(const taker *who, const chunk *each, size_t *waits) {
   if (!each || each->in_use) return false;
   for (const pending_use *other = each->pending_uses; other; other = other->next) {
@@ -194,12 +194,12 @@ chunk *heap_take_new(heap *self, size_t size, segment *added) {
   store_relaxed(&self->unused, load_relaxed(&self->unused) + added->size);
   self->peak_reserved = MAX(self->peak_reserved, self->in_use + load_relaxed(&self->unused));
   self->driver_allocs++;
-  /* Another segment like the one that was shared shows that a smaller buffer has pinned that. */
+  /* If the shared segment's size is needed again, a small buffer has pinned that segment, so sharing starts over. */
   if (self->shared && added->size > self->shared / 2) self->shared = self->passed_over = 0;
   return hand_out_admitted(self, chunk_carve(self, whole, rounded(self, size), false), size);
 }
 
-/* Phases of large and of small buffers that take turns would otherwise go to the driver at each turn. */
+/* Without sharing, alternating phases of large and small buffers would go to the driver at each change. */
 bool heap_share_idle(heap *self, size_t size) {
   size_t wanted = rounded(self, size);
   lock_take(&self->lock);

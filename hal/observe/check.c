@@ -1,4 +1,4 @@
-/* Following the program's operations, each as soon as all that comes before it is known. */
+/* Feeds operations to the checker, and postpones those behind a hold until all that precedes them is known. */
 #include "observe/check.h"
 
 #include <inttypes.h>
@@ -105,7 +105,7 @@ static void drop_step(line *of) {
   postponed_count--;
 }
 
-/* Goes on with the line, and with those that were waiting for it. */
+/* Takes the postponed steps that can now be checked: the line's own, and then those of lines that waited for it. */
 static void resume(line *first) {
   list ready = {0};
   list_append(&ready, &first->ready_link);
@@ -148,7 +148,7 @@ void check_queued(const observed_operation *queued) {
   by.serial = ++serial;
   add_wait(tick_of(queued->origin), &by);
   add_wait(tick_of(queued->source), &by);
-  /* The core forgets a use that has passed, but a wait for the buffer is still after it. */
+  /* Weir queues no wait for a use that has passed, but a wait for the buffer still orders this operation after it. */
   if (queued->awaited && !stopped) shadow_each_awaited(&by, queued->awaited, add_wait);
   for (size_t i = 0; i < queued->access_count; i++)
     add_step(by.at.line, &(step){.by = by, .bytes = queued->accesses[i]});

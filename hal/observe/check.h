@@ -25,7 +25,7 @@ typedef struct epoch {
 
 struct checked_line {
   uint32_t refs;
-  uint32_t clock_users; /* of those: the core, its accesses and postponed waits, but no other line's clock */
+  uint32_t clock_users; /* the references that need its clocks: its owner, accesses and postponed waits */
   bool held;            /* a hold that has not ended */
   uint64_t number;
   char *description;
@@ -39,12 +39,12 @@ struct checked_line {
   tree_node blocked_node;
   line *blocked_on;
   list_link ready_link;
-  list_link ended_link; /* of a stream that has ended unseen */
+  list_link ended_link; /* if its stream has ended, and the host has not seen that */
 };
 
 /* ---- clock.c ---- */
 
-/* With one user. Without memory it stops the checker. */
+/* A line with one user. Without memory it stops the checker, and gives NULL. */
 line *line_create(const char *description);
 line *line_retain(line *self);
 void line_release(line *self);
@@ -53,7 +53,7 @@ void line_drop_user(line *of);
 
 void clocks_after_fork(void);
 
-/* Good until the next join. Where that clock is forgotten both give a later one, and the first tells the user. */
+/* The line's clock at a count, valid until the next join. A forgotten one gives a later one, which clock_at reports. */
 vector_clock clock_at(tick at);
 vector_clock clock_at_least(tick at);
 
@@ -76,10 +76,10 @@ typedef struct actor {
 /* Reports a race with any remembered access, and remembers this one. */
 void shadow_access(const actor *by, const observed_access *bytes);
 
-/* Visits points that come after all the accesses that a wait for those bytes is for, unless `by` already does. */
+/* Visits the points that a wait for those bytes must come after, leaving out those that `by` already follows. */
 void shadow_each_awaited(actor *by, const observed_access *bytes, void (*visit)(tick at, void *by));
 
-/* The host has seen the line pass `at`. With `keep`, a postponed step may yet be older than that. */
+/* The host has seen the line pass `at`. `keep` retains its accesses, for postponed steps that were queued earlier. */
 void shadow_retire(tick at, uint64_t host_time, bool keep);
 void shadow_after_fork(void);
 void shadow_drop_retired(void);
@@ -93,7 +93,7 @@ uint64_t shadow_unseen_count(void);
 
 /* ---- check.c ---- */
 
-/* The work of its searches so far, by which a test sees how that grows. */
+/* The steps that the checker's searches have taken, so that tests can see how their cost grows. */
 extern uint64_t check_steps;
 
 /* Without memory the checker stops, since a lost wait would make it report races that are none. */

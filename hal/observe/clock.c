@@ -5,7 +5,7 @@
 #include "observe/check.h"
 #include "observe/finding.h"
 
-/* A point older than a line's epochs gets the oldest clock, which knows too much. */
+/* A point older than a line's epochs gets the oldest clock kept. That may hide a race, but invents none. */
 enum { MOST_EPOCHS = 4096, MOST_PARTS_IN_ALL = 1 << 20, LEAST_BETWEEN_SWEEPS = 1024 };
 
 static list with_epochs;
@@ -31,7 +31,7 @@ line *line_retain(line *self) {
   return self;
 }
 
-/* Its clocks are gone by then, so this never leads further. */
+/* A line has no clocks left at its last reference, so freeing it releases no other line. */
 void line_release(line *self) {
   if (--self->refs) return;
   free(self->description);
@@ -99,7 +99,7 @@ static bool make_room(line *of) {
   return true;
 }
 
-/* Drops the ticks that stand for no remembered access. The next sweep comes when as much was made as it will visit. */
+/* Drops ticks that stand for no remembered access. Sweeps are spaced by their own cost, to keep that amortised. */
 static void sweep(void) {
   LIST_EACH (link, &with_epochs) {
     const line *each = CONTAINER_OF(link, line, epochs_link);
@@ -116,7 +116,7 @@ void clock_join(line *of, uint64_t count, tick source, uint64_t host_time) {
   epoch *last = of->epoch_count ? epoch_of(of, of->epoch_count - 1) : NULL;
   vector_clock own = last ? last->clock : (vector_clock){0};
   vector_clock other = source.line ? clock_at(source) : (vector_clock){0};
-  /* A source that came after this line's last wait knows all that the line does. */
+  /* A source that came after this line's last wait has a clock that includes the line's, so no union is needed. */
   bool knows_all = last && ticks_past(other.ticks, of) > last->from + 1;
   vector_clock joined = {knows_all ? ticks_retain(other.ticks) : ticks_union(own.ticks, other.ticks, of),
                          MAX(host_time, MAX(own.host_time, other.host_time))};

@@ -1,3 +1,4 @@
+/* Filters out repeated findings, formats the rest, and writes them to a file or the standard error. */
 #include "observe/finding.h"
 
 #include <fcntl.h>

@@ -18,7 +18,7 @@ void findings_note_forgetting(void);
 
 void findings_after_fork(void);
 
-/* False if this pair, as a rule of call sites, has been reported in either order, or too many others have. */
+/* False if this pair of keys, usually call sites, was reported before in either order, or the limit is reached. */
 bool finding_is_new(uintptr_t one, uintptr_t other);
 
 /* Adds "at FILE+0xOFFSET", which `weir check` turns into a line of source. It may take the dynamic loader's lock. */

@@ -19,7 +19,7 @@ static atomic_bool started;
 static bool configured; /* by this process, or by one that it was forked from */
 static uint64_t chaos_seed;
 
-/* NULL if the variable is off, and `if_on` if it is only on. */
+/* The variable's text; but NULL if it says off, and `if_on` if it says on. */
 static const char *setting_text(const char *variable, const char *if_on) {
   bool on = false;
   KEEP_ERROR();

@@ -1,5 +1,5 @@
-/* The one seam between the library and the race checker, the trace and chaos. Call nothing here but observe_start
- * unless observing() is true. An observer's locks come last, and it calls nothing back. */
+/* The instrumentation hooks, through which the race checker, the trace and chaos hear of everything. Call nothing here
+ * but observe_start unless observing() is true. An observer's locks come last, and it calls nothing back. */
 #ifndef OBSERVE_INSTRUMENT_H
 #define OBSERVE_INSTRUMENT_H
 
@@ -25,7 +25,7 @@ void observe_after_fork(void);
 /* In a public function, or one that is always inlined into it: where the program called it. */
 #define CALL_SITE __builtin_return_address(0)
 
-/* A stream or a hold. Where there was no memory for one it is NULL, which every call accepts. */
+/* A line is the observers' record of a stream or a hold. Without memory it is NULL, which every call accepts. */
 typedef struct observed_line observed_line;
 
 typedef struct observed_point {
@@ -33,10 +33,10 @@ typedef struct observed_point {
   uint64_t count;
 } observed_point;
 
-/* With no `description`, a hold. */
+/* Makes the line of a stream, or with no `description` that of a hold. */
 observed_line *observe_line(uint64_t number, const char *description);
 
-/* Its last count has passed, or for a hold is about to. */
+/* The line's last count has passed, or for a hold is about to. */
 void observe_line_ended(observed_line *line);
 void observe_line_release(observed_line *line);
 
@@ -46,7 +46,7 @@ typedef struct observed_access {
   row_layout rows;         /* those of the bytes that it touches */
   uint64_t buffer, offset; /* as the program named them; with no buffer, an address */
   bool writes;
-  bool declared; /* by weir_buffer_use, which does not say when or where: a wait is for it, but nothing races with it */
+  bool declared; /* by weir_buffer_use, with no exact time or range: waits cover it, but it never races */
 } observed_access;
 
 typedef struct observed_operation {
@@ -54,8 +54,8 @@ typedef struct observed_operation {
   const char *kind; /* static */
   const char *name; /* the program's, or NULL */
   const void *site;
-  bool has_no_count; /* it stands at the count before it */
-  bool continues;    /* it has more waits of the operation before */
+  bool has_no_count; /* it advances no timeline, so `at` is the count before it */
+  bool continues;    /* it only adds waits to the operation before */
   const observed_access *accesses;
   size_t access_count;
   observed_point source;          /* what it waits for, if anything */
@@ -66,17 +66,17 @@ typedef struct observed_operation {
 /* With the stream's lock. */
 void observe_queued(const observed_operation *queued);
 
-/* A count begins to run, which may be said again; a worker may be kept here. Then it, and all before it, are done. */
+/* observe_started may be repeated for a count, and chaos may delay a worker in it. Finishing covers earlier counts. */
 void observe_started(observed_point at, bool by_worker, bool in_driver);
 void observe_finished(observed_point at);
 
 /* The program has been told that the point has passed. */
 void observe_seen(observed_point at);
 
-/* The same for all the work of streams that have ended. */
+/* The program has been told that the work of all ended streams has passed. */
 void observe_ended_seen(void);
 
-/* The program has its own memory back. */
+/* Wrapped memory has gone back to the program, so its accesses are forgotten. */
 void observe_returned(const observed_access *bytes);
 
 /* Work has written just outside a buffer, or with no buffer, outside its scratch memory. */

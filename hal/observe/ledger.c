@@ -1,3 +1,4 @@
+/* Indexes accesses by bytes and by line, and searches both indexes for those that are unordered. */
 #include "observe/ledger.h"
 
 #include <stdlib.h>
@@ -142,7 +143,7 @@ static void search_group(const group *some, search *self) {
   }
 }
 
-/* Whether the operation knows all that the last one to clear the ledger did. */
+/* Whether the operation's clock includes that of `cleared`, so that it follows the older accesses too. */
 static bool is_cleared_too(const ledger *in, const search *self) {
   enum { STEPS_FOR_A_PATH = 64 };
   int64_t budget = self->budget + STEPS_FOR_A_PATH;

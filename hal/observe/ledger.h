@@ -1,5 +1,5 @@
-/* The remembered reads of one space, or its writes, filed so that finding those which an operation does not come after
- * takes few steps, however many it does come after. Under the checker's lock. */
+/* The remembered reads, or writes, of one buffer or of host memory. They are indexed so that finding those which are
+ * unordered with an operation takes few steps, however many are ordered. Under the checker's lock. */
 #ifndef OBSERVE_LEDGER_H
 #define OBSERVE_LEDGER_H
 
@@ -10,13 +10,13 @@ typedef struct ledger {
   tree groups;     /* by line */
   list by_recency; /* the groups again */
 
-  /* The last operation that came after every access, of which the newest then had this serial. */
+  /* The last operation found to come after every access. `serial` is that of the newest access at the time. */
   struct {
-    tick at, own; /* the second is its own line's newest access, if any */
+    tick at, own; /* `own` is the newest access of that operation's line, if any */
     uint64_t host_time, serial;
   } cleared;
 
-  /* A line that waits for each access up to that serial and does nothing else, so that waiters share one clock. */
+  /* A made-up line that waits for every access up to `summarised`, so that waits for the buffer share one clock. */
   tick summary;
   uint64_t summarised;
 } ledger;
@@ -37,7 +37,7 @@ typedef struct access {
 bool ledger_add(ledger *self, access *added);
 void ledger_remove(ledger *self, access *removed);
 
-/* For an operation that its line has come to. */
+/* Whether `old` is ordered before `by`, which must be the operation that its line is being checked at. */
 bool access_is_before(const access *old, const actor *by);
 
 typedef enum next_visit { VISIT_NEXT, VISIT_NEXT_LINE, VISIT_NO_MORE } next_visit;

@@ -1,4 +1,4 @@
-/* What the seam passes on to. */
+/* What instrument.c calls in the checker and the trace. Each also defines the hooks that only it needs. */
 #ifndef OBSERVE_OBSERVERS_H
 #define OBSERVE_OBSERVERS_H
 

@@ -1,3 +1,4 @@
+/* Opens, checks and reopens an observer's file, and maps the tally. */
 #include "observe/output.h"
 
 #include <errno.h>

@@ -19,10 +19,10 @@ typedef struct output {
 
 /* A function here that returns an int gives 0 or an errno. */
 
-/* The path as it is seen from any folder. */
+/* Makes the path absolute. */
 int output_whole_path(const char *path, char out_path[PATH_MAX]);
 
-/* For adding to its end. `path` is whole, and `flags` are those of open. */
+/* Opens the file for appending. `path` is absolute, and `flags` are those of open. */
 int output_open(output *self, const char *path, int flags);
 void output_close(output *self);
 

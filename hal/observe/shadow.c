@@ -177,8 +177,8 @@ static bool forget_batch(batch *self) {
   return was_full;
 }
 
-/* Whatever would race with the old one then races with the new one too. This only saves memory, so it looks no further
- * than a few that must stay. */
+/* Collects an access that the newer one covers and follows, since what races with it races with that too. This only
+ * saves memory, so the walk ends after a few that must stay. */
 static next_visit add_if_replaced(access *old, void *arg) {
   batch *self = arg;
   const access *newer = self->newer;

@@ -56,8 +56,8 @@ static bool is_below(const tick_set *part, const tick_set *whole) {
 
 static bool is_same_place(const tick_set *a, const tick_set *b) { return a->bit == b->bit && a->prefix == b->prefix; }
 
-/* A line's clock only grows, so of two parts that were made for one place in it, the later has all of the earlier. A
- * tick that was made again may stand for an allocation that had no count of its own, so there too the later wins. */
+/* Whether `a` includes `b`, for nodes at one place. A line's clock only grows, so its later node includes its earlier.
+ * Of two equal ticks the later wins too, since it may stand for an allocation that had no count of its own. */
 static bool supersedes(const tick_set *a, const tick_set *b) {
   if (!a->bit && a->at.count != b->at.count) return a->at.count > b->at.count;
   return a->made_at >= b->made_at && (!a->bit || a->owner == b->owner);

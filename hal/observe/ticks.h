@@ -1,5 +1,5 @@
-/* A set with at most one tick for each line. Sets share their parts, so with thousands of streams a copy is free, and a
- * union costs only as much as the two differ. Under the checker's lock. */
+/* The contents of a vector clock: at most one tick, or count, for each line. Sets share their parts, so a copy is free
+ * and a union costs only as much as the two differ. Under the checker's lock. */
 #ifndef OBSERVE_TICKS_H
 #define OBSERVE_TICKS_H
 
@@ -24,10 +24,10 @@ void ticks_release(tick_set *self);
 tick_set *ticks_with(tick_set *self, tick added, const line *owner);
 tick_set *ticks_union(tick_set *self, tick_set *other, const line *owner);
 
-/* The count of that line plus one, or 0. */
+/* The set's count for that line plus one, or 0 if it has none. */
 uint64_t ticks_past(const tick_set *self, const line *of);
 
-/* It also says no once it has spent `*budget` steps. */
+/* Whether `self` covers every tick of `other`. Also false once it has spent `*budget` steps. */
 bool ticks_include(const tick_set *self, const tick_set *other, int64_t *budget);
 
 /* Visits each tick, but none that an earlier call has visited through any set. */
@@ -37,7 +37,7 @@ void ticks_each_unvisited(tick_set *self, void (*visit)(tick at));
  * every set must go through it with the same `round`, which is new each time. */
 tick_set *ticks_sweep(tick_set *self, bool (*matters)(tick at), uint64_t round);
 
-/* Parts, of all sets together. */
+/* These count the trie nodes of all sets together. */
 uint64_t ticks_alive(void);
 uint64_t ticks_ever_made(void);
 

@@ -20,7 +20,7 @@ typedef struct slice {
   list_link link;
   uint64_t count, started_at;
   bool in_driver;
-  struct track *source; /* and its count, for the arrow of a wait */
+  struct track *source; /* the track that it waits for, to draw an arrow from */
   uint64_t source_count;
   char name[];
 } slice;
@@ -146,7 +146,7 @@ void trace_started(track *on, uint64_t count, bool in_driver) {
   lock_drop(&lock);
 }
 
-/* From the last slice that the record came after. */
+/* Draws a wait's arrow, from the last slice that ended at or before the awaited count. */
 static void draw_arrow(const track *from, uint64_t count, const track *to, uint64_t time) {
   for (uint64_t back = 0; from->recent && back < 8 && back < count; back++) {
     moment ended = from->recent[(count - back) % RECENT];
@@ -194,7 +194,7 @@ static uint32_t stage_track(uint64_t executor, bool launch) {
   return FIRST_EXECUTOR_TRACK + 2 * (uint32_t)(executor & 0xffffff) + launch;
 }
 
-/* It fits a double, as JSON readers need, and differs from the arrows between streams. */
+/* The id of a push's arrow. It fits a double, as JSON readers need, and differs from those between streams. */
 static uint64_t push_arrow(uint64_t executor, uint64_t id) {
   return (UINT64_C(1) << 52) | (executor & 0xffff) << 36 | (id & 0xfffffffff);
 }

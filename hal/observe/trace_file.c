@@ -1,3 +1,4 @@
+/* Chooses a name for the trace that no other process is using, and appends events to that file. */
 #include "observe/trace_file.h"
 
 #include <errno.h>
@@ -40,8 +41,8 @@ static int move_aside(long writer) {
   return error;
 }
 
-/* EBUSY if the name is another process's. A command empties the file for each run, so a trace in it is of this run.
- * Without one, a finished trace may be of an earlier run, which the user must not take for this one. */
+/* Opens the shared name, or gives EBUSY if another process has it. `weir trace` empties the file for each run, so a
+ * trace in it is of this run. Without the command it may be an earlier run's, and is moved aside. */
 static int take_shared_name(void) {
   for (;;) {
     int error = output_open(&trace, shared_name, O_RDWR | O_CREAT);

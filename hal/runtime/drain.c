@@ -1,7 +1,7 @@
 /* Telling release-all and shutdown whether the operations so far are done (R2). Destroyed executors count too. */
 #include "runtime/executor.h"
 
-/* The launch stage's mark, until all that is marked has reached it. */
+/* The launch stage's mark while marked operations are still being prepared. */
 #define NOT_YET_KNOWN UINT64_MAX
 
 static executor *lock_at(uint32_t index) {

@@ -121,7 +121,7 @@ static weir_status await_empty(executor *self, weir_executor handle, uint64_t de
   return WEIR_OK;
 }
 
-/* A stage is empty a moment before its thread leaves it, and that thread would take the next operation. */
+/* Waits until no thread is in a stage. One stays briefly in an empty stage, and would take the next operation. */
 static weir_status await_vacant(executor *self, weir_executor handle) {
   for (;;) {
     TRY(await_empty(self, handle, NEVER));
@@ -131,7 +131,7 @@ static weir_status await_vacant(executor *self, weir_executor handle) {
   }
 }
 
-/* It waits for half the room, so that a producer which is faster than the stage does not sleep for each operation. */
+/* Waits until the stage is half empty, so that a faster producer does not sleep for each operation. */
 COLD static weir_status await_room(executor *self, weir_executor handle, int which) {
   const stage *full = &self->stages[which];
   int inside = executor_stage_of_thread(self);
@@ -247,7 +247,7 @@ static weir_status add(weir_executor handle, int which, const weir_operation *gi
   weir_status status = admit(self, handle, which, &here);
   if (status == WEIR_OK) status = make_operation(self, &wanted, name_length, &made);
   if (status != WEIR_OK) return unlock_with(self, status);
-  /* A thread that is running the stages itself comes to what its operation adds. */
+  /* No worker is needed if this thread is running the stages, since it will reach the new operation. */
   bool served = self->stages[which].running || here || (self->synchronous && executor_stage_of_thread(self) != STAGES);
   if (UNLIKELY(!served) && (status = stage_start(self, which)) != WEIR_OK) {
     free(made->long_name);
@@ -326,7 +326,7 @@ weir_status weir_executor_destroy(weir_executor handle) {
 static void before_fork(void) { lock_take(&executor_table.lock); }
 static void after_fork_in_parent(void) { lock_drop(&executor_table.lock); }
 
-/* Unless one overtook another, the unfinished operations are the newest. */
+/* Records the unfinished operations as lost. They are the newest ids, unless a dispatch overtook a push. */
 static void abandon_operations(executor *self) {
   uint64_t unfinished =
       stage_load(&self->stages[PREPARE]) + self->stages[LAUNCH].added - load_relaxed(&self->progress[LAUNCH].finished);

@@ -19,7 +19,7 @@ typedef struct operation {
   weir_host_fn prepare, launch;
   weir_callback cleanup;
   void *arg;
-  weir_status status; /* of its prepare, whose message is the executor's `prepare_failure` */
+  weir_status status; /* of its prepare, whose message is in the executor's `failures` */
   bool pushed;        /* and not dispatched */
   char *long_name;
   char name[SHORT_NAME];
@@ -39,8 +39,8 @@ typedef struct stage {
   list sleepers;         /* for `done` to reach their tickets */
 } stage;
 
-/* A stage counts each operation here without the lock, and takes that to pass them on only while somebody is hungry for
- * them. Whoever becomes hungry says so first, and then passes on what is counted. */
+/* A stage counts finished operations here without the lock, and takes the lock to pass them on only while `hungry` says
+ * that a waiter or the other stage needs them. Whoever sets `hungry` then passes on those already counted. */
 typedef struct progress {
   _Alignas(CACHE_LINE) _Atomic uint64_t finished;
   atomic_bool hungry;
@@ -66,7 +66,7 @@ typedef struct executor {
   stage stages[STAGES];
   batch spares;
 
-  /* The first failure of each stage. That of the launch stage, which sees both in order, is the executor's. */
+  /* The first failure of each stage. The launch stage meets both kinds in order, so its failure is the executor's. */
   verdict failures[STAGES];
 
   /* Read between operations, without the lock. */
@@ -106,7 +106,7 @@ static inline weir_status executor_lock(weir_executor handle, executor **out_exe
   return LIKELY(*out_executor) ? WEIR_OK : slot_error(&executor_table, handle.id);
 }
 
-/* weir_executor_wait_all; and for a `prepare`, a wait for the launches before it. */
+/* The first is weir_executor_wait_all. The second lets a `prepare` wait for the launches before it. */
 weir_status executor_wait_all(weir_executor handle, uint64_t timeout);
 weir_status executor_wait_for_launches(weir_executor handle, uint64_t timeout);
 

@@ -21,7 +21,7 @@ weir_status weir_lazy_set(weir_lazy *value, weir_executor executor, uint64_t id)
   return API(set(value, executor, id));
 }
 
-/* With the lock, in a launch. What follows an operation that was pushed is newer than that. */
+/* With the lock, in a launch: whether operation `id` is queued behind it. All that follow a pushed one are newer. */
 static bool comes_later(executor *self, uint64_t id) {
   stage_catch_up(self, LAUNCH, false);
   const batch *in_order[] = {&self->stages[LAUNCH].taken, &self->stages[LAUNCH].waiting, &self->stages[PREPARE].taken,
@@ -36,7 +36,7 @@ static bool comes_later(executor *self, uint64_t id) {
   return false;
 }
 
-/* With `id` 0, for the newest operation. */
+/* Fails if operation `id`, or with 0 the newest, was lost or cannot have run yet. */
 static weir_status check_produced(weir_executor handle, uint64_t id, bool in_launch) {
   executor *self = NULL;
   TRY(executor_lock(handle, &self));

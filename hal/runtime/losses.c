@@ -1,3 +1,4 @@
+/* Keeps the runs of lost ids sorted, merged and bounded in number. */
 #include "runtime/losses.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Sleeps on a held event until another thread, with the object's lock, signals it. */
 #include "runtime/sleepers.h"
 
 #include "base/error.h"
@@ -21,7 +22,7 @@ weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint6
   list_append(sleepers, &self.link);
   lock_drop(lock);
   if (status == WEIR_OK) status = weir_event_sync(self.event, timeout);
-  /* A teardown cancels the hold only if nothing can end the wait, whereas a shutdown's sweep takes the event too. */
+  /* A cancelled hold means that nothing can end the wait. If a shutdown destroyed the event instead, look again. */
   bool hopeless = status == WEIR_CANCELLED && !call_failed(status) && weir_event_query(self.event) == WEIR_CANCELLED;
   lock_take(lock);
   if (self.listed) list_remove(sleepers, &self.link);

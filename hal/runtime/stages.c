@@ -150,7 +150,7 @@ void stage_catch_up(executor *self, int which, bool hungry) {
   sleepers_wake(&own->sleepers, own->done);
 }
 
-/* With the lock. Without a worker to be had, this thread runs the other stage when it is done with its own. */
+/* With the lock: passes on results, and starts the other stage. If that fails, this thread runs it after its own. */
 static void feed_the_hungry(executor *self, int which, bool helped) {
   stage_catch_up(self, which, false);
   if (helped && has_work(self, !which)) (void)stage_start(self, !which);
@@ -187,8 +187,7 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   return !halted;
 }
 
-/* Called with the lock, and `running` set. Returns with the lock unless it
- * returns false. */
+/* Runs stages until no work is left. Needs the lock and `running` set; returns with the lock unless it gives false. */
 static bool serve(executor *self, int which, bool helped) {
   for (;;) {
     self->stages[which].job = wait_job_of_thread();

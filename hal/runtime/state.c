@@ -49,7 +49,7 @@ static weir_status make_set(weir_device device, int kind, uint32_t count, stream
   return WEIR_OK;
 }
 
-/* The handle is stale. */
+/* Destroys all that the state has. Its handle is already stale. */
 static void dismantle(state *self) {
   for (stream_set *set = self->sets; set < self->sets + STREAM_KINDS; set++) {
     while (set->count) (void)weir_stream_destroy(set->streams[--set->count]);
@@ -116,7 +116,7 @@ weir_status weir_state_stream(weir_state state, weir_state_stream_kind kind, wei
   return API(get_stream(state, kind, out_stream));
 }
 
-/* The worker is the callback queue of a stream that has no work. */
+/* The execute worker is the callback queue of a stream that is given no other work. */
 static weir_status execute(weir_state handle, weir_callback callback, void *arg) {
   weir_stream worker;
   TRY(next_stream(handle, EXECUTE_STREAM, &worker));

@@ -17,7 +17,7 @@ typedef struct stream_set {
   uint32_t count, next;
 } stream_set;
 
-/* A stream or event of a pool. */
+/* A stream or event that the state lends out. */
 typedef struct loan {
   tree_node by_id; /* while it is lent */
   list_link link, idle_link;
@@ -28,7 +28,7 @@ typedef struct loan {
 
 typedef struct lender {
   tree lent;
-  list all, idle; /* the second oldest first */
+  list all, idle; /* `idle` is oldest first */
   uint64_t idle_count;
 } lender;
 
@@ -38,9 +38,9 @@ typedef struct state {
   weir_state_desc desc;
   stream_set sets[STREAM_KINDS];
   lender streams, events;
-  uint32_t permits_out, permits_held; /* the second are those not yet given to a stream */
+  uint32_t permits_out, permits_held; /* held: not yet given to a stream */
   list permit_sleepers;
-  unseen_failures retired; /* of streams that the pool has destroyed, for the next sync */
+  unseen_failures retired; /* of lent streams since destroyed, for the next sync */
   uint64_t random;
 } state;
 

@@ -1,4 +1,4 @@
-/* A state's pools of streams and events, and substreams. */
+/* The streams, events and substreams that a state lends out and reuses. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -37,7 +37,7 @@ static weir_status not_lent(const char *what, uint64_t id) {
   return error_set(WEIR_INVALID_ARGUMENT, "0x%" PRIx64 " is not %s that is on loan from this state", id, what);
 }
 
-/* Adds a new stream or event to its pool, as lent. */
+/* Records a new stream or event as lent. */
 static weir_status adopt(weir_state handle, bool event, loan added) {
   state *self = NULL;
   loan *made = malloc(sizeof *made);
@@ -58,8 +58,8 @@ static weir_status adopt(weir_state handle, bool event, loan added) {
 
 typedef enum fitness { FIT, BUSY, SPENT } fitness;
 
-/* A failure is left unseen, for the next sync of the state or its device. The parent has waited for its own substream's
- * work. */
+/* Whether a returned stream can be lent again. A failure stays unseen, for the next sync of the state or its device.
+ * With `follows_parent` pending work does not matter, since the parent has waited for it. */
 static fitness examine(weir_stream stream, bool follows_parent) {
   weir_stream_info info = {.size = sizeof info};
   if (weir_stream_get_info(stream, &info) != WEIR_OK) return SPENT;
@@ -67,7 +67,7 @@ static fitness examine(weir_stream stream, bool follows_parent) {
   return busy ? BUSY : info.status == WEIR_OK ? FIT : SPENT;
 }
 
-/* Destroys a stream of the pool that has no work. */
+/* Destroys a returned stream that has no work. */
 static void retire(weir_state handle, weir_stream stream) {
   state *self = NULL;
   if (state_lock(handle, &self) != WEIR_OK) return;
@@ -83,7 +83,7 @@ static loan *next_candidate(lender *owner, weir_stream parent, bool first_look) 
   return owner->idle.first ? unshelve(owner, own ? last : owner->idle.first) : NULL;
 }
 
-/* Sets `*out_stream` to an idle stream of the owner, or leaves it zero. */
+/* Sets `*out_stream` to a returned stream that can be lent again, or leaves it zero. */
 static weir_status reuse_stream(weir_state handle, weir_stream parent, weir_stream *out_stream,
                                 weir_device *out_device) {
   state *self = NULL;
@@ -126,7 +126,7 @@ weir_status weir_state_borrow_stream(weir_state state, weir_stream *out_stream) 
   return API(borrow_stream(state, (weir_stream){0}, out_stream));
 }
 
-/* One that still has work stays, so that a sync of the state covers it. */
+/* Destroys the oldest idle stream if there are too many. A busy one stays, so that a sync of the state covers it. */
 static void trim_streams(weir_state handle) {
   state *self = NULL;
   if (state_lock(handle, &self) != WEIR_OK) return;

@@ -35,7 +35,7 @@ static void permit_returns(weir_status status, void *id) {
   lock_drop(&self->slot.lock);
 }
 
-/* An event's callback, since the stream's own might stand behind a slow one. */
+/* The permit returns in an event's callback, since a stream's callback could be queued behind a slow one. */
 static weir_status release_permit(weir_state handle, weir_stream stream) {
   state *self = NULL;
   weir_event reached = {0};
@@ -93,7 +93,7 @@ weir_status weir_state_alloc_buffer(weir_state state, weir_stream stream, weir_m
   return API(allocate(state, stream, memory, size, out_buffer));
 }
 
-/* The compute stream may be using it in ways that Weir cannot see. If either is stale, there is nothing to declare. */
+/* Declares a use first, since the compute stream may have uses that Weir cannot see. A stale handle needs none. */
 static weir_status release(weir_state handle, weir_buffer buffer) {
   policy rules;
   weir_status status = read_policy(handle, &rules);

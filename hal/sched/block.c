@@ -1,10 +1,11 @@
+/* Two bounded caches of free blocks, one for each size. */
 #include "sched/block.h"
 
 #include <stdlib.h>
 
 #include "base/lock.h"
 
-/* What a burst needed beyond this goes back to libc. The large ones are enough for two full streams. */
+/* Blocks beyond this many bytes go back to libc. The large ones are enough for two full streams. */
 static size_t most_cached_bytes(size_t size) { return size == SMALL_BLOCK ? 4 << 20 : 16 << 20; }
 
 typedef struct cache {

@@ -1,6 +1,7 @@
+/* Numbers the deferred work of each kind, and advances that kind's timeline as the oldest finishes. */
 #include "sched/deferred.h"
 
-/* The timeline stands just before the oldest deferred work that is not done. */
+/* The deferred work of one kind. Its timeline stands just before the oldest ticket that is not done. */
 typedef struct lane {
   timeline timeline;
   spinlock lock;
@@ -25,7 +26,7 @@ static void run_deferred(job *started, worker *runner) {
   if (self->run) self->run(self, runner);
   if (worker_halted(runner)) return;
 
-  /* A stand-in keeps the deferred work's place until it has let go of everything, which a shutdown counts on. */
+  /* `done` frees the work, so a stand-in keeps its place in the list. A shutdown must not go on before `done` ends. */
   lane *own = &lanes[self->kind];
   deferred_work stand_in = {.ticket = self->ticket};
   lock_take(&own->lock);

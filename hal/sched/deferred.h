@@ -24,17 +24,17 @@ typedef struct deferred_work {
 /* The caller has set `kind`, `run` and `done`, and holds the pool. `waker` may be NULL. */
 void deferred_start(deferred_work *ready, worker *waker);
 
-/* Passes when the deferred work of that kind started so far are done. */
+/* A point that passes when all deferred work of that kind that has started so far is done. */
 point deferred_started(deferred_kind kind);
 
-/* Visits the job of each unfinished deferred work of that kind up to `last`, oldest first, until `visit` returns false;
- * and returns false then. The kind's lock is held. */
+/* Visits the unfinished jobs of that kind up to `last`, oldest first and with the kind's lock held. Stops and returns
+ * false if `visit` does. */
 bool deferred_each(deferred_kind kind, point last, bool (*visit)(const job *each, void *arg), void *arg);
 
 /* Whether this thread is running deferred work of that kind. */
 bool deferred_is_running(deferred_kind kind);
 
-/* Before the first deferred work, and again in a forked child. */
+/* Call it before any deferred work starts, and again in a forked child. */
 void deferred_init(void);
 
 #endif

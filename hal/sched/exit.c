@@ -1,3 +1,4 @@
+/* The exit handler, which halts the workers and ends every wait. */
 #include "sched/exit.h"
 
 #include <stdlib.h>

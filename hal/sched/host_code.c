@@ -1,3 +1,4 @@
+/* Gives a worker the program's signal mask for host code, and decides when to take it away again. */
 #include "sched/host_code.h"
 
 #include "base/float_mode.h"
@@ -75,7 +76,7 @@ void host_code_after_full_turn(worker *self) {
   self->host.entered_at_turn = self->host.entered_at;
 }
 
-/* A worker may sleep between any two round trips, as with one core, so after a few brief rests it dozes first. */
+/* With one core a worker sleeps between round trips. So after a few short sleeps it keeps the mask for DOZE. */
 void host_code_rest(worker *self) {
   if (!self->host.calls) return;
   uint64_t now = clock_now();

@@ -8,7 +8,7 @@
 
 #include "sched/pool.h"
 
-/* How many more threads that queue host code are to show their signal mask. Seldom written. */
+/* How many more calls that queue host code should record their thread's signal mask. Seldom written. */
 struct host_code_demand {
   _Alignas(CACHE_LINE) _Atomic int32_t masks;
 };
@@ -24,7 +24,7 @@ static inline void host_code_announce(void) {
 COLD void host_code_enter(worker *self);
 COLD void host_code_leave(worker *self);
 
-/* True if host_code_leave must follow the call. */
+/* Call it before host code. True if host_code_leave must follow that code. */
 static inline bool host_code_begin(worker *self) {
   if (LIKELY(--self->host.credit >= 0)) return false;
   host_code_enter(self);
@@ -37,13 +37,13 @@ static inline void host_code_call_back(worker *self, weir_callback callback, wei
   if (UNLIKELY(entered)) host_code_leave(self);
 }
 
-/* The pool has started. */
+/* Call it when the pool starts, to learn the program's signal mask. */
 void host_code_start(void);
 
-/* A worker that never sleeps does not keep the program's mask for work that has no host code. */
+/* Restores the worker's own mask after a full turn with no host code, since a busy worker may never sleep. */
 void host_code_after_full_turn(worker *self);
 
-/* The worker is about to sleep, or to stop for good. The first may do some of the sleeping. */
+/* These restore the worker's mask and cores before it sleeps or ends. host_code_rest may sleep briefly first. */
 void host_code_rest(worker *self);
 void host_code_finish(worker *self);
 

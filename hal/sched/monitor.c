@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "sched/stuck.h"
 
-/* While one job after another blocks, ticks come sooner, and a share of that many more workers start at once. If the
- * next jobs compute after all, each extra worker leaves after one turn. */
+/* A flood is a run of jobs that all block. During one, ticks come sooner, and workers start in surges of a share of its
+ * length. If the next jobs compute after all, each extra worker leaves after one turn. */
 #define QUICK_TICK (50 * MICROSECOND)
 enum { FLOOD = 4, QUICK_TICKS = 8, SURGE_SHARE = 8, LARGEST_SURGE = 64 };
 
@@ -31,7 +31,7 @@ static park_word *tick(flood *run, uint64_t now) {
   if (found.blocked && run->blocked >= SURGE_SHARE) surge();
   if (!wanted) store_relaxed(&pool.short_of_threads, false);
 
-  /* Workers that never idle may have the producer's core too. */
+  /* If no worker was idle since the last tick, the workers may take the producer's core too. */
   park_word *to_wake = pool_recruit(pool.had_slack ? pool_eager_workers() : load_relaxed(&pool.cpus));
   pool.had_slack = false;
   /* The ticks go on until a flood is over, since only they end its surge. */
@@ -39,7 +39,7 @@ static park_word *tick(flood *run, uint64_t now) {
   return to_wake;
 }
 
-/* If that fails, the job stays ready, and the next tick tries again. */
+/* If the worker cannot start, the job stays ready, and the next tick tries again. */
 static bool start_one_worker(void) {
   bool started = worker_start(thread_start_beside) == WEIR_OK;
   store_relaxed(&pool.short_of_threads, !started);

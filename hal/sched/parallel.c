@@ -1,3 +1,4 @@
+/* Hands out a loop's indices from one counter, to the caller and to helper jobs on free workers. */
 #include "sched/parallel.h"
 
 #include <sched.h>
@@ -38,7 +39,7 @@ static void help(job *started, worker *runner) {
   for (size_t index = 0; !must_give_way(runner) && (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
     run_part(shared, index);
   store_relaxed(&runner->in_kernel, false);
-  /* On its caller's core it had better sleep, since the kernel looks for an idle core when it wakes a thread. */
+  /* A helper on its caller's core should sleep and not spin, since Linux picks an idle core when it wakes it. */
   runner->has_helped = sched_getcpu() != load_relaxed(&shared->callers_core);
   store_release(&self->out, false);
   if (atomic_fetch_sub(&shared->helpers_out, 1) == 1) park_wake(&shared->helpers_out);

@@ -114,7 +114,7 @@ const char *pool_shortage(void) {
   return unserved ? "; work is waiting for a worker, and the system refuses another thread (see ulimit -u and -v)" : "";
 }
 
-/* A watcher submits what it has woken before it lets go of an item. */
+/* Watchers are checked first, because one submits the jobs that it wakes before it drops their item. */
 static bool is_idle(uint64_t *out_serial) {
   bool watching = watchers_have_items();
   lock_take(&pool.lock);

@@ -28,7 +28,7 @@ struct job {
 typedef enum worker_mark { MARK_NONE, MARK_RUNNING, MARK_BLOCKED, MARK_SPINNING } worker_mark;
 
 struct worker {
-  /* Its own thread's. */
+  /* Used by the worker's own thread. */
   _Alignas(CACHE_LINE) job *current;
   job *carried; /* woken by the current job, and run next without a trip through the pool */
   job *yielded;
@@ -48,7 +48,7 @@ struct worker {
     bool open;
   } host; /* see host_code.h */
 
-  /* The monitor's. */
+  /* Used by the monitor. */
   uint64_t cpu_time, examined_at;
 
   /* Under the pool's lock. */
@@ -114,7 +114,7 @@ static inline bool worker_halted(const worker *self) { return UNLIKELY(load_rela
 /* Called before anything that can take long, so that a woken job does not wait for it (S2). */
 void worker_hand_off(worker *self);
 
-/* Counts a command. False if the turn is over. A count of the monitor's that this overwrites comes again. */
+/* Counts a command. False if the turn is over. If this overwrites the monitor's preemption, the monitor repeats it. */
 static inline bool worker_step(worker *self) {
   uint32_t steps = load_relaxed(&self->steps) + 1;
   store_relaxed(&self->steps, steps);

@@ -1,4 +1,4 @@
-/* What the pool, its workers, their pacing and its monitor share.
+/* What the pool, its workers, their spin policy and its monitor share.
  *
  * No job is left behind because of one invariant: while a job is ready, either a worker is searching, and so will look
  * at the ready list before it runs anything, or the monitor is ticking. */
@@ -32,7 +32,7 @@ extern struct pool {
   park_word monitor_calls;
   atomic_bool short_of_threads;
 
-  /* The monitor's. */
+  /* Used by the monitor. */
   thread monitor;
   struct {
     uint64_t since, cpu_time, patience, ended_at;
@@ -40,8 +40,8 @@ extern struct pool {
   } standstill;
 
   _Alignas(2 * CACHE_LINE) _Atomic uint32_t cpus; /* workers that may compute at once */
-  _Atomic uint32_t cores;                         /* how many of those can, which is fewer if they were asked for */
-  atomic_bool hurry;                              /* a thread is waiting for a result, so pacing would only delay it */
+  _Atomic uint32_t cores;                         /* `cpus`, or the real cores if those are fewer */
+  atomic_bool hurry;                              /* a thread awaits a result, so workers must not pause */
   bool has_one_core;
 } pool INTERNAL;
 
@@ -49,7 +49,7 @@ extern struct pool {
 
 static inline uint32_t pool_busy_workers(void) { return load_relaxed(&pool.awake) - pool.stuck; }
 
-/* One core is left to the thread that queues the work, unless that one is asleep or a worker is not to be had soon. */
+/* How many workers to wake at once. One core is left to the producer, unless `lenders` says that one is to spare. */
 static inline uint32_t pool_eager_workers(void) { return MAX(load_relaxed(&pool.cpus) - !pool.lenders, 1); }
 
 static inline void pool_count(_Atomic uint32_t *count, int change) {

@@ -1,6 +1,7 @@
+/* Chooses the next job by priority, without starving the lower ones. */
 #include "sched/ready.h"
 
-/* The turns that go to a priority for each that goes to those below it. */
+/* How many turns a priority gets for each turn of those below it. */
 enum { LEAD = 8 };
 
 static list *list_of(const job *ready) {
@@ -26,7 +27,7 @@ void ready_remove(job *ready) {
   pool_count(&pool.ready_count, -1);
 }
 
-/* True if the upper of two sides has the turn. */
+/* Whether the higher priority gets this turn, given which of the two have jobs. */
 static bool upper_wins(bool upper, bool lower, uint8_t *lead) {
   if (!upper || !lower) return upper;
   *lead = (*lead + 1) % (LEAD + 1);
@@ -38,7 +39,7 @@ job *ready_pop(worker *taker) {
   if (!upper_wins(pool.high.first, pool.normal.first || pool.low.first, &pool.lead_of_high))
     from = upper_wins(pool.normal.first, pool.low.first, &pool.lead_of_normal) ? &pool.normal : &pool.low;
 
-  /* A turn out of order is no longer than the one before it, or one long turn would outweigh many short ones. */
+  /* A turn that passes over a higher priority is no longer than the last, or it would outweigh many short ones. */
   bool out_of_order = (from != &pool.high && pool.high.first) || (from == &pool.low && pool.normal.first);
   uint32_t steps = MIN(load_relaxed(&taker->steps), TURN_STEPS);
   uint32_t taken = steps >= taker->head_start ? steps - taker->head_start : steps;

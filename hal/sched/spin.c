@@ -1,3 +1,4 @@
+/* Decides whether an idle worker spins or pauses, and has the loops that do so. */
 #include "sched/spin.h"
 
 #include <sched.h>
@@ -15,9 +16,8 @@ enum {
 
 bool spin_has_spare_core(void) { return load_relaxed(&pool.cores) > 1; }
 
-/* The kernel often wakes a thread on its waker's core, and there each would spin while the other cannot run. So a
- * thread that finds that another spun here last gives way, unless that lately gave the core to a third for a whole
- * slice. */
+/* Linux often wakes a thread on its waker's core, where each would spin while the other cannot run. So a thread yields
+ * if another spun on this core last. If that loses the core to a third thread, yielding stops for a while. */
 static void give_way_on_shared_core(uint64_t now) {
   static _Atomic uintptr_t last_spinners[256];
   static _Atomic uint64_t not_before;

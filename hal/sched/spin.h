@@ -26,7 +26,7 @@ static inline bool spin_again(spin *state, uint64_t duration) {
   return ++state->turns % TURNS_PER_LOOK || spin_look(state, duration);
 }
 
-/* How long to sleep before asking a driver again, after waiting so long for it: a result is seen a 64th late on
+/* How long to sleep before polling a driver again. It grows with `waited`, so that a result is seen a 64th late on
  * average. */
 static inline uint64_t spin_poll_interval(uint64_t waited) {
   return MIN(MAX(waited / 32, 20 * MICROSECOND), MILLISECOND);
@@ -35,7 +35,7 @@ static inline uint64_t spin_poll_interval(uint64_t waited) {
 /* With one core, spinning only keeps the awaited thread from running. */
 bool spin_has_spare_core(void);
 
-/* A thread is waiting for a result. */
+/* Tells the workers that a thread is waiting for a result, so that they stop pausing. */
 void spin_hurry(void);
 
 typedef enum spin_result {
@@ -48,7 +48,7 @@ typedef enum spin_result {
 spin_result spin_for_commands(worker *self, _Atomic(const void *) *next);
 void spin_resume(worker *self);
 
-/* For a worker that is looking for a job. The first four need the pool's lock. */
+/* These are for a worker that is looking for a job. Those that return bool need the pool's lock. */
 bool spin_is_allowed(void);
 bool spin_may_await_loop(const worker *self);
 bool spin_pause_is_due(worker *self);

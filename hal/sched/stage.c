@@ -1,3 +1,4 @@
+/* Runs an executor's stage as deferred work, and forwards a teardown's questions to the executors. */
 #include "sched/stage.h"
 
 #include <stdlib.h>

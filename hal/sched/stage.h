@@ -1,4 +1,4 @@
-/* What the core does for the stages of executors, and what it must know of them. */
+/* Running the stages of executors on the worker pool, and letting a teardown see their progress. */
 #ifndef SCHED_STAGE_H
 #define SCHED_STAGE_H
 
@@ -7,7 +7,7 @@
 /* Runs `serve` on a worker, where it may block, also for room on a stream (S8). */
 weir_status stage_spawn(void (*serve)(void *arg), void *arg);
 
-/* For release-all and shutdown, which must see the operations so far through though more keep coming. */
+/* How release-all and shutdown wait for the operations queued so far, which `mark` notes, while more keep coming. */
 typedef struct stage_survey {
   void (*mark)(void);
 
@@ -19,7 +19,7 @@ typedef struct stage_survey {
 
 void stages_register(const stage_survey *survey);
 
-/* These do nothing, and give true, until that is called. */
+/* Until stages_register is called, these do nothing and stages_each gives true. */
 void stages_mark(void);
 bool stages_each(bool (*visit)(const struct job *each, void *arg), void *arg, uint64_t *steps);
 

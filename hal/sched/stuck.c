@@ -1,3 +1,4 @@
+/* Classifies the workers that stay in one turn, by their CPU clocks and their states in /proc. */
 #include "sched/stuck.h"
 
 #include "base/census.h"
@@ -5,14 +6,14 @@
 /* How long every worker must stay in one command, on a core, before host code counts as spinning. */
 #define MOST_PATIENCE SECOND
 
-/* Code that returns this soon after it gave its place was spinning indeed, and the next is given less time. */
+/* Code that returns this soon after its worker was replaced really was spinning, so the next gets less patience. */
 #define PROMPT (20 * MILLISECOND)
 #define LEAST_PATIENCE (2 * MILLISECOND)
 
 /* Less time on a core than this shows nothing: a thread that is about to block takes some too. */
 #define COMPUTING (TICK / 2)
 
-/* For each tick. Both lists go round, so the rest have their turn later. */
+/* Limits for one tick. Both lists rotate, so the other workers are examined in later ticks. */
 enum { MOST_SUSPECTS = 128, MOST_RECHECKS = 16 };
 
 typedef struct suspect {
@@ -62,7 +63,7 @@ static uint64_t patience(void) {
   return was_right ? MAX(pool.standstill.patience / 4, LEAST_PATIENCE) : MOST_PATIENCE;
 }
 
-/* It goes by time on a core as well as by the clock, so that a loaded machine does not look like a standstill. */
+/* Whether nothing has moved for long enough. CPU time must pass too, or a loaded machine would look like that. */
 static bool has_stood_still(uint64_t now, uint32_t cores) {
   if (!pool.standstill.since) {
     pool.standstill.since = now;

@@ -1,8 +1,7 @@
 /* Telling why a worker stays in one turn while jobs wait (S2, S11). Only the monitor calls this.
  *
- * One that runs keeps its core, and is asked to end its turn. One that is blocked gives its place to another. Host
- * code that spins until other work is done looks like computation, so it gives its place once nothing at all has moved
- * for a while. */
+ * A running worker is asked to end its turn, and a blocked one is replaced by another. Host code that spins until other
+ * work is done looks like computation, so its worker is replaced only once nothing at all has moved for a while. */
 #ifndef SCHED_STUCK_H
 #define SCHED_STUCK_H
 

@@ -1,3 +1,4 @@
+/* Waits for a point by spinning, blocking in the driver or sleeping, and keeps the list of sleeping threads. */
 #include "sched/wait.h"
 
 #include "base/cancel.h"
@@ -9,7 +10,7 @@ typedef struct sleeper {
   waiter waiter;
   park_word fired;
   list_link link;
-  tree_node by_job; /* at the address of the job whose code is waiting, unless this is one of many short naps */
+  tree_node by_job; /* keyed by the waiting job's address; unused for a nap, a slice of a longer wait */
   bool is_host_code;
   uint64_t deadline;
   point at;
@@ -23,7 +24,7 @@ static struct {
   uint64_t serials;
 } sleepers;
 
-/* Two copies, so that a fork in the middle of a change leaves the child a whole one. */
+/* The program's wait hooks, in two copies, so that a fork in the middle of a change leaves the child a whole one. */
 static struct {
   _Alignas(CACHE_LINE) spinlock lock;
   _Atomic(weir_wait_hooks *) current;

@@ -27,7 +27,7 @@ weir_status wait_for(wait_scope *scope, point at);
 /* Like wait_for, but waits for at most `duration`. A duration of 0 stands for the scope's timeout. */
 weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
 
-/* For a wait that is cut into slices, in order to look in between for something that nobody announces. */
+/* The next slice of a wait that wakes now and then to check for something that nobody announces. */
 static inline uint64_t wait_next_slice(uint64_t slice) { return MIN(2 * slice, 20 * MILLISECOND); }
 
 void wait_end(wait_scope *scope);

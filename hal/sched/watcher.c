@@ -1,3 +1,4 @@
+/* The watcher thread's polling loop, and the count of threads that exit must wait for. */
 #include "sched/watcher.h"
 
 #include "sched/spin.h"

@@ -30,7 +30,7 @@ void watcher_stop(watcher *self);
 
 void watcher_add(watcher *self, watched *added);
 
-/* Of any device. */
+/* Whether the watcher of any device has something to poll. */
 bool watchers_have_items(void);
 
 /* A thread calls these before and after it asks a driver about work or waits there, so that an exit can wait for it to

@@ -1,3 +1,4 @@
+/* Keeps the first few unseen failures, and joins failures into one message. */
 #include "timeline/error_summary.h"
 
 #include <inttypes.h>

@@ -7,7 +7,7 @@
 
 enum { MOST_UNSEEN = 8 };
 
-/* Its owner locks it. All zero is empty. */
+/* Failures that the program has not been told of. The owner provides the lock. All zero is empty. */
 typedef struct unseen_failures {
   failure *kept[MOST_UNSEEN];
   uint32_t count;
@@ -17,7 +17,7 @@ typedef struct unseen_failures {
 
 void unseen_add(unseen_failures *unseen, failure *cause);
 
-/* Empties it, and leaves the failures unseen. */
+/* Empties the list without marking its failures seen. */
 void unseen_clear(unseen_failures *unseen);
 
 typedef struct error_summary {
@@ -36,7 +36,7 @@ void error_summary_add(error_summary *self, failure *cause, bool unseen_only);
 /* Adds those that are still unseen, and empties `unseen`. */
 void error_summary_take(error_summary *self, unseen_failures *unseen);
 
-/* OK if there was none. */
+/* Makes the summary the thread's error, and returns its status; OK if nothing was added. */
 weir_status error_summary_report(error_summary *self);
 
 #endif

@@ -1,3 +1,4 @@
+/* Allocates failures, with a static one for each status in case memory has run out. */
 #include "timeline/failure.h"
 
 #include <stdlib.h>
@@ -5,7 +6,7 @@
 
 #include "base/error.h"
 
-/* One for each status, with a reference that is never dropped. */
+/* The failures used when memory has run out, one for each status, with a reference that is never dropped. */
 static failure spares[] = {
 #define SPARE(name, value, meaning) \
   [value] = {1, (value), false, meaning " (no memory was left for the details)", NULL},

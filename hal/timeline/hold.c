@@ -1,3 +1,4 @@
+/* Creates holds, signals or cancels each at most once, and finds the hold that blocks a timeline. */
 #include "timeline/hold.h"
 
 #include <inttypes.h>
@@ -41,7 +42,7 @@ weir_status hold_create(uint64_t event_id, bool internal, point *out_point) {
   return WEIR_OK;
 }
 
-/* Returns the state that it found. */
+/* Ends the hold if it is pending. Returns the state that it had before. */
 static int end(timeline *line, int state, failure *cause) {
   int found = PENDING;
   if (!atomic_compare_exchange_strong(&hold_of(line)->state, &found, state)) return found;

@@ -1,3 +1,4 @@
+/* Adds, fires and removes a timeline's waiters, and follows chains of waits. */
 #include "timeline/timeline.h"
 
 void timeline_init(timeline *line, const timeline_type *type, waiter *stall) {
@@ -57,7 +58,7 @@ bool timeline_watch(point at, waiter *watcher) {
   timeline *line = at.timeline;
   if (point_passed(at)) return false;
   if (UNLIKELY(line->polled)) line->type->await(line, at.count);
-  /* Announce, then look: an advancing thread sees the lock and an interrupting one sees `on`, or they are seen here. */
+  /* Store first, then check: an advancing thread sees the lock, an interrupting one sees `on`, or this sees them. */
   store_release(&watcher->on, line);
   lock_take(&line->lock);
   fence_after_exchange();
@@ -115,7 +116,7 @@ timeline *timeline_root_blocker(timeline *line) {
   while (next) {
     uint64_t next_reached = load_acquire(&next->reached);
     timeline *after = sole_blocker(next);
-    /* A link counts only if it still stands once the next is known; otherwise the chain is moving. */
+    /* The chain is trusted only if this link still holds after the next was read; otherwise it is moving. */
     bool stands = atomic_load(&current->stall->on) == next && atomic_load(&current->reached) == reached;
     timeline_release(current);
     if (!stands) {

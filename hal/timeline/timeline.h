@@ -25,11 +25,11 @@ typedef struct timeline_type {
 
   /* All four or none, for a timeline that moves only when someone asks a driver. */
   void (*poll)(timeline *line, uint64_t count);  /* asks now, up to that count */
-  void (*await)(timeline *line, uint64_t count); /* sees to it that someone asks; the caller holds no lock */
-  bool (*in_flight)(timeline *line);             /* it will move, whatever its owner is waiting for */
+  void (*await)(timeline *line, uint64_t count); /* makes sure that someone polls; the caller holds no lock */
+  bool (*in_flight)(timeline *line);             /* the driver has work that will advance it regardless */
 
-  /* Waits in the driver for as much of the work up to that count as the driver has, where that is better than asking.
-   * If more is to come, `*out_more` is the point at which the driver gets it. True if there was work to wait for. */
+  /* Waits in the driver for the work up to `count` that it has so far, where that beats polling. If more is to come,
+   * `*out_more` is the point at which the driver gets it. True if there was work to wait for. */
   bool (*block)(timeline *line, uint64_t count, uint64_t deadline, struct point *out_more);
 } timeline_type;
 
@@ -56,7 +56,7 @@ typedef struct point {
   uint64_t count;
 } point;
 
-/* The last counts at which a stream may wait for something else than a device (M6). */
+/* The last counts at which a stream may wait for something other than a device (M6). */
 typedef struct dependencies {
   uint64_t host;          /* a hold or host code */
   uint64_t communication; /* another process */
