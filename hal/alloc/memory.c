@@ -182,13 +182,13 @@ weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream
   if (on) self.demand.who = taker_of(on);
   heap_begin_search(self.heap);
   weir_status status = admit(self.heap, size);
-  bool admitted = status == WEIR_OK;
-  if (admitted) {
+  if (status == WEIR_OK) {
     release_wait_begin(&self.wait);
     status = obtain(&self);
     wait_end(&self.wait.scope);
+    if (status != WEIR_OK) heap_withdraw(self.heap, size);
   }
-  heap_end_search(self.heap, admitted && status != WEIR_OK ? size : 0);
+  heap_end_search(self.heap);
   if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, memory_name(memory));
 
   point others[MOST_REUSE_WAITS];

@@ -120,12 +120,13 @@ weir_memory_stats heap_stats(heap *self);
 /* A chunk that is free, or whose only pending use is of `own`. The caller's new use must replace that pending use. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
-/* During a search no buffer cache may grow, so a flush makes `in_use` exact. `unused` is admitted bytes not taken. */
+/* Between these two no buffer cache may grow, so that `in_use` is exact once the caches are flushed. */
 void heap_begin_search(heap *self);
-void heap_end_search(heap *self, size_t unused);
+void heap_end_search(heap *self);
 
 /* Counts an allocation against the limit. Each of the takes below needs this first, and uses it up if it succeeds. */
 bool heap_admit(heap *self, size_t size);
+void heap_withdraw(heap *self, size_t size);
 
 void heap_set_limit(heap *self, uint64_t bytes);
 

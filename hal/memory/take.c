@@ -85,9 +85,8 @@ void heap_begin_search(heap *self) {
   lock_drop(&self->lock);
 }
 
-void heap_end_search(heap *self, size_t unused) {
+void heap_end_search(heap *self) {
   lock_take(&self->lock);
-  self->admitted -= unused;
   self->searches--;
   lock_drop(&self->lock);
 }
@@ -98,6 +97,12 @@ bool heap_admit(heap *self, size_t size) {
   if (admitted) self->admitted += size;
   lock_drop(&self->lock);
   return admitted;
+}
+
+void heap_withdraw(heap *self, size_t size) {
+  lock_take(&self->lock);
+  self->admitted -= size;
+  lock_drop(&self->lock);
 }
 
 void heap_set_limit(heap *self, uint64_t bytes) {
