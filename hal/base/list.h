@@ -37,7 +37,9 @@ static inline void list_remove(list *items, list_link *removed) {
 
 static inline list_link *list_pop(list *items) {
   list_link *first = items->first;
-  if (first) list_remove(items, first);
+  if (!first) return NULL;
+  items->first = first->next;
+  *(first->next ? &first->next->previous : &items->last) = NULL;
   return first;
 }
 

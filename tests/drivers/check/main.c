@@ -28,8 +28,8 @@ void expect_text(const char *expected, const char *memory) {
 void *busy_stream(bool blocking, int length) {
   enum { SIZE = 4 << 20 };
   void *stream = gpu_stream(blocking);
-  char *ballast = device_memory(SIZE);
-  for (int i = 0; i < length; i++) WORKS(gpu_fill(ballast, 1, SIZE / 4, stream));
+  char *busy_work = device_memory(SIZE);
+  for (int i = 0; i < length; i++) WORKS(gpu_fill(busy_work, 1, SIZE / 4, stream));
   return stream;
 }
 
