@@ -8,8 +8,8 @@
 chunk *chunk_new(heap *owner);
 void chunk_delete(heap *owner, chunk *self);
 
-/* A chunk that is not in use is filed by its pending uses, so it is unfiled before those change. Filing joins it to its
- * neighbours where their pending uses agree, after which it may be gone. */
+/* Filing puts an unused chunk in the tree and list that its pending uses select, so unfile it before those change.
+ * Filing also joins it to neighbours whose pending uses agree, after which `self` may be gone. */
 void chunk_file(heap *owner, chunk *self);
 void chunk_unfile(heap *owner, chunk *self);
 
@@ -18,10 +18,6 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses
 
 /* Makes the unfiled chunk after `self` a part of it, with its pending uses. */
 void chunk_absorb(heap *owner, chunk *self, chunk *next);
-
-/* The chunk to take for `size` bytes: where chunks can be cut, the first in the oldest segment, and else the smallest.
- * Buffers that live long thus gather in a few segments. The best fit would put each in the tail of another. */
-HOT_INLINE tree_node *chunk_fit(const tree *filed, size_t size) { return tree_first_reaching(filed, size); }
 
 bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use);
 void pending_use_drop(pending_use *self);

@@ -1,3 +1,4 @@
+/* Indexes accesses by bytes and by line, and searches both indexes for those that are unordered. */
 #include "observe/ledger.h"
 
 #include <stdlib.h>
@@ -14,8 +15,8 @@ typedef struct group {
 static uint64_t serial;
 
 static group *find_group(const ledger *self, const line *of) {
-  tree_node *node = tree_at_least(&self->groups, of->number);
-  return node && node->start == of->number ? CONTAINER_OF(node, group, by_line) : NULL;
+  tree_node *node = tree_lookup(&self->groups, of->number);
+  return node ? CONTAINER_OF(node, group, by_line) : NULL;
 }
 
 static group *group_at(list_link *link) { return link ? CONTAINER_OF(link, group, by_recency) : NULL; }
@@ -97,10 +98,8 @@ void ledger_each_overlap(const ledger *self, const access *like, const observed_
                       &(walk){bytes, like != NULL, visit, arg});
 }
 
-static next_visit stop_at_once(access *found, void *arg) { return (void)found, (void)arg, VISIT_NO_MORE; }
-
 static bool touches(const group *some, const observed_access *bytes) {
-  return !walk_overlaps(some->accesses.root, &(walk){bytes, true, stop_at_once, NULL});
+  return tree_next_overlap(&some->accesses, bytes->start, bytes->start + bytes->size, (tree_place){0});
 }
 
 /* ---- What an operation does not come after ---- */
@@ -144,7 +143,7 @@ static void search_group(const group *some, search *self) {
   }
 }
 
-/* Whether the operation knows all that the last one to clear the ledger did. */
+/* Whether the operation's clock includes that of `cleared`, so that it follows the older accesses too. */
 static bool is_cleared_too(const ledger *in, const search *self) {
   enum { STEPS_FOR_A_PATH = 64 };
   int64_t budget = self->budget + STEPS_FOR_A_PATH;

@@ -28,8 +28,8 @@ void shadow_after_fork(void) {
 uint64_t shadow_unseen_count(void) { return unseen_count; }
 
 static space *find_space(uint64_t id) {
-  tree_node *node = tree_at_least(&spaces, id);
-  return node && node->start == id ? CONTAINER_OF(node, space, by_id) : NULL;
+  tree_node *node = tree_lookup(&spaces, id);
+  return node ? CONTAINER_OF(node, space, by_id) : NULL;
 }
 
 static struct ledgers *ledgers_of(const access *each) {
@@ -177,8 +177,8 @@ static bool forget_batch(batch *self) {
   return was_full;
 }
 
-/* Whatever would race with the old one then races with the new one too. This only saves memory, so it looks no further
- * than a few that must stay. */
+/* Collects an access that the newer one covers and follows, since what races with it races with that too. This only
+ * saves memory, so the walk ends after a few that must stay. */
 static next_visit add_if_replaced(access *old, void *arg) {
   batch *self = arg;
   const access *newer = self->newer;

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/census.h"
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/text.h"
 #include "observe/observers.h"
 #include "observe/trace_file.h"
 
@@ -20,7 +20,7 @@ typedef struct slice {
   list_link link;
   uint64_t count, started_at;
   bool in_driver;
-  struct track *source; /* and its count, for the arrow of a wait */
+  struct track *source; /* the track that it waits for, to draw an arrow from */
   uint64_t source_count;
   char name[];
 } slice;
@@ -105,10 +105,10 @@ static void track_release(track *self) {
   free(self);
 }
 
-void track_close(track *self) {
-  trace_finished(self, UINT64_MAX);
+void track_close(observed_line *of) {
+  observe_finished((observed_point){of, UINT64_MAX});
   lock_take(&lock);
-  track_release(self);
+  track_release(of->track);
   lock_drop(&lock);
 }
 
@@ -146,7 +146,7 @@ void trace_started(track *on, uint64_t count, bool in_driver) {
   lock_drop(&lock);
 }
 
-/* From the last slice that the record came after. */
+/* Draws a wait's arrow, from the last slice that ended at or before the awaited count. */
 static void draw_arrow(const track *from, uint64_t count, const track *to, uint64_t time) {
   for (uint64_t back = 0; from->recent && back < 8 && back < count; back++) {
     moment ended = from->recent[(count - back) % RECENT];
@@ -167,9 +167,11 @@ static void end_slice(track *on, const slice *done) {
     on->recent[done->count % RECENT] = (moment){done->count, end};
 }
 
-void trace_finished(track *on, uint64_t count) {
+void observe_finished(observed_point at) {
+  track *on = at.line ? at.line->track : NULL;
+  if (!on) return;
   lock_take(&lock);
-  while (on->pending.first && CONTAINER_OF(on->pending.first, slice, link)->count <= count) {
+  while (on->pending.first && CONTAINER_OF(on->pending.first, slice, link)->count <= at.count) {
     slice *done = CONTAINER_OF(on->pending.first, slice, link);
     if (on->unstarted == done) on->unstarted = after(done);
     list_pop(&on->pending);
@@ -192,14 +194,14 @@ static uint32_t stage_track(uint64_t executor, bool launch) {
   return FIRST_EXECUTOR_TRACK + 2 * (uint32_t)(executor & 0xffffff) + launch;
 }
 
-/* It fits a double, as JSON readers need, and differs from the arrows between streams. */
+/* The id of a push's arrow. It fits a double, as JSON readers need, and differs from those between streams. */
 static uint64_t push_arrow(uint64_t executor, uint64_t id) {
   return (UINT64_C(1) << 52) | (executor & 0xffff) << 36 | (id & 0xfffffffff);
 }
 
 void observe_pushed(uint64_t executor, uint64_t id, const char *name) {
   if (!observers.trace) return;
-  uint32_t thread = (uint32_t)syscall(SYS_gettid);
+  uint32_t thread = (uint32_t)census_own_id();
   lock_take(&lock);
   for (int launch = 0; id == 1 && launch < 2; launch++)
     name_track(stage_track(executor, launch), launch ? "executor: launch" : "executor: prepare");

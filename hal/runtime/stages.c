@@ -6,6 +6,8 @@
 #include "base/cancel.h"
 #include "base/life.h"
 #include "runtime/executor.h"
+#include "sched/host_code.h"
+#include "sched/wait.h"
 
 enum { LARGEST_BATCH = 256, MOST_SPARES = 8192 };
 
@@ -148,7 +150,7 @@ void stage_catch_up(executor *self, int which, bool hungry) {
   sleepers_wake(&own->sleepers, own->done);
 }
 
-/* With the lock. Without a worker to be had, this thread runs the other stage when it is done with its own. */
+/* With the lock: passes on results, and starts the other stage. If that fails, this thread runs it after its own. */
 static void feed_the_hungry(executor *self, int which, bool helped) {
   stage_catch_up(self, which, false);
   if (helped && has_work(self, !which)) (void)stage_start(self, !which);
@@ -169,10 +171,10 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   for (operation *each = NULL; !halted && (each = batch_take(&taken));) {
     if (observing())
       observe_stage(self->slot.index, which, each->id, each->long_name ? each->long_name : each->name, true);
-    bool guarded = stage_begin_operation(runner);
+    bool guarded = runner && host_code_begin(runner);
     if (which == PREPARE) prepare(self, each, error);
     if (which == LAUNCH) launch(self, each, error, epoch);
-    if (UNLIKELY(guarded)) stage_end_operation(runner);
+    if (UNLIKELY(guarded)) host_code_leave(runner);
     if ((halted = load_relaxed(&life.epoch) != epoch)) break;
     if (observing()) observe_stage(self->slot.index, which, each->id, "", false);
     atomic_fetch_add(&own->finished, 1);
@@ -185,11 +187,10 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   return !halted;
 }
 
-/* Called with the lock, and `running` set. Returns with the lock unless it
- * returns false. */
+/* Runs stages until no work is left. Needs the lock and `running` set; returns with the lock unless it gives false. */
 static bool serve(executor *self, int which, bool helped) {
   for (;;) {
-    self->stages[which].job = stage_job_of_thread();
+    self->stages[which].job = wait_job_of_thread();
     if (!has_work(self, which)) stage_catch_up(self, !which, true);
     if (has_work(self, which)) {
       batch taken = self->stages[which].taken = take_batch(self, which, LARGEST_BATCH);

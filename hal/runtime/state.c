@@ -49,7 +49,7 @@ static weir_status make_set(weir_device device, int kind, uint32_t count, stream
   return WEIR_OK;
 }
 
-/* The handle is stale. */
+/* Destroys all that the state has. Its handle is already stale. */
 static void dismantle(state *self) {
   for (stream_set *set = self->sets; set < self->sets + STREAM_KINDS; set++) {
     while (set->count) (void)weir_stream_destroy(set->streams[--set->count]);
@@ -116,7 +116,7 @@ weir_status weir_state_stream(weir_state state, weir_state_stream_kind kind, wei
   return API(get_stream(state, kind, out_stream));
 }
 
-/* The worker is the callback queue of a stream that has no work. */
+/* The execute worker is the callback queue of a stream that is given no other work. */
 static weir_status execute(weir_state handle, weir_callback callback, void *arg) {
   weir_stream worker;
   TRY(next_stream(handle, EXECUTE_STREAM, &worker));
@@ -167,7 +167,8 @@ static weir_status report_retired(weir_state handle) {
 static weir_status list_streams(weir_state handle, weir_stream **out_streams, size_t *out_count) {
   state *self = NULL;
   TRY(state_lock(handle, &self));
-  weir_stream *streams = *out_streams = calloc(self->streams.count + 2 * WEIR_MAX_STATE_STREAMS + 2, sizeof *streams);
+  weir_stream *streams = *out_streams =
+      calloc(list_length(&self->streams.all) + 2 * WEIR_MAX_STATE_STREAMS + 2, sizeof *streams);
   if (!streams) return state_unlock(self, error_no_memory("the list of streams"));
   for (int kind = 0; kind < EXECUTE_STREAM; kind++) {
     for (uint32_t i = 0; i < self->sets[kind].count; i++) streams[(*out_count)++] = self->sets[kind].streams[i];

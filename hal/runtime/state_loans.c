@@ -1,4 +1,4 @@
-/* A state's pools of streams and events, and substreams. */
+/* The streams, events and substreams that a state lends out and reuses. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -25,7 +25,6 @@ static loan *unshelve(lender *from, list_link *link) {
 
 static void forget(lender *in, loan *gone) {
   list_remove(&in->all, &gone->link);
-  in->count--;
   free(gone);
 }
 
@@ -38,7 +37,7 @@ static weir_status not_lent(const char *what, uint64_t id) {
   return error_set(WEIR_INVALID_ARGUMENT, "0x%" PRIx64 " is not %s that is on loan from this state", id, what);
 }
 
-/* Adds a new stream or event to its pool, as lent. */
+/* Records a new stream or event as lent. */
 static weir_status adopt(weir_state handle, bool event, loan added) {
   state *self = NULL;
   loan *made = malloc(sizeof *made);
@@ -48,11 +47,10 @@ static weir_status adopt(weir_state handle, bool event, loan added) {
     (void)(event ? weir_event_destroy((weir_event){added.id}) : weir_stream_destroy((weir_stream){added.id}));
     return status;
   }
-  lender *pool = event ? &self->events : &self->streams;
+  lender *owner = event ? &self->events : &self->streams;
   *made = added;
-  list_append(&pool->all, &made->link);
-  pool->count++;
-  lend(pool, made);
+  list_append(&owner->all, &made->link);
+  lend(owner, made);
   return state_unlock(self, WEIR_OK);
 }
 
@@ -60,8 +58,8 @@ static weir_status adopt(weir_state handle, bool event, loan added) {
 
 typedef enum fitness { FIT, BUSY, SPENT } fitness;
 
-/* A failure is left unseen, for the next sync of the state or its device. The parent has waited for its own substream's
- * work. */
+/* Whether a returned stream can be lent again. A failure stays unseen, for the next sync of the state or its device.
+ * With `follows_parent` pending work does not matter, since the parent has waited for it. */
 static fitness examine(weir_stream stream, bool follows_parent) {
   weir_stream_info info = {.size = sizeof info};
   if (weir_stream_get_info(stream, &info) != WEIR_OK) return SPENT;
@@ -69,7 +67,7 @@ static fitness examine(weir_stream stream, bool follows_parent) {
   return busy ? BUSY : info.status == WEIR_OK ? FIT : SPENT;
 }
 
-/* Destroys a stream of the pool that has no work. */
+/* Destroys a returned stream that has no work. */
 static void retire(weir_state handle, weir_stream stream) {
   state *self = NULL;
   if (state_lock(handle, &self) != WEIR_OK) return;
@@ -79,13 +77,13 @@ static void retire(weir_state handle, weir_stream stream) {
 }
 
 /* With the lock: the parent's latest substream if that was the last to come back, or else the oldest. */
-static loan *next_candidate(lender *pool, weir_stream parent, bool first_look) {
-  list_link *last = pool->idle.last;
+static loan *next_candidate(lender *owner, weir_stream parent, bool first_look) {
+  list_link *last = owner->idle.last;
   bool own = first_look && parent.id && last && CONTAINER_OF(last, loan, idle_link)->parent.id == parent.id;
-  return pool->idle.first ? unshelve(pool, own ? last : pool->idle.first) : NULL;
+  return owner->idle.first ? unshelve(owner, own ? last : owner->idle.first) : NULL;
 }
 
-/* Sets `*out_stream` to an idle stream of the pool, or leaves it zero. */
+/* Sets `*out_stream` to a returned stream that can be lent again, or leaves it zero. */
 static weir_status reuse_stream(weir_state handle, weir_stream parent, weir_stream *out_stream,
                                 weir_device *out_device) {
   state *self = NULL;
@@ -128,7 +126,7 @@ weir_status weir_state_borrow_stream(weir_state state, weir_stream *out_stream) 
   return API(borrow_stream(state, (weir_stream){0}, out_stream));
 }
 
-/* One that still has work stays, so that a sync of the state covers it. */
+/* Destroys the oldest idle stream if there are too many. A busy one stays, so that a sync of the state covers it. */
 static void trim_streams(weir_state handle) {
   state *self = NULL;
   if (state_lock(handle, &self) != WEIR_OK) return;
@@ -209,9 +207,8 @@ static weir_status borrow_event(weir_state handle, weir_event *out_event) {
   if (!out_event) return error_null("out_event");
   out_event->id = 0;
   TRY(state_lock(handle, &self));
-  for (list_link *link = NULL; (link = list_pop(&self->events.idle));) {
-    loan *each = CONTAINER_OF(link, loan, idle_link);
-    self->events.idle_count--;
+  while (self->events.idle.first) {
+    loan *each = unshelve(&self->events, self->events.idle.first);
     if (weir_event_query((weir_event){each->id}) == WEIR_OK) {
       lend(&self->events, each);
       out_event->id = each->id;

@@ -1,3 +1,4 @@
+/* Gives a worker the program's signal mask for host code, and decides when to take it away again. */
 #include "sched/host_code.h"
 
 #include "base/float_mode.h"
@@ -68,12 +69,6 @@ void host_code_leave(worker *self) {
   if (self->host.calls <= SINGLE_CALLS && !worker_halted(self)) close_mask(self);
 }
 
-void host_code_call_back_guarded(worker *self, weir_callback callback, weir_status status, void *arg) {
-  host_code_enter(self);
-  callback(status, arg);
-  host_code_leave(self);
-}
-
 void host_code_after_full_turn(worker *self) {
   bool unused = self->host.credit == self->host.credit_at_turn && self->host.entered_at == self->host.entered_at_turn;
   if (unused) host_code_finish(self);
@@ -81,7 +76,7 @@ void host_code_after_full_turn(worker *self) {
   self->host.entered_at_turn = self->host.entered_at;
 }
 
-/* A worker may sleep between any two round trips, as with one core, so after a few brief rests it dozes first. */
+/* With one core a worker sleeps between round trips. So after a few short sleeps it keeps the mask for DOZE. */
 void host_code_rest(worker *self) {
   if (!self->host.calls) return;
   uint64_t now = clock_now();

@@ -114,7 +114,7 @@ const char *pool_shortage(void) {
   return unserved ? "; work is waiting for a worker, and the system refuses another thread (see ulimit -u and -v)" : "";
 }
 
-/* A watcher submits what it has woken before it lets go of an item. */
+/* Watchers are checked first, because one submits the jobs that it wakes before it drops their item. */
 static bool is_idle(uint64_t *out_serial) {
   bool watching = watchers_have_items();
   lock_take(&pool.lock);
@@ -136,8 +136,8 @@ static void stop_threads(void) {
   list retired = pool.retired;
   pool.all = pool.retired = (list){0};
   pool_unlock(NULL);
-  workers_join(&all);
-  atomic_fetch_sub(&pool.unjoined, workers_join(&retired));
+  workers_join(&all, true);
+  atomic_fetch_sub(&pool.unjoined, workers_join(&retired, true));
 
   lock_take(&pool.lock);
   pool.searching = pool.stuck = pool.ticks_left = pool.unstarted = pool.threads = 0;

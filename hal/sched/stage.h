@@ -1,25 +1,13 @@
-/* What the core does for the stages of executors, and what it must know of them. */
+/* Running the stages of executors on the worker pool, and letting a teardown see their progress. */
 #ifndef SCHED_STAGE_H
 #define SCHED_STAGE_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <weir/status.h>
-
-#include "sched/host_code.h"
+#include "sched/pool.h"
 
 /* Runs `serve` on a worker, where it may block, also for room on a stream (S8). */
 weir_status stage_spawn(void (*serve)(void *arg), void *arg);
 
-/* An operation's functions are host code (H5). `runner` is NULL on the thread that pushed it. */
-static inline void stage_announce(void) { host_code_announce(); }
-static inline bool stage_begin_operation(worker *runner) { return runner && host_code_begin(runner); }
-static inline void stage_end_operation(worker *runner) { host_code_leave(runner); }
-
-/* What tells a survey whether the stage that this thread runs is asleep. */
-const struct job *stage_job_of_thread(void);
-
-/* For release-all and shutdown, which must see the operations so far through though more keep coming. */
+/* How release-all and shutdown wait for the operations queued so far, which `mark` notes, while more keep coming. */
 typedef struct stage_survey {
   void (*mark)(void);
 
@@ -31,7 +19,7 @@ typedef struct stage_survey {
 
 void stages_register(const stage_survey *survey);
 
-/* These do nothing, and give true, until that is called. */
+/* Until stages_register is called, these do nothing and stages_each gives true. */
 void stages_mark(void);
 bool stages_each(bool (*visit)(const struct job *each, void *arg), void *arg, uint64_t *steps);
 

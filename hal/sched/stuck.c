@@ -1,3 +1,4 @@
+/* Classifies the workers that stay in one turn, by their CPU clocks and their states in /proc. */
 #include "sched/stuck.h"
 
 #include "base/census.h"
@@ -5,14 +6,14 @@
 /* How long every worker must stay in one command, on a core, before host code counts as spinning. */
 #define MOST_PATIENCE SECOND
 
-/* Code that returns this soon after it gave its place was spinning indeed, and the next is given less time. */
+/* Code that returns this soon after its worker was replaced really was spinning, so the next gets less patience. */
 #define PROMPT (20 * MILLISECOND)
 #define LEAST_PATIENCE (2 * MILLISECOND)
 
 /* Less time on a core than this shows nothing: a thread that is about to block takes some too. */
 #define COMPUTING (TICK / 2)
 
-/* For each tick. Both lists go round, so the rest have their turn later. */
+/* Limits for one tick. Both lists rotate, so the other workers are examined in later ticks. */
 enum { MOST_SUSPECTS = 128, MOST_RECHECKS = 16 };
 
 typedef struct suspect {
@@ -31,7 +32,7 @@ static bool is_awaiting_peers(worker *each, bool any_stuck) {
 static void examine(suspect *self, uint64_t now, bool any_stuck) {
   worker *each = self->worker;
   bool seen_before = self->mark != MARK_NONE;
-  uint64_t cpu_time = thread_cpu_time(&each->thread);
+  uint64_t cpu_time = clock_read(each->thread.cpu_clock);
   uint64_t used = seen_before && cpu_time > each->cpu_time ? cpu_time - each->cpu_time : 0;
   bool kept_busy = seen_before && 2 * used >= now - each->examined_at;
   each->cpu_time = cpu_time;
@@ -56,26 +57,21 @@ static suspect send_to_back(list *workers, worker *each) {
   return (suspect){each, each->turns, each->mark, false};
 }
 
-static uint64_t process_cpu_time(void) {
-  struct timespec used = {0};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-  return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
-}
-
 static uint64_t patience(void) {
   uint64_t back_at = load_relaxed(&pool.standstill.spinner_back_at);
   bool was_right = back_at > pool.standstill.ended_at && back_at - pool.standstill.ended_at < PROMPT;
   return was_right ? MAX(pool.standstill.patience / 4, LEAST_PATIENCE) : MOST_PATIENCE;
 }
 
-/* It goes by time on a core as well as by the clock, so that a loaded machine does not look like a standstill. */
+/* Whether nothing has moved for long enough. CPU time must pass too, or a loaded machine would look like that. */
 static bool has_stood_still(uint64_t now, uint32_t cores) {
   if (!pool.standstill.since) {
     pool.standstill.since = now;
-    pool.standstill.cpu_time = process_cpu_time();
+    pool.standstill.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
   }
   uint64_t enough = patience();
-  return now - pool.standstill.since >= enough && process_cpu_time() - pool.standstill.cpu_time >= enough * cores;
+  return now - pool.standstill.since >= enough &&
+         clock_read(CLOCK_PROCESS_CPUTIME_ID) - pool.standstill.cpu_time >= enough * cores;
 }
 
 static void give_up_on(worker *spinner, uint64_t now, uint64_t waited) {

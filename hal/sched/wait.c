@@ -1,3 +1,4 @@
+/* Waits for a point by spinning, blocking in the driver or sleeping, and keeps the list of sleeping threads. */
 #include "sched/wait.h"
 
 #include "base/cancel.h"
@@ -9,7 +10,7 @@ typedef struct sleeper {
   waiter waiter;
   park_word fired;
   list_link link;
-  tree_node by_job; /* at the address of the job whose code is waiting, unless this is one of many short naps */
+  tree_node by_job; /* keyed by the waiting job's address; unused for a nap, a slice of a longer wait */
   bool is_host_code;
   uint64_t deadline;
   point at;
@@ -23,7 +24,7 @@ static struct {
   uint64_t serials;
 } sleepers;
 
-/* Two copies, so that a fork in the middle of a change leaves the child a whole one. */
+/* The program's wait hooks, in two copies, so that a fork in the middle of a change leaves the child a whole one. */
 static struct {
   _Alignas(CACHE_LINE) spinlock lock;
   _Atomic(weir_wait_hooks *) current;
@@ -57,8 +58,8 @@ static void begin_blocking(wait_scope *scope) {
   if (scope->hooks.before) scope->token = UNCANCELLED(scope->hooks.before(scope->hooks.arg));
 }
 
-OUT_OF_LINE void wait_call_after_hook(void *token, void *arg, void (*after)(void *token, void *arg)) {
-  UNCANCELLED(after(token, arg));
+void wait_end(wait_scope *scope) {
+  if (scope->begun && scope->hooks.after) UNCANCELLED(scope->hooks.after(scope->token, scope->hooks.arg));
 }
 
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */
@@ -134,8 +135,7 @@ bool wait_would_deadlock(void) {
   return self && !self->current->may_wait;
 }
 
-/* With `duration` 0, waits until the scope's deadline. */
-static weir_status block(wait_scope *scope, point at, uint64_t duration) {
+weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration) {
   if (point_poll(at)) return WEIR_OK;
   if (life_is_exiting()) return WEIR_CANCELLED;
   uint64_t timeout = duration ? duration : scope->timeout;
@@ -152,18 +152,21 @@ static weir_status block(wait_scope *scope, point at, uint64_t duration) {
   return point_poll(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
 }
 
-weir_status wait_for(wait_scope *scope, point at) { return block(scope, at, 0); }
+weir_status wait_for(wait_scope *scope, point at) { return wait_at_most(scope, at, 0); }
 
-weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration) { return block(scope, at, duration); }
+weir_status wait_explain(weir_status status, const char *awaited) {
+  const char *why = status == WEIR_NOT_READY        ? "not done yet"
+                    : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
+                                                    : "the process is exiting, so this will never be done";
+  return error_set(status, "%s: %s", why, awaited);
+}
 
 weir_status wait_error(weir_status status, timeline *line) {
   char buffer[MESSAGE_SIZE];
   text state = text_in(buffer, sizeof buffer);
   timeline_describe_state(line, &state);
-  const char *why = status == WEIR_NOT_READY        ? "not done yet"
-                    : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
-                                                    : "the process is exiting, so this will never be done";
-  return error_set(status, "%s: %s%s", why, buffer, pool_shortage());
+  text_add(&state, "%s", pool_shortage());
+  return wait_explain(status, buffer);
 }
 
 weir_status wait_once(point at, uint64_t timeout) {
@@ -176,8 +179,8 @@ weir_status wait_once(point at, uint64_t timeout) {
 
 uint64_t wait_of_job(const job *asleep, timeline **out_awaited) {
   lock_take(&sleepers.lock);
-  tree_node *node = tree_at_least(&sleepers.by_job, (uintptr_t)asleep);
-  const sleeper *found = node && node->start == (uintptr_t)asleep ? CONTAINER_OF(node, sleeper, by_job) : NULL;
+  tree_node *node = tree_lookup(&sleepers.by_job, (uintptr_t)asleep);
+  const sleeper *found = node ? CONTAINER_OF(node, sleeper, by_job) : NULL;
   uint64_t serial = found && !point_passed(found->at) ? found->serial : 0;
   if (serial && out_awaited) *out_awaited = timeline_retain(found->at.timeline);
   lock_drop(&sleepers.lock);
