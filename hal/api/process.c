@@ -66,6 +66,7 @@ __attribute__((constructor(101))) static void on_load(void) {
   slots_set_copy(copies_join());
   search_path_init();
   backends_init(&host_services);
+  turn_around_sleep(wait_for_turn);
   driver_on_loss(stream_list_cancel_all_of);
   deferred_init();
   pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, start_afresh);

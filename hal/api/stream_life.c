@@ -33,16 +33,18 @@ static const timeline_type native_stream_type = {.recycle = recycle,
                                                  .block = native_block,
                                                  .in_flight = native_in_flight};
 
-/* Drops the lock. A native queue is closed by a worker, since that calls the driver. */
+/* Drops the lock. Closing a native queue calls the driver, so that is for its submitter. */
 static void close_locked(stream *self) {
   callback_queue *callbacks = load_relaxed(&self->callbacks);
   if (self->native && !self->native->wrapped) native_count_foreign_work(self->native);
   job *woken = self->native ? queue_schedule(&self->work) : NULL;
   bool callbacks_idle = callbacks && queue_close(&callbacks->queue);
   bool work_idle = queue_close(&self->work);
-  lock_drop(&self->slot.lock);
-  if (woken) pool_submit(woken);
+  turn *plugin = woken ? self->native->turn : NULL;
+  if (woken) work_idle = native_enter(self->native, woken);
+  if (!woken) lock_drop(&self->slot.lock);
   if (work_idle) queue_finish(&self->work, NULL);
+  if (work_idle) turn_drop(plugin);
   if (callbacks_idle) queue_finish(&callbacks->queue, NULL);
 }
 

@@ -31,7 +31,7 @@ static void wait_in_line(turn *self, uintptr_t thread, uint64_t deadline) {
   self->slow = !is_free_for(self, thread);
 }
 
-bool turn_await(turn *self, uint64_t timeout) {
+static bool take(turn *self, uint64_t timeout) {
   uintptr_t thread = (uintptr_t)pthread_self();
   assert(lock_none_held());
   lock_take(&self->lock);
@@ -42,6 +42,18 @@ bool turn_await(turn *self, uint64_t timeout) {
   self->depth += taken;
   lock_drop(&self->lock);
   return taken;
+}
+
+void turn_sleep(turn *self) { (void)take(self, NEVER); }
+
+static void (*around_sleep)(turn *awaited) = turn_sleep;
+
+void turn_around_sleep(void (*sleep)(turn *awaited)) { around_sleep = sleep; }
+
+bool turn_await(turn *self, uint64_t timeout) {
+  if (timeout != NEVER) return take(self, timeout);
+  if (!take(self, 0)) around_sleep(self);
+  return true;
 }
 
 void turn_pass_on(turn *self) {

@@ -15,6 +15,10 @@ typedef struct turn {
   uint64_t first_since; /* when the first waiter became the first */
 } turn;
 
+/* Sets a function that is called in place of turn_sleep when a thread must wait with no time limit. */
+void turn_around_sleep(void (*sleep)(turn *awaited));
+void turn_sleep(turn *self);
+
 bool turn_await(turn *self, uint64_t timeout);
 void turn_pass_on(turn *self);
 

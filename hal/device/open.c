@@ -103,6 +103,7 @@ static void destroy(device *self) {
 
 static weir_status handle_of(backend *owner, uint32_t index, bool for_use, weir_device *out_device) {
   device *found = NULL;
+  TRY(life_check());
   lock_devices(owner);
   weir_status status = find_or_create(owner, index, &found);
   if (status == WEIR_OK && for_use) status = open_device(found);
@@ -203,9 +204,12 @@ static weir_status get_info(weir_device handle, weir_device_info *out_info) {
   weir_device_info fresh;
   weir_device_info info = self->info;
   KEEP_ERROR();
-  lock_devices(self->backend);
-  bool answered = !load_acquire(&self->lost) && backend_describe(self->backend, &self->port, &fresh) == WEIR_OK;
-  unlock_devices(self->backend);
+  bool answered = device_check_usable(self) == WEIR_OK;
+  if (answered) {
+    lock_devices(self->backend);
+    answered = backend_describe(self->backend, &self->port, &fresh) == WEIR_OK;
+    unlock_devices(self->backend);
+  }
   info.memory_free = answered ? fresh.memory_free : 0;
   sized_write(out_info, &info, sizeof info);
   device_release(self);

@@ -46,14 +46,15 @@ static weir_status call_on_own_thread(serialiser *self, serialiser_request *requ
 }
 
 static weir_status pass(serialiser *self, serialiser_request request) {
-  turn_take(self->turn, NEVER);
+  turn *taken = life_is_exiting() ? NULL : self->turn; /* its holder may never return now */
+  turn_take(taken, NEVER);
   weir_status status = life_check(); /* the wait for this turn may have lasted into the exit */
   if (status != WEIR_OK) error_of_thread()->from_plugin = true;
   if (status == WEIR_OK) {
     bool own_thread = self->plugin.flags & WEIR_PLUGIN_ONE_THREAD;
     status = own_thread ? call_on_own_thread(self, &request) : request.call(&self->plugin, request.arguments);
   }
-  turn_drop(self->turn);
+  turn_drop(taken);
   return status;
 }
 
@@ -117,5 +118,8 @@ void serialiser_stop(serialiser *self) {
 
 void serialiser_after_fork(serialiser *self) {
   if (self->turn) *self->turn = (turn){0};
+  lock_reset(&self->line_lock);
+  self->line = (list){0};
+  self->has_sleeper = false;
   self->has_thread = false;
 }

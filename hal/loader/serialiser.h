@@ -14,6 +14,11 @@ typedef struct serialiser {
   weir_plugin plugin;
   turn *turn; /* NULL for a concurrent plugin; shared with other copies of the library */
 
+  /* One worker at a time sleeps for the turn, and the jobs of other native queues wait here without a thread. */
+  spinlock line_lock;
+  bool has_sleeper;
+  list line;
+
   /* For WEIR_PLUGIN_ONE_THREAD. */
   bool has_thread;
   thread thread;

@@ -47,24 +47,59 @@ void native_mark_if_due(native_queue *self, bool awaited) {
   if (traced && !life_is_exiting()) native_watch(self, count);
 }
 
+/* False if the job has joined the line. Whichever worker gets the turn starts the next job in it. */
+static bool take_turn_or_line_up(native_queue *self, job *own, worker *runner) {
+  serialiser *plugin = &self->device->backend->serialiser;
+  bool sleeps = !turn_take(plugin->turn, 0);
+  lock_take(&plugin->line_lock);
+  if (sleeps && plugin->has_sleeper) {
+    list_append(&plugin->line, &own->link);
+    lock_drop(&plugin->line_lock);
+    return false;
+  }
+  if (sleeps) {
+    plugin->has_sleeper = true;
+    lock_drop(&plugin->line_lock);
+    turn_take(plugin->turn, NEVER);
+    lock_take(&plugin->line_lock);
+    plugin->has_sleeper = false;
+  }
+  list_link *next = plugin->has_sleeper ? NULL : list_pop(&plugin->line);
+  lock_drop(&plugin->line_lock);
+  if (next) pool_submit(CONTAINER_OF(next, job, link));
+  runner->turn = plugin->turn;
+  return true;
+}
+
+void native_drop_turn(worker *runner) {
+  bool forked = worker_halted(runner) && !life_is_exiting();
+  if (!forked) turn_drop(runner->turn);
+  runner->turn = NULL;
+}
+
+/* False if this worker is done with the queue. The turn comes first, so that a cancel during the wait for it counts. */
+static bool step(native_queue *self, queue *work, worker *runner) {
+  const void *word = queue_front(work);
+  const command_type *type = word ? command_type_of(work->read) : NULL;
+  bool calls_driver = self->open || type == &queue_close_type || (type && type->issue);
+  if (self->turn && calls_driver && (!take_turn_or_line_up(self, &work->job, runner) || worker_halted(runner)))
+    return false;
+  if (!type) {
+    lock_take(&self->stream->slot.lock);
+    return !native_rest(self);
+  }
+  if (type == &queue_close_type) {
+    queue_finish(work, NULL);
+    return false;
+  }
+  if (word != type) native_mark(self);
+  return native_issue(self, self->stream, type, work->read, runner, false) && queue_pop(work, type, runner);
+}
+
 void native_run_backlog(job *scheduled, worker *runner) {
   queue *work = CONTAINER_OF(scheduled, queue, job);
-  stream *owner = stream_of_queue(work);
-  native_queue *self = owner->native;
-  while (!worker_halted(runner)) {
-    const void *word = queue_front(work);
-    if (!word) {
-      lock_take(&owner->slot.lock);
-      if (native_rest(self)) return;
-    } else if (word == &queue_close_type) {
-      queue_finish(work, NULL);
-      return;
-    } else {
-      const command_type *type = command_type_of(work->read);
-      if (word != type) native_mark(self);
-      if (!native_issue(self, owner, type, work->read, runner, false) || !queue_pop(work, type, runner)) return;
-    }
-  }
+  for (bool more = true; more && !worker_halted(runner); native_drop_turn(runner))
+    more = step(stream_of_queue(work)->native, work, runner);
 }
 
 /* What was submitted is marked first, since others must not wait for this queue to go on. */
@@ -80,6 +115,7 @@ weir_status native_run_on_host(native_queue *self, const command *held, worker *
   const command_type *type = command_type_of(held);
   if (!runner || native_hold_until(self, (point){&owner->timeline, load_relaxed(&self->submitted.reached)}, runner))
     return WEIR_NOT_READY;
+  native_drop_turn(runner);
   return native_admit(self, owner, type, false) ? queue_run(&owner->work, type, runner) : WEIR_OK;
 }
 

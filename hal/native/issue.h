@@ -14,6 +14,9 @@ static inline const command_type *command_type_of(const command *record) {
   return (const void *)(word - ((uintptr_t)word & MARK_FIRST));
 }
 
+/* A worker has the plugin's turn for a whole operation, unless it calls this. Each call then takes the turn itself. */
+void native_drop_turn(worker *runner);
+
 /* Runs the operation on this worker once all before it is complete. */
 weir_status native_run_on_host(native_queue *self, const command *held, worker *runner);
 

@@ -34,6 +34,8 @@ static void destroy_queue(deferred_work *ending, worker *runner) {
   (void)runner;
   native_queue *self = CONTAINER_OF(ending, native_queue, ending);
   /* Whoever saw the last work complete may still be telling its waiters, which must come before the end (R2). */
+  lock_take(&self->watching);
+  lock_drop(&self->watching);
   lock_take(&self->polling);
   lock_drop(&self->polling);
   if (!self->wrapped) DRIVER_RELEASE(self->device, queue_destroy, self->handle);
@@ -125,6 +127,7 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   self->turn = device_turn(self->device);
   self->staging = NULL;
   store_relaxed(&self->polling.rank, RANK_LONG);
+  store_relaxed(&self->watching.rank, RANK_LONG);
   if (wrapped) native_expose(self);
   self->marker_owed = false;
   store_relaxed(&self->marker_promised, 0);

@@ -45,6 +45,7 @@ typedef struct native_queue {
   struct native_queue *polled_for;
   uint64_t asked_count, polled_up_to, vouched_up_to;
 
+  spinlock watching; /* keeps the queue, and so its device, from ending while the watcher waits for the turn */
   watched watched;
   waiter last_wait;
   deferred_work ending;

@@ -182,10 +182,16 @@ sighting native_look(watched *item) {
   native_queue *self = CONTAINER_OF(item, native_queue, watched);
   stream *owner = self->stream;
   uint64_t before = load_relaxed(&owner->timeline.reached);
+  lock_take(&self->watching);
   lock_take(&self->slot.lock);
-  uint64_t wanted = self->wanted;
+  uint64_t wanted = is_wanted(self) ? self->wanted : 0;
   lock_drop(&self->slot.lock);
-  if (lock_try(&self->polling)) poll_chain(self, wanted);
+  /* The turn comes first, or a native task that has it could not poll. */
+  if (wanted && turn_take(self->turn, NEVER)) {
+    if (!life_is_exiting()) native_poll_unless_busy(self, wanted);
+    turn_drop(self->turn);
+  }
+  lock_drop(&self->watching);
 
   lock_take(&self->slot.lock);
   bool stays = self->enlisted = is_wanted(self);

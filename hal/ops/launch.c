@@ -182,10 +182,13 @@ HOT_INLINE weir_status prepare_launch(stream *on, request *asked, void *details)
 static bool may_hold_pointer(const char *value, size_t length) {
   static _Atomic uint64_t lowest;
   if (length < sizeof(uint64_t)) return false;
-  /* Linux maps nothing below 4 GiB but a program that is not position-independent, and its heap. */
-  if (!load_relaxed(&lowest)) store_relaxed(&lowest, MIN((uint64_t)getauxval(AT_PHDR), (uint64_t)1 << 32));
-  for (uint64_t word = 0; length >= sizeof word; length -= sizeof word, value += sizeof word) {
+  /* Unasked, Linux maps nothing below 1 GiB but a program that is not position-independent, and its heap. */
+  if (!load_relaxed(&lowest)) store_relaxed(&lowest, MIN((uint64_t)getauxval(AT_PHDR), (uint64_t)1 << 30));
+  for (uint64_t word = 0; length >= sizeof word; length--, value++) {
     memcpy(&word, value, sizeof word);
+#ifdef __aarch64__
+    word &= UINT64_MAX >> 8; /* the top byte may be a tag */
+#endif
     if (word >= load_relaxed(&lowest) && word < (uint64_t)1 << 56) return true;
   }
   return false;

@@ -149,6 +149,7 @@ static weir_status issue_part(native_queue *to, const transfer *self, worker *ru
                                                   : WEIR_UNSUPPORTED;
   }
   if (!runner) return WEIR_NOT_READY; /* so that the caller does not wait for a call for each row */
+  native_drop_turn(runner);
   for (size_t i = 0; i < part_count(self); i++) {
     transfer part = part_of(self, i);
     TRY(issue_part(to, &part, runner));

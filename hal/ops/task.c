@@ -72,29 +72,17 @@ static weir_status run_guarded(queue *owner, const command *header, worker *runn
   return guard_run(owner, header, runner, &(guarded_work){"task", ((const task_record *)header)->name, call_task, 0});
 }
 
-static const operation_type native_task_type;
-
-static weir_status run_with_device_current(native_queue *to, worker *runner) {
+/* Always on a worker, so that the program's code cannot block the caller. The worker has the plugin's turn. */
+static weir_status issue_native_task(native_queue *to, const command *header, worker *runner) {
   device *current = to->device;
   uint64_t previous = 0;
-  TRY(life_check());
-  if (current->driver->device_push) TRY(DRIVER(current, device_push, &previous));
-  weir_status status = queue_run(&to->stream->work, &native_task_type.command, runner);
-  if (!worker_halted(runner) && current->driver->device_pop) DRIVER_RELEASE(current, device_pop, previous);
-  return status;
-}
-
-/* Always on a worker, so that the program's code cannot block the caller. It calls the driver as the plugin's entries
- * do, and so takes its turn as they do. */
-static weir_status issue_native_task(native_queue *to, const command *header, worker *runner) {
-  (void)header;
   if (!runner) return WEIR_NOT_READY;
+  assert(runner->turn == to->turn);
   native_mark(to);
-  TRY(native_begin_work(to, native_task_type.command.name));
-  turn_take(to->turn, NEVER);
-  weir_status status = run_with_device_current(to, runner);
-  bool forked = worker_halted(runner) && !life_is_exiting();
-  if (!forked) turn_drop(to->turn);
+  TRY(native_begin_work(to, "native task"));
+  if (current->driver->device_push) TRY(DRIVER(current, device_push, &previous));
+  weir_status status = queue_run(&to->stream->work, command_type_of(header), runner);
+  if (!worker_halted(runner) && current->driver->device_pop) DRIVER_RELEASE(current, device_pop, previous);
   return status;
 }
 

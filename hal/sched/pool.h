@@ -33,6 +33,7 @@ struct worker {
   job *carried; /* woken by the current job, and run next without a trip through the pool */
   job *yielded;
   thread_error *error;
+  struct turn *turn; /* of a plugin, while it serves a native queue */
   uint32_t epoch;
   _Atomic uint32_t steps; /* commands run in this turn; the monitor raises it to end the turn */
   uint32_t batch;         /* commands run since it last caught up with a producer */

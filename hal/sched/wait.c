@@ -44,6 +44,8 @@ static weir_status set_wait_hooks(const weir_wait_hooks *given) {
 
 weir_status weir_wait_hooks_set(const weir_wait_hooks *hooks) { return API(set_wait_hooks(hooks)); }
 
+static _Thread_local bool between_hooks;
+
 static void begin_blocking(wait_scope *scope) {
   if (scope->begun) return;
   scope->begun = true;
@@ -55,11 +57,23 @@ static void begin_blocking(wait_scope *scope) {
   weir_wait_hooks *current = load_relaxed(&installed.current);
   if (current) scope->hooks = *current;
   lock_drop(&installed.lock);
+  between_hooks = scope->hooks.after;
   if (scope->hooks.before) scope->token = UNCANCELLED(scope->hooks.before(scope->hooks.arg));
 }
 
 void wait_end(wait_scope *scope) {
-  if (scope->begun && scope->hooks.after) UNCANCELLED(scope->hooks.after(scope->token, scope->hooks.arg));
+  if (!scope->begun || !scope->hooks.after) return;
+  between_hooks = false;
+  UNCANCELLED(scope->hooks.after(scope->token, scope->hooks.arg));
+}
+
+/* A native task may have the turn, and need the lock that the hooks let go of. */
+void wait_for_turn(turn *awaited) {
+  wait_scope scope;
+  wait_begin(&scope, WEIR_FOREVER);
+  if (!thread_is_of_library() && !between_hooks) begin_blocking(&scope);
+  turn_sleep(awaited);
+  wait_end(&scope);
 }
 
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */
@@ -69,6 +83,7 @@ static bool spin_until(point at, uint64_t duration) {
   for (uint64_t reached = 0; (reached = load_acquire(&at.timeline->reached)) < at.count;) {
     spin_hurry();
     if (at.timeline->polled && point_poll(at)) break;
+    if (at.timeline->polled && !spin_look(&state, duration)) return false; /* a poll can outlast the whole spin */
     uint64_t turns = at.count == TIMELINE_END ? 1 : MIN(at.count - reached, MOST_TURNS_UNSEEN);
     while (turns--) {
       if (!spin_again(&state, duration)) return false;
@@ -182,7 +197,9 @@ uint64_t wait_of_job(const job *asleep, timeline **out_awaited) {
   tree_node *node = tree_lookup(&sleepers.by_job, (uintptr_t)asleep);
   const sleeper *found = node ? CONTAINER_OF(node, sleeper, by_job) : NULL;
   uint64_t serial = found && !point_passed(found->at) ? found->serial : 0;
-  if (serial && out_awaited) *out_awaited = timeline_retain(found->at.timeline);
+  /* A flush waits on a timeline that its stream lets go of when it ends, which may be just now. */
+  if (serial && out_awaited && !ref_take_if_alive(&found->at.timeline->refs)) serial = 0;
+  if (serial && out_awaited) *out_awaited = found->at.timeline;
   lock_drop(&sleepers.lock);
   return serial;
 }

@@ -4,7 +4,7 @@
 
 #include <weir/hooks.h>
 
-#include "base/clock.h"
+#include "base/turn.h"
 #include "timeline/timeline.h"
 
 /* The waits of one public call, which share a timeout and one pair of hook calls. */
@@ -38,6 +38,9 @@ COLD weir_status wait_explain(weir_status status, const char *awaited);
 
 /* One whole wait, with its message. */
 weir_status wait_once(point at, uint64_t timeout);
+
+/* turn_sleep, between the hooks. */
+void wait_for_turn(turn *awaited);
 
 bool wait_would_deadlock(void);
 

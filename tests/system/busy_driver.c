@@ -154,3 +154,95 @@ TEST(C5_native_task_overlaps_no_entry_of_a_plugin_that_takes_one_call_at_a_time)
   EXPECT_EQUAL('b', beside_task.bytes[0]);
   expect_queues_returned(plugin, WEIR_OK);
 }
+
+TEST_ROWS(S10_cancel_drops_work_that_waits_for_a_busy_plugin, 2) {
+  static atomic_int called;
+  queues *plugin = plugin_with(threading[1 + row]);
+  lane busy = new_lane("queues"), cancelled = new_lane("queues");
+  pthread_t stuck = stick_in(QUEUES_FILL, &busy);
+  lane_fill(&cancelled, 'x');
+  OK(weir_stream_call(cancelled.stream, count_call, &called));
+  await_library_asleep();
+  OK(weir_stream_cancel(cancelled.stream));
+  let_go(stuck);
+  EXPECT_STATUS(WEIR_CANCELLED, weir_stream_sync(cancelled.stream, PATIENCE));
+  EXPECT_EQUAL(1, plugin->calls[QUEUES_FILL] + called);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S9_streams_that_wait_for_a_busy_plugin_take_no_thread_each) {
+  enum { STREAMS = 300 };
+  static lane lanes[STREAMS];
+  queues *plugin = plugin_with(0);
+  lane busy = new_lane("queues");
+  for (int i = 0; i < STREAMS; i++) lanes[i] = new_lane("queues");
+  pthread_t stuck = stick_in(QUEUES_FILL, &busy);
+  for (int i = 0; i < STREAMS; i++) lane_fill(&lanes[i], 'x');
+  await_library_asleep();
+  EXPECT(count_threads().named < STREAMS / 4, "there are %d threads", count_threads().named);
+  let_go(stuck);
+  EXPECT_EVENTUALLY(plugin->calls[QUEUES_FILL] == STREAMS + 1, "%d fills reached the driver",
+                    plugin->calls[QUEUES_FILL]);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+static void *open_the_gate(void *unused) { return gate_let_one_pass(&in_driver), unused; }
+
+/* As with a host language's lock: the task can go on only once this thread's hook has run. */
+TEST(X2_wait_for_a_plugin_that_a_native_task_has_goes_through_the_hooks) {
+  queues *plugin = plugin_with(0);
+  lane one = new_lane("queues");
+  weir_device device = select_device("queues");
+  beside_task = new_lane("queues");
+  OK(weir_stream_submit(one.stream, &(weir_task){sizeof(weir_task), .native_fn = use_the_driver}));
+  gate_await_arrival(&in_driver);
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), .before = open_the_gate}));
+  new_stream(device);
+  OK(weir_wait_hooks_set(NULL));
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+static weir_status await_beside(void *native, void *event) {
+  (void)native;
+  OK(stop_at_gate(&in_driver));
+  EXPECT_EVENTUALLY(weir_event_query(*(weir_event *)event) == WEIR_OK, "the task never saw the event");
+  return WEIR_OK;
+}
+
+TEST(C2_native_task_sees_work_end_that_the_watcher_waits_to_ask_about) {
+  static atomic_int called;
+  queues *plugin = plugin_with(0);
+  lane one = new_lane("queues"), watched = new_lane("queues");
+  weir_event event = new_event();
+  plugin->paused = true;
+  lane_fill(&watched, 'a');
+  OK(weir_event_record(event, watched.stream));
+  OK(weir_stream_notify(watched.stream, count_callback, &called));
+  OK(weir_stream_submit(one.stream, &(weir_task){sizeof(weir_task), .native_fn = await_beside, .arg = &event}));
+  gate_await_arrival(&in_driver);
+  await_library_asleep();
+  plugin->paused = false;
+  gate_let_one_pass(&in_driver);
+  OK(weir_stream_sync(one.stream, WEIR_FOREVER));
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+static queues *limited;
+
+static void refuse_a_second_queue(queues_entry entry) {
+  if (entry == QUEUES_CREATE) limited->refusals[QUEUES_CREATE] = limited->live_queues;
+}
+
+TEST(S4_queue_of_a_destroyed_stream_is_free_for_the_next) {
+  limited = plugin_with(WEIR_PLUGIN_CONCURRENT);
+  limited->refusal = WEIR_LIMIT_EXCEEDED;
+  limited->inside_entry = refuse_a_second_queue;
+  weir_device device = select_device("queues");
+  weir_buffer buffer = new_buffer(device, 8);
+  for (int i = 0; i < 300; i++) {
+    weir_stream only = new_stream(device);
+    if (i % 2) OK(weir_fill(only, buffer, 0, 8, "x", 1));
+    OK(weir_stream_destroy(only));
+  }
+  expect_queues_returned(limited, WEIR_OK);
+}

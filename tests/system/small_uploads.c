@@ -21,11 +21,16 @@ static weir_status find(weir_plugin_device *on, void *module, const char *name, 
   return (void)on, (void)name, *out_kernel = module, WEIR_OK;
 }
 
+typedef struct __attribute__((packed)) packed_pointer {
+  char before;
+  char *to;
+} packed_pointer;
+
 /* The kernel does nothing with a number, and writes "k" through a pointer. */
 static weir_status launch(weir_plugin_device *on, void *queue, const weir_plugin_launch *given) {
   static char nowhere[1];
-  bool has_pointer = given->args[0].length > sizeof(void *);
-  weir_place written = {.address = has_pointer ? ((char *const *)given->args[0].value)[1] : nowhere};
+  weir_place written = {.address = nowhere};
+  if (given->args[0].length > sizeof(void *)) written.address = ((const packed_pointer *)given->args[0].value)->to;
   return plugin->table.fill(on, queue, &written, 1, "k", 1);
 }
 
@@ -104,7 +109,7 @@ TEST_ROWS(M2_small_upload_waits_for_work_that_may_write_its_source, 2 * WRITERS)
   void *native = NULL;
   switch (row % WRITERS) {
     case BY_POINTER:
-      launch_with(writer, (char *[]){NULL, source}, 2 * sizeof(char *));
+      launch_with(writer, &(packed_pointer){-1, source}, sizeof(packed_pointer));
       break;
     case BY_NATIVE_TASK:
       OK(weir_stream_submit(writer, &(weir_task){sizeof(weir_task), .native_fn = write_natively}));
