@@ -37,7 +37,7 @@ typedef struct observed_point {
 observed_line *observe_line(uint64_t number, const char *description);
 
 /* The line's last count has passed, or for a hold is about to. */
-void observe_line_ended(observed_line *line);
+void observe_line_ended(observed_line *observed);
 void observe_line_release(observed_line *line);
 
 typedef struct observed_access {
