@@ -13,7 +13,7 @@
 ##   make test-stress         random work on many threads; docs/testing.md has the other long tests
 ##   make gpu-check           tests a real GPU, and writes a report
 ##   make lint                checks format, lint, headers, layers and exports; format mends the first
-##   make reference           rewrites docs/api.md from the headers
+##   make reference           rewrites docs/api.md from the headers; record-abi records additions to them
 ##   make bench               Weir beside its peers; bench-instructions counts instructions
 ##   .ci/run                  all that a change must pass
 ## Settings
@@ -115,7 +115,7 @@ help:
 # From a dry run, so that it builds nothing.
 compile-commands:
 	@mkdir -p $(BUILD)
-	@$(MAKE) --no-print-directory --dry-run --always-make V=1 all bench-programs $(OVERHEAD) \
+	@$(MAKE) --no-print-directory --dry-run --always-make V=1 all bench-programs $(OVERHEAD) test-backends test-examples test-conformance \
 	  $(addprefix $(BUILD)/tests/,unit system stress) | python3 tools/compile_commands.py >$(BUILD)/compile_commands.json
 
 clean:

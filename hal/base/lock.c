@@ -1,3 +1,4 @@
+/* Waiting for a lock that is taken, and the list of held locks for assertions. */
 #include "base/lock.h"
 
 #include <sched.h>

@@ -36,6 +36,12 @@ static bool can_sum_to(const term *terms, int64_t reach, int64_t low, int64_t hi
 }
 
 bool rows_meet(uint64_t a_start, const row_layout *a, uint64_t b_start, const row_layout *b) {
+  /* Columns of one matrix are the usual case, and most are told apart by where they lie within a row. */
+  uint64_t pitch = a->pitches[0];
+  if (pitch && pitch == b->pitches[0] && a->counts[1] == 1 && b->counts[1] == 1) {
+    uint64_t ahead = b_start >= a_start ? (b_start - a_start) % pitch : pitch - (a_start - b_start) % pitch;
+    if (ahead >= a->width && ahead + b->width <= pitch) return false;
+  }
   term terms[5] = {0};
   int64_t reach[2] = {0};
   for (int side = 0; side < 2; side++) {

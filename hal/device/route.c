@@ -95,7 +95,7 @@ weir_status pattern_read(const void *bytes, size_t pattern_size, size_t size, fi
     return error_set(WEIR_INVALID_ARGUMENT, "a pattern has 1, 2, 4, 8 or 16 bytes, not %zu", pattern_size);
   if (!bytes) return error_null("pattern");
   if (size & (pattern_size - 1))
-    return error_set(WEIR_INVALID_ARGUMENT, "the size %zu is not a multiple of the pattern's %zu", size, pattern_size);
+    return error_set(WEIR_INVALID_ARGUMENT, "%zu bytes are not a multiple of the pattern's %zu", size, pattern_size);
   uint64_t first = repeated(bytes, pattern_size);
   uint64_t second = pattern_size == 16 ? repeated((const unsigned char *)bytes + 8, 8) : first;
   /* Every plugin with a fill takes 8 bytes, so equal halves count as that. */
@@ -103,7 +103,7 @@ weir_status pattern_read(const void *bytes, size_t pattern_size, size_t size, fi
   return WEIR_OK;
 }
 
-static void fill_host(char *address, size_t size, const fill_pattern *pattern) {
+void fill_host(char *address, size_t size, const fill_pattern *pattern) {
   size_t done = 0;
   for (; size - done >= sizeof pattern->words; done += sizeof pattern->words)
     memcpy(address + done, pattern->words, sizeof pattern->words);

@@ -31,6 +31,13 @@ HOT_INLINE bool endpoints_in_one_space(endpoint a, endpoint b, uint64_t *out_a, 
          (!b.memory || b.memory->host_access ? NULL : b.memory->device);
 }
 
+/* Whether the host may touch it at any time. Some GPUs allow that for unified memory only while no kernel runs. */
+static inline bool endpoint_is_on_host(endpoint end) {
+  const device *owner = end.memory ? end.memory->device : NULL;
+  return !owner || (!load_relaxed(&owner->lost) &&
+                    (end.memory->place.memory == WEIR_MEMORY_PINNED || device_can(owner, WEIR_CAP_HOST_ACCESS)));
+}
+
 static inline char *endpoint_host_address(endpoint end) {
   return end.memory ? (char *)end.memory->place.address + end.offset : end.address;
 }
@@ -42,6 +49,8 @@ typedef struct fill_pattern {
 
 /* Checks a pattern for a fill of `size` bytes, and copies it. */
 weir_status pattern_read(const void *bytes, size_t pattern_size, size_t size, fill_pattern *out_pattern);
+
+void fill_host(char *address, size_t size, const fill_pattern *pattern);
 
 /* These two block until it is done. `preferred` is the device of the stream. */
 weir_status route_copy(device *preferred, endpoint dst, endpoint src, size_t size);

@@ -102,6 +102,10 @@ static void describe(text *out, const actor *by, const observed_access *bytes) {
     text_add(out, "%" PRIu64 " bytes of host memory from 0x%" PRIx64, bytes->size, bytes->offset);
   }
   if (!rows_are_span(&bytes->rows)) text_add(out, ", in rows of %" PRIu64, bytes->rows.width);
+  for (int axis = 0; axis < 2; axis++) {
+    if (bytes->rows.counts[axis] > 1)
+      text_add(out, ", %" PRIu64 " times at a pitch of %" PRIu64, bytes->rows.counts[axis], bytes->rows.pitches[axis]);
+  }
   text_add(out, "\n    ");
   finding_add_site(out, by->site);
 }

@@ -1,4 +1,5 @@
-/* Strided copies and fills (M11). A plugin is offered all the rows at once, then each slice, and then each row. */
+/* Strided copies and fills (M11). A plugin is offered all the rows at once. What it does not take is split into as few
+ * parts as may be, or goes through the host where that saves waiting for each part. */
 #include "ops/strided.h"
 
 #include <stdlib.h>
@@ -22,162 +23,13 @@ typedef struct strided_record {
   transfer whole;
 } strided_record;
 
-/* ---- Carrying it out ---- */
+/* ---- Shapes ---- */
 
 static bool is_one_row(const transfer *self) { return self->rows.extent.rows == 1 && self->rows.extent.slices == 1; }
+static size_t bytes_in(weir_extent extent) { return extent.width * extent.rows * extent.slices; }
 
-static bool is_plain(weir_pitch pitch, weir_extent extent) {
-  return pitch.row >= extent.width && pitch.slice / extent.rows >= pitch.row;
-}
-
-/* Whether the plugin has an entry that takes all of it, as weir/plugin.h describes. */
-static bool suits_entry(const device *owner, const transfer *self) {
-  const weir_plugin_rows *rows = &self->rows;
-  if (!is_plain(rows->dst, rows->extent)) return false;
-  if (!self->pattern.size) return owner->driver->copy_strided && !is_one_row(self) && is_plain(rows->src, rows->extent);
-  return owner->driver->fill_strided && (!is_one_row(self) || self->pattern.size == 16);
-}
-
-/* The device whose plugin may be given the fill, for which every row must be aligned; or NULL. */
-static device *filler_of(const transfer *self, weir_place *out_dst) {
-  bool aligned = (self->rows.dst.row | self->rows.dst.slice) % self->pattern.size == 0;
-  return aligned ? route_filler(self->dst, &self->pattern, out_dst) : NULL;
-}
-
-/* How many parts there are along its outermost dimension, and one of them. */
-static size_t part_count(const transfer *self) {
-  return self->rows.extent.slices > 1 ? self->rows.extent.slices : self->rows.extent.rows;
-}
-
-/* Gives each dimension of 1 the pitch that a plain layout would have. */
-static weir_pitch completed(weir_pitch pitch, weir_extent extent) {
-  if (extent.rows == 1) pitch.row = extent.width;
-  if (extent.slices == 1) pitch.slice = pitch.row * extent.rows;
-  return pitch;
-}
-
-static transfer part_of(const transfer *whole, size_t index) {
-  transfer part = *whole;
-  weir_plugin_rows *rows = &part.rows;
-  bool is_slice = rows->extent.slices > 1;
-  part.dst.offset += index * (is_slice ? rows->dst.slice : rows->dst.row);
-  part.src.offset += index * (is_slice ? rows->src.slice : rows->src.row);
-  *(is_slice ? &rows->extent.slices : &rows->extent.rows) = 1;
-  rows->dst = completed(rows->dst, rows->extent);
-  rows->src = completed(rows->src, rows->extent);
-  return part;
-}
-
-static bool is_on_host(endpoint end) { return !end.memory || end.memory->host_access; }
-
-/* A call of a driver for each row is slow. So where the rows lie together on the device, the host gathers or scatters
- * them, and the driver copies many at a time. */
-static weir_status run_packed(device *preferred, const transfer *self, bool uploads) {
-  size_t width = self->rows.extent.width;
-  size_t count = self->rows.extent.rows;
-  size_t batch = MIN(count, STAGING_SIZE / width);
-  size_t pitch = uploads ? self->rows.src.row : self->rows.dst.row;
-  char *on_host = endpoint_host_address(uploads ? self->src : self->dst);
-  endpoint on_device = uploads ? self->dst : self->src;
-  char *packed = malloc(batch * width);
-  weir_status status = packed ? WEIR_OK : error_no_memory("staging rows");
-  for (size_t first = 0; first < count && status == WEIR_OK && (status = life_check()) == WEIR_OK; first += batch) {
-    size_t rows = MIN(batch, count - first);
-    for (size_t i = 0; uploads && i < rows; i++) memcpy(packed + i * width, on_host + (first + i) * pitch, width);
-    endpoint staged = {.address = packed};
-    status = route_copy(preferred, uploads ? on_device : staged, uploads ? staged : on_device, rows * width);
-    for (size_t i = 0; !uploads && status == WEIR_OK && i < rows; i++)
-      memcpy(on_host + (first + i) * pitch, packed + i * width, width);
-    on_device.offset += rows * width;
-  }
-  free(packed);
-  return status;
-}
-
-/* Returns when it is done. */
-static weir_status run_part(device *preferred, const transfer *self) {
-  const weir_plugin_rows *rows = &self->rows;
-  const fill_pattern *pattern = &self->pattern;
-  size_t width = rows->extent.width;
-  weir_place dst;
-  weir_place src;
-  TRY(life_check());
-  device *by = pattern->size ? filler_of(self, &dst) : route_copier(preferred, self->dst, self->src, &dst, &src);
-  if (by && suits_entry(by, self)) {
-    weir_status status = pattern->size ? DRIVER_AND_WAIT(by, fill_strided, &dst, rows, pattern->words, pattern->size)
-                                       : DRIVER_AND_WAIT(by, copy_strided, &dst, &src, rows);
-    if (status != WEIR_UNSUPPORTED) return status;
-  }
-  if (is_one_row(self))
-    return pattern->size ? route_fill(self->dst, width, pattern) : route_copy(preferred, self->dst, self->src, width);
-  if (!pattern->size && rows->extent.slices == 1 && width <= STAGING_SIZE / 2) {
-    if (is_on_host(self->src) && rows->dst.row == width) return run_packed(preferred, self, true);
-    if (is_on_host(self->dst) && rows->src.row == width) return run_packed(preferred, self, false);
-  }
-  for (size_t i = 0; i < part_count(self); i++) {
-    transfer part = part_of(self, i);
-    TRY(run_part(preferred, &part));
-  }
-  return WEIR_OK;
-}
-
-static weir_status run_strided(queue *owner, const command *header, worker *runner) {
-  (void)runner;
-  return run_part(stream_of_queue(owner)->device, &((const strided_record *)header)->whole);
-}
-
-/* UNSUPPORTED if the host must do it, in which case any rows that were issued are merely written twice. */
-static weir_status issue_part(native_queue *to, const transfer *self, worker *runner) {
-  const fill_pattern *pattern = &self->pattern;
-  device *by = to->device;
-  weir_place dst;
-  weir_place src;
-  TRY(life_check());
-  TRY(failure_report(load_acquire(&by->lost)));
-  if (pattern->size ? filler_of(self, &dst) != by : !route_queues_copy(by, &self->dst, &self->src, &dst, &src))
-    return WEIR_UNSUPPORTED;
-  TRY(native_begin_work(to, pattern->size ? "strided fill" : "strided copy"));
-  if (suits_entry(by, self)) {
-    weir_status status = pattern->size ? NATIVE_CALL(to, fill_strided, &dst, &self->rows, pattern->words, pattern->size)
-                                       : NATIVE_CALL(to, copy_strided, &dst, &src, &self->rows);
-    if (status != WEIR_UNSUPPORTED) return status;
-  }
-  if (is_one_row(self)) {
-    size_t width = self->rows.extent.width;
-    if (!pattern->size) return NATIVE_CALL(to, copy, &dst, &src, width);
-    return by->driver->fill && pattern->size <= 8 ? NATIVE_CALL(to, fill, &dst, width, pattern->words, pattern->size)
-                                                  : WEIR_UNSUPPORTED;
-  }
-  if (!runner) return WEIR_NOT_READY; /* so that the caller does not wait for a call for each row */
-  native_drop_turn(runner);
-  for (size_t i = 0; i < part_count(self); i++) {
-    transfer part = part_of(self, i);
-    TRY(issue_part(to, &part, runner));
-  }
-  return WEIR_OK;
-}
-
-static weir_status issue_strided(native_queue *to, const command *header, worker *runner) {
-  weir_status status = issue_part(to, &((const strided_record *)header)->whole, runner);
-  return status == WEIR_UNSUPPORTED ? native_run_on_host(to, header, runner) : status;
-}
-
-/* ---- The call ---- */
-
-static row_layout layout_of(weir_pitch pitch, weir_extent extent) {
-  return (row_layout){extent.width, {extent.rows, extent.slices}, {pitch.row, pitch.slice}};
-}
-
-/* The bytes from the start of the first row to the end of the last. */
-static weir_status measure(const char *name, weir_pitch pitch, weir_extent extent, size_t *out_reach) {
-  size_t down = 0;
-  size_t across = 0;
-  if (__builtin_mul_overflow(pitch.row, extent.rows - 1, &down) ||
-      __builtin_mul_overflow(pitch.slice, extent.slices - 1, &across) ||
-      (down | across | extent.width) >= LONGEST_REACH)
-    return error_set(WEIR_INVALID_ARGUMENT, "%s: its rows run past the end of the address space", name);
-  *out_reach = across + down + extent.width;
-  return WEIR_OK;
+static size_t reach_of(weir_pitch pitch, weir_extent extent) {
+  return (extent.slices - 1) * pitch.slice + (extent.rows - 1) * pitch.row + extent.width;
 }
 
 static void swap_dimensions(weir_plugin_rows *self) {
@@ -187,16 +39,17 @@ static void swap_dimensions(weir_plugin_rows *self) {
                              {self->src.slice, self->src.row}};
 }
 
+/* Gives each dimension of 1 the pitch that a plain layout would have. */
+static weir_pitch completed(weir_pitch pitch, weir_extent extent) {
+  if (extent.rows == 1) pitch.row = extent.width;
+  if (extent.slices == 1) pitch.slice = pitch.row * extent.rows;
+  return pitch;
+}
+
 /* Puts the destination's smaller pitch first, and joins the dimensions that are adjacent at both ends. */
-static weir_status simplify(weir_plugin_rows *self) {
+static void simplify(weir_plugin_rows *self) {
   weir_extent *extent = &self->extent;
   if (extent->rows == 1 || (extent->slices > 1 && self->dst.slice < self->dst.row)) swap_dimensions(self);
-  size_t slice_reach = (extent->rows - 1) * self->dst.row + extent->width;
-  if ((extent->rows > 1 && self->dst.row < extent->width) || (extent->slices > 1 && self->dst.slice < slice_reach)) {
-    bool rows_collide = self->dst.row < extent->width;
-    return error_set(WEIR_INVALID_ARGUMENT, "dst: its rows are not apart: a pitch of %zu must step past %zu bytes",
-                     rows_collide ? self->dst.row : self->dst.slice, rows_collide ? extent->width : slice_reach);
-  }
   if (self->dst.slice == extent->rows * self->dst.row && self->src.slice == extent->rows * self->src.row)
     *extent = (weir_extent){extent->width, extent->rows * extent->slices, 1};
   if (self->dst.row == extent->width && self->src.row == extent->width) {
@@ -205,6 +58,220 @@ static weir_status simplify(weir_plugin_rows *self) {
   }
   self->dst = completed(self->dst, *extent);
   self->src = completed(self->src, *extent);
+}
+
+static size_t count_of(const transfer *self, bool slices) {
+  return slices ? self->rows.extent.slices : self->rows.extent.rows;
+}
+
+/* `count` of its slices, or of the rows in each slice. */
+static transfer part_of(transfer whole, bool slices, size_t first, size_t count) {
+  whole.dst.offset += first * (slices ? whole.rows.dst.slice : whole.rows.dst.row);
+  whole.src.offset += first * (slices ? whole.rows.src.slice : whole.rows.src.row);
+  *(slices ? &whole.rows.extent.slices : &whole.rows.extent.rows) = count;
+  simplify(&whole.rows);
+  return whole;
+}
+
+/* ---- Carrying it out ---- */
+
+/* The device that is to do the work, and a queue of it for the steps that do not wait. */
+typedef struct target {
+  device *device;
+  void *queue;
+} target;
+
+typedef weir_status step(target on, transfer self);
+
+static weir_status split(target on, transfer self, step *next) {
+  bool repeats_slices = self.rows.extent.slices > 1 && (self.pattern.size || !self.rows.src.slice);
+  if ((repeats_slices || self.pattern.size || !self.rows.src.row) && !endpoint_is_on_host(self.dst) &&
+      self.dst.memory->device == on.device) {
+    /* The same bytes go to each row or slice, so the second half is a copy of the first. */
+    size_t count = count_of(&self, repeats_slices);
+    TRY(next(on, part_of(self, repeats_slices, 0, count - count / 2)));
+    transfer again = {
+        .dst = self.dst, .src = self.dst, .rows = {self.rows.size, self.rows.extent, self.rows.dst, self.rows.dst}};
+    again = part_of(again, repeats_slices, count - count / 2, count / 2);
+    again.src = self.dst;
+    return next(on, again);
+  }
+  bool slices = self.rows.extent.slices > 1 && self.rows.extent.slices <= self.rows.extent.rows;
+  for (size_t i = 0; i < count_of(&self, slices); i++) TRY(next(on, part_of(self, slices, i, 1)));
+  return WEIR_OK;
+}
+
+static bool is_plain(weir_pitch pitch, weir_extent extent) {
+  return pitch.row >= extent.width && pitch.slice / extent.rows >= pitch.row;
+}
+
+/* The device whose plugin can reach it all, and how it sees the ends; or NULL. Each row of a fill must be aligned. */
+static device *find_device(device *preferred, const transfer *self, weir_place places[2]) {
+  if (!self->pattern.size) return route_copier(preferred, self->dst, self->src, &places[0], &places[1]);
+  bool aligned = (self->rows.dst.row | self->rows.dst.slice) % self->pattern.size == 0;
+  return aligned ? route_filler(self->dst, &self->pattern, &places[0]) : NULL;
+}
+
+/* Whether the plugin has a strided entry that takes this shape, as weir/plugin.h describes. */
+static bool suits_entry(const device *owner, const transfer *self) {
+  const weir_plugin_rows *rows = &self->rows;
+  if (!owner || !is_plain(rows->dst, rows->extent)) return false;
+  if (!self->pattern.size) return owner->driver->copy_strided && !is_one_row(self) && is_plain(rows->src, rows->extent);
+  return owner->driver->fill_strided && (!is_one_row(self) || self->pattern.size == 16);
+}
+
+/* Adds it to the queue by one call. UNSUPPORTED if there is no such call. */
+static weir_status add_whole(target on, const transfer *self) {
+  const fill_pattern *pattern = &self->pattern;
+  device *by = on.device;
+  size_t width = self->rows.extent.width;
+  weir_place at[2];
+  TRY(life_check());
+  if (find_device(by, self, at) != by) return WEIR_UNSUPPORTED;
+  if (suits_entry(by, self)) {
+    return pattern->size ? DRIVER(by, fill_strided, on.queue, &at[0], &self->rows, pattern->words, pattern->size)
+                         : DRIVER(by, copy_strided, on.queue, &at[0], &at[1], &self->rows);
+  }
+  if (!is_one_row(self) || (pattern->size && (!by->driver->fill || pattern->size > 8))) return WEIR_UNSUPPORTED;
+  return pattern->size ? DRIVER(by, fill, on.queue, &at[0], width, pattern->words, pattern->size)
+                       : DRIVER(by, copy, on.queue, &at[0], &at[1], width);
+}
+
+static weir_status add_part(target on, transfer self) {
+  weir_status status = add_whole(on, &self);
+  return status != WEIR_UNSUPPORTED || is_one_row(&self) ? status : split(on, self, add_part);
+}
+
+static void run_on_host(const transfer *self) {
+  const weir_plugin_rows *rows = &self->rows;
+  for (size_t z = 0; z < rows->extent.slices; z++) {
+    for (size_t y = 0; y < rows->extent.rows; y++) {
+      char *dst = endpoint_host_address(self->dst) + z * rows->dst.slice + y * rows->dst.row;
+      if (self->pattern.size) fill_host(dst, rows->extent.width, &self->pattern);
+      if (!self->pattern.size)
+        memcpy(dst, endpoint_host_address(self->src) + z * rows->src.slice + y * rows->src.row, rows->extent.width);
+    }
+  }
+}
+
+static step run_part;
+
+/* Moves the source into the host's memory, in a form that takes the destination fewer calls. From a device that is one
+ * copy, with the bytes between the rows. From the host the rows are packed, in the destination's order. */
+static weir_status run_staged(target on, transfer self) {
+  weir_extent extent = self.rows.extent;
+  bool packs = endpoint_is_on_host(self.src);
+  size_t size = packs ? bytes_in(extent) : reach_of(self.rows.src, extent);
+  if (size > STAGING_SIZE) {
+    bool slices = extent.slices > 1 &&
+                  (packs || (extent.slices - 1) * self.rows.src.slice >= (extent.rows - 1) * self.rows.src.row);
+    size_t count = count_of(&self, slices);
+    TRY(run_part(on, part_of(self, slices, 0, count / 2)));
+    return run_part(on, part_of(self, slices, count / 2, count - count / 2));
+  }
+  endpoint staged = {.address = malloc(size)};
+  if (!staged.address) return error_no_memory("staging rows");
+  weir_pitch packed = {extent.width, extent.width * extent.rows};
+  weir_status status = packs ? WEIR_OK : route_copy(on.device, staged, self.src, size);
+  if (packs) run_on_host(&(transfer){.dst = staged, .src = self.src, .rows = {0, extent, packed, self.rows.src}});
+  if (packs) self.rows.src = packed;
+  self.src = staged;
+  simplify(&self.rows);
+  if (status == WEIR_OK) status = run_part(on, self);
+  free(staged.address);
+  return status;
+}
+
+/* Returns when it is done. */
+static weir_status run_part(target on, transfer self) {
+  const fill_pattern *pattern = &self.pattern;
+  weir_extent extent = self.rows.extent;
+  weir_place at[2];
+  TRY(life_check());
+  device *by = find_device(on.device, &self, at);
+  if (suits_entry(by, &self)) {
+    weir_status status = pattern->size
+                             ? DRIVER_AND_WAIT(by, fill_strided, &at[0], &self.rows, pattern->words, pattern->size)
+                             : DRIVER_AND_WAIT(by, copy_strided, &at[0], &at[1], &self.rows);
+    if (status != WEIR_UNSUPPORTED) return status;
+  }
+  if (is_one_row(&self))
+    return pattern->size ? route_fill(self.dst, extent.width, pattern)
+                         : route_copy(on.device, self.dst, self.src, extent.width);
+  bool from_host = pattern->size || endpoint_is_on_host(self.src);
+  if (from_host && endpoint_is_on_host(self.dst)) return run_on_host(&self), WEIR_OK;
+  if (pattern->size) return split((target){self.dst.memory->device, NULL}, self, run_part);
+  if (by && device_is_queued(by) && route_queues_copy(by, &self.dst, &self.src, &at[0], &at[1])) {
+    side_queue *side = NULL;
+    TRY(side_queue_borrow(by, &side));
+    weir_status status = side_queue_finish(by, side, split((target){by, side->handle}, self, add_part));
+    if (status != WEIR_UNSUPPORTED) return status;
+  }
+  bool is_packed = self.rows.src.row == extent.width && self.rows.src.slice == extent.width * extent.rows;
+  bool stages = from_host ? !is_packed : !by || endpoint_is_on_host(self.dst);
+  return stages ? run_staged(on, self) : split(on, self, run_part);
+}
+
+static weir_status outcome(const transfer *self, weir_status status) {
+  weir_extent extent = self->rows.extent;
+  return status == WEIR_OK ? WEIR_OK
+                           : error_prefix(status, "%zu rows of %zu bytes", extent.rows * extent.slices, extent.width);
+}
+
+static weir_status run_strided(queue *owner, const command *header, worker *runner) {
+  (void)runner;
+  const transfer *self = &((const strided_record *)header)->whole;
+  return outcome(self, run_part((target){stream_of_queue(owner)->device, NULL}, *self));
+}
+
+/* If the plugin declines a part, the host does it all, and any rows that were issued are merely written twice. */
+static weir_status issue_strided(native_queue *to, const command *header, worker *runner) {
+  const transfer *self = &((const strided_record *)header)->whole;
+  target on = {to->device, to->handle};
+  weir_place at[2];
+  bool queues = self->pattern.size ? find_device(on.device, self, at) == on.device
+                                   : route_queues_copy(on.device, &self->dst, &self->src, &at[0], &at[1]);
+  if (queues) TRY(native_begin_work(to, command_type_of(header)->name));
+  weir_status status = queues ? add_whole(on, self) : WEIR_UNSUPPORTED;
+  if (status == WEIR_UNSUPPORTED && queues && !is_one_row(self)) {
+    if (!runner) return WEIR_NOT_READY; /* so that the caller does not wait for a call for each part */
+    native_drop_turn(runner);
+    status = split(on, *self, add_part);
+  }
+  return status == WEIR_UNSUPPORTED ? native_run_on_host(to, header, runner) : outcome(self, status);
+}
+
+/* ---- The call ---- */
+
+static row_layout layout_of(weir_pitch pitch, weir_extent extent) {
+  return (row_layout){extent.width, {extent.rows, extent.slices}, {pitch.row, pitch.slice}};
+}
+
+static weir_status check_reach(const char *name, weir_pitch pitch, weir_extent extent) {
+  size_t down = 0;
+  size_t across = 0;
+  if (!__builtin_mul_overflow(pitch.row, extent.rows - 1, &down) &&
+      !__builtin_mul_overflow(pitch.slice, extent.slices - 1, &across) &&
+      (down | across | extent.width) < LONGEST_REACH)
+    return WEIR_OK;
+  return error_set(WEIR_INVALID_ARGUMENT, "%s: its rows run past the end of the address space%s", name,
+                   (pitch.row | pitch.slice) > PTRDIFF_MAX ? "; a pitch cannot be negative" : "");
+}
+
+/* The dimension with the smaller pitch must step past a row, and the other past all that the first reaches. */
+static weir_status check_apart(weir_pitch pitch, weir_extent extent) {
+  size_t reach = extent.width;
+  for (int outer = 0; outer < 2; outer++) {
+    bool slices = (pitch.slice < pitch.row) != outer;
+    size_t count = slices ? extent.slices : extent.rows;
+    size_t distance = slices ? pitch.slice : pitch.row;
+    if (count > 1 && distance < reach) {
+      return error_set(WEIR_INVALID_ARGUMENT,
+                       "dst: its rows are not apart: the %s pitch is %zu, and must be at least %zu",
+                       slices ? "slice" : "row", distance, reach);
+    }
+    reach += (count - 1) * distance;
+  }
   return WEIR_OK;
 }
 
@@ -245,16 +312,19 @@ static weir_status submit_strided(weir_stream handle, const operation_type *type
   weir_plugin_rows *rows = &self.rows;
   weir_extent extent = rows->extent;
   /* An initialiser that stops short would otherwise do nothing, and say nothing. */
-  if (extent.width && !extent.slices && !rows->dst.slice && !rows->src.slice)
+  if (extent.width && !extent.slices && rows->dst.row && !rows->dst.slice && !rows->src.slice)
     return error_set(WEIR_INVALID_ARGUMENT, "the extent leaves `slices` unset; give each unused dimension 1");
   asked.empty = !extent.width || !extent.rows || !extent.slices;
   if (!asked.empty) {
-    TRY(measure("dst", rows->dst, extent, &asked.dst.length));
-    TRY(measure("src", rows->src, extent, &asked.src.length));
-    TRY(simplify(rows));
+    TRY(check_reach("dst", rows->dst, extent));
+    TRY(check_reach("src", rows->src, extent));
+    TRY(check_apart(rows->dst, extent));
+    asked.dst.length = reach_of(rows->dst, extent);
+    asked.src.length = reach_of(rows->src, extent);
+    simplify(rows);
   }
   row_layout layouts[] = {layout_of(rows->dst, rows->extent), layout_of(rows->src, rows->extent)};
-  if (rows->extent.width * rows->extent.rows * rows->extent.slices != asked.dst.length) asked.dst.rows = &layouts[0];
+  if (bytes_in(extent) != asked.dst.length) asked.dst.rows = &layouts[0];
   asked.src.rows = &layouts[1];
   return submit(handle, type, &asked, &self);
 }

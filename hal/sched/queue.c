@@ -1,3 +1,4 @@
+/* Running the commands of a queue, parking it, and moving it from block to block. */
 #include "sched/queue.h"
 
 #include <inttypes.h>

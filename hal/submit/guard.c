@@ -105,8 +105,7 @@ static weir_status copy_zone(const guarded *of, int64_t start, unsigned char byt
   endpoint zone = {.memory = of->memory, .offset = of->offset + (size_t)start};
   endpoint host = {.address = bytes};
   TRY(life_check());
-  /* Some GPUs let the host touch unified memory only while no kernel runs. */
-  if (of->memory->place.memory != WEIR_MEMORY_PINNED && !device_can(of->memory->device, WEIR_CAP_HOST_ACCESS))
+  if (!endpoint_is_on_host(zone))
     return route_copy(of->memory->device, to_zone ? zone : host, to_zone ? host : zone, GUARD_BYTES);
   char *address = (char *)of->memory->place.address + zone.offset;
   memcpy(to_zone ? (void *)address : bytes, to_zone ? (void *)bytes : address, GUARD_BYTES);

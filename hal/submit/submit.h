@@ -53,7 +53,7 @@ HOT_INLINE weir_status submit_steps(stream *on, const operation_type *type, requ
   if (!type->command.size) ((sized_command *)record)->size = asked->size;
   if (type->command.runs_host_code) submit_after_host(on);
   type->write(on, asked, details, record);
-  if (asked->dst.kind) {
+  if (asked->dst.kind || asked->src.kind) {
     use_site at = stream_site(on, stream_next_count(on));
     reference_mark(on, &asked->src, at);
     reference_mark(on, &asked->dst, at);

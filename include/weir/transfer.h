@@ -30,7 +30,8 @@ WEIR_API weir_status weir_fill(weir_stream stream, weir_buffer dst, size_t dst_o
                                size_t pattern_size);
 
 /* The size of a strided transfer: `slices` times `rows` rows, each of `width` adjacent bytes. Give each dimension that
- * is not used as 1. If any is 0 nothing is done; but `slices` 0 with no slice pitch is refused as a mistake (M11). */
+ * is not used as 1. If any is 0 nothing is done; but `slices` 0 with row pitches alone is refused as a mistake (M11).
+ */
 typedef struct weir_extent {
   size_t width, rows, slices;
 } weir_extent;
@@ -43,7 +44,7 @@ typedef struct weir_pitch {
 } weir_pitch;
 
 /* Row `y` of slice `z` begins `y * row + z * slice` bytes after the offset or address. The bytes between rows are
- * neither read nor written. */
+ * never written, and are read only in a device's memory that the host cannot reach. */
 WEIR_API weir_status weir_upload_strided(weir_stream stream, weir_buffer dst, size_t dst_offset, weir_pitch dst_pitch,
                                          const void *src, weir_pitch src_pitch, weir_extent extent);
 

@@ -93,7 +93,7 @@ TEST_ROWS(M11_checker_goes_by_the_rows_of_a_strided_transfer, COUNT_OF(beside_co
   gate_let_one_pass(&stuck);
   const char *found = findings();
   EXPECT_EQUAL(beside_columns[row].races, strstr(found, "a race") != NULL);
-  if (beside_columns[row].races) EXPECT_CONTAINS(found, "in rows of 4");
+  if (beside_columns[row].races) EXPECT_CONTAINS(found, "in rows of 4, 4 times at a pitch of 16");
 }
 
 /* The later write spans the earlier one, but does not take its place. */

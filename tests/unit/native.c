@@ -177,3 +177,13 @@ TEST(native_queue_outlasts_a_destroy_during_a_call_of_the_driver) {
   end(WEIR_OK);
   EXPECT_EQUAL(1, plugin->calls[QUEUES_RECORD]);
 }
+
+TEST(M4_operation_that_only_reads_is_a_use_of_its_buffer) {
+  weir_buffer read;
+  begin();
+  OK(weir_buffer_alloc((weir_device){on->device_id}, WEIR_MEMORY_DEVICE, 8, &read));
+  OK(submit(handle, &step_type, &(request){.src = buffer_reference(read, 0, 8, WEIR_READ), .size = sizeof(step_record)},
+            &(step){'a', NULL}));
+  EXPECT_EQUAL(1, use_find(&on->uses, read.id)->last_use);
+  end(WEIR_OK);
+}
