@@ -56,7 +56,7 @@ HOT_INLINE weir_status issue_launch(native_queue *to, const command *header, wor
   return outcome((const launch_record *)header, NATIVE_CALL(to, launch, &launch));
 }
 
-/* Only under the checker does a launch on a native queue come here. It goes to the stream's queue all the same. */
+/* A launch on a native queue comes here only under the checker, which gives `out_stray_offset`. */
 HOT_INLINE weir_status launch_and_wait(queue *owner, const command *header, worker *runner, int64_t *out_stray_offset) {
   stream *on = stream_of_queue(owner);
   weir_plugin_arg args[WEIR_MAX_ARGS];
@@ -65,8 +65,9 @@ HOT_INLINE weir_status launch_and_wait(queue *owner, const command *header, work
   float_mode_reset();
   /* The driver of another kind of device may spin while it waits. */
   store_relaxed(&runner->in_kernel, on->device->info.kind == WEIR_DEVICE_CPU);
-  weir_status status = DRIVER_ON_WORKER(on->device, launch, on->native ? on->native->handle : NULL, &launch);
-  if (UNLIKELY(on->native)) status = driver_drain_queue(on->device, on->native->handle, status);
+  native_queue *native = out_stray_offset ? on->native : NULL;
+  weir_status status = DRIVER_ON_WORKER(on->device, launch, native ? native->handle : NULL, &launch);
+  if (native) status = driver_drain_queue(on->device, native->handle, status);
   store_relaxed(&runner->in_kernel, false);
   return outcome((const launch_record *)header, status);
 }

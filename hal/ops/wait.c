@@ -17,8 +17,9 @@
 
 /* On either tier: has later work wait for `at`, and with `inherit` fail with it. */
 HOT_INLINE weir_status wait_in(queue *work, point at, bool inherit, worker *runner) {
-  native_queue *native = stream_of_queue(work)->native;
-  if (native) return native_wait(native, at, inherit, runner);
+  stream *on = stream_of_queue(work);
+  /* This tells the tier without reading `native`, whose cache line the producer keeps writing. */
+  if (work->progress != &on->timeline) return native_wait(on->native, at, inherit, runner);
   if (!point_passed(at) && queue_await(work, at)) return WEIR_NOT_READY;
   if (inherit) stream_inherit_in_queue(work, point_failure(at));
   return WEIR_OK;

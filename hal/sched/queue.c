@@ -124,7 +124,7 @@ HOT_INLINE bool step(queue *self, const command_type *type, worker *runner, bool
     if (instrumented) observe_started(at, true, false);
     if (instrumented && worker_halted(runner)) return false;
     weir_status status = queue_run(self, type, runner);
-    if (status == WEIR_NOT_READY || worker_halted(runner)) return false;
+    if (status == WEIR_NOT_READY) return false;
     if (instrumented) observe_finished(at);
     if (UNLIKELY(status != WEIR_OK)) queue_fail_operation(self, type->name, status);
   }

@@ -161,20 +161,21 @@ extern const command_type queue_close_type;
 /* The first word of the next command, which is `self->read`; NULL if there is none yet. */
 const void *queue_front(queue *self);
 
-/* Runs the next command on this worker. */
+/* Runs the next command on this worker. NOT_READY if the worker must leave the queue alone. */
 HOT_INLINE weir_status queue_run(queue *self, const command_type *type, worker *runner) {
   assert(lock_none_held());
   store_relaxed(&self->running, type);
   error_forget(runner->error);
   weir_status status = type->run(self, self->read, runner);
-  if (status != WEIR_NOT_READY && !worker_halted(runner)) store_relaxed(&self->running, NULL);
+  if (UNLIKELY(status == WEIR_NOT_READY) || worker_halted(runner)) return WEIR_NOT_READY;
+  store_relaxed(&self->running, NULL);
   return status;
 }
 
 /* Moves past the command that has run or been skipped. False if the worker's turn is over. */
 HOT_INLINE bool queue_pop(queue *self, const command_type *type, worker *runner) {
   command *current = self->read;
-  if (type->release) type->release(current);
+  if (UNLIKELY(type->release)) type->release(current);
   self->read = (command *)(void *)((char *)current + (type->size ? type->size : ((sized_command *)current)->size));
   timeline_advance(self->progress, load_relaxed(&self->progress->reached) + 1, runner);
   runner->batch++;
