@@ -77,7 +77,6 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
   slot *taken = NULL;
   TRY(slot_take(&stream_table, &taken));
   stream *self = (stream *)(void *)taken;
-  stream_prefetch(self); /* a worker probably ended the last one here */
   self->name = desc->name ? strdup(desc->name) : NULL;
   if (desc->name && !self->name) {
     slot_give_back(&stream_table, taken);

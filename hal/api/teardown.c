@@ -142,7 +142,6 @@ static weir_status release_streams(teardown *self) {
   stream_view view;
   TRY(stream_view_take(NULL, true, &view));
   for (size_t i = 0; i < view.count; i++) {
-    stream_view_prefetch(&view, i);
     if (view.entries[i].id) stream_close(view.entries[i].stream);
   }
   weir_status status = WEIR_OK;

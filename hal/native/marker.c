@@ -43,7 +43,6 @@ static bool reserve_place(marker_store *store) {
 void marker_place(marker *self) {
   marker_store *store = self->store;
   store->placed[(store->oldest + store->placed_count++) & (store->capacity - 1)] = self;
-  if (store->placed_count < store->capacity) store->ready = pop_spare(store);
 }
 
 marker *marker_covering(const marker_store *store, uint64_t count) {
@@ -88,8 +87,7 @@ static marker *obtain(marker_store *store) {
 }
 
 marker *marker_take(marker_store *store) {
-  marker *taken = store->ready ? store->ready : obtain(store);
-  store->ready = NULL;
+  marker *taken = obtain(store);
   if (!taken) return NULL;
   store_relaxed(&taken->refs, 1);
   taken->timed = taken->recorded = taken->complete = false;
@@ -133,7 +131,6 @@ void marker_release(marker *self) {
 }
 
 void marker_store_close(marker_store *store) {
-  if (store->ready) destroy(store->ready);
   lock_take(store->lock);
   marker *spare = store->first_spare;
   store->first_spare = NULL;

@@ -25,7 +25,6 @@ typedef struct marker_store {
   marker *first_spare;
   uint32_t spare_count;
   bool closed;
-  marker *ready; /* the submitter's: a spare that has room in the ring, and so takes no lock */
 } marker_store;
 
 struct marker {

@@ -70,12 +70,6 @@ HOT_INLINE weir_status stream_lock(weir_stream handle, stream **out_stream) {
   return LIKELY(*out_stream) ? WEIR_OK : slot_error(&stream_table, handle.id);
 }
 
-/* Asks for all the lines that making or closing a stream writes. */
-static inline void stream_prefetch(const stream *self) {
-  for (size_t at = 0; at < offsetof(stream, callback_storage); at += CACHE_LINE)
-    prefetch_for_write((const char *)self + at);
-}
-
 /* Drops the lock, and passes `status` on. */
 HOT_INLINE weir_status stream_unlock(stream *self, weir_status status) {
   lock_drop(&self->slot.lock);

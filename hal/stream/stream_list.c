@@ -59,7 +59,6 @@ weir_status stream_view_take(const device *only, bool make_stale, stream_view *o
 
 void stream_view_free(stream_view *view) {
   for (size_t i = 0; i < view->count; i++) {
-    stream_view_prefetch(view, i);
     stream_release(view->entries[i].stream);
   }
   free(view->entries);

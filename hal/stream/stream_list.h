@@ -28,11 +28,6 @@ typedef struct stream_view {
 weir_status stream_view_take(const device *only, bool make_stale, stream_view *out_view);
 void stream_view_free(stream_view *view);
 
-/* For a loop that is at `index`, and writes to most of each stream: many do not fit in the caches. */
-static inline void stream_view_prefetch(const stream_view *view, size_t index) {
-  stream_prefetch(view->entries[MIN(index + 8, view->count - 1)].stream);
-}
-
 void stream_list_cancel_all_of(const device *owner, failure *cause);
 void stream_list_after_fork(void);
 
