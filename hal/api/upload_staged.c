@@ -11,7 +11,9 @@ static weir_status fill_from(weir_buffer staging, const void *src) {
   TRY(buffer_lock(staging, &self));
   ref_take(&self->resource.refs); /* against a shutdown on another thread */
   lock_drop(&self->resource.slot.lock);
-  memcpy(place_plus(self->memory->place, self->offset).address, src, self->size);
+  void *pinned = place_plus(self->memory->place, self->offset).address;
+  assert(pinned);
+  memcpy(pinned, src, self->size);
   resource_let_go(&self->resource, NULL);
   return WEIR_OK;
 }

@@ -126,6 +126,7 @@ static weir_status add_whole(target on, const transfer *self) {
   device *by = on.device;
   size_t width = self->rows.extent.width;
   weir_place at[2];
+  assert(by);
   TRY(life_check());
   if (find_device(by, self, at) != by) return WEIR_UNSUPPORTED;
   if (suits_entry(by, self)) {
@@ -169,8 +170,10 @@ static weir_status run_staged(target on, transfer self) {
     TRY(run_part(on, part_of(self, slices, 0, count / 2)));
     return run_part(on, part_of(self, slices, count / 2, count - count / 2));
   }
-  endpoint staged = {.address = malloc(size)};
-  if (!staged.address) return error_no_memory("staging rows");
+  assert(size);
+  void *bytes = malloc(size);
+  if (!bytes) return error_no_memory("staging rows");
+  endpoint staged = {.address = bytes};
   weir_pitch packed = {extent.width, extent.width * extent.rows};
   weir_status status = packs ? WEIR_OK : route_copy(on.device, staged, self.src, size);
   if (packs) run_on_host(&(transfer){.dst = staged, .src = self.src, .rows = {0, extent, packed, self.rows.src}});
@@ -178,7 +181,7 @@ static weir_status run_staged(target on, transfer self) {
   self.src = staged;
   simplify(&self.rows);
   if (status == WEIR_OK) status = run_part(on, self);
-  free(staged.address);
+  free(bytes);
   return status;
 }
 

@@ -9,10 +9,10 @@
 #include "timeline/hold.h"
 
 /* A failed stream still waits, so that its waiters are not told before the work ahead has stopped (F4). */
-#define WAIT_COMMAND(record, wait, let_go)                                                         \
-  {                                                                                                \
-    .name = "wait", .run = wait, .issue = issue_wait, .release = (let_go), .size = sizeof(record), \
-    .runs_always = true, .returns_soon = true                                                      \
+#define WAIT_COMMAND(record, wait, let_go)                                                           \
+  {                                                                                                  \
+    .name = "wait", .run = (wait), .issue = issue_wait, .release = (let_go), .size = sizeof(record), \
+    .runs_always = true, .returns_soon = true                                                        \
   }
 
 /* On either tier: has later work wait for `at`, and with `inherit` fail with it. */
