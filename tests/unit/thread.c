@@ -9,13 +9,13 @@
 #define MIB ((size_t)1 << 20)
 
 /* glibc takes this out of every thread's stack. */
-static _Thread_local volatile char ballast[MIB];
+static _Thread_local volatile char large_local[MIB];
 
 static void measure_stack(void *out_size) {
   pthread_attr_t attributes;
   void *bottom = NULL;
   size_t size = 0;
-  ballast[0] = 1;
+  large_local[0] = 1;
   EXPECT_EQUAL(0, pthread_getattr_np(pthread_self(), &attributes));
   EXPECT_EQUAL(0, pthread_attr_getstack(&attributes, &bottom, &size));
   pthread_attr_destroy(&attributes);

@@ -35,13 +35,13 @@ CASE(S8, full_stream_makes_the_producer_wait, CORE) {
   SCOPED_STREAM stream = small_stream(0);
   producer work = {.stream = stream, .wanted = 10 * LIMIT};
   gate stuck;
-  errand thread;
+  background_call thread;
   gate_stream(&stuck, stream);
   EXPECT_BLOCKS(&thread, produce, &work);
   EXPECT_PENDING(stream);
   expect_filled_to(LIMIT, &work);
   gate_open(&stuck);
-  OK(errand_join(&thread));
+  OK(background_join(&thread));
   expect_accepted_work_runs(&work);
 }
 
@@ -49,14 +49,14 @@ CASE(S8, producer_waits_through_another_streams_host_function, CORE) {
   SCOPED_STREAM stream = small_stream(0), ahead = new_stream();
   producer work = {.stream = stream, .wanted = 2 * LIMIT};
   gate stuck;
-  errand thread;
+  background_call thread;
   gate_stream(&stuck, ahead);
   OK(weir_stream_wait_stream(stream, ahead));
   /* A hold after the point waited for has no bearing on room. */
   SCOPED_EVENT later = hold_stream(ahead);
   EXPECT_BLOCKS(&thread, produce, &work);
   gate_open(&stuck);
-  OK(errand_join(&thread));
+  OK(background_join(&thread));
   expect_accepted_work_runs(&work);
   LET_GO(later);
 }
@@ -121,15 +121,15 @@ CASE(S8, full_behind_a_distant_hold_is_refused, CORE) {
 CASE(S8, waiting_producer_is_refused_when_a_hold_is_reached, CORE) {
   SCOPED_STREAM stream = small_stream(0), ahead = new_stream();
   gate stuck;
-  errand thread;
+  background_call thread;
   gate_stream(&stuck, ahead);
   SCOPED_EVENT hold = hold_stream(ahead);
   OK(weir_stream_wait_stream(stream, ahead));
   producer work = {.stream = stream, .wanted = 2 * LIMIT};
   /* It may also be refused at once, as the hold is already in its way. */
-  errand_start_and_block(&thread, produce, &work);
+  background_start_and_block(&thread, produce, &work);
   gate_open(&stuck);
-  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, errand_join(&thread));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, background_join(&thread));
   LET_GO(hold);
   expect_accepted_work_runs(&work);
 }
@@ -190,7 +190,7 @@ CASE(S8, work_and_callbacks_behind_a_hold_fill_it_together, CORE) {
 CASE(S8, producer_waits_for_callbacks_that_are_ahead_of_a_hold, CORE) {
   SCOPED_STREAM stream = small_stream(0);
   gate stuck;
-  errand thread;
+  background_call thread;
   gate_callbacks(&stuck, stream);
   atomic_int notified = 0;
   for (int i = 0; i < LIMIT / 2; i++) OK(weir_stream_notify(stream, count_callback, &notified));
@@ -199,7 +199,7 @@ CASE(S8, producer_waits_for_callbacks_that_are_ahead_of_a_hold, CORE) {
   producer work = {.stream = stream, .wanted = LIMIT - 1};
   EXPECT_BLOCKS(&thread, produce, &work);
   gate_open(&stuck);
-  OK(errand_join(&thread));
+  OK(background_join(&thread));
   LET_GO(hold);
   expect_accepted_work_runs(&work);
   FINISH_CALLBACKS(stream);
@@ -253,12 +253,12 @@ CASE(S8, destroying_the_stream_under_a_waiting_producer_is_safe, CORE) {
   weir_stream stream = small_stream(0);
   producer work = {.stream = stream, .wanted = 2 * LIMIT};
   gate stuck;
-  errand thread;
+  background_call thread;
   gate_stream(&stuck, stream);
   EXPECT_BLOCKS(&thread, produce, &work);
   OK(weir_stream_destroy(stream));
   gate_open(&stuck);
-  EXPECT_STATUS(WEIR_STALE_HANDLE, errand_join(&thread));
+  EXPECT_STATUS(WEIR_STALE_HANDLE, background_join(&thread));
   OK(weir_device_sync(target.device, WEIR_FOREVER));
   EXPECT_EQUAL(work.accepted, work.ran);
 }
@@ -267,11 +267,11 @@ CASE(S8, failed_stream_never_stays_full, CORE) {
   SCOPED_STREAM stream = small_stream(0);
   producer work = {.stream = stream, .wanted = 10 * LIMIT};
   gate stuck;
-  errand thread;
+  background_call thread;
   gate_stream(&stuck, stream);
   EXPECT_BLOCKS(&thread, produce, &work);
   gate_fail(&stuck, BROKEN);
-  OK(errand_join(&thread));
+  OK(background_join(&thread));
   EXPECT_FAILURE(BROKEN, stream);
   EXPECT_EQUAL(0, work.ran);
 }

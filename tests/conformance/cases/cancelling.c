@@ -90,10 +90,10 @@ CASE(S10, cancel_reaches_waiters_but_not_fellow_waiters, CORE) {
   SCOPED_EVENT hold = hold_stream(stream);
   OK(weir_stream_wait_event(fellow, hold));
   OK(weir_stream_wait_stream(waiter, stream));
-  errand thread;
+  background_call thread;
   EXPECT_BLOCKS(&thread, sync_stream, &stream);
   OK(weir_stream_cancel(stream));
-  EXPECT_STATUS(WEIR_CANCELLED, errand_join(&thread));
+  EXPECT_STATUS(WEIR_CANCELLED, background_join(&thread));
   EXPECT_FAILURE(WEIR_CANCELLED, waiter);
   EXPECT_PENDING(fellow);
   LET_GO(hold);

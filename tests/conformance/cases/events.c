@@ -35,7 +35,7 @@ CASE(E1, recording_again_replaces_the_capture, CORE) {
 typedef struct waiters {
   weir_event event;
   weir_stream stream;
-  errand thread;
+  background_call thread;
   witness called, told;
 } waiters;
 
@@ -58,7 +58,7 @@ static void expect_still_waiting(waiters *self) {
 static void expect_told(waiters *self, weir_status status, const char *message) {
   EXPECT_FAILURE(status, self->stream);
   EXPECT_MESSAGE(message);
-  EXPECT_STATUS(status, errand_join(&self->thread));
+  EXPECT_STATUS(status, background_join(&self->thread));
   EXPECT_MESSAGE(message);
   EXPECT_CALLBACK(status, &self->told);
   EXPECT_MESSAGE(message);

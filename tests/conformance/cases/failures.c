@@ -203,13 +203,13 @@ CASE(F4, failure_wakes_every_blocked_thread, CORE) {
   gate stuck;
   gate_stream(&stuck, stream);
   SCOPED_EVENT event = recorded_event(stream);
-  errand threads[4];
+  background_call threads[4];
   EXPECT_BLOCKS(&threads[0], sync_stream, &stream);
   EXPECT_BLOCKS(&threads[1], sync_stream, &stream);
   EXPECT_BLOCKS(&threads[2], sync_event, &event);
   EXPECT_BLOCKS(&threads[3], sync_device, &target.device);
   gate_fail(&stuck, BROKEN);
-  for (size_t i = 0; i < COUNT(threads); i++) EXPECT_STATUS(BROKEN, errand_join(&threads[i]));
+  for (size_t i = 0; i < COUNT(threads); i++) EXPECT_STATUS(BROKEN, background_join(&threads[i]));
 }
 
 CASE(F4, inherited_failure_waits_for_the_work_ahead, CORE) {

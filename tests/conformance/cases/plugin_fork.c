@@ -74,11 +74,11 @@ CASE(P1, child_forked_from_a_busy_parent_opens_the_device, PLUGIN, .checks = "P1
   /* Many children, so that one inherits any lock of the plugin's while another thread holds it. */
   need_plain_build();
   static atomic_bool stop;
-  static errand threads[2];
+  static background_call threads[2];
   stop = false;
-  errand_start(&threads[0], tour_until, &stop);
-  errand_start(&threads[1], churn_until, &stop);
+  background_start(&threads[0], tour_until, &stop);
+  background_start(&threads[1], churn_until, &stop);
   for (int i = 0; i < 40; i++) expect_child_works();
   stop = true;
-  for (size_t i = 0; i < COUNT(threads); i++) OK(errand_join(&threads[i]));
+  for (size_t i = 0; i < COUNT(threads); i++) OK(background_join(&threads[i]));
 }

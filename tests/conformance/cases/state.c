@@ -137,7 +137,7 @@ CASE(D3, permit_comes_back_when_the_stream_gets_there_failed_or_not, CORE) {
     SCOPED_STATE state = described_state((weir_state_desc){.max_in_flight = 2});
     SCOPED_STREAM stream = new_stream();
     gate slow_callback;
-    errand third;
+    background_call third;
     gate_callbacks(&slow_callback, stream);
     EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_state_release_permit(state, stream));
     for (int i = 0; i < 2; i++) OK(weir_state_acquire_permit(state, 0));
@@ -146,7 +146,7 @@ CASE(D3, permit_comes_back_when_the_stream_gets_there_failed_or_not, CORE) {
     EXPECT_STATUS(WEIR_NOT_READY, weir_state_acquire_permit(state, A_MOMENT_NS));
     EXPECT_BLOCKS(&third, acquire, &state);
     OK(weir_event_signal(hold, fails ? BROKEN : WEIR_OK));
-    OK(errand_join(&third));
+    OK(background_join(&third));
     EXPECT_STATUS(WEIR_NOT_READY, weir_state_acquire_permit(state, 0));
     EXPECT_REFUSED(weir_state_release_permit(state, (weir_stream){0}));
     OK(weir_state_acquire_permit(state, 0));

@@ -91,7 +91,7 @@ static weir_status run_timed_wait(void *arg) {
 CASE(S3, huge_timeouts_do_not_wrap, CORE) {
   static const uint64_t timeouts[] = {WEIR_FOREVER - 1, (uint64_t)INT64_MAX + 1, INT64_MAX, (uint64_t)1 << 62};
   standstill still = begin_standstill();
-  static errand waiters[COUNT(timeouts) * COUNT(wait_names)];
+  static background_call waiters[COUNT(timeouts) * COUNT(wait_names)];
   timed_wait waits[COUNT(waiters)];
   for (size_t i = 0; i < COUNT(waiters); i++) {
     waits[i] = (timed_wait){&still, i / COUNT(timeouts), timeouts[i % COUNT(timeouts)]};
@@ -99,21 +99,21 @@ CASE(S3, huge_timeouts_do_not_wrap, CORE) {
   }
   EXPECT_PENDING(still.stream);
   LET_GO(still.hold);
-  for (size_t i = 0; i < COUNT(waiters); i++) OK(errand_join(&waiters[i]));
+  for (size_t i = 0; i < COUNT(waiters); i++) OK(background_join(&waiters[i]));
   end_standstill(&still);
 }
 
 CASE(S3, waits_ignore_work_queued_after_the_call, CORE) {
   for (size_t kind = 0; kind < COUNT(wait_names); kind++) {
     standstill still = begin_standstill();
-    errand waiter;
+    background_call waiter;
     timed_wait wait = {&still, kind, WEIR_FOREVER};
     EXPECT_BLOCKS(&waiter, run_timed_wait, &wait);
     SCOPED_EVENT later = hold_stream(still.stream);
     OK(weir_stream_notify(still.stream, ignore_status, NULL));
     OK(weir_event_record(still.after, still.stream));
     LET_GO(still.hold);
-    OK(errand_join(&waiter));
+    OK(background_join(&waiter));
     LET_GO(later);
     end_standstill(&still);
   }
@@ -122,24 +122,24 @@ CASE(S3, waits_ignore_work_queued_after_the_call, CORE) {
 CASE(S3, sync_ignores_a_failure_queued_after_the_call, CORE) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_EVENT hold = hold_stream(stream);
-  errand waiter;
+  background_call waiter;
   EXPECT_BLOCKS(&waiter, sync_stream, &stream);
   break_stream(stream);
   LET_GO(hold);
-  OK(errand_join(&waiter));
+  OK(background_join(&waiter));
   EXPECT_FAILURE(BROKEN, stream);
 }
 
 CASE(S3, sync_outlives_the_destruction_of_its_stream, CORE) {
   weir_stream stream = new_stream();
   SCOPED_EVENT hold = hold_stream(stream);
-  errand waiter;
+  background_call waiter;
   EXPECT_BLOCKS(&waiter, sync_stream, &stream);
   OK(weir_stream_destroy(stream));
   SCOPED_STREAM successor = new_stream();
   FINISH(successor);
   LET_GO(hold);
-  OK(errand_join(&waiter));
+  OK(background_join(&waiter));
 }
 
 CASE(S3, device_sync_waits_for_every_stream, CORE) {
@@ -254,13 +254,13 @@ CASE(S3, hooks_are_not_called_without_a_wait, CORE) {
 CASE(S3, wait_ends_with_the_hooks_it_began_with, CORE) {
   SCOPED_EVENT hold = held_event();
   static hook_log old, fresh;
-  errand waiter;
+  background_call waiter;
   install_hooks(&old);
-  errand_start(&waiter, sync_event, &hold);
+  background_start(&waiter, sync_event, &hold);
   semaphore_wait(&old.began);
   install_hooks(&fresh);
   LET_GO(hold);
-  OK(errand_join(&waiter));
+  OK(background_join(&waiter));
   OK(weir_wait_hooks_set(NULL));
   EXPECT_EQUAL(1, old.afters);
   EXPECT_EQUAL(0, old.strays);

@@ -23,7 +23,7 @@ CASE(R2, release_all_lets_queued_work_finish, CORE) {
   weir_stream ahead = new_stream(), behind = new_stream();
   gate stuck;
   witness called, told;
-  errand releaser;
+  background_call releaser;
   gate_stream(&stuck, ahead);
   OK(weir_stream_wait_stream(behind, ahead));
   witness_call(&called, behind);
@@ -31,7 +31,7 @@ CASE(R2, release_all_lets_queued_work_finish, CORE) {
   EXPECT_BLOCKS(&releaser, release_all, NULL);
   EXPECT_STATUS(WEIR_STALE_HANDLE, weir_stream_call(behind, do_nothing, NULL));
   gate_open(&stuck);
-  OK(errand_join(&releaser));
+  OK(background_join(&releaser));
   EXPECT_EQUAL(1, called.runs);
   EXPECT_EQUAL(1, told.runs);
   EXPECT_CALLBACK(WEIR_OK, &told);
@@ -62,12 +62,12 @@ CASE(R2, release_all_cancels_the_holds_in_its_way, CORE) {
 CASE(R2, release_all_cancels_a_hold_that_is_reached_later, CORE) {
   weir_stream stream = new_stream();
   gate stuck;
-  errand releaser;
+  background_call releaser;
   gate_stream(&stuck, stream);
   SCOPED_EVENT hold = hold_stream(stream);
   EXPECT_BLOCKS(&releaser, release_all, NULL);
   gate_open(&stuck);
-  OK(errand_join(&releaser));
+  OK(background_join(&releaser));
   EXPECT_STATUS(WEIR_CANCELLED, weir_event_query(hold));
 }
 
@@ -83,10 +83,10 @@ CASE(R2, own_cancellations_do_not_hide_a_real_failure, CORE) {
 CASE(R2, release_all_wakes_a_thread_that_waits_behind_a_hold, CORE) {
   weir_stream stream = new_stream();
   SCOPED_EVENT hold = hold_stream(stream);
-  errand waiter;
+  background_call waiter;
   EXPECT_BLOCKS(&waiter, sync_stream, &stream);
   OK(weir_registry_release_all(WEIR_FOREVER));
-  EXPECT_STATUS(WEIR_CANCELLED, errand_join(&waiter));
+  EXPECT_STATUS(WEIR_CANCELLED, background_join(&waiter));
   EXPECT_STATUS(WEIR_CANCELLED, weir_event_query(hold));
 }
 
@@ -122,13 +122,13 @@ CASE(R2, release_all_waits_for_a_running_callback, CORE) {
 
 CASE(R2, stream_created_meanwhile_survives, CORE) {
   gate stuck;
-  errand releaser;
+  background_call releaser;
   gate_stream(&stuck, new_stream());
   EXPECT_BLOCKS(&releaser, release_all, NULL);
   SCOPED_STREAM newcomer = new_stream();
   SCOPED_EVENT hold = hold_stream(newcomer);
   gate_open(&stuck);
-  OK(errand_join(&releaser));
+  OK(background_join(&releaser));
   LET_GO(hold);
   FINISH(newcomer);
 }
@@ -278,9 +278,9 @@ CASE(R3, timed_out_shutdown_can_be_repeated, CORE) {
 
 CASE(R3, shutdown_wakes_a_thread_that_waits_for_a_hold, CORE) {
   weir_event hold = held_event();
-  errand waiter;
+  background_call waiter;
   EXPECT_BLOCKS(&waiter, sync_event, &hold);
   OK(weir_shutdown(WEIR_FOREVER));
-  EXPECT_STATUS(WEIR_CANCELLED, errand_join(&waiter));
+  EXPECT_STATUS(WEIR_CANCELLED, background_join(&waiter));
   reselect_device();
 }

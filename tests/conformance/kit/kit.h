@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "conformance/case.h"
+#include "conformance/kit/background.h"
 #include "conformance/kit/busy.h"
 #include "conformance/kit/data.h"
-#include "conformance/kit/errand.h"
 #include "conformance/kit/host_code.h"
 #include "conformance/kit/kernels.h"
 #include "conformance/kit/mirror.h"

@@ -1,26 +1,26 @@
 /* Functions run on threads of the case's own. Joining gives the status, and makes the message the joiner's. */
-#ifndef CONFORMANCE_KIT_ERRAND_H
-#define CONFORMANCE_KIT_ERRAND_H
+#ifndef CONFORMANCE_KIT_BACKGROUND_H
+#define CONFORMANCE_KIT_BACKGROUND_H
 
 #include "conformance/kit/host_code.h"
 
-typedef struct errand {
+typedef struct background_call {
   pthread_t thread;
   weir_host_fn fn;
   void *arg;
   sem_t blocked_or_done;
   atomic_bool blocked;
   witness outcome;
-} errand;
+} background_call;
 
-void errand_start(errand *self, weir_host_fn fn, void *arg);
-weir_status errand_join(errand *self);
+void background_start(background_call *self, weir_host_fn fn, void *arg);
+weir_status background_join(background_call *self);
 
 /* Returns true once `fn` is waiting inside Weir, or false if it ended without waiting. Uses the wait hooks. */
-bool errand_start_and_block(errand *self, weir_host_fn fn, void *arg);
-#define EXPECT_BLOCKS(self, fn, arg)                                                          \
-  EXPECT(errand_start_and_block(self, fn, arg), "expected %s to wait, saw it return %s", #fn, \
-         weir_status_name(errand_join(self)))
+bool background_start_and_block(background_call *self, weir_host_fn fn, void *arg);
+#define EXPECT_BLOCKS(self, fn, arg)                                                              \
+  EXPECT(background_start_and_block(self, fn, arg), "expected %s to wait, saw it return %s", #fn, \
+         weir_status_name(background_join(self)))
 
 weir_status run_on_new_thread(weir_host_fn fn, void *arg);
 
@@ -28,7 +28,7 @@ weir_status run_on_new_thread(weir_host_fn fn, void *arg);
 enum { CREW = 4 };
 weir_status run_crew(weir_status (*fn)(size_t index, void *arg), void *arg);
 
-/* Errands that several cases need. Each waits for ever, on the handle that it is pointed to. */
+/* Calls that several cases need. Each waits for ever, on the handle that it is pointed to. */
 weir_status sync_stream(void *stream);
 weir_status flush_stream(void *stream);
 weir_status sync_event(void *event);

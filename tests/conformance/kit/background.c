@@ -1,23 +1,23 @@
 /* Starts and joins a case's helper threads, and has the blocking calls that they often run. */
-#include "conformance/kit/errand.h"
+#include "conformance/kit/background.h"
 
-static _Thread_local errand *running;
+static _Thread_local background_call *running;
 
-static void *errand_main(void *arg) {
-  errand *self = running = arg;
+static void *background_main(void *arg) {
+  background_call *self = running = arg;
   witness_callback(self->fn(self->arg), &self->outcome);
   sem_post(&self->blocked_or_done);
   return NULL;
 }
 
-void errand_start(errand *self, weir_host_fn fn, void *arg) {
-  *self = (errand){.fn = fn, .arg = arg};
+void background_start(background_call *self, weir_host_fn fn, void *arg) {
+  *self = (background_call){.fn = fn, .arg = arg};
   sem_init(&self->blocked_or_done, 0, 0);
   witness_init(&self->outcome);
-  EXPECT_EQUAL(0, pthread_create(&self->thread, NULL, errand_main, self));
+  EXPECT_EQUAL(0, pthread_create(&self->thread, NULL, background_main, self));
 }
 
-weir_status errand_join(errand *self) {
+weir_status background_join(background_call *self) {
   EXPECT_EQUAL(0, pthread_join(self->thread, NULL));
   return witness_status(&self->outcome);
 }
@@ -36,18 +36,18 @@ static void note_nothing(void *token, void *unused) {
   (void)unused;
 }
 
-bool errand_start_and_block(errand *self, weir_host_fn fn, void *arg) {
+bool background_start_and_block(background_call *self, weir_host_fn fn, void *arg) {
   OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), note_blocked, note_nothing, NULL}));
-  errand_start(self, fn, arg);
+  background_start(self, fn, arg);
   semaphore_wait(&self->blocked_or_done);
   OK(weir_wait_hooks_set(NULL));
   return self->blocked;
 }
 
 weir_status run_on_new_thread(weir_host_fn fn, void *arg) {
-  errand self;
-  errand_start(&self, fn, arg);
-  return errand_join(&self);
+  background_call self;
+  background_start(&self, fn, arg);
+  return background_join(&self);
 }
 
 typedef struct crew_member {
@@ -67,14 +67,14 @@ weir_status run_crew(weir_status (*fn)(size_t index, void *arg), void *arg) {
   pthread_barrier_t start;
   pthread_barrier_init(&start, NULL, CREW);
   crew_member members[CREW];
-  errand errands[CREW];
+  background_call calls[CREW];
   for (size_t i = 0; i < CREW; i++) {
     members[i] = (crew_member){fn, i, arg, &start};
-    errand_start(&errands[i], crew_main, &members[i]);
+    background_start(&calls[i], crew_main, &members[i]);
   }
-  for (size_t i = 0; i < CREW; i++) errand_join(&errands[i]);
+  for (size_t i = 0; i < CREW; i++) background_join(&calls[i]);
   pthread_barrier_destroy(&start);
-  for (size_t i = 0; i < CREW; i++) TRY(witness_status(&errands[i].outcome));
+  for (size_t i = 0; i < CREW; i++) TRY(witness_status(&calls[i].outcome));
   return WEIR_OK;
 }
 
