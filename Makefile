@@ -62,6 +62,8 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings
 
 HAL_OBJECTS := $(call objects,$(wildcard hal/*/*.c))
 HAL_FLAGS := -Ihal -fno-plt -fno-semantic-interposition -fno-tree-slp-vectorize
+# With -Og, gcc refuses a HOT_INLINE function that is called through a table.
+HAL_FLAGS += $(if $(filter -Og,$(CFLAGS)),-fno-inline)
 $(HAL_OBJECTS): INCLUDES := $(HAL_FLAGS) $(if $(SANITIZE),,-DNDEBUG)
 
 # Never unloaded, because its threads and its exit handler outlive a dlclose. Its calls of its own public functions must

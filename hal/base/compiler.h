@@ -13,7 +13,11 @@
 #define OUT_OF_LINE __attribute__((noinline)) /* so that its caller saves no registers for it */
 /* Marks an extern variable as the library's own, which saves loading its address at each use. */
 #define INTERNAL __attribute__((visibility("hidden")))
+#ifdef __NO_INLINE__
+#define HOT_INLINE static inline
+#else
 #define HOT_INLINE static inline __attribute__((always_inline))
+#endif
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
