@@ -143,8 +143,7 @@ static void note_allocation(const buffer *self) {
 }
 
 HOT_INLINE weir_status check_request(weir_memory memory, weir_buffer *out_buffer) {
-  if (!out_buffer) return error_null("out_buffer");
-  out_buffer->id = 0;
+  TRY(clear_output(out_buffer));
   return check_memory_kind(memory);
 }
 

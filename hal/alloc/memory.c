@@ -116,8 +116,7 @@ static weir_status grow_when_short(search *self) {
     (void)await_frees(&self->wait.scope);
     weir_status status = grow(self, heap_plan_segment(self->heap, self->demand.size, true));
     if (status != WEIR_OUT_OF_MEMORY) return status;
-    thread_error refusal;
-    error_copy(&refusal, error_of_thread());
+    thread_error refusal = *error_of_thread();
     self->demand.who.any_segment = true;
     if (find_cached(self) || find_pending(self, true)) return WEIR_OK;
     bool waited = await_any_release(self, demands);

@@ -73,17 +73,17 @@ __attribute__((constructor(101))) static void on_load(void) {
 }
 
 static void note_exit(void) {
-  char buffer[MESSAGE_SIZE];
-  text objects = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(objects, MESSAGE_SIZE);
   weir_registry_counts alive = {.size = sizeof alive};
   (void)weir_registry_get_counts(&alive);
   const uint64_t counts[] = {alive.streams, alive.events, alive.buffers, alive.modules};
   static const char *const nouns[] = {"stream", "event", "buffer", "module"};
   for (size_t i = 0; i < COUNT_OF(counts); i++) {
     if (counts[i])
-      text_add(&objects, "%s%" PRIu64 " %s%s", buffer[0] ? ", " : "", counts[i], nouns[i], counts[i] > 1 ? "s" : "");
+      text_add(&objects, "%s%" PRIu64 " %s%s", objects.data[0] ? ", " : "", counts[i], nouns[i],
+               counts[i] > 1 ? "s" : "");
   }
-  if (buffer[0]) observe_alive_at_exit(buffer);
+  if (objects.data[0]) observe_alive_at_exit(objects.data);
   observe_exit();
 }
 

@@ -12,8 +12,7 @@
 
 static weir_status list_streams(weir_stream *out_streams, size_t capacity, size_t *out_count) {
   stream_view view;
-  if (!out_count) return error_null("out_count");
-  *out_count = 0;
+  TRY(clear_output(out_count));
   if (capacity && !out_streams) return error_null("out_streams");
   TRY(stream_view_take(NULL, false, &view));
   for (size_t i = 0; i < view.count; i++) {
@@ -35,8 +34,7 @@ static weir_status dump(void (*write_line)(const char *line, void *arg), void *a
     stream *each = view.entries[i].stream;
     stream_refresh(each);
     if (!view.entries[i].id && !stream_has_work(each)) continue;
-    char buffer[2 * MESSAGE_SIZE];
-    text line = text_in(buffer, sizeof buffer);
+    LOCAL_TEXT(line, 2 * MESSAGE_SIZE);
     timeline_describe_state(&each->timeline, &line);
     if (!view.entries[i].id) text_add(&line, "; destroyed");
     failure *failed = stream_failure(each);
@@ -44,7 +42,7 @@ static weir_status dump(void (*write_line)(const char *line, void *arg), void *a
       text_add(&line, "; failed with %s: ", weir_status_name(failed->status));
       text_add_line(&line, failed->message);
     }
-    UNCANCELLED(write_line(buffer, arg));
+    UNCANCELLED(write_line(line.data, arg));
   }
   stream_view_free(&view);
   return WEIR_OK;

@@ -61,10 +61,7 @@ weir_status weir_stream_sync_callbacks(weir_stream stream, uint64_t timeout_ns) 
 static weir_status cancel(weir_stream handle) {
   stream *self = NULL;
   TRY(stream_acquire(handle, &self));
-  char buffer[MESSAGE_SIZE / 3];
-  text name = text_in(buffer, sizeof buffer);
-  self->timeline.type->describe(&self->timeline, &name);
-  failure *cause = failure_of_cancelling(buffer);
+  failure *cause = failure_of_cancelling(timeline_name(&self->timeline).data);
   stream_cancel(self, cause);
   failure_release(cause);
   stream_release(self);
@@ -75,8 +72,7 @@ weir_status weir_stream_cancel(weir_stream stream) { return API(cancel(stream));
 
 static weir_status get_native(weir_stream handle, void **out_native) {
   stream *self = NULL;
-  if (!out_native) return error_null("out_native");
-  *out_native = NULL;
+  TRY(clear_output(out_native));
   TRY(stream_lock(handle, &self));
   if (self->native) {
     *out_native = self->native->exported;

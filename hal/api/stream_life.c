@@ -111,10 +111,7 @@ static weir_status build(device *owner, weir_device device_handle, const weir_st
 }
 
 static void observe_stream(stream *self) {
-  char buffer[MESSAGE_SIZE / 2];
-  text description = text_in(buffer, sizeof buffer);
-  stream_describe(&self->timeline, &description);
-  self->timeline.observer = observe_line(self->number, buffer);
+  self->timeline.observer = observe_line(self->number, timeline_name(&self->timeline).data);
   if (!self->native && (observers.trace || observers.chaos)) queue_observe(&self->work);
 }
 
@@ -123,8 +120,7 @@ static weir_status create(weir_device device_handle, void *const *wrapped, const
   weir_stream_desc desc;
   device *owner = NULL;
   stream *self = NULL;
-  if (!out_stream) return error_null("out_stream");
-  out_stream->id = 0;
+  TRY(clear_output(out_stream));
   TRY(read_desc(given, &desc));
   TRY(device_acquire(device_handle, &owner));
   weir_status status = wrapped ? device_require(owner, WEIR_CAP_NATIVE_QUEUES, "native queues") : WEIR_OK;

@@ -1,8 +1,6 @@
 /* Formats messages into the thread-local error, and has the public calls about errors. */
 #include "base/error.h"
 
-#include <locale.h>
-#include <stdio.h>
 #include <string.h>
 
 static const struct {
@@ -32,8 +30,7 @@ static weir_status set_meaning(weir_status status) {
 thread_error *error_of_thread(void) { return &latest; }
 
 static void replace(weir_status status, const char *format, va_list arguments) {
-  char buffer[MESSAGE_SIZE];
-  text message = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(message, MESSAGE_SIZE);
   text_add_list(&message, format, arguments);
   keep(status, &message);
   latest.of_work = false;
@@ -62,8 +59,7 @@ weir_status error_adopt_from_plugin(weir_status status) {
 }
 
 weir_status error_extend(weir_status status, const char *format, ...) {
-  char buffer[MESSAGE_SIZE];
-  text message = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(message, MESSAGE_SIZE);
   va_list arguments;
   va_start(arguments, format);
   text_add_list(&message, format, arguments);
@@ -88,14 +84,6 @@ void error_copy(thread_error *to, const thread_error *from) {
 }
 
 void error_restore(const thread_error *saved) { error_copy(&latest, saved); }
-
-errno_text errno_describe(int number) {
-  errno_text result;
-  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  (void)snprintf(result.words, sizeof result.words, "%s", plain ? strerror_l(number, plain) : "unknown error");
-  if (plain) freelocale(plain);
-  return result;
-}
 
 const char *weir_status_name(weir_status status) {
   return is_known(status) ? statuses[status].name : "WEIR_UNKNOWN_STATUS";

@@ -3,6 +3,7 @@
 #define BASE_ERROR_H
 
 #include <stdbool.h>
+#include <string.h>
 #include <weir/status.h>
 
 #include "base/text.h"
@@ -50,15 +51,12 @@ void error_restore(const thread_error *saved);
   __attribute__((cleanup(error_restore))) thread_error kept_; \
   error_copy(&kept_, error_of_thread())
 
-/* A thread-safe replacement for strerror. */
-typedef struct errno_text {
-  char words[96];
-} errno_text;
-errno_text errno_describe(int number);
-
 static inline weir_status error_null(const char *parameter) {
   return error_set(WEIR_INVALID_ARGUMENT, "%s is NULL", parameter);
 }
+
+/* Refuses an output that is NULL, and zeroes any other, so that a failure leaves it so (H4). */
+#define clear_output(out) ((out) ? (memset(out, 0, sizeof *(out)), WEIR_OK) : error_null(#out))
 
 static inline weir_status error_no_memory(const char *what) {
   return error_set(WEIR_OUT_OF_MEMORY, "no host memory for %s", what);

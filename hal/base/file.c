@@ -14,7 +14,7 @@ weir_status file_open(const char *path, weir_status if_irregular, int *out_file,
   int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (file < 0) {
     weir_status status = errno == ENOENT || errno == ENOTDIR ? WEIR_NOT_FOUND : WEIR_UNAVAILABLE;
-    return error_set(status, "cannot open the file: %s", errno_describe(errno).words);
+    return error_set(status, "cannot open the file: %s", strerror(errno));
   }
   if (fstat(file, &facts) != 0 || !S_ISREG(facts.st_mode)) {
     close(file);
@@ -32,7 +32,7 @@ static weir_status read_all(int file, char *contents, size_t size) {
     if (got > 0) {
       done += (size_t)got;
     } else if (errno != EINTR) {
-      return error_set(WEIR_UNAVAILABLE, "cannot read the file: %s", errno_describe(errno).words);
+      return error_set(WEIR_UNAVAILABLE, "cannot read the file: %s", strerror(errno));
     }
   }
   contents[size] = '\0';

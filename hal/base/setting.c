@@ -20,10 +20,7 @@ weir_status setting_flag(const char *variable, bool *value) {
     *value = i % 2;
     return WEIR_OK;
   }
-  char buffer[64];
-  text quoted = text_in(buffer, sizeof buffer);
-  text_add_quoted(&quoted, given);
-  return error_set(WEIR_INVALID_ARGUMENT, "%s is %s; set it to 1 or 0, or on or off", variable, buffer);
+  return error_set(WEIR_INVALID_ARGUMENT, "%s is %s; set it to 1 or 0, or on or off", variable, quoted(given, 64).data);
 }
 
 weir_status setting_count(const char *variable, uint32_t most, uint32_t *value) {
@@ -36,8 +33,6 @@ weir_status setting_count(const char *variable, uint32_t most, uint32_t *value) 
     *value = (uint32_t)count;
     return WEIR_OK;
   }
-  char buffer[64];
-  text quoted = text_in(buffer, sizeof buffer);
-  text_add_quoted(&quoted, given);
-  return error_set(WEIR_INVALID_ARGUMENT, "%s is %s; set it to a number from 1 to %" PRIu32, variable, buffer, most);
+  return error_set(WEIR_INVALID_ARGUMENT, "%s is %s; set it to a number from 1 to %" PRIu32, variable,
+                   quoted(given, 64).data, most);
 }

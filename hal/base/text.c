@@ -48,10 +48,13 @@ static void add_escaped(text *out, const char *string, const char *also_escaped)
   }
 }
 
-void text_add_quoted(text *out, const char *string) {
-  text_add(out, "\"");
-  add_escaped(out, string, "\"\\");
-  text_add(out, "\"");
+phrase quoted(const char *string, size_t most) {
+  phrase result;
+  text out = text_in(result.data, MIN(most, sizeof result.data));
+  text_add(&out, "\"");
+  add_escaped(&out, string, "\"\\");
+  text_add(&out, "\"");
+  return result;
 }
 
 void text_add_line(text *out, const char *string) { add_escaped(out, string, ""); }

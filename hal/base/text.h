@@ -21,11 +21,21 @@ static inline text text_in(char *data, size_t capacity) {
   return (text){data, 0, capacity};
 }
 
+/* Declares a text with that much room on the stack. */
+#define LOCAL_TEXT(name, capacity) \
+  char name##_room[capacity];      \
+  text name = text_in(name##_room, capacity)
+
+/* A short text that a function returns, for use within one expression. Any quoted name fits. */
+typedef struct phrase {
+  char data[MESSAGE_SIZE / 3];
+} phrase;
+
 PRINTF(2) void text_add(text *out, const char *format, ...);
 void text_add_list(text *out, const char *format, va_list arguments);
 
-/* Adds a user's string in double quotes, escaped so that it can neither end the quotes nor the line. */
-void text_add_quoted(text *out, const char *string);
+/* A user's string in double quotes, escaped so that it can neither end the quotes nor the line; in `most` bytes. */
+phrase quoted(const char *string, size_t most);
 
 /* Adds a string as a JSON string. A byte that is not UTF-8 becomes U+FFFD. */
 void text_add_json(text *out, const char *string);

@@ -72,8 +72,7 @@ static weir_status start(thread *self) {
   int failure = create(self, MAX(limit, LEAST_STACK));
   /* A limit that stands for "no limit" may be more than the machine has. */
   if (failure && limit > LEAST_STACK) failure = create(self, LEAST_STACK);
-  if (failure)
-    return error_set(WEIR_OUT_OF_MEMORY, "cannot start the thread %s: %s", self->name, errno_describe(failure).words);
+  if (failure) return error_set(WEIR_OUT_OF_MEMORY, "cannot start the thread %s: %s", self->name, strerror(failure));
   atomic_fetch_add(&running, 1);
   return WEIR_OK;
 }

@@ -32,8 +32,7 @@ static bool is_busy(device *owner, void *queue) {
 bool driver_record_marker(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status) {
   *out_status = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle);
   if (LIKELY(*out_status == WEIR_OK)) return true;
-  thread_error refusal;
-  error_copy(&refusal, error_of_thread());
+  thread_error refusal = *error_of_thread();
   bool recorded = false;
   for (int attempt = 1; attempt < RECORD_ATTEMPTS && !recorded; attempt++) {
     recorded = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle) == WEIR_OK;

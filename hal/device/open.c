@@ -162,8 +162,7 @@ static weir_status open_selected(backend *owner, uint32_t index, void *out_devic
 }
 
 weir_status weir_device_select(const char *selector, weir_device *out_device) {
-  if (!out_device) return API(error_null("out_device"));
-  out_device->id = 0;
+  TRY(API(clear_output(out_device)));
   return API(select_device(selector, open_selected, out_device));
 }
 
@@ -182,8 +181,7 @@ static weir_status add_listed(backend *owner, uint32_t index, void *arg) {
 }
 
 static weir_status list_devices(weir_device *out_devices, size_t capacity, size_t *out_count) {
-  if (!out_count) return error_null("out_count");
-  *out_count = 0;
+  TRY(clear_output(out_count));
   if (capacity && !out_devices) return error_null("out_devices");
   listing listed = {out_devices, capacity, 0};
   weir_status status = visit_devices(add_listed, &listed);

@@ -80,8 +80,7 @@ static weir_status add(const char *path, const char *name, plugin_share share, e
  * link may lie beside the link, or only beside the file. */
 static weir_status open_plugin(const char *path, void **out_library) {
   char real[PATH_MAX];
-  thread_error before;
-  error_copy(&before, error_of_thread());
+  thread_error before = *error_of_thread();
   weir_status status = library_open(path, out_library);
   if (status != WEIR_UNAVAILABLE || !realpath(path, real) || !strcmp(real, path)) return status;
   error_restore(&before);

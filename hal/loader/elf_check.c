@@ -75,9 +75,8 @@ weir_status elf_check_file(const char *path) {
   size_t size = 0;
   TRY(file_open(path, WEIR_ABI_MISMATCH, &file, &size));
   void *image = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
-  weir_status status = image != MAP_FAILED
-                           ? elf_check(image, size)
-                           : error_set(WEIR_UNAVAILABLE, "cannot map the file: %s", errno_describe(errno).words);
+  weir_status status = image != MAP_FAILED ? elf_check(image, size)
+                                           : error_set(WEIR_UNAVAILABLE, "cannot map the file: %s", strerror(errno));
   if (size && image != MAP_FAILED) munmap(image, size);
   close(file);
   return status;

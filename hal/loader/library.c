@@ -78,8 +78,7 @@ static weir_status copy_to_memory(const char *path, int copy) {
   ssize_t sent = 0;
   do sent = sendfile(copy, file, NULL, size);
   while (sent > 0 || (sent < 0 && errno == EINTR));
-  weir_status status =
-      sent ? error_set(WEIR_UNAVAILABLE, "cannot copy the file: %s", errno_describe(errno).words) : WEIR_OK;
+  weir_status status = sent ? error_set(WEIR_UNAVAILABLE, "cannot copy the file: %s", strerror(errno)) : WEIR_OK;
   close(file);
   return status;
 }
@@ -102,7 +101,7 @@ weir_status library_open_again(const char *path, void **out_library) {
   PUT_OFF_CANCELLATION();
   char name[PATH_MAX];
   int copy = memfd_create("weir-plugin", MFD_CLOEXEC);
-  if (copy < 0) return error_set(WEIR_UNAVAILABLE, "memfd_create: %s", errno_describe(errno).words);
+  if (copy < 0) return error_set(WEIR_UNAVAILABLE, "memfd_create: %s", strerror(errno));
   name_copy(copy, path, name);
   weir_status status = copy_to_memory(path, copy);
   if (status == WEIR_OK) status = library_open(name, out_library);

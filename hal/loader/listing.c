@@ -37,12 +37,10 @@ static void probe(const catalog_entry *entry, visitor visit) {
   weir_backend_info info = {.size = sizeof info, .name = entry->name, .path = entry->path, .reason = ""};
   abi_version version = {0};
   backend *loaded = NULL;
-  thread_error before;
-  thread_error reason;
-  error_copy(&before, error_of_thread());
+  thread_error before = *error_of_thread();
   info.status = catalog_load(entry, &version, &loaded);
   if (info.status == WEIR_OK) info.status = backend_count_devices(loaded, &info.device_count);
-  error_copy(&reason, error_of_thread());
+  thread_error reason = *error_of_thread();
   uint32_t described = visit.device ? visit_devices_of(loaded, info.device_count, visit, &reason) : info.device_count;
   error_restore(&before);
   if (info.status == WEIR_OK && !described) info.status = reason.status;

@@ -192,10 +192,9 @@ static weir_status try_items(const char *selector, device_visitor open, void *ar
   for (selector_item item; selector && selector_next(&selector, &item) == WEIR_OK;) {
     if (item.is_local ? try_local_item(&self, &item) : try_item(&self, &item)) return WEIR_OK;
   }
-  char backends[1024];
-  text existing = text_in(backends, sizeof backends);
+  LOCAL_TEXT(existing, 1024);
   catalog_describe(&existing);
-  return error_set(self.status, "%s%s", buffer, backends);
+  return error_set(self.status, "%s%s", buffer, existing.data);
 }
 
 weir_status select_device(const char *selector, device_visitor open, void *arg) {
@@ -205,22 +204,17 @@ weir_status select_device(const char *selector, device_visitor open, void *arg) 
     selector = "auto";
     from_variable = false;
   }
-  thread_error before;
-  error_copy(&before, error_of_thread());
+  thread_error before = *error_of_thread();
   weir_status status = try_items(selector, open, arg);
   if (status == WEIR_OK) {
     error_restore(&before);
     return WEIR_OK;
   }
-  char buffer[128];
-  text quoted = text_in(buffer, sizeof buffer);
-  text_add_quoted(&quoted, selector);
-  return error_prefix(status, "%s%s", from_variable ? "WEIR_DEVICE=" : "the selector ", buffer);
+  return error_prefix(status, "%s%s", from_variable ? "WEIR_DEVICE=" : "the selector ", quoted(selector, 128).data);
 }
 
 weir_status visit_devices(device_visitor visit, void *arg) {
-  thread_error before;
-  error_copy(&before, error_of_thread());
+  thread_error before = *error_of_thread();
   survey devices = survey_begin(NULL);
   const candidate *each = NULL;
   for (size_t at = 0; (each = survey_reach(&devices, at)); at++) {

@@ -13,11 +13,8 @@ static char lower(char character) {
 static bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
 static weir_status malformed(const char *expected, const char *at) {
-  char buffer[48];
-  text found = text_in(buffer, sizeof buffer);
-  if (*at) text_add_quoted(&found, at);
   return error_set(WEIR_INVALID_ARGUMENT, "expected %s at %s; the form is name[:index], or several with commas",
-                   expected, *at ? buffer : "its end");
+                   expected, *at ? quoted(at, 48).data : "its end");
 }
 
 bool selector_is_blank(const char *selector) { return !selector || !*skip_spaces(selector); }

@@ -146,13 +146,11 @@ void marker_store_close(marker_store *store) {
 
 void marker_fail(marker *self, weir_status status) {
   if (self->failure) return;
-  char buffer[MESSAGE_SIZE];
-  text where = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(where, MESSAGE_SIZE);
   text_add(&where, "operation %" PRIu64 " (%s)", self->first_count, self->first_operation);
   if (self->last_count > self->first_count) text_add(&where, ", or one up to %" PRIu64 ",", self->last_count);
-  text_add(&where, " of ");
-  self->store->timeline->type->describe(self->store->timeline, &where);
-  self->failure = failure_format(status, false, "%s: %s", buffer, weir_last_error());
+  text_add(&where, " of %s", timeline_name(self->store->timeline).data);
+  self->failure = failure_format(status, false, "%s: %s", where.data, weir_last_error());
 }
 
 bool marker_reserve_wait(marker *self) {

@@ -233,8 +233,7 @@ static uintptr_t overrun_key(const observed_overrun *found) {
 
 void observe_overrun(const observed_overrun *found) {
   const line *on = checked_of(found->at.line);
-  char buffer[2 * MESSAGE_SIZE - 128];
-  text out = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(out, 2 * MESSAGE_SIZE - 128);
   if (!on || !finding_is_new((uintptr_t)found->site, overrun_key(found))) return;
   finding_add_operation(&out, found->kind, found->name, found->at.count, on->description);
   if (found->buffer) {
@@ -247,15 +246,14 @@ void observe_overrun(const observed_overrun *found) {
   finding_add_site(&out, found->site);
   if (found->had_company)
     text_add(&out, "\n  Another stream's work ran on that buffer meanwhile, and may be the writer.");
-  finding_print("a write outside %s%s", found->buffer ? "a buffer" : "scratch memory", buffer);
+  finding_print("a write outside %s%s", found->buffer ? "a buffer" : "scratch memory", out.data);
 }
 
 void observe_unrecorded_wait(observed_line *stream, uint64_t event, const void *site) {
   const line *on = checked_of(stream);
-  char buffer[MESSAGE_SIZE];
-  text where = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(where, MESSAGE_SIZE);
   if (!on || !finding_is_new((uintptr_t)site, 0)) return;
   finding_add_site(&where, site);
   finding_print("a wait that waits for nothing\n  %s waits for event 0x%" PRIx64 ", which was never recorded\n    %s",
-                on->description, event, buffer);
+                on->description, event, where.data);
 }

@@ -33,7 +33,7 @@ weir_status findings_open(const char *path) {
   if (!error) error = output_open(&findings, whole, O_WRONLY | O_CREAT);
   if (!error) return WEIR_OK;
   if (counts) counts->error = error;
-  return error_set(WEIR_INVALID_ARGUMENT, "WEIR_CHECK_FILE names %.1024s: %s", path, errno_describe(error).words);
+  return error_set(WEIR_INVALID_ARGUMENT, "WEIR_CHECK_FILE names %.1024s: %s", path, strerror(error));
 }
 
 void findings_begin(void) {
@@ -108,8 +108,7 @@ void finding_add_site(text *out, const void *site) {
 }
 
 void finding_add_operation(text *out, const char *kind, const char *name, uint64_t count, const char *stream) {
-  text_add(out, "\n  %s%s", kind, name[0] ? " " : "");
-  if (name[0]) text_add_quoted(out, name);
+  text_add(out, "\n  %s%s%s", kind, name[0] ? " " : "", name[0] ? quoted(name, MESSAGE_SIZE).data : "");
   text_add(out, ", operation %" PRIu64 " of %s,\n    ", count, stream);
 }
 
@@ -117,12 +116,11 @@ void finding_add_operation(text *out, const char *kind, const char *name, uint64
 static void deliver(const char *finding) {
   int error = findings.is_open ? output_write(&findings, finding) : 0;
   if (error) {
-    char buffer[MESSAGE_SIZE];
-    text complaint = text_in(buffer, sizeof buffer);
-    text_add(&complaint, "weir check: cannot write %.1024s: %s\n", findings.path, errno_describe(error).words);
+    LOCAL_TEXT(complaint, MESSAGE_SIZE);
+    text_add(&complaint, "weir check: cannot write %.1024s: %s\n", findings.path, strerror(error));
     if (counts) counts->error = error;
     output_close(&findings);
-    output_to_user(buffer);
+    output_to_user(complaint.data);
   }
   if (!findings.is_open) output_to_user(finding);
 }

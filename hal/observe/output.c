@@ -102,5 +102,5 @@ weir_status tally_map(const char *variable, tally **mapped) {
   if (page != MAP_FAILED) (void)flock(file, LOCK_SH | LOCK_NB);
   if (file >= 0) close(file);
   if (*mapped) return WEIR_OK;
-  return error_set(WEIR_INVALID_ARGUMENT, "%s names %.1024s: %s", variable, path, errno_describe(error).words);
+  return error_set(WEIR_INVALID_ARGUMENT, "%s names %.1024s: %s", variable, path, strerror(error));
 }

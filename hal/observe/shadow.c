@@ -111,8 +111,7 @@ static void describe(text *out, const actor *by, const observed_access *bytes) {
 }
 
 static void report(const access *one, const actor *by, const observed_access *bytes) {
-  char buffer[2 * MESSAGE_SIZE - 64];
-  text out = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(out, 2 * MESSAGE_SIZE - 64);
   bool queued_first = one->by.serial < by->serial;
   const actor *first = queued_first ? &one->by : by;
   const actor *second = queued_first ? by : &one->by;
@@ -123,7 +122,7 @@ static void report(const access *one, const actor *by, const observed_access *by
       "\n  To order them, make %s wait for %s\n    before the second call, with weir_stream_wait_stream, an event%s.",
       second->at.line->description, first->at.line->description,
       bytes->buffer ? " or weir_stream_wait_buffer" : " or a sync");
-  finding_print("a race: nothing orders these two operations%s", buffer);
+  finding_print("a race: nothing orders these two operations%s", out.data);
 }
 
 typedef struct comparison {

@@ -42,8 +42,7 @@ static uint64_t origin, arrows;
 
 /* With the lock. `format` gives the fields after the common ones. */
 PRINTF(5) static void emit(char phase, uint32_t on, uint64_t time, const char *name, const char *format, ...) {
-  char buffer[MESSAGE_SIZE];
-  text event = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(event, MESSAGE_SIZE);
   va_list arguments;
   va_start(arguments, format);
   text_add(&event, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 ".%03d,\"name\":", phase,
@@ -52,14 +51,13 @@ PRINTF(5) static void emit(char phase, uint32_t on, uint64_t time, const char *n
   text_add_list(&event, format, arguments);
   text_add(&event, "}");
   va_end(arguments);
-  trace_file_write(buffer);
+  trace_file_write(event.data);
 }
 
 static void name_track(uint32_t id, const char *name) {
-  char buffer[MESSAGE_SIZE - 256];
-  text quoted = text_in(buffer, sizeof buffer);
-  text_add_json(&quoted, name);
-  emit('M', id, origin, "thread_name", ",\"args\":{\"name\":%s}", buffer);
+  LOCAL_TEXT(json, MESSAGE_SIZE - 256);
+  text_add_json(&json, name);
+  emit('M', id, origin, "thread_name", ",\"args\":{\"name\":%s}", json.data);
 }
 
 static void emit_arrow_end(char phase, uint32_t on, uint64_t time, const char *name, uint64_t id) {

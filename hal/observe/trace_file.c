@@ -81,8 +81,7 @@ weir_status trace_file_open(const char *path) {
   if (error) {
     output_close(&trace);
     if (counts) counts->error = error;
-    return error_set(WEIR_INVALID_ARGUMENT, "WEIR_TRACE names %.1024s: %s", path ? path : shared_name,
-                     errno_describe(error).words);
+    return error_set(WEIR_INVALID_ARGUMENT, "WEIR_TRACE names %.1024s: %s", path ? path : shared_name, strerror(error));
   }
   if (S_ISREG(trace.identity.st_mode)) keep_lock();
   if (counts) counts->started++;
@@ -91,14 +90,13 @@ weir_status trace_file_open(const char *path) {
 
 /* Half an event would keep the rest from being opened, so it is taken back. */
 static void give_up(int error) {
-  char buffer[MESSAGE_SIZE];
-  text complaint = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(complaint, MESSAGE_SIZE);
   bool trimmed = output_is_in_place(&trace) && truncate(trace.path, whole_size) == 0;
   output_close(&trace);
-  text_add(&complaint, "weir trace: cannot write %.1024s: %s%s\n", trace.path, errno_describe(error).words,
+  text_add(&complaint, "weir trace: cannot write %.1024s: %s%s\n", trace.path, strerror(error),
            trimmed ? "; it is cut short" : "");
   if (counts) counts->error = error;
-  if (!counts) output_to_user(buffer);
+  if (!counts) output_to_user(complaint.data);
 }
 
 void trace_file_write(const char *event) {

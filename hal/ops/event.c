@@ -20,8 +20,7 @@ void timestamp_release(timestamp *self) {
 
 static weir_status create(uint64_t flags, weir_event *out_event) {
   slot *taken = NULL;
-  if (!out_event) return error_null("out_event");
-  out_event->id = 0;
+  TRY(clear_output(out_event));
   if (UNLIKELY(flags)) TRY(check_flags(flags, WEIR_EVENT_TIMING));
   TRY(slot_take(&event_table, &taken));
   store_relaxed(&((event *)(void *)taken)->flags, flags);
@@ -160,8 +159,7 @@ static weir_status between(const weir_event handles[2], event_contents held[2], 
 }
 
 weir_status weir_event_elapsed(weir_event start, weir_event end, int64_t *out_ns) {
-  if (!out_ns) return API(error_null("out_ns"));
-  *out_ns = 0;
+  TRY(API(clear_output(out_ns)));
   event_contents held[2] = {0};
   weir_status status = between((weir_event[]){start, end}, held, out_ns);
   for (int i = 0; i < 2; i++) event_discard(held[i], "", false);

@@ -48,10 +48,8 @@ typedef struct task_record {
 
 static weir_status task_outcome(const task_record *self, weir_status status) {
   if (LIKELY(status == WEIR_OK)) return WEIR_OK;
-  char buffer[MESSAGE_SIZE / 2];
-  text name = text_in(buffer, sizeof buffer);
-  text_add_quoted(&name, self->name);
-  return self->name[0] ? error_prefix(error_adopt(status), "%s", buffer) : error_adopt(status);
+  status = error_adopt(status);
+  return self->name[0] ? error_prefix(status, "%s", quoted(self->name, MESSAGE_SIZE).data) : status;
 }
 
 static weir_status call_task(queue *owner, const command *header, worker *runner, int64_t *out_stray_offset) {

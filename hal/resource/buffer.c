@@ -70,8 +70,7 @@ weir_status weir_buffer_get_info(weir_buffer buffer, weir_buffer_info *out_info)
 
 static weir_status get_address(weir_buffer handle, void **out_address) {
   weir_buffer_info info = {.size = sizeof info};
-  if (!out_address) return error_null("out_address");
-  *out_address = NULL;
+  TRY(clear_output(out_address));
   TRY(get_info(handle, &info));
   *out_address = info.address;
   if (info.address || !info.length) return WEIR_OK;

@@ -137,20 +137,17 @@ static weir_status load(weir_device handle, source from, weir_module *out_module
 }
 
 weir_status weir_module_load(weir_device device, const void *image, size_t size, weir_module *out_module) {
-  if (!out_module) return API(error_null("out_module"));
-  out_module->id = 0;
+  TRY(API(clear_output(out_module)));
   return API(image ? load(device, (source){.image = image, .size = size}, out_module) : error_null("image"));
 }
 
 weir_status weir_module_load_file(weir_device device, const char *path, weir_module *out_module) {
-  if (!out_module) return API(error_null("out_module"));
-  out_module->id = 0;
+  TRY(API(clear_output(out_module)));
   return API(path ? load(device, (source){.path = path}, out_module) : error_null("path"));
 }
 
 weir_status weir_module_load_embedded(weir_device device, const weir_image *images, weir_module *out_module) {
-  if (!out_module) return API(error_null("out_module"));
-  out_module->id = 0;
+  TRY(API(clear_output(out_module)));
   return API(images ? load(device, (source){.embedded = images}, out_module) : error_null("images"));
 }
 
@@ -226,8 +223,7 @@ static weir_status resolve_kernel(module *self, uint64_t module_id, const char *
 
 static weir_status get_kernel(weir_module handle, const char *name, weir_kernel *out_kernel) {
   uint64_t key = 0;
-  if (!out_kernel) return error_null("out_kernel");
-  out_kernel->id = 0;
+  TRY(clear_output(out_kernel));
   if (!name) return error_null("name");
   module *self = (module *)(void *)slot_lock(&module_table, handle.id);
   if (!self) return slot_error(&module_table, handle.id);

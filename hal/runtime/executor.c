@@ -31,8 +31,7 @@ static weir_status create(const weir_executor_desc *given, weir_executor *out_ex
   weir_executor_desc desc = {0};
   bool synchronous = false;
   slot *taken = NULL;
-  if (!out_executor) return error_null("out_executor");
-  out_executor->id = 0;
+  TRY(clear_output(out_executor));
   if (given) TRY(sized_read("desc", given, &desc, sizeof desc));
   if (!desc.capacity) desc.capacity = DEFAULT_CAPACITY;
   TRY(observe_start());
@@ -280,8 +279,7 @@ weir_status weir_executor_dispatch(weir_executor executor, const weir_operation 
 
 static weir_status ask_if_empty(weir_executor handle, uint32_t *out_empty) {
   executor *self = NULL;
-  if (!out_empty) return error_null("out_empty");
-  *out_empty = 0;
+  TRY(clear_output(out_empty));
   TRY(executor_lock(handle, &self));
   stage_catch_up(self, LAUNCH, false);
   *out_empty = is_empty(self);

@@ -46,6 +46,7 @@ void executor_unlock(executor *self) {
   if (UNLIKELY(ended)) slot_give_back(&executor_table, &self->slot);
 }
 
+static const char *name_of(const operation *each) { return each->long_name ? each->long_name : each->name; }
 static bool is_dropped(executor *self, const operation *each) { return each->id <= load_relaxed(&self->dropped_up_to); }
 
 /* Keeps the thread's message as the stage's failure, unless it has one or the operation was dropped meanwhile. */
@@ -60,14 +61,10 @@ COLD static void note_failure(executor *self, int which, const operation *failed
 }
 
 COLD static weir_status fail_operation(executor *self, int which, const operation *failed, weir_status status) {
-  char buffer[MESSAGE_SIZE / 2];
-  text name = text_in(buffer, sizeof buffer);
-  if (failed->long_name || failed->name[0]) {
-    text_add(&name, " ");
-    text_add_quoted(&name, failed->long_name ? failed->long_name : failed->name);
-  }
-  status = error_prefix(error_adopt(status), "the %s of operation %" PRIu64 "%s",
-                        which == PREPARE ? "prepare" : "launch", failed->id, buffer);
+  const char *name = name_of(failed);
+  status =
+      error_prefix(error_adopt(status), "the %s of operation %" PRIu64 "%s%s", which == PREPARE ? "prepare" : "launch",
+                   failed->id, *name ? " " : "", *name ? quoted(name, MESSAGE_SIZE).data : "");
   note_failure(self, which, failed, status);
   return status;
 }
@@ -169,8 +166,7 @@ static bool run_batch(executor *self, int which, batch taken, bool helped) {
   worker *runner = helped ? worker_of_thread() : NULL;
   bool halted = life_is_exiting();
   for (operation *each = NULL; !halted && (each = batch_take(&taken));) {
-    if (observing())
-      observe_stage(self->slot.index, which, each->id, each->long_name ? each->long_name : each->name, true);
+    if (observing()) observe_stage(self->slot.index, which, each->id, name_of(each), true);
     bool guarded = runner && host_code_begin(runner);
     if (which == PREPARE) prepare(self, each, error);
     if (which == LAUNCH) launch(self, each, error, epoch);

@@ -69,8 +69,7 @@ static void dismantle(state *self) {
 static weir_status create(weir_device device, const weir_state_desc *given, weir_state *out_state) {
   weir_state_desc desc;
   slot *taken = NULL;
-  if (!out_state) return error_null("out_state");
-  out_state->id = 0;
+  TRY(clear_output(out_state));
   TRY(read_desc(given, &desc));
   TRY(slot_take(&state_table, &taken));
   state *self = (state *)(void *)taken;
@@ -105,8 +104,7 @@ static weir_status next_stream(weir_state handle, int kind, weir_stream *out_str
 }
 
 static weir_status get_stream(weir_state handle, weir_state_stream_kind kind, weir_stream *out_stream) {
-  if (!out_stream) return error_null("out_stream");
-  out_stream->id = 0;
+  TRY(clear_output(out_stream));
   if (kind < 0 || kind > WEIR_STATE_STREAM_PEER)
     return error_set(WEIR_INVALID_ARGUMENT, "%" PRId32 " is not a kind of stream", kind);
   return next_stream(handle, kind, out_stream);

@@ -204,8 +204,7 @@ weir_status weir_state_join_substream(weir_state state, weir_stream substream) {
 static weir_status borrow_event(weir_state handle, weir_event *out_event) {
   state *self = NULL;
   weir_event made;
-  if (!out_event) return error_null("out_event");
-  out_event->id = 0;
+  TRY(clear_output(out_event));
   TRY(state_lock(handle, &self));
   for (list_link *link = NULL; (link = list_pop(&self->events.idle));) {
     loan *each = CONTAINER_OF(link, loan, idle_link);

@@ -72,8 +72,7 @@ static weir_status read_policy(weir_state handle, policy *out_policy) {
 static weir_status allocate(weir_state handle, weir_stream stream, weir_memory memory, size_t size,
                             weir_buffer *out_buffer) {
   policy rules;
-  if (!out_buffer) return error_null("out_buffer");
-  out_buffer->id = 0;
+  TRY(clear_output(out_buffer));
   TRY(read_policy(handle, &rules));
   if (rules.desc.allocation_model == WEIR_ALLOCATION_SYNCHRONOUS)
     return weir_buffer_alloc(rules.device, memory, size, out_buffer);
@@ -119,8 +118,7 @@ weir_status weir_state_copy(weir_state state, weir_stream stream, weir_buffer ds
 /* SplitMix64. */
 static weir_status next_seed(weir_state handle, uint64_t *out_seed) {
   state *self = NULL;
-  if (!out_seed) return error_null("out_seed");
-  *out_seed = 0;
+  TRY(clear_output(out_seed));
   TRY(state_lock(handle, &self));
   while (!(uint32_t)*out_seed) {
     uint64_t bits = self->random += UINT64_C(0x9e3779b97f4a7c15);

@@ -104,11 +104,9 @@ static bool wait_for_more(queue *self, worker *runner) {
 }
 
 void queue_fail_operation(queue *self, const char *name, weir_status status) {
-  char buffer[MESSAGE_SIZE];
-  text owner = text_in(buffer, sizeof buffer);
-  self->progress->type->describe(self->progress, &owner);
-  failure *cause = failure_format(status, false, "operation %" PRIu64 " (%s) of %s: %s",
-                                  load_relaxed(&self->progress->reached) + 1, name, buffer, weir_last_error());
+  failure *cause =
+      failure_format(status, false, "operation %" PRIu64 " (%s) of %s: %s", load_relaxed(&self->progress->reached) + 1,
+                     name, timeline_name(self->progress).data, weir_last_error());
   queue_fail(self, cause);
   failure_release(cause);
 }

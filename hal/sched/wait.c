@@ -177,11 +177,10 @@ weir_status wait_explain(weir_status status, const char *awaited) {
 }
 
 weir_status wait_error(weir_status status, timeline *line) {
-  char buffer[MESSAGE_SIZE];
-  text state = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(state, MESSAGE_SIZE);
   timeline_describe_state(line, &state);
   text_add(&state, "%s", pool_shortage());
-  return wait_explain(status, buffer);
+  return wait_explain(status, state.data);
 }
 
 weir_status wait_once(point at, uint64_t timeout) {

@@ -31,8 +31,7 @@ void stream_work_ended(timeline *line, worker *runner) {
 static stream *stream_of_returned(timeline *line) { return CONTAINER_OF(line, stream, callback_storage.returned); }
 
 static void describe_callbacks(timeline *line, text *out) {
-  text_add(out, "a callback of ");
-  stream_describe(&stream_of_returned(line)->timeline, out);
+  text_add(out, "a callback of %s", timeline_name(&stream_of_returned(line)->timeline).data);
 }
 
 static void callbacks_ended(timeline *line, worker *runner) { queue_ended(stream_of_returned(line), line, runner); }

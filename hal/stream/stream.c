@@ -13,8 +13,8 @@ use *stream_attach_use(stream *self, slot_table *resources, uint64_t id) {
 void stream_describe(timeline *line, text *out) {
   const stream *self = stream_of_timeline(line);
   text_add(out, "stream %" PRIu64 " ", self->number);
-  if (self->name) text_add_quoted(out, self->name);
-  text_add(out, "%son %s:%" PRIu32, self->name ? " " : "", self->backend->name, self->device_index);
+  if (self->name) text_add(out, "%s ", quoted(self->name, MESSAGE_SIZE).data);
+  text_add(out, "on %s:%" PRIu32, self->backend->name, self->device_index);
 }
 
 void stream_describe_work(timeline *line, text *out) {
@@ -31,10 +31,7 @@ void stream_describe_work(timeline *line, text *out) {
 }
 
 weir_status stream_error(stream *self, weir_status status) {
-  char buffer[MESSAGE_SIZE / 2];
-  text name = text_in(buffer, sizeof buffer);
-  stream_describe(&self->timeline, &name);
-  return error_prefix(status, "%s", buffer);
+  return error_prefix(status, "%s", timeline_name(&self->timeline).data);
 }
 
 /* A cancellation counts as seen, but the work that a waiting stream loses by it does not, so that gets its own failure
@@ -44,10 +41,7 @@ void stream_inherit(stream *self, timeline *line, uint64_t count, failure *cause
     timeline_fail(line, count, cause);
     return;
   }
-  char buffer[MESSAGE_SIZE / 3];
-  text name = text_in(buffer, sizeof buffer);
-  stream_describe(&self->timeline, &name);
-  failure *own = failure_through_cancelling(buffer, cause);
+  failure *own = failure_through_cancelling(timeline_name(&self->timeline).data, cause);
   timeline_fail(line, count, own);
   failure_release(own);
 }

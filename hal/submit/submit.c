@@ -55,11 +55,10 @@ static point next_progress(stream *self) {
 }
 
 static weir_status full(stream *self, const char *why) {
-  char buffer[MESSAGE_SIZE];
-  text state = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(state, MESSAGE_SIZE);
   timeline_describe_state(&self->timeline, &state);
   return error_set(WEIR_LIMIT_EXCEEDED, "the stream is full at %" PRIu64 ", and %s: %s", self->max_pending, why,
-                   buffer);
+                   state.data);
 }
 
 /* Nothing announces that a stream has come to depend on a hold, so a wait is cut into slices. */

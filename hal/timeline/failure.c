@@ -15,21 +15,20 @@ static failure spares[] = {
 };
 
 failure *failure_format(weir_status status, bool seen, const char *format, ...) {
-  char buffer[MESSAGE_SIZE];
-  text message = text_in(buffer, sizeof buffer);
+  LOCAL_TEXT(message, MESSAGE_SIZE);
   va_list arguments;
   va_start(arguments, format);
   text_add_list(&message, format, arguments);
   va_end(arguments);
 
-  size_t size = strlen(buffer) + 1;
+  size_t size = strlen(message.data) + 1;
   failure *made = malloc(sizeof *made + size);
   if (!made) {
     made = failure_retain(&spares[status > 0 && (size_t)status < COUNT_OF(spares) ? status : WEIR_FAILED]);
     store_relaxed(&made->seen, seen);
     return made;
   }
-  *made = (failure){1, status, seen, memcpy(made + 1, buffer, size), NULL};
+  *made = (failure){1, status, seen, memcpy(made + 1, message.data, size), NULL};
   return made;
 }
 

@@ -133,14 +133,20 @@ timeline *timeline_root_blocker(timeline *line) {
   return NULL;
 }
 
+phrase timeline_name(timeline *line) {
+  phrase name;
+  text out = text_in(name.data, sizeof name.data);
+  line->type->describe(line, &out);
+  return name;
+}
+
 void timeline_describe_state(timeline *line, text *out) {
   enum { MOST_LINKS = 4 };
   line->type->describe(line, out);
   if (line->type->describe_work) line->type->describe_work(line, out);
   timeline *current = timeline_blocker(line);
   for (int link = 0; current && link < MOST_LINKS; link++) {
-    text_add(out, link ? ", which is waiting for " : ", waiting for ");
-    current->type->describe(current, out);
+    text_add(out, ", %swaiting for %s", link ? "which is " : "", timeline_name(current).data);
     timeline *next = timeline_blocker(current);
     timeline_release(current);
     current = next;

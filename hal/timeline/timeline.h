@@ -138,6 +138,9 @@ bool waiter_is_waiting(waiter *watcher);
 /* Follows the chain of waits from `line` to the timeline that waits for no other, and retains that; or NULL. */
 timeline *timeline_root_blocker(timeline *line);
 
+/* What messages call the timeline. */
+phrase timeline_name(timeline *line);
+
 /* Adds what the timeline is, its pending work, and what it is waiting for. */
 void timeline_describe_state(timeline *line, text *out);
 
