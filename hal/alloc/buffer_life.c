@@ -59,8 +59,7 @@ static bool hand_over(use *ended) {
   if (!self->from_heap) return false;
   stream *by = stream_of_timeline(ended->stream.timeline);
   /* The first user's timeline is not read, since its worker is probably writing that cache line. */
-  if (ended != &self->resource.first_use && point_passed((point){&by->timeline, load_relaxed(&ended->last_use)}))
-    return true;
+  if (ended != &self->resource.first_use && point_passed(use_last_point(ended))) return true;
   self->from_heap = buffer_cache_add_pending_use(by, ended);
   return self->from_heap && !self->sheds && !poisons();
 }
@@ -85,7 +84,7 @@ HOT_INLINE bool keep_in_cache(buffer *self) {
 }
 
 weir_status buffer_release(weir_buffer handle) {
-  buffer *self = (buffer *)(void *)slot_lock(&buffer_table, handle.id);
+  buffer *self = slot_lock(&buffer_table, handle.id);
   if (!self) return slot_error_in_release(&buffer_table, handle.id);
   resource *released = &self->resource;
   bool has_one_user = released->uses.last == &released->first_use.link && history_is_plain(&released->history) &&

@@ -12,8 +12,7 @@
 #define HOST_CODE_PATIENCE SECOND
 #define HOLD_PATIENCE (50 * MILLISECOND)
 
-/* Work that resumes sooner than this may have been let go by the allocating thread, so its pause is not remembered.
- */
+/* A shorter pause is not remembered, since the allocating thread may be what ended it. */
 #define SURELY_BY_ITSELF (10 * MILLISECOND)
 
 void release_wait_begin(release_wait *self) {

@@ -13,7 +13,6 @@
 #include "sched/parallel.h"
 #include "sched/wait.h"
 #include "submit/guard.h"
-#include "submit/observation.h"
 #include "submit/standstill.h"
 #include "timeline/hold.h"
 
@@ -72,7 +71,10 @@ __attribute__((constructor(101))) static void on_load(void) {
   pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, start_afresh);
 }
 
-static void note_exit(void) {
+/* Late, so that the program's own destructors have released what they will. */
+__attribute__((destructor(101))) static void on_unload(void) {
+  if (!observing()) return;
+  PUT_OFF_CANCELLATION();
   LOCAL_TEXT(objects, MESSAGE_SIZE);
   weir_registry_counts alive = {.size = sizeof alive};
   (void)weir_registry_get_counts(&alive);
@@ -83,12 +85,5 @@ static void note_exit(void) {
       text_add(&objects, "%s%" PRIu64 " %s%s", objects.data[0] ? ", " : "", counts[i], nouns[i],
                counts[i] > 1 ? "s" : "");
   }
-  if (objects.data[0]) observe_alive_at_exit(objects.data);
-  observe_exit();
-}
-
-/* Late, so that the program's own destructors have released what they will. */
-__attribute__((destructor(101))) static void on_unload(void) {
-  PUT_OFF_CANCELLATION();
-  if (observing()) note_exit();
+  observe_exit(objects.data);
 }

@@ -175,7 +175,7 @@ static weir_status destroy_wrapper(stream *self, weir_stream handle) {
 }
 
 static weir_status destroy(weir_stream handle) {
-  stream *self = (stream *)(void *)slot_lock(&stream_table, handle.id);
+  stream *self = slot_lock(&stream_table, handle.id);
   if (!self) return slot_error_in_release(&stream_table, handle.id);
   if (self->native && self->native->wrapped && !life_is_exiting()) return destroy_wrapper(self, handle);
   close_if_first(self);

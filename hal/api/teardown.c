@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "device/open.h"
 #include "ops/event.h"
-#include "resource/buffer.h"
 #include "resource/module.h"
 #include "sched/stage.h"
 #include "sched/wait.h"
@@ -21,9 +20,7 @@
 /* How long work that keeps being added puts off the cancellation of holds. */
 #define GRACE SECOND
 
-/* Host code that waits for a hold with a timeout will go on by itself, so it is awaited; but not if the timeout is
- * longer than this.
- */
+/* Host code that waits for a hold with a timeout up to this will go on by itself, and so is awaited. */
 #define LONGEST_TIMEOUT_AWAITED (5 * SECOND)
 
 /* Nothing announces a standstill, so a wait is cut into slices. */
@@ -102,8 +99,7 @@ static weir_status await_host_code(teardown *self, point callbacks, point *out_a
   stages_mark();
   for (bool final = false; !point_passed(callbacks) || !stages_are_done();) {
     *out_awaited = point_passed(callbacks) ? deferred_started(DEFERRED_STAGE) : callbacks;
-    /* An operation that its pusher runs is not deferred work, so the point may have passed. Then the next is awaited.
-     */
+    /* An operation that its pusher runs is no deferred work. If the point has passed, the next one is awaited. */
     weir_status status =
         wait_a_little(self, (point){out_awaited->timeline, out_awaited->count + point_passed(*out_awaited)});
     if (status != WEIR_OK && status != WEIR_NOT_READY) return status;

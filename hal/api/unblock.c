@@ -1,7 +1,6 @@
 /* Choosing the next hold to cancel. */
 #include "api/unblock.h"
 
-#include "sched/stage.h"
 #include "sched/wait.h"
 #include "timeline/hold.h"
 

@@ -1,6 +1,5 @@
 /* The floating-point mode of this thread: rounding, flushing to zero, precision and traps. Kernels run in the default
- * one (H6). It is set in the registers, since fenv.h needs libm. Setting the mode that a thread has already is cheap.
- */
+ * one (H6). It is set in the registers, since fenv.h needs libm. Setting the present mode again is cheap. */
 #ifndef BASE_FLOAT_MODE_H
 #define BASE_FLOAT_MODE_H
 

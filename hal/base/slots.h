@@ -87,13 +87,13 @@ HOT_INLINE slot *slot_of(slot_table *table, uint64_t id) {
 }
 
 /* The slot whose handle is `id` at this instant, or NULL. */
-HOT_INLINE slot *slot_peek(slot_table *table, uint64_t id) {
+HOT_INLINE void *slot_peek(slot_table *table, uint64_t id) {
   slot *found = slot_of(table, id);
   return LIKELY(found && load_acquire(&found->id) == id) ? found : NULL;
 }
 
 /* The slot whose handle is `id`, locked; or NULL. */
-HOT_INLINE slot *slot_lock(slot_table *table, uint64_t id) {
+HOT_INLINE void *slot_lock(slot_table *table, uint64_t id) {
   slot *found = slot_of(table, id);
   if (UNLIKELY(!found)) return NULL;
   lock_take(&found->lock);

@@ -23,10 +23,9 @@ void device_take_unseen(device *self, error_summary *into) {
 }
 
 weir_status device_borrow(weir_device handle, device **out_device) {
-  slot *locked = slot_lock(&device_table, handle.id);
-  if (!locked) return slot_error(&device_table, handle.id);
-  *out_device = (device *)(void *)locked;
-  device_retain(*out_device);
-  lock_drop(&locked->lock);
+  device *self = *out_device = slot_lock(&device_table, handle.id);
+  if (!self) return slot_error(&device_table, handle.id);
+  device_retain(self);
+  lock_drop(&self->slot.lock);
   return WEIR_OK;
 }

@@ -20,8 +20,7 @@ HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place)
   const device *owner = owner_of(end);
   *out_place = place_of(end);
   if (!owner || owner == viewer) return true;
-  /* A lost device's memory is left to its own plugin, which refuses it. A peer that touched it might be lost too (F6).
-   */
+  /* A lost device's memory is left to its own plugin, which refuses it. Touching it could lose a peer too (F6). */
   if (UNLIKELY(load_relaxed(&owner->lost))) return false;
   if (owner->backend == viewer->backend && device_can(viewer, WEIR_CAP_PEER_COPY) &&
       device_can(owner, WEIR_CAP_PEER_COPY)) {

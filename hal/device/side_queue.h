@@ -17,8 +17,7 @@ weir_status side_queue_borrow(device *owner, side_queue **out_queue);
 weir_status driver_drain_queue(device *owner, void *handle, weir_status status);
 weir_status side_queue_finish(device *owner, side_queue *self, weir_status status);
 
-/* On either tier: calls an entry that takes a queue, with the arguments after that, and returns when its work is done.
- */
+/* On either tier: calls an entry with a queue and these arguments, and returns when its work is done. */
 #define DRIVER_AND_WAIT(owner, entry, ...)                                                                       \
   __extension__({                                                                                                \
     side_queue *side_ = NULL;                                                                                    \

@@ -1,7 +1,6 @@
 /* Pinned memory through which a native queue takes small uploads of ordinary memory, so that they need not wait for
  * the device (M2). A stream borrows a ring at its first such upload, and fills one half while the device reads the
- * other. Rings are outside the heaps, and last until the device closes, since a driver may stop everything to free one.
- */
+ * other. Rings are outside the heaps, and last until the device closes, since a driver may stall to free one. */
 #ifndef DEVICE_STAGING_H
 #define DEVICE_STAGING_H
 

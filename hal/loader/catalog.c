@@ -50,13 +50,9 @@ static bool name_in(const char *path, const char **out_name, size_t *out_length)
 }
 
 static weir_status add(catalog *all, const char *name, size_t name_length, const char *path, bool given) {
-  if (all->count == all->capacity) {
-    size_t capacity = 2 * all->capacity + 8;
-    catalog_entry *entries = realloc(all->entries, capacity * sizeof *entries);
-    if (!entries) return error_no_memory("the list of plugins");
-    all->entries = entries;
-    all->capacity = capacity;
-  }
+  catalog_entry *entries = realloc(all->entries, (all->count + 1) * sizeof *entries);
+  if (!entries) return error_no_memory("the list of plugins");
+  all->entries = entries;
   catalog_entry *entry = &all->entries[all->count];
   *entry =
       (catalog_entry){.name = strndup(name, name_length), .path = strdup(path), .given = given, .order = all->count};

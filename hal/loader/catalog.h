@@ -16,7 +16,7 @@ typedef struct catalog_entry {
 /* In order of name, and then of precedence. */
 typedef struct catalog {
   catalog_entry *entries;
-  size_t count, capacity;
+  size_t count;
 } catalog;
 
 /* Loads nothing. The caller frees the catalog, also after a failure. */

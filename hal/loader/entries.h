@@ -17,8 +17,7 @@ typedef enum entry_group {
   GROUPS
 } entry_group;
 
-/* X(group, name, the number of parameters after the device, their types). device_count, which has no device, is apart.
- */
+/* X(group, name, how many parameters follow the device, their types). device_count has no device, and is apart. */
 /* clang-format off */
 #define DEVICE_ENTRIES(X) \
   X(REQUIRED, device_describe, 1, weir_device_info *) \

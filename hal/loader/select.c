@@ -51,17 +51,13 @@ typedef struct candidate {
 
 typedef struct candidates {
   candidate *all;
-  size_t count, capacity;
+  size_t count;
 } candidates;
 
 static weir_status add_candidate(candidates *found, backend *owner, uint32_t index, uint32_t kind) {
-  if (found->count == found->capacity) {
-    size_t capacity = 2 * found->capacity + 8;
-    candidate *all = realloc(found->all, capacity * sizeof *all);
-    if (!all) return error_no_memory("the list of devices");
-    found->all = all;
-    found->capacity = capacity;
-  }
+  candidate *all = realloc(found->all, (found->count + 1) * sizeof *all);
+  if (!all) return error_no_memory("the list of devices");
+  found->all = all;
   int rank = kind == WEIR_DEVICE_GPU           ? RANK_GPU
              : kind == WEIR_DEVICE_ACCELERATOR ? RANK_ACCELERATOR
              : !strcmp(owner->name, "cpu")     ? RANK_HOST

@@ -132,8 +132,7 @@ void native_count_foreign_work(native_queue *self) {
   queue_skip_count(work);
 }
 
-/* False if the driver cannot be asked now. A refusal counts as busy: the marker that follows will tell what is wrong.
- */
+/* False if the driver cannot be asked now. A refusal counts as busy, and the next marker tells what is wrong. */
 static bool ask_whether_idle(native_queue *self, bool *out_idle) {
   stream *owner = self->stream;
   if (!self->device->driver->queue_query || load_relaxed(&self->device->lost)) return false;

@@ -103,8 +103,7 @@ void native_mark(native_queue *self);
  * the submitter. False if it still is, because an operation has come in. */
 bool native_rest(native_queue *self);
 
-/* With the stream's lock: has the last count marked. Unless there is a submitter, stream_unlock_and_mark must follow.
- */
+/* With the stream's lock: asks for a marker after the last count. stream_unlock_and_mark or the submitter places it. */
 void native_want_marker(native_queue *self);
 
 /* With no lock: has `count` marked, if only by a later marker. */
@@ -148,8 +147,7 @@ HOT_INLINE void stream_unlock_and_mark(stream *self) {
   }
 }
 
-/* The point after the work queued so far, to be waited for. It needs the lock, and stream_unlock_and_mark must follow.
- */
+/* With the lock: the point after all queued work, to be waited for. stream_unlock_and_mark must follow. */
 HOT_INLINE point stream_capture_locked(stream *self) {
   if (UNLIKELY(self->native)) native_count_foreign_work(self->native);
   if (UNLIKELY(self->native)) native_want_marker(self->native);

@@ -126,11 +126,9 @@ void observe_started(observed_point at, bool by_worker, bool in_driver) {
   if (at.line && at.line->track) trace_started(at.line->track, at.count, in_driver);
 }
 
-void observe_alive_at_exit(const char *objects) {
-  if (observers.check) finding_print("objects were alive at exit: %s\n  Release them, or call weir_shutdown.", objects);
-}
-
-void observe_exit(void) {
+void observe_exit(const char *objects_alive) {
+  if (observers.check && *objects_alive)
+    finding_print("objects were alive at exit: %s\n  Release them, or call weir_shutdown.", objects_alive);
   if (observers.check) findings_end();
   if (observers.trace) trace_close();
 }

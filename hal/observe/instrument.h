@@ -96,8 +96,7 @@ void observe_overrun(const observed_overrun *found);
 void observe_unguarded(void);
 
 void observe_unrecorded_wait(observed_line *stream, uint64_t event, const void *site);
-void observe_alive_at_exit(const char *objects);
-void observe_exit(void);
+void observe_exit(const char *objects_alive);
 
 void observe_memory(const char *heap, uint64_t in_use, uint64_t reserved);
 

@@ -1,5 +1,4 @@
-/* Declaring a use of a buffer by work that Weir cannot see into (M4). It queues nothing, and stands at the last count.
- */
+/* Declaring a buffer's use by work that Weir cannot see (M4). It queues nothing, and stands at the last count. */
 #include <weir/buffer.h>
 
 #include "submit/submit.h"

@@ -31,7 +31,7 @@ static weir_status create(uint64_t flags, weir_event *out_event) {
 weir_status weir_event_create(uint64_t flags, weir_event *out_event) { return API(create(flags, out_event)); }
 
 HOT_INLINE weir_status destroy(uint64_t id, const char *why, bool knowingly) {
-  event *self = (event *)(void *)slot_lock(&event_table, id);
+  event *self = slot_lock(&event_table, id);
   if (!self) return slot_error_in_release(&event_table, id);
   store_relaxed(&self->slot.id, 0);
   timeline *earlier = self->earlier;
@@ -128,8 +128,8 @@ weir_status weir_event_sync(weir_event event, uint64_t timeout_ns) { return API(
 weir_status weir_event_query(weir_event event) { return API(sync_event(event, 0)); }
 
 static weir_status capture_timed(weir_event handle, event_contents *out_contents) {
-  event *self = (event *)(void *)slot_lock(&event_table, handle.id);
-  if (!self) return slot_error(&event_table, handle.id);
+  event *self = NULL;
+  TRY(event_lock(handle, &self));
   bool timing = load_relaxed(&self->flags) & WEIR_EVENT_TIMING;
   if (self->timestamp) {
     *out_contents = (event_contents){{timeline_retain(self->at.timeline), self->at.count}, self->timestamp};

@@ -72,8 +72,7 @@ OUT_OF_LINE static weir_status record_timed(weir_event event_handle, weir_stream
   return status;
 }
 
-/* Called with the event's lock, which it drops. An event keeps its last two streams, and so seldom counts a reference.
- */
+/* Drops the event's lock. An event retains its last two streams, so that it seldom changes a reference count. */
 HOT_INLINE event_contents move_to(event *self, point end) {
   if (self->at.timeline != end.timeline && !timeline_is_hold(self->at.timeline)) {
     timeline *latest = self->at.timeline;
@@ -88,7 +87,7 @@ HOT_INLINE event_contents move_to(event *self, point end) {
 }
 
 static weir_status record(weir_event event_handle, weir_stream stream_handle) {
-  event *self = (event *)(void *)slot_peek(&event_table, event_handle.id);
+  event *self = slot_peek(&event_table, event_handle.id);
   stream *on = NULL;
   if (UNLIKELY(!self)) return slot_error(&event_table, event_handle.id);
   if (UNLIKELY(load_relaxed(&self->flags) & WEIR_EVENT_TIMING)) return record_timed(event_handle, stream_handle);

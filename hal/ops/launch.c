@@ -135,7 +135,7 @@ HOT_INLINE weir_status check_grid(const weir_grid *grid, const weir_device_info 
 
 /* With the stream's lock. The module's use keeps the kernel's slot from being reused, so the second look is final. */
 HOT_INLINE weir_status use_kernel(stream *on, weir_kernel handle, const kernel **out_kernel, use **out_use) {
-  kernel *found = (kernel *)(void *)slot_peek(&kernel_table, handle.id);
+  kernel *found = slot_peek(&kernel_table, handle.id);
   if (UNLIKELY(!found)) return slot_error(&kernel_table, handle.id);
   weir_status status = stream_use(on, &module_table, KIND_MODULE, load_relaxed(&found->module_id), out_use);
   if (UNLIKELY(status != WEIR_OK)) return status == WEIR_OUT_OF_MEMORY ? status : slot_error(&kernel_table, handle.id);

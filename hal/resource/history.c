@@ -43,7 +43,6 @@ static bool set_written(use *writer, span bytes) {
 /* ---- Noting uses ---- */
 
 static point last_write_of(use *writer) { return (point){writer->stream.timeline, load_relaxed(&writer->last_write)}; }
-static point last_use_of(use *each) { return (point){each->stream.timeline, load_relaxed(&each->last_use)}; }
 static bool has_succeeded(point at) { return point_passed(at) && !point_failure(at); }
 
 /* With both locks. */
@@ -185,7 +184,7 @@ typedef struct pruning {
 } pruning;
 
 static standing due_standing(const pruning *by, use *each) {
-  if (each->standing == USE_COVERED) return point_passed(last_use_of(each)) ? USE_IDLE : USE_COVERED;
+  if (each->standing == USE_COVERED) return point_passed(use_last_point(each)) ? USE_IDLE : USE_COVERED;
   if (by->fence && each != by->fence && each->awaited_in == by->history->long_waits &&
       each->awaited_version == version_of(each))
     return USE_COVERED;
@@ -193,7 +192,7 @@ static standing due_standing(const pruning *by, use *each) {
     point write = last_write_of(each);
     if (!point_passed(write) || (!by->many && point_failure(write) && !is_empty(written_by(each)))) return USE_WRITING;
   }
-  return point_passed(last_use_of(each)) ? USE_IDLE : USE_READING;
+  return point_passed(use_last_point(each)) ? USE_IDLE : USE_READING;
 }
 
 /* Returns how many are left after `link`. A stream's lock comes before the resource's, so one that is taken is passed
@@ -243,7 +242,7 @@ static void require(prerequisites *all, point at, bool passes_on_failure) {
 
 static void require_use(prerequisites *all, use *each, const buffer_wait *wait) {
   uint64_t written = each->standing == USE_READING ? NO_WRITE : load_relaxed(&each->last_write);
-  point last = last_use_of(each);
+  point last = use_last_point(each);
   if (written != NO_WRITE) require(all, (point){last.timeline, written}, !is_empty(written_by(each)));
   if (last.count != written && wait->access == WEIR_READ) return;
   if (last.count != written) require(all, last, false);

@@ -32,8 +32,8 @@ static weir_status describe(device *owner, const kernel *asked, weir_kernel_info
 
 static weir_status get_info(weir_kernel handle, weir_kernel_info *out_info) {
   TRY(sized_clear("out_info", out_info));
-  kernel *asked = (kernel *)(void *)slot_peek(&kernel_table, handle.id);
-  module *of = asked ? (module *)(void *)slot_lock(&module_table, load_relaxed(&asked->module_id)) : NULL;
+  kernel *asked = slot_peek(&kernel_table, handle.id);
+  module *of = asked ? slot_lock(&module_table, load_relaxed(&asked->module_id)) : NULL;
   if (!of) return slot_error(&kernel_table, handle.id);
   bool live = load_acquire(&asked->slot.id) == handle.id;
   if (live) ref_take(&of->resource.refs);

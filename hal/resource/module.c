@@ -111,9 +111,11 @@ static weir_status load_image(device *owner, source from, module *into) {
   return status;
 }
 
-static weir_status load(weir_device handle, source from, weir_module *out_module) {
+static weir_status load(weir_device handle, source from, const char *parameter, weir_module *out_module) {
   device *owner = NULL;
   slot *taken = NULL;
+  TRY(clear_output(out_module));
+  if (!from.image && !from.path && !from.embedded) return error_null(parameter);
   TRY(device_acquire(handle, &owner));
   weir_status status = device_require(owner, WEIR_CAP_KERNELS, "kernels");
   if (status == WEIR_OK) status = slot_take(&module_table, &taken);
@@ -137,18 +139,15 @@ static weir_status load(weir_device handle, source from, weir_module *out_module
 }
 
 weir_status weir_module_load(weir_device device, const void *image, size_t size, weir_module *out_module) {
-  TRY(API(clear_output(out_module)));
-  return API(image ? load(device, (source){.image = image, .size = size}, out_module) : error_null("image"));
+  return API(load(device, (source){.image = image, .size = size}, "image", out_module));
 }
 
 weir_status weir_module_load_file(weir_device device, const char *path, weir_module *out_module) {
-  TRY(API(clear_output(out_module)));
-  return API(path ? load(device, (source){.path = path}, out_module) : error_null("path"));
+  return API(load(device, (source){.path = path}, "path", out_module));
 }
 
 weir_status weir_module_load_embedded(weir_device device, const weir_image *images, weir_module *out_module) {
-  TRY(API(clear_output(out_module)));
-  return API(images ? load(device, (source){.embedded = images}, out_module) : error_null("images"));
+  return API(load(device, (source){.embedded = images}, "images", out_module));
 }
 
 weir_status weir_module_release(weir_module module) {
@@ -225,7 +224,7 @@ static weir_status get_kernel(weir_module handle, const char *name, weir_kernel 
   uint64_t key = 0;
   TRY(clear_output(out_kernel));
   if (!name) return error_null("name");
-  module *self = (module *)(void *)slot_lock(&module_table, handle.id);
+  module *self = slot_lock(&module_table, handle.id);
   if (!self) return slot_error(&module_table, handle.id);
   kernel *known = find_kernel(self, name, &key);
   if (known) {

@@ -83,6 +83,10 @@ struct resource {
   use first_use; /* most have one user, which then takes no allocation */
 };
 
+static inline point use_last_point(const use *self) {
+  return (point){self->stream.timeline, load_relaxed(&self->last_use)};
+}
+
 #define NO_WRITE UINT64_MAX
 #define NOTHING_NOTED UINT64_MAX
 

@@ -71,7 +71,7 @@ use *use_attach_first(user stream, resource *used, uint64_t id) {
 }
 
 use *use_attach(user stream, slot_table *resources, uint64_t id) {
-  resource *used = (resource *)(void *)slot_lock(resources, id);
+  resource *used = slot_lock(resources, id);
   if (!used) return (void)slot_error(resources, id), NULL;
   use *made = used->first_use_taken ? malloc(sizeof *made) : &used->first_use;
   if (made) {
@@ -138,8 +138,6 @@ static void let_go(resource *self, worker *runner, bool may_run_here) {
 
 void resource_let_go(resource *self, worker *runner) { let_go(self, runner, false); }
 
-static point last_point(use *of) { return (point){of->stream.timeline, load_relaxed(&of->last_use)}; }
-
 static void use_passed(waiter *fired, worker *runner) {
   use *passed = CONTAINER_OF(fired, use, waiter);
   /* In one step, so that resources_due sees either the use or the deferred work. */
@@ -155,16 +153,15 @@ static void await_use(use *released) {
   list_append(&awaited.uses, &released->link);
   lock_drop(&awaited.lock);
   released->waiter = (waiter){.fire = use_passed};
-  if (!timeline_watch(last_point(released), &released->waiter)) use_passed(&released->waiter, NULL);
+  if (!timeline_watch(use_last_point(released), &released->waiter)) use_passed(&released->waiter, NULL);
 }
 
-/* A timeline advances before its waiters fire. So after a sync, this waits for the uses that have passed to be ended.
- */
+/* A timeline advances before its waiters fire, so this first waits for the uses that have passed to be ended. */
 point resources_due(void) {
   lock_take(&awaited.lock);
   uint64_t newest = awaited.tickets;
   for (list_link *link = awaited.uses.first; link && CONTAINER_OF(link, use, link)->ticket <= newest;) {
-    if (!point_passed(last_point(CONTAINER_OF(link, use, link))) || life_is_exiting()) {
+    if (!point_passed(use_last_point(CONTAINER_OF(link, use, link))) || life_is_exiting()) {
       link = link->next;
       continue;
     }
@@ -183,7 +180,7 @@ void uses_after_fork(void) {
 }
 
 weir_status resource_release(slot_table *resources, uint64_t id, const release_steps *steps) {
-  resource *self = (resource *)(void *)slot_lock(resources, id);
+  resource *self = slot_lock(resources, id);
   if (!self) return slot_error_in_release(resources, id);
   store_relaxed(&self->slot.id, 0);
   lock_drop(&self->slot.lock);
@@ -201,7 +198,7 @@ void resource_retire(resource *self, const release_steps *steps) {
     if (each->in_table) use_leave_table(each);
     bool handed_over = each->in_table && steps->hand_over && steps->hand_over(each);
     lock_drop(each->stream.lock);
-    if (handed_over || point_passed(last_point(each))) {
+    if (handed_over || point_passed(use_last_point(each))) {
       end_use(each, NULL);
     } else {
       await_use(each);
@@ -214,7 +211,7 @@ void resource_retire(resource *self, const release_steps *steps) {
 void resources_release_orphans(slot_table *resources, const release_steps *steps) {
   SLOT_EACH (index, resources) {
     uint64_t id = load_acquire(&slot_at(resources, index)->id);
-    resource *each = (resource *)(void *)slot_lock(resources, id);
+    resource *each = slot_lock(resources, id);
     if (!each) continue;
     bool orphan = load_relaxed(&each->device->slot.id) != each->device_id;
     lock_drop(&each->slot.lock);

@@ -17,8 +17,7 @@ typedef struct release_steps {
 
 void use_table_init(use_table *table);
 
-/* Buffers and modules share a table. Their keys differ so that a module's handle, given as a buffer's, finds nothing.
- */
+/* Buffers and modules share a table. Their keys differ, so that a module given as a buffer is not found. */
 HOT_INLINE uint64_t use_key(slot_kind kind, uint64_t id) { return kind == KIND_BUFFER ? id : ~id; }
 
 /* NULL after a failure, which is then the thread's. */

@@ -312,7 +312,7 @@ weir_status weir_executor_set_synchronous(weir_executor executor, uint32_t synch
 }
 
 weir_status weir_executor_destroy(weir_executor handle) {
-  executor *self = (executor *)(void *)slot_lock(&executor_table, handle.id);
+  executor *self = slot_lock(&executor_table, handle.id);
   if (!self) return API(slot_error_in_release(&executor_table, handle.id));
   store_relaxed(&self->slot.id, 0);
   for (int which = 0; which < STAGES; which++) sleepers_wake(&self->stages[which].sleepers, UINT64_MAX);

@@ -102,7 +102,7 @@ int executor_stage_of_thread(const executor *self);
 extern const stage_survey executor_survey;
 
 static inline weir_status executor_lock(weir_executor handle, executor **out_executor) {
-  *out_executor = (executor *)(void *)slot_lock(&executor_table, handle.id);
+  *out_executor = slot_lock(&executor_table, handle.id);
   return LIKELY(*out_executor) ? WEIR_OK : slot_error(&executor_table, handle.id);
 }
 

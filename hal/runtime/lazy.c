@@ -58,7 +58,7 @@ static weir_status force(weir_lazy *value, uint64_t timeout) {
   weir_executor handle = {__atomic_load_n(&value->executor.id, __ATOMIC_ACQUIRE)};
   if (!handle.id) return WEIR_OK;
   uint64_t id = value->reserved & ~HAS_ID;
-  const executor *self = (executor *)(void *)slot_peek(&executor_table, handle.id);
+  const executor *self = slot_peek(&executor_table, handle.id);
   int inside = self ? executor_stage_of_thread(self) : STAGES;
   if (inside == PREPARE) TRY(executor_wait_for_launches(handle, timeout));
   if (inside != STAGES) return id ? check_produced(handle, id, inside == LAUNCH) : WEIR_OK;

@@ -200,7 +200,7 @@ weir_status weir_state_sync(weir_state state, uint64_t timeout_ns) {
 static weir_status destroy(weir_state handle, uint64_t timeout) {
   bool finished = false;
   weir_status status = sync_all(handle, timeout, &finished);
-  state *self = (state *)(void *)slot_lock(&state_table, handle.id);
+  state *self = slot_lock(&state_table, handle.id);
   if (!self) return slot_error_in_release(&state_table, handle.id);
   if (!finished) return state_unlock(self, status);
   store_relaxed(&self->slot.id, 0);

@@ -47,7 +47,7 @@ typedef struct state {
 extern slot_table state_table;
 
 static inline weir_status state_lock(weir_state handle, state **out_state) {
-  *out_state = (state *)(void *)slot_lock(&state_table, handle.id);
+  *out_state = slot_lock(&state_table, handle.id);
   return *out_state ? WEIR_OK : slot_error(&state_table, handle.id);
 }
 

@@ -28,7 +28,7 @@ _Static_assert(sizeof(void *) >= sizeof(uint64_t), "a handle is passed as a call
 
 static void permit_returns(weir_status status, void *id) {
   (void)status;
-  state *self = (state *)(void *)slot_lock(&state_table, (uintptr_t)id);
+  state *self = slot_lock(&state_table, (uintptr_t)id);
   if (!self) return;
   self->permits_out--;
   sleepers_wake(&self->permit_sleepers, 0);

@@ -134,11 +134,7 @@ void queue_cancel_holds(queue *self);
 
 static inline point queue_end(queue *self) { return (point){self->progress, load_acquire(&self->tail)}; }
 
-static inline uint64_t queue_pending(queue *self) {
-  uint64_t reached = load_acquire(&self->progress->reached);
-  uint64_t tail = load_acquire(&self->tail);
-  return tail > reached ? tail - reached : 0;
-}
+static inline uint64_t queue_pending(queue *self) { return timeline_lag(self->progress, &self->tail); }
 
 /* ---- For commands ---- */
 

@@ -11,9 +11,8 @@ weir_status stage_spawn(void (*serve)(void *arg), void *arg);
 typedef struct stage_survey {
   void (*mark)(void);
 
-  /* Visits each stage of each executor that has marked operations left, until `visit` returns false; and returns false
-   * then. A stage that has not started has no job. It adds to `*steps` a number that grows as operations come and go.
-   */
+  /* Visits each stage of each executor that has marked operations left. Stops and returns false if `visit` does. A
+   * stage that has not started has no job. Adds to `*steps` a number that grows as operations come and go. */
   bool (*each)(bool (*visit)(const struct job *each, void *arg), void *arg, uint64_t *steps);
 } stage_survey;
 

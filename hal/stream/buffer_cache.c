@@ -25,9 +25,7 @@ bool buffer_cache_add_pending_use(stream *by, const use *last) {
 /* Gives the oldest cached buffer to the heap. False if there is no memory for its pending use. */
 static bool evict(stream *of, buffer_cache *self) {
   use *last = &self->buffers[0]->resource.first_use;
-  if (last->in_table && !buffer_cache_add_pending_use(of, last) &&
-      !point_passed((point){&of->timeline, load_relaxed(&last->last_use)}))
-    return false;
+  if (last->in_table && !buffer_cache_add_pending_use(of, last) && !point_passed(use_last_point(last))) return false;
   buffer *oldest = buffer_cache_take_at(self, 0);
   if (last->in_table) use_leave_table(last);
   buffer_withdraw(oldest);

@@ -6,10 +6,6 @@
 
 slot_table stream_table = SLOT_TABLE(stream, KIND_STREAM, WEIR_MAX_STREAMS, RANK_STREAM);
 
-use *stream_attach_use(stream *self, slot_table *resources, uint64_t id) {
-  return use_attach(stream_as_user(self), resources, id);
-}
-
 void stream_describe(timeline *line, text *out) {
   const stream *self = stream_of_timeline(line);
   text_add(out, "stream %" PRIu64 " ", self->number);

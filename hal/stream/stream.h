@@ -56,7 +56,7 @@ static inline void stream_release(stream *self) { timeline_release(&self->timeli
 
 /* Retains a live stream, without its lock. */
 HOT_INLINE weir_status stream_acquire(weir_stream handle, stream **out_stream) {
-  stream *found = (stream *)(void *)slot_peek(&stream_table, handle.id);
+  stream *found = slot_peek(&stream_table, handle.id);
   if (LIKELY(found && ref_take_if_alive(&found->timeline.refs))) {
     *out_stream = found;
     if (LIKELY(load_acquire(&found->slot.id) == handle.id)) return WEIR_OK;
@@ -66,7 +66,7 @@ HOT_INLINE weir_status stream_acquire(weir_stream handle, stream **out_stream) {
 }
 
 HOT_INLINE weir_status stream_lock(weir_stream handle, stream **out_stream) {
-  *out_stream = (stream *)(void *)slot_lock(&stream_table, handle.id);
+  *out_stream = slot_lock(&stream_table, handle.id);
   return LIKELY(*out_stream) ? WEIR_OK : slot_error(&stream_table, handle.id);
 }
 
@@ -85,11 +85,7 @@ static inline uint64_t stream_pending_callbacks(stream *self) {
 HOT_INLINE point stream_end(stream *self) { return (point){&self->timeline, load_acquire(&self->work.tail)}; }
 
 /* Unlike queue_pending, this counts what a native queue has taken and not completed. */
-static inline uint64_t stream_pending_work(stream *self) {
-  uint64_t reached = load_acquire(&self->timeline.reached);
-  uint64_t tail = load_acquire(&self->work.tail);
-  return tail > reached ? tail - reached : 0;
-}
+static inline uint64_t stream_pending_work(stream *self) { return timeline_lag(&self->timeline, &self->work.tail); }
 
 static inline bool stream_has_work(stream *self) { return stream_pending_work(self) || stream_pending_callbacks(self); }
 
@@ -105,14 +101,12 @@ HOT_INLINE bool stream_communicates(const stream *self) {
 /* With the lock: the count of the operation that is being submitted. */
 HOT_INLINE uint64_t stream_next_count(stream *self) { return load_relaxed(&self->work.tail) + 1; }
 
-use *stream_attach_use(stream *self, slot_table *resources, uint64_t id);
-
 /* With the lock: the stream's use of the live resource `id`, which stays valid until that lock is dropped. */
 HOT_INLINE weir_status stream_use(stream *self, slot_table *resources, slot_kind kind, uint64_t id, use **out_use) {
   assert(lock_is_held(&self->slot.lock));
   use *found = *out_use = use_find(&self->uses, use_key(kind, id));
   if (LIKELY(found && load_relaxed(&found->resource->slot.id) == id)) return WEIR_OK;
-  *out_use = stream_attach_use(self, resources, id);
+  *out_use = use_attach(stream_as_user(self), resources, id);
   return *out_use ? WEIR_OK : not_ok(error_of_thread()->status);
 }
 

@@ -6,7 +6,6 @@
 static struct {
   _Alignas(CACHE_LINE) spinlock lock;
   list streams;
-  size_t count;
   uint64_t last_number;
 } stream_list = {.lock.rank = RANK_STREAM_LIST};
 
@@ -20,7 +19,6 @@ weir_status stream_list_add(stream *added, void (*numbered)(stream *added), weir
   /* Looked at under the lock, so that a device that is being lost either refuses the stream or cancels it. */
   failure *lost = load_acquire(&added->device->lost);
   list_append(&stream_list.streams, &added->list_link);
-  stream_list.count++;
   if (!lost) out_handle->id = added->id = slot_publish(&stream_table, &added->slot);
   lock_drop(&stream_list.lock);
   return failure_report(lost);
@@ -29,7 +27,6 @@ weir_status stream_list_add(stream *added, void (*numbered)(stream *added), weir
 void stream_list_remove(stream *ended) {
   lock_take(&stream_list.lock);
   list_remove(&stream_list.streams, &ended->list_link);
-  stream_list.count--;
   lock_drop(&stream_list.lock);
 }
 
@@ -45,7 +42,7 @@ stream *stream_list_find(weir_stream handle) {
 
 weir_status stream_view_take(const device *only, bool make_stale, stream_view *out_view) {
   lock_take(&stream_list.lock);
-  *out_view = (stream_view){.entries = malloc((stream_list.count + 1) * sizeof(listed_stream))};
+  *out_view = (stream_view){.entries = malloc((list_length(&stream_list.streams) + 1) * sizeof(listed_stream))};
   LIST_EACH (link, &stream_list.streams) {
     stream *each = stream_of_link(link);
     if (!out_view->entries || (only && each->device != only)) continue;
@@ -58,9 +55,7 @@ weir_status stream_view_take(const device *only, bool make_stale, stream_view *o
 }
 
 void stream_view_free(stream_view *view) {
-  for (size_t i = 0; i < view->count; i++) {
-    stream_release(view->entries[i].stream);
-  }
+  for (size_t i = 0; i < view->count; i++) stream_release(view->entries[i].stream);
   free(view->entries);
 }
 
@@ -74,6 +69,5 @@ void stream_list_cancel_all_of(const device *owner, failure *cause) {
 
 void stream_list_after_fork(void) {
   stream_list.streams = (list){0};
-  stream_list.count = 0;
   lock_reset(&stream_list.lock);
 }

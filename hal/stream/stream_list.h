@@ -4,8 +4,7 @@
 
 #include "stream/stream.h"
 
-/* Gives the stream its number, calls `numbered` if not NULL, and then gives it its handle, unless its device is lost.
- */
+/* Numbers the stream, calls `numbered` if not NULL, and then gives it a handle, unless its device is lost. */
 weir_status stream_list_add(stream *added, void (*numbered)(stream *added), weir_stream *out_handle);
 void stream_list_remove(stream *ended);
 

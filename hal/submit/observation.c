@@ -75,8 +75,7 @@ void note_memory(device *owner, weir_memory memory, int64_t change) {
   observe_memory(name, in_use, stats.in_use + stats.pending + stats.cached);
 }
 
-/* Of a huge buffer only the two ends, which would otherwise all be touched. A failure shows in the program's next call.
- */
+/* A huge buffer is poisoned only at its ends, to spare its pages. A failure shows in the program's next call. */
 void poison(const buffer *idle, unsigned char with) {
   enum { MOST_BYTES = 64 << 20 };
   fill_pattern pattern = {.size = 1};

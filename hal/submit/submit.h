@@ -75,7 +75,7 @@ weir_status submit_locked(stream *on, weir_stream handle, const operation_type *
  * both can stay in registers. */
 #define SUBMIT(handle, type, details, ...)                                                        \
   __extension__({                                                                                 \
-    struct stream *on_ = (struct stream *)(void *)slot_lock(&stream_table, (handle).id);          \
+    struct stream *on_ = slot_lock(&stream_table, (handle).id);                                   \
     UNLIKELY(!on_)          ? slot_error(&stream_table, (handle).id)                              \
     : LIKELY(on_->room > 1) ? submit_steps(on_, type, &(request){__VA_ARGS__}, details, true)     \
                             : submit_locked(on_, handle, type, &(request){__VA_ARGS__}, details); \

@@ -102,6 +102,13 @@ void timeline_fail(timeline *line, uint64_t count, failure *cause);
 
 static inline bool point_passed(point at) { return !at.timeline || load_acquire(&at.timeline->reached) >= at.count; }
 
+/* How many counts the timeline is short of `*tail`, which only grows. It is read last, so a race errs upwards. */
+static inline uint64_t timeline_lag(timeline *line, _Atomic uint64_t *tail) {
+  uint64_t reached = load_acquire(&line->reached);
+  uint64_t end = load_acquire(tail);
+  return end > reached ? end - reached : 0;
+}
+
 /* point_passed, after asking the driver where there is one to ask. */
 static inline bool point_poll(point at) {
   if (point_passed(at)) return true;
