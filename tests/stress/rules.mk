@@ -64,7 +64,8 @@ COVERAGE := $(abspath $(BUILD))/coverage
 COVERAGE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/coverage/%.o,$(wildcard hal/*/*.c))
 # Names of system tests, for code that the storm and the conformance cases do not reach.
 COVERED_SYSTEM_CASES := checker_follows_every_kind_of_order checker_knows_memory_under_each_of_its_names \
-  chaos_poisons_fresh_and_released_memory variable_that_makes_no_sense_is_named
+  chaos_poisons_fresh_and_released_memory variable_that_makes_no_sense_is_named \
+  S12_calls_return_while_another_thread_is_in_the_driver
 COVERED := LD_LIBRARY_PATH=$(COVERAGE) $(DRIVER_ENVIRONMENT)
 GCOVR ?= gcovr
 # gcov works out most counts from the others, so a thread that is inside a function at exit can make one negative.
@@ -74,15 +75,17 @@ $(COVERAGE_OBJECTS): $(BUILD)/obj/coverage/%.o: %.c $(BUILD)/settings
 	$(call say,CC) $(COMPILE) -Ihal -O0 --coverage -fprofile-update=atomic -MMD -MP -c -o $@ $<
 
 $(COVERAGE)/$(SONAME): $(COVERAGE_OBJECTS) $(call objects,tests/stress/coverage/exit.c)
-	$(call say,LD) $(LINK) --coverage -shared -Wl,-soname,$(SONAME),-z,nodelete -o $@ $^ -ldl && ln -sfn ../lib/weir $(@D)/weir
+	$(call say,LD) $(LINK) --coverage -shared -Wl,-soname,$(SONAME),-z,nodelete -o $@ $^ -ldl && \
+	  ln -sfn ../lib/weir $(@D)/weir && ln -sf $(SONAME) $(@D)/$(notdir $(CHECKED_LIBRARY))
 
 .PHONY: coverage
 coverage: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress $(COVERAGE)/$(SONAME) \
-  $(BUILD)/tests/system $(SYSTEM_FIXTURES)
+  $(BUILD)/tests/variants/one_thread.so $(BUILD)/tests/system $(SYSTEM_FIXTURES)
 	find $(BUILD)/obj/coverage -name '*.gcda' -delete
 	$(COVERED) CK_RUN_CASE=storm $(BUILD)/tests/stress
 	$(COVERED) WEIR_CPU_DEVICES=2 $(COMMAND) conform cpu --filter core,argument >$(COVERAGE)/log || { cat $(COVERAGE)/log; exit 1; }
-	$(COVERED) $(COMMAND) conform $(BUILD)/tests/templates/queued.so --filter S5,S6,C5,E6 >$(COVERAGE)/log || \
-	  { cat $(COVERAGE)/log; exit 1; }
+	for plugin in templates/queued variants/one_thread; do \
+	  $(COVERED) $(COMMAND) conform $(BUILD)/tests/$$plugin.so --filter S5,S6,C5,E6,M11 >$(COVERAGE)/log || \
+	  { cat $(COVERAGE)/log; exit 1; }; done
 	set -e; for case in $(COVERED_SYSTEM_CASES); do $(COVERED) CK_RUN_CASE=$$case $(BUILD)/tests/system; done
 	$(GCOVR) $(GCOVR_FLAGS) --fail-under-line 90 --output $(COVERAGE)/files.txt --print-summary $(BUILD)/obj/coverage

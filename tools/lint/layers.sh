@@ -48,7 +48,7 @@ done
 grep -r '#include "' hal | grep -Ev '^hal/(observe|sched|memory)/' | sed -E 's|^hal/(.*)\.[ch]:#include "(.*)\.h".*|\1 \2|' | tsort >/dev/null ||
   complain "Those files of hal/ include each other."
 
-for source in $(find hal include plugins tools tests -name '*.[ch]' -o -name '*.cpp'); do
-  head -n 1 "$source" | grep -Eq '^(/\*|//)' || complain "$source does not open with what it is for."
-done
+bare=$(find hal include plugins tools tests \( -name '*.[ch]' -o -name '*.cpp' \) \
+  -exec awk 'FNR == 1 && !/^\/[*\/]/ { print FILENAME }' {} +)
+[ -z "$bare" ] || complain "These do not open with what they are for: $bare"
 exit $failed
