@@ -161,6 +161,6 @@ weir_status heaps_open(device *owner) {
 void heaps_close(device *owner) {
   for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
     for (segment *idle = NULL; (idle = heap_evict(each));) allocation_destroy(CONTAINER_OF(idle, allocation, segment));
-    heap_destroy(each);
+    assert(!each->in_use && !each->pending && !load_relaxed(&each->unused) && !each->arena_count);
   }
 }

@@ -3,18 +3,6 @@
 
 #include <stdlib.h>
 
-chunk *chunk_new(heap *owner) {
-  chunk *made = owner->spare_chunks;
-  if (!made) return malloc(sizeof *made);
-  owner->spare_chunks = made->after;
-  return made;
-}
-
-void chunk_delete(heap *owner, chunk *self) {
-  self->after = owner->spare_chunks;
-  owner->spare_chunks = self;
-}
-
 static void pending_use_extend(pending_use *self, uint64_t count, dependencies at_use) {
   self->dependencies.host = MAX(self->dependencies.host, at_use.host);
   self->dependencies.communication = MAX(self->dependencies.communication, at_use.communication);
@@ -39,9 +27,8 @@ bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use) 
     made->serial = owner->pending_uses_made++;
     return true;
   }
-  made = owner->spare_pending_uses ? owner->spare_pending_uses : malloc(sizeof *made);
+  made = malloc(sizeof *made);
   if (!made) return false;
-  if (made == owner->spare_pending_uses) owner->spare_pending_uses = made->next;
   /* Field by field, since gcc clears the whole with a slow string instruction. */
   made->by_count.start = made->by_count.end = count;
   made->dependencies = at_use;
@@ -68,8 +55,7 @@ void pending_use_drop(pending_use *self) {
     list_remove(&owner->arenas, &self->arena->link);
     owner->arena_count--;
   }
-  self->next = owner->spare_pending_uses;
-  owner->spare_pending_uses = self;
+  free(self);
 }
 
 /* The chunk's tree. NULL if it has several pending uses, since no stream can then reuse it at once. */
@@ -98,7 +84,7 @@ static void file_alone(heap *owner, chunk *self) {
   if (list_of(owner, self)) list_append(list_of(owner, self), &self->link);
 }
 
-void chunk_absorb(heap *owner, chunk *self, chunk *next) {
+void chunk_absorb(chunk *self, chunk *next) {
   for (pending_use *moved = NULL; (moved = next->pending_uses);) {
     pending_use *same = pending_use_of(moved->arena, self);
     if (same) {
@@ -115,7 +101,7 @@ void chunk_absorb(heap *owner, chunk *self, chunk *next) {
   self->size += next->size;
   self->after = next->after;
   if (next->after) next->after->before = self;
-  chunk_delete(owner, next);
+  free(next);
 }
 
 /* Memory that is about to be free must not be joined to memory that is behind a hold. */
@@ -134,12 +120,12 @@ void chunk_file(heap *owner, chunk *self) {
   assert(lock_is_held(&owner->lock) && self->offset + self->size <= self->segment->size);
   if (may_join(self, self->after)) {
     chunk_unfile(owner, self->after);
-    chunk_absorb(owner, self, self->after);
+    chunk_absorb(self, self->after);
   }
   if (may_join(self, self->before)) {
     self = self->before;
     chunk_unfile(owner, self);
-    chunk_absorb(owner, self, self->after);
+    chunk_absorb(self, self->after);
   }
   file_alone(owner, self);
 }
@@ -158,7 +144,7 @@ static bool copy_pending_uses(chunk *to, const chunk *from) {
 chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses) {
   assert(lock_is_held(&owner->lock) && !self->in_use);
   chunk_unfile(owner, self);
-  chunk *front = owner->splits && self->size > size ? chunk_new(owner) : NULL;
+  chunk *front = owner->splits && self->size > size ? malloc(sizeof(chunk)) : NULL;
   if (front) {
     front->segment = self->segment;
     front->offset = self->offset;
@@ -169,7 +155,7 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses
   }
   if (front && keep_pending_uses && !copy_pending_uses(front, self)) {
     drop_pending_uses(front);
-    chunk_delete(owner, front);
+    free(front);
     front = NULL;
   }
   if (front) {

@@ -4,10 +4,6 @@
 
 #include "memory/heap.h"
 
-/* NULL without memory. */
-chunk *chunk_new(heap *owner);
-void chunk_delete(heap *owner, chunk *self);
-
 /* Filing puts an unused chunk in the tree and list that its pending uses select, so unfile it before those change.
  * Filing also joins it to neighbours whose pending uses agree, after which `self` may be gone. */
 void chunk_file(heap *owner, chunk *self);
@@ -17,7 +13,7 @@ void chunk_unfile(heap *owner, chunk *self);
 chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses);
 
 /* Makes the unfiled chunk after `self` a part of it, with its pending uses. */
-void chunk_absorb(heap *owner, chunk *self, chunk *next);
+void chunk_absorb(chunk *self, chunk *next);
 
 bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use);
 void pending_use_drop(pending_use *self);

@@ -11,13 +11,6 @@ void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
                  .limit = UINT64_MAX};
 }
 
-void heap_destroy(heap *self) {
-  assert(!self->in_use && !self->pending && !load_relaxed(&self->unused) && !self->arena_count);
-  for (chunk *spare = NULL; (spare = self->spare_chunks); free(spare)) self->spare_chunks = spare->after;
-  for (pending_use *spare = NULL; (spare = self->spare_pending_uses); free(spare))
-    self->spare_pending_uses = spare->next;
-}
-
 weir_memory_stats heap_stats(heap *self) {
   lock_take(&self->lock);
   weir_memory_stats stats = {
@@ -177,7 +170,7 @@ segment *heap_evict(heap *self) {
   segment *evicted = whole ? whole->segment : NULL;
   if (whole) {
     chunk_unfile(self, whole);
-    chunk_delete(self, whole);
+    free(whole);
     store_relaxed(&self->unused, load_relaxed(&self->unused) - evicted->size);
     self->driver_frees++;
   }

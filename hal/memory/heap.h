@@ -93,8 +93,6 @@ typedef struct heap {
   list pending_chunks, idle_chunks, arenas; /* oldest first */
   list caching_arenas;
   uint32_t searches; /* see heap_begin_search */
-  chunk *spare_chunks;
-  pending_use *spare_pending_uses;
   tree free[SIZE_TIERS];
 
   shapes shapes;
@@ -105,9 +103,6 @@ typedef struct heap {
 } heap;
 
 void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
-
-/* The heap must have no segment left. */
-void heap_destroy(heap *self);
 
 static inline bool heap_is_over_cap(heap *self, size_t more) {
   return load_relaxed(&self->unused) + load_relaxed(&self->set_aside) + more > load_relaxed(&self->cap);

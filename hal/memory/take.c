@@ -1,4 +1,6 @@
 /* Choosing the chunk for a buffer, and the size of a new segment. */
+#include <stdlib.h>
+
 #include "memory/chunk.h"
 
 #define MIB ((size_t)1 << 20)
@@ -153,7 +155,7 @@ static chunk *take_run(heap *self, size_t wanted, const taker *who) {
     if (first->before && !first->before->in_use && !first->before->pending_uses) first = first->before;
     if (!starts_a_run(self, first, wanted, who)) continue;
     chunk *taken = chunk_carve(self, first, wanted, true);
-    while (taken->size < wanted) chunk_absorb(self, taken, chunk_carve(self, taken->after, wanted - taken->size, true));
+    while (taken->size < wanted) chunk_absorb(taken, chunk_carve(self, taken->after, wanted - taken->size, true));
     return taken;
   }
   return NULL;
@@ -191,7 +193,7 @@ segment heap_plan_segment(heap *self, size_t size, bool exact) {
 
 chunk *heap_take_new(heap *self, size_t size, segment *added) {
   lock_take(&self->lock);
-  chunk *whole = chunk_new(self);
+  chunk *whole = malloc(sizeof(chunk));
   if (!whole) return hand_out(self, NULL, size);
   added->number = (uint32_t)self->driver_allocs;
   *whole = (chunk){.segment = added, .size = added->size};

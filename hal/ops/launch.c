@@ -158,8 +158,7 @@ OUT_OF_LINE static weir_status check_fit(const stream *on, const kernel *launche
     if (!known && argument_is_absent(&args[i]))
       return error_set(WEIR_INVALID_ARGUMENT, "argument %zu: it has no buffer and no value", i);
   }
-  if (known) TRY(signature_check(known, grid, args, count));
-  return known && known->has_restrict ? signature_check_overlaps(known, arguments) : WEIR_OK;
+  return known ? signature_check(known, grid, args, arguments, count) : WEIR_OK;
 }
 
 typedef struct launch_details {

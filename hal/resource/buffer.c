@@ -111,23 +111,15 @@ uint64_t buffer_owning(uint64_t *address) {
   return id;
 }
 
-static buffer *next_at(address_search *search) {
-  for (tree_node *node = NULL;
-       (node = tree_next_overlap(&addresses.ranges, search->wanted.start, search->wanted.end, search->place));) {
-    buffer *each = CONTAINER_OF(node, buffer, addresses);
-    search->place = tree_place_of(node);
-    if (each->memory->host_access && load_relaxed(&each->resource.slot.id)) return each;
-  }
-  return NULL;
-}
-
-uint64_t buffer_next_at(address_search *search) {
-  if (search->done) return 0;
+uint64_t buffer_next_at(span wanted, tree_place *after) {
+  uint64_t id = 0;
   lock_take(&addresses.lock);
-  buffer *found = next_at(search);
-  uint64_t id = found ? load_relaxed(&found->resource.slot.id) : 0;
-  address_search ahead = *search;
-  search->done = !found || !next_at(&ahead);
+  for (tree_node *node = NULL;
+       !id && (node = tree_next_overlap(&addresses.ranges, wanted.start, wanted.end, *after));) {
+    buffer *each = CONTAINER_OF(node, buffer, addresses);
+    *after = tree_place_of(node);
+    if (each->memory->host_access) id = load_relaxed(&each->resource.slot.id);
+  }
   lock_drop(&addresses.lock);
   return id;
 }

@@ -51,15 +51,8 @@ void buffer_withdraw(buffer *self);
 /* The live buffer that Weir allocated around `*address`, which then becomes an offset; or 0. */
 uint64_t buffer_owning(uint64_t *address);
 
-/* Goes through the live buffers that the host can reach and that share a byte with `wanted`. */
-typedef struct address_search {
-  span wanted;
-  tree_place place;
-  bool done;
-} address_search;
-
-/* The handle of the next, or 0. */
-uint64_t buffer_next_at(address_search *search);
+/* The handle of the next live buffer that the host can reach and that shares a byte with `wanted`; or 0. */
+uint64_t buffer_next_at(span wanted, tree_place *after);
 
 void buffers_after_fork(void);
 

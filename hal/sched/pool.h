@@ -21,7 +21,7 @@ struct job {
   int8_t priority; /* JOB_LOW to JOB_HIGH (S7) */
   bool may_wait;   /* the user code that it runs may block in Weir (C2, C3) */
   bool is_stream_work;
-  bool queued, revisiting;
+  bool queued;
 };
 
 /* What the monitor has found a worker to be, until its turn ends. The last two count as stuck. */
@@ -39,7 +39,7 @@ struct worker {
   uint32_t batch;         /* commands run since it last caught up with a producer */
   uint32_t streak;        /* short turns in a row with a producer at work */
   uint64_t submissions_seen, paused_at;
-  bool revisit_paid, spun_out;
+  bool spun_out;
   bool has_helped;       /* its last job was a share of a loop on another core */
   atomic_bool in_kernel; /* computing, and so not waiting for other work */
   struct {

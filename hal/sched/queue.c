@@ -96,8 +96,7 @@ static bool go_idle(queue *self) {
 }
 
 static bool wait_for_more(queue *self, worker *runner) {
-  spin_result result = spin_for_commands(runner, &self->read->type);
-  if (result != SPIN_LEAVE) return result == SPIN_MORE;
+  if (spin_for_commands(runner, &self->read->type)) return true;
   if (go_idle(self)) return false;
   spin_resume(runner);
   return true;

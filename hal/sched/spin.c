@@ -60,9 +60,8 @@ bool spin_is_allowed(void) { return pool_busy_workers() < load_relaxed(&pool.cor
 bool spin_is_batching(const worker *self) { return self->streak >= STREAMING_STREAK; }
 
 bool spin_pause_is_due(worker *self) {
-  bool fed = self->revisit_paid || pool.submissions != self->submissions_seen;
+  bool fed = pool.submissions != self->submissions_seen;
   self->submissions_seen = pool.submissions;
-  self->revisit_paid = false;
   if (!spin_has_spare_core() || load_relaxed(&self->steps) >= SHORT_TURN) return false;
   if (!fed) {
     self->streak -= self->streak > 0;
@@ -122,19 +121,16 @@ static bool begin_search(worker *self) {
   return allowed;
 }
 
-spin_result spin_for_commands(worker *self, _Atomic(const void *) *next) {
-  if (self->carried) return SPIN_LEAVE;
+bool spin_for_commands(worker *self, _Atomic(const void *) *next) {
+  if (self->carried) return false;
   bool streaming = self->batch >= STREAMING_BATCH;
   self->batch = 0;
   if (!load_relaxed(&pool.ready_count) && begin_search(self)) {
     if (streaming && !take_hurry(self)) pause_until(self, clock_after(PAUSE));
     if (spin_for_work(self, next, SPIN_TIME)) {
       spin_resume(self);
-      return SPIN_MORE;
+      return true;
     }
   }
-  if (self->spun_out || !load_relaxed(&self->steps) || !spin_is_batching(self)) return SPIN_LEAVE;
-  self->current->revisiting = true;
-  worker_yield(self);
-  return SPIN_REVISIT;
+  return false;
 }

@@ -38,14 +38,9 @@ bool spin_has_spare_core(void);
 /* Tells the workers that a thread is waiting for a result, so that they stop pausing. */
 void spin_hurry(void);
 
-typedef enum spin_result {
-  SPIN_MORE,    /* the word is set */
-  SPIN_REVISIT, /* the job was yielded, since its producer should soon have more */
-  SPIN_LEAVE,   /* the job should go idle; if it finds more after all, it calls spin_resume first */
-} spin_result;
-
-/* The current job has run out of commands. Waits a little for `*next` to be set, if the worker has nothing else. */
-spin_result spin_for_commands(worker *self, _Atomic(const void *) *next);
+/* The current job has run out of commands. Waits a little for `*next` to be set, if the worker has nothing else. After
+ * false the job should go idle; if it finds more after all, it calls spin_resume first. */
+bool spin_for_commands(worker *self, _Atomic(const void *) *next);
 void spin_resume(worker *self);
 
 /* These are for a worker that is looking for a job. Those that return bool need the pool's lock. */

@@ -107,8 +107,6 @@ static job *find_job(worker *self) {
 }
 
 static void take_turn(worker *self, job *first) {
-  bool revisiting = first->revisiting;
-  first->revisiting = false;
   self->spun_out = self->has_helped = false;
   self->current = first;
   for (uint32_t jobs = 1;; jobs++) {
@@ -120,7 +118,6 @@ static void take_turn(worker *self, job *first) {
     self->carried = NULL;
   }
   self->current = NULL;
-  self->revisit_paid = revisiting && load_relaxed(&self->steps) > 0;
 }
 
 static void worker_main(void *arg) {

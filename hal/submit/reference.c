@@ -59,15 +59,15 @@ weir_status reference_resolve_host(stream *on, reference *self, const char *name
     return error_set(WEIR_INVALID_ARGUMENT, "%s: %zu bytes at %p run past the end of the address space", name,
                      self->length, self->at.address);
   }
-  address_search search = {.wanted = {self->offset, self->offset + self->length}};
-  while (!search.done) {
+  span wanted = {self->offset, self->offset + self->length};
+  tree_place after = {0};
+  for (uint64_t id = 0; (id = buffer_next_at(wanted, &after));) {
     use *found = NULL;
-    uint64_t id = buffer_next_at(&search);
-    weir_status status = id ? stream_use(on, &buffer_table, KIND_BUFFER, id, &found) : WEIR_STALE_HANDLE;
+    weir_status status = stream_use(on, &buffer_table, KIND_BUFFER, id, &found);
     if (status == WEIR_STALE_HANDLE) continue; /* another thread has just released it */
     TRY(status);
     const buffer *used = buffer_of_use(found);
-    bool inside = search.wanted.start >= used->addresses.start && search.wanted.end <= used->addresses.end;
+    bool inside = wanted.start >= used->addresses.start && wanted.end <= used->addresses.end;
     if (!used->wrapped && !inside) {
       return error_set(WEIR_INVALID_ARGUMENT,
                        "%zu bytes at 0x%zx lie partly outside buffer 0x%" PRIx64 ", which has %zu at 0x%" PRIx64,

@@ -125,7 +125,7 @@ TEST_ROWS(M4_heap_hands_out_no_memory_that_another_stream_may_still_use, 8) {
   for (int i = 0; i < STREAMS; i++) arena_close(&arenas[i]);
   while (heap_evict(&books)) segment_count--;
   EXPECT_EQUAL(0, segment_count);
-  heap_destroy(&books);
+  EXPECT(!books.in_use && !books.pending && !books.unused && !books.arena_count, "the heap is not empty");
 }
 
 TEST_ROWS(M6_heap_offers_no_wait_for_memory_behind_the_host_or_communication, 3) {
