@@ -67,9 +67,9 @@ HAL_FLAGS += $(if $(filter -Og,$(CFLAGS)),-fno-inline)
 $(HAL_OBJECTS): INCLUDES := $(HAL_FLAGS) $(if $(SANITIZE),,-DNDEBUG)
 
 # Never unloaded, because its threads and its exit handler outlive a dlclose. Its calls of its own public functions must
-# not go to another copy of the library.
+# not go to another copy of the library. Only on processors other than x86-64 and aarch64 does it need libm, for fenv.h.
 link_library = $(LINK) -shared -Wl,-soname,$(@F),-z,nodelete,-Bsymbolic-functions,--version-script=hal/exports.map \
-  -o $@ $(filter %.o,$^) -ldl
+  -o $@ $(filter %.o,$^) -ldl -Wl,--as-needed -lm
 $(BUILD)/lib/$(SONAME): $(HAL_OBJECTS) hal/exports.map
 	$(call say,LD) $(link_library)
 
