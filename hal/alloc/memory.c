@@ -182,7 +182,7 @@ weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream
   heap_begin_search(self.heap);
   weir_status status = admit(self.heap, size);
   if (status == WEIR_OK) {
-    release_wait_begin(&self.wait);
+    self.wait.scope.timeout = WEIR_FOREVER;
     status = obtain(&self);
     wait_end(&self.wait.scope);
     if (status != WEIR_OK) heap_withdraw(self.heap, size);
@@ -252,8 +252,7 @@ static weir_status trim(weir_device handle) {
   empty_caches(owner);
   for (weir_memory memory = 0; observing() && memory < MEMORY_KINDS; memory++) note_memory(owner, memory, 0);
   device_release(owner);
-  wait_scope scope;
-  wait_begin(&scope, WEIR_FOREVER);
+  wait_scope scope = {.timeout = WEIR_FOREVER};
   weir_status status = await_frees(&scope);
   wait_end(&scope);
   return status;

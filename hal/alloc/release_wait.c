@@ -6,20 +6,12 @@
 #include "ops/event.h"
 #include "timeline/hold.h"
 
-#define FIRST_SLICE (200 * MICROSECOND)
-
 /* Host code is more likely to be working than to be waiting for this thread. For a hold it is the other way round. */
 #define HOST_CODE_PATIENCE SECOND
 #define HOLD_PATIENCE (50 * MILLISECOND)
 
 /* A shorter pause is not remembered, since the allocating thread may be what ended it. */
 #define SURELY_BY_ITSELF (10 * MILLISECOND)
-
-void release_wait_begin(release_wait *self) {
-  wait_begin(&self->scope, WEIR_FOREVER);
-  self->slice = FIRST_SLICE;
-  self->steps = self->still_since = 0;
-}
 
 /* The work that a stream is waiting for, at one instant. */
 typedef struct snapshot {
@@ -50,11 +42,11 @@ static bool wait_while_it_moves(release_wait *self, heap *of, const release *nex
   snapshot before = look_ahead(next);
   if (!self->still_since || next->steps > self->steps) self->still_since = clock_now();
   self->steps = next->steps;
+  self->slice = wait_next_slice(self->slice);
   weir_status status = wait_at_most(&self->scope, next->at, self->slice);
   if (status != WEIR_OK && status != WEIR_NOT_READY) return false;
   snapshot after = look_ahead(next);
   uint64_t waited = clock_now() - self->still_since;
-  self->slice = wait_next_slice(self->slice);
   if (status == WEIR_OK || after.on_device || after.root != before.root || after.steps != before.steps) {
     if (waited >= SURELY_BY_ITSELF) pressure_note_resumed(of, next, waited);
     self->still_since = 0;

@@ -6,14 +6,13 @@
 #include "memory/pressure.h"
 #include "sched/wait.h"
 
+/* Set only the timeout of `scope`. */
 typedef struct release_wait {
   wait_scope scope;
-  uint64_t slice;       /* of the next wait */
+  uint64_t slice;       /* of the last wait */
   uint64_t steps;       /* of the last release */
   uint64_t still_since; /* when the work was last seen to move, or 0 */
 } release_wait;
-
-void release_wait_begin(release_wait *self);
 
 /* Takes over `next`, for an allocation of `size` bytes. True if it is worth looking again; false if there is no
  * release, this thread may not wait, or it has given up. */

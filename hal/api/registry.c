@@ -70,12 +70,11 @@ weir_status weir_registry_get_counts(weir_registry_counts *out_counts) { return 
 static point end_of(const listed_stream *entry) { return (point){&entry->stream->timeline, entry->tail}; }
 
 static weir_status sync_streams(device *owner, const stream_view *view, uint64_t timeout) {
-  wait_scope scope;
+  wait_scope scope = {.timeout = timeout};
   weir_status status = WEIR_OK;
   size_t waited = 0;
   for (size_t i = 0; i < view->count; i++)
     view->entries[i].tail = stream_capture(view->entries[i].stream, timeout).count;
-  wait_begin(&scope, timeout);
   while (waited < view->count && (status = wait_for(&scope, end_of(&view->entries[waited]))) == WEIR_OK) waited++;
   wait_end(&scope);
   if (status != WEIR_OK) return wait_error(status, end_of(&view->entries[waited]).timeline);

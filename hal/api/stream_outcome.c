@@ -17,8 +17,7 @@ weir_status stream_sync_destroyed(weir_stream handle, uint64_t timeout) {
   if (!self) return WEIR_OK;
   callback_queue *callbacks = load_acquire(&self->callbacks);
   const worker *caller = worker_of_thread();
-  wait_scope scope;
-  wait_begin(&scope, timeout);
+  wait_scope scope = {.timeout = timeout};
   point end = stream_end(self);
   weir_status status = wait_for(&scope, end);
   if (status == WEIR_OK && callbacks) {

@@ -179,11 +179,10 @@ static weir_status release_objects(teardown *self) {
 static weir_status tear_down(uint64_t timeout, bool everything) {
   if (worker_of_thread()) return error_set(WEIR_WOULD_DEADLOCK, "a host function or callback cannot wait for itself");
   everything &= !life_is_exiting();
-  teardown self = {.deadline = clock_after(timeout), .slice = FIRST_SLICE};
+  teardown self = {.scope.timeout = timeout, .deadline = clock_after(timeout), .slice = FIRST_SLICE};
   self.unblocker.patient_until = clock_after(MIN(timeout / 2, LONGEST_TIMEOUT_AWAITED));
   self.stuck = text_in(self.buffer, sizeof self.buffer);
-  wait_begin(&self.scope, timeout);
-  standstill_begin(&self.standstill, MIN(GRACE, timeout / 2));
+  self.standstill.grace = MIN(GRACE, timeout / 2);
   weir_status status = life_is_exiting() ? WEIR_OK : await_operations(&self);
   self.unblocker.for_shutdown = everything;
   if (status == WEIR_OK) status = release_streams(&self);

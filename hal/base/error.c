@@ -15,13 +15,6 @@ static _Thread_local thread_error latest;
 
 static int is_known(weir_status status) { return status >= 0 && (size_t)status < COUNT_OF(statuses); }
 
-static weir_status keep(weir_status status, const text *message) {
-  latest.status = status;
-  latest.from_plugin = false;
-  memcpy(latest.message, message->data, strlen(message->data) + 1);
-  return status;
-}
-
 static weir_status set_meaning(weir_status status) {
   if (is_known(status)) return error_replace(status, "%s (%s)", statuses[status].meaning, statuses[status].name);
   return error_replace(status, "the unknown status %d was returned", (int)status);
@@ -29,17 +22,21 @@ static weir_status set_meaning(weir_status status) {
 
 thread_error *error_of_thread(void) { return &latest; }
 
-static void replace(weir_status status, const char *format, va_list arguments) {
+/* With `as_prefix`, the new text goes in front of the present message. */
+static void keep(weir_status status, bool as_prefix, const char *format, va_list arguments) {
   LOCAL_TEXT(message, MESSAGE_SIZE);
   text_add_list(&message, format, arguments);
-  keep(status, &message);
-  latest.of_work = false;
+  if (as_prefix) text_add(&message, ": %s", latest.message);
+  latest.status = status;
+  latest.from_plugin = false;
+  latest.of_work &= as_prefix;
+  memcpy(latest.message, message.data, strlen(message.data) + 1);
 }
 
 weir_status error_replace(weir_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  replace(status, format, arguments);
+  keep(status, false, format, arguments);
   va_end(arguments);
   return status;
 }
@@ -47,7 +44,7 @@ weir_status error_replace(weir_status status, const char *format, ...) {
 weir_status error_from_plugin(weir_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  replace(status, format, arguments);
+  keep(status, false, format, arguments);
   va_end(arguments);
   latest.from_plugin = true;
   return status;
@@ -59,13 +56,11 @@ weir_status error_adopt_from_plugin(weir_status status) {
 }
 
 weir_status error_extend(weir_status status, const char *format, ...) {
-  LOCAL_TEXT(message, MESSAGE_SIZE);
   va_list arguments;
   va_start(arguments, format);
-  text_add_list(&message, format, arguments);
+  keep(status, true, format, arguments);
   va_end(arguments);
-  text_add(&message, ": %s", latest.message);
-  return keep(status, &message);
+  return status;
 }
 
 weir_status error_adopt(weir_status status) {

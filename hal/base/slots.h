@@ -106,6 +106,10 @@ HOT_INLINE void *slot_lock(slot_table *table, uint64_t id) {
 COLD weir_status slot_explain(slot_table *table, uint64_t id);
 static inline weir_status slot_error(slot_table *table, uint64_t id) { return not_ok(slot_explain(table, id)); }
 
+/* slot_lock into a pointer to the table's type, with a status. */
+#define SLOT_LOCK(table, handle, out) \
+  (LIKELY(*(out) = slot_lock(table, (handle).id)) ? WEIR_OK : slot_error(table, (handle).id))
+
 /* Like slot_error for a release, where zero, stale and inherited handles are OK (H3, R5). */
 weir_status slot_error_in_release(slot_table *table, uint64_t id);
 

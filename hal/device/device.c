@@ -23,9 +23,8 @@ void device_take_unseen(device *self, error_summary *into) {
 }
 
 weir_status device_borrow(weir_device handle, device **out_device) {
-  device *self = *out_device = slot_lock(&device_table, handle.id);
-  if (!self) return slot_error(&device_table, handle.id);
-  device_retain(self);
-  lock_drop(&self->slot.lock);
+  TRY(SLOT_LOCK(&device_table, handle, out_device));
+  device_retain(*out_device);
+  lock_drop(&(*out_device)->slot.lock);
   return WEIR_OK;
 }

@@ -19,37 +19,36 @@ enum { MOST_FINDINGS = 200 };
 
 static spinlock lock;
 static output findings;
-static tally *counts;
+static tally unread;
+static tally *counts = &unread; /* unless `weir check` is there to read them */
 static uintptr_t reported[MOST_FINDINGS][2];
 static size_t reported_count;
 static bool has_left_out;
 
 weir_status findings_open(const char *path) {
   char whole[PATH_MAX];
-  TRY(tally_map(CHECK_TALLY_VARIABLE, &counts));
+  static tally *mapped;
+  TRY(tally_map(CHECK_TALLY_VARIABLE, &mapped));
+  if (mapped) counts = mapped;
   /* A process that has outlived `weir check` would write to a file that nobody reads. */
-  if (!path || (!counts && secure_getenv(CHECK_TALLY_VARIABLE))) return WEIR_OK;
+  if (!path || (!mapped && secure_getenv(CHECK_TALLY_VARIABLE))) return WEIR_OK;
   int error = output_whole_path(path, whole);
   if (!error) error = output_open(&findings, whole, O_WRONLY | O_CREAT);
   if (!error) return WEIR_OK;
-  if (counts) counts->error = error;
+  counts->error = error;
   return error_set(WEIR_INVALID_ARGUMENT, "WEIR_CHECK_FILE names %.1024s: %s", path, strerror(error));
 }
 
-void findings_begin(void) {
-  if (counts) counts->started++;
-}
+void findings_begin(void) { counts->started++; }
 
-void findings_end(void) {
-  if (counts) counts->exited++;
-}
+void findings_end(void) { counts->exited++; }
 
 void findings_note_forgetting(void) {
-  if (counts && !load_relaxed(&counts->forgot)) counts->forgot = 1;
+  if (!load_relaxed(&counts->forgot)) counts->forgot = 1;
 }
 
 void observe_unguarded(void) {
-  if (counts && !load_relaxed(&counts->unguarded)) counts->unguarded = 1;
+  if (!load_relaxed(&counts->unguarded)) counts->unguarded = 1;
 }
 
 void findings_after_fork(void) {
@@ -118,7 +117,7 @@ static void deliver(const char *finding) {
   if (error) {
     LOCAL_TEXT(complaint, MESSAGE_SIZE);
     text_add(&complaint, "weir check: cannot write %.1024s: %s\n", findings.path, strerror(error));
-    if (counts) counts->error = error;
+    counts->error = error;
     output_close(&findings);
     output_to_user(complaint.data);
   }
@@ -135,7 +134,7 @@ void finding_print(const char *format, ...) {
   text_add_list(&whole, format, arguments);
   va_end(arguments);
   memcpy(buffer + strlen(buffer), "\n", sizeof "\n");
-  if (counts) counts->findings++;
+  counts->findings++;
   /* A signal handler may have called exit while this thread held the lock. */
   if (!life_is_exiting()) {
     lock_take(&lock);

@@ -26,10 +26,7 @@ typedef struct event {
 
 extern slot_table event_table;
 
-HOT_INLINE weir_status event_lock(weir_event handle, event **out_event) {
-  *out_event = slot_lock(&event_table, handle.id);
-  return LIKELY(*out_event) ? WEIR_OK : slot_error(&event_table, handle.id);
-}
+HOT_INLINE weir_status event_lock(weir_event handle, event **out) { return SLOT_LOCK(&event_table, handle, out); }
 
 typedef struct event_contents {
   point at;

@@ -9,7 +9,7 @@
 slot_table buffer_table = SLOT_TABLE(buffer, KIND_BUFFER, WEIR_MAX_BUFFERS, RANK_OBJECT);
 
 /* The live buffers that have addresses. */
-static struct {
+static struct addresses {
   _Alignas(CACHE_LINE) spinlock lock;
   tree ranges;
 } addresses;
@@ -126,6 +126,5 @@ uint64_t buffer_next_at(span wanted, tree_place *after) {
 
 void buffers_after_fork(void) {
   slot_table_after_fork(&buffer_table);
-  addresses.ranges = (tree){0};
-  lock_reset(&addresses.lock);
+  addresses = (struct addresses){0};
 }

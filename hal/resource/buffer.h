@@ -30,9 +30,8 @@ static inline buffer *buffer_of_use(const use *held) { return (buffer *)(void *)
 
 static inline heap *buffer_heap(const buffer *self) { return &self->resource.device->heaps[self->kind]; }
 
-static inline weir_status buffer_lock(weir_buffer handle, buffer **out_buffer) {
-  *out_buffer = slot_lock(&buffer_table, handle.id);
-  return *out_buffer ? WEIR_OK : slot_error(&buffer_table, handle.id);
+static inline weir_status buffer_lock(weir_buffer handle, buffer **out) {
+  return SLOT_LOCK(&buffer_table, handle, out);
 }
 
 COLD weir_status buffer_range_error(uint64_t id, size_t buffer_size, size_t offset, size_t size);

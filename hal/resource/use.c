@@ -7,7 +7,7 @@
 #include "resource/history.h"
 
 /* The uses of released resources that their streams have yet to pass. */
-static struct {
+static struct awaited {
   _Alignas(CACHE_LINE) spinlock lock;
   list uses;
   uint64_t tickets;
@@ -174,10 +174,7 @@ point resources_due(void) {
   return deferred_started(DEFERRED_FREE);
 }
 
-void uses_after_fork(void) {
-  awaited.uses = (list){0};
-  lock_reset(&awaited.lock);
-}
+void uses_after_fork(void) { awaited = (struct awaited){0}; }
 
 weir_status resource_release(slot_table *resources, uint64_t id, const release_steps *steps) {
   resource *self = slot_lock(resources, id);

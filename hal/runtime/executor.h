@@ -102,8 +102,7 @@ int executor_stage_of_thread(const executor *self);
 extern const stage_survey executor_survey;
 
 static inline weir_status executor_lock(weir_executor handle, executor **out_executor) {
-  *out_executor = slot_lock(&executor_table, handle.id);
-  return LIKELY(*out_executor) ? WEIR_OK : slot_error(&executor_table, handle.id);
+  return SLOT_LOCK(&executor_table, handle, out_executor);
 }
 
 /* The first is weir_executor_wait_all. The second lets a `prepare` wait for the launches before it. */

@@ -46,10 +46,7 @@ typedef struct state {
 
 extern slot_table state_table;
 
-static inline weir_status state_lock(weir_state handle, state **out_state) {
-  *out_state = slot_lock(&state_table, handle.id);
-  return *out_state ? WEIR_OK : slot_error(&state_table, handle.id);
-}
+static inline weir_status state_lock(weir_state handle, state **out) { return SLOT_LOCK(&state_table, handle, out); }
 
 static inline weir_status state_unlock(state *self, weir_status status) {
   lock_drop(&self->slot.lock);

@@ -17,7 +17,7 @@ typedef struct sleeper {
   uint64_t serial;
 } sleeper;
 
-static struct {
+static struct sleepers {
   _Alignas(CACHE_LINE) spinlock lock;
   list all;
   tree by_job;
@@ -50,8 +50,6 @@ static void begin_blocking(wait_scope *scope) {
   if (scope->begun) return;
   scope->begun = true;
   scope->deadline = clock_after(scope->timeout);
-  scope->hooks = (weir_wait_hooks){0};
-  scope->token = NULL;
   if (!load_relaxed(&installed.current)) return;
   lock_take(&installed.lock);
   weir_wait_hooks *current = load_relaxed(&installed.current);
@@ -62,15 +60,14 @@ static void begin_blocking(wait_scope *scope) {
 }
 
 void wait_end(wait_scope *scope) {
-  if (!scope->begun || !scope->hooks.after) return;
+  if (!scope->hooks.after) return;
   between_hooks = false;
   UNCANCELLED(scope->hooks.after(scope->token, scope->hooks.arg));
 }
 
 /* A native task may have the turn, and need the lock that the hooks let go of. */
 void wait_for_turn(turn *awaited) {
-  wait_scope scope;
-  wait_begin(&scope, WEIR_FOREVER);
+  wait_scope scope = {.timeout = WEIR_FOREVER};
   if (!thread_is_of_library() && !between_hooks) begin_blocking(&scope);
   turn_sleep(awaited);
   wait_end(&scope);
@@ -184,8 +181,7 @@ weir_status wait_error(weir_status status, timeline *line) {
 }
 
 weir_status wait_once(point at, uint64_t timeout) {
-  wait_scope scope;
-  wait_begin(&scope, timeout);
+  wait_scope scope = {.timeout = timeout};
   weir_status status = wait_for(&scope, at);
   wait_end(&scope);
   return status == WEIR_OK ? WEIR_OK : wait_error(status, at.timeline);
@@ -235,8 +231,6 @@ void waits_at_exit(void) {
 }
 
 void waits_after_fork(void) {
-  sleepers.all = (list){0};
-  sleepers.by_job = (tree){0};
-  lock_reset(&sleepers.lock);
+  sleepers = (struct sleepers){0};
   lock_reset(&installed.lock);
 }

@@ -7,7 +7,7 @@
 #include "base/turn.h"
 #include "timeline/timeline.h"
 
-/* The waits of one public call, which share a timeout and one pair of hook calls. */
+/* The waits of one public call, which share a timeout and one pair of hook calls. Set only `timeout`. */
 typedef struct wait_scope {
   uint64_t timeout;
   bool begun;
@@ -16,19 +16,16 @@ typedef struct wait_scope {
   void *token;
 } wait_scope;
 
-static inline void wait_begin(wait_scope *scope, uint64_t timeout) {
-  scope->timeout = timeout;
-  scope->begun = false;
-}
-
 /* OK once the point has passed, failed or not. Otherwise NOT_READY, WOULD_DEADLOCK or CANCELLED; see wait_error. */
 weir_status wait_for(wait_scope *scope, point at);
 
 /* Like wait_for, but waits for at most `duration`. A duration of 0 stands for the scope's timeout. */
 weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration);
 
-/* The next slice of a wait that wakes now and then to check for something that nobody announces. */
-static inline uint64_t wait_next_slice(uint64_t slice) { return MIN(2 * slice, 20 * MILLISECOND); }
+/* The next slice, or after 0 the first, of a wait that wakes now and then to look for what nobody announces. */
+static inline uint64_t wait_next_slice(uint64_t last) {
+  return last ? MIN(2 * last, 20 * MILLISECOND) : 200 * MICROSECOND;
+}
 
 void wait_end(wait_scope *scope);
 

@@ -65,10 +65,7 @@ HOT_INLINE weir_status stream_acquire(weir_stream handle, stream **out_stream) {
   return slot_error(&stream_table, handle.id);
 }
 
-HOT_INLINE weir_status stream_lock(weir_stream handle, stream **out_stream) {
-  *out_stream = slot_lock(&stream_table, handle.id);
-  return LIKELY(*out_stream) ? WEIR_OK : slot_error(&stream_table, handle.id);
-}
+HOT_INLINE weir_status stream_lock(weir_stream handle, stream **out) { return SLOT_LOCK(&stream_table, handle, out); }
 
 /* Drops the lock, and passes `status` on. */
 HOT_INLINE weir_status stream_unlock(stream *self, weir_status status) {

@@ -7,8 +7,6 @@
 
 enum { LEAST_ROUNDS = 8 };
 
-void standstill_begin(standstill *self, uint64_t grace) { *self = (standstill){.grace = grace}; }
-
 void standstill_end(standstill *self) {
   stream_view_free(&self->streams);
   self->streams = (stream_view){0};

@@ -9,16 +9,15 @@
 #include "stream/stream_list.h"
 
 typedef struct standstill {
+  uint64_t grace; /* new work is waited for during at least this long; the rest begins as zero */
   bool marked;
   stream_view streams; /* each `tail` has the work and the callbacks */
   size_t first_unsettled;
   point callbacks, frees;
-  uint64_t grace, first_round_at;
+  uint64_t first_round_at;
   uint32_t rounds;
 } standstill;
 
-/* New work is waited for during at least `grace`. */
-void standstill_begin(standstill *self, uint64_t grace);
 void standstill_end(standstill *self);
 
 /* Never waits. `*out_crowded` says that work was still being added, and has been left out. */

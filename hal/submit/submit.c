@@ -12,11 +12,6 @@ static int32_t room_left(stream *self) {
   return (int32_t)self->max_pending - (int32_t)(stream_pending_work(self) + stream_pending_callbacks(self));
 }
 
-static uint64_t pending_up_to(point end) {
-  uint64_t reached = load_acquire(&end.timeline->reached);
-  return end.count > reached ? end.count - reached : 0;
-}
-
 /* A callback that waits for an executor or a permit is on a hold of the library's own. That ends by itself, unless the
  * work that would end it is held too, or is the caller. */
 static bool sleeps_on_hold(const job *callbacks, standstill *others) {
@@ -30,15 +25,16 @@ static bool sleeps_on_hold(const job *callbacks, standstill *others) {
 }
 
 /* Counts only commands that were pending both before and after the look at the hold, since others come and go. */
+static uint64_t pending_if_held(point end, const job *callbacks, standstill *others) {
+  if (!timeline_is_behind_hold(end.timeline) && !(callbacks && sleeps_on_hold(callbacks, others))) return 0;
+  uint64_t reached = load_acquire(&end.timeline->reached);
+  return end.count > reached ? end.count - reached : 0;
+}
+
 static bool room_depends_on_hold(stream *self, standstill *others) {
   callback_queue *callbacks = load_acquire(&self->callbacks);
-  point end = stream_end(self);
-  uint64_t held = timeline_is_behind_hold(end.timeline) ? pending_up_to(end) : 0;
-  if (callbacks) {
-    end = queue_end(&callbacks->queue);
-    if (timeline_is_behind_hold(end.timeline) || sleeps_on_hold(&callbacks->queue.job, others))
-      held += pending_up_to(end);
-  }
+  uint64_t held = pending_if_held(stream_end(self), NULL, others);
+  if (callbacks) held += pending_if_held(queue_end(&callbacks->queue), &callbacks->queue.job, others);
   return held >= self->max_pending;
 }
 
@@ -62,20 +58,16 @@ static weir_status full(stream *self, const char *why) {
 }
 
 /* Nothing announces that a stream has come to depend on a hold, so a wait is cut into slices. */
-#define FIRST_SLICE (200 * MICROSECOND)
-
 static weir_status block_until_room(stream *self, weir_stream handle) {
   (void)point_poll(stream_end(self));
   if (room_left(self) > 0) return WEIR_OK;
   if (self->flags & WEIR_STREAM_FAIL_WHEN_FULL) return full(self, "asked not to wait");
   if (worker_of_thread() && !deferred_is_running(DEFERRED_STAGE))
     return full(self, "a host function or callback may not wait for room");
-  wait_scope scope;
-  wait_begin(&scope, WEIR_FOREVER);
-  standstill others;
-  standstill_begin(&others, SECOND);
+  wait_scope scope = {.timeout = WEIR_FOREVER};
+  standstill others = {.grace = SECOND};
   weir_status status = WEIR_OK;
-  for (uint64_t slice = FIRST_SLICE; room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
+  for (uint64_t slice = wait_next_slice(0); room_left(self) <= 0 && load_relaxed(&self->slot.id) == handle.id;
        slice = wait_next_slice(slice)) {
     status =
         room_depends_on_hold(self, &others) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
@@ -110,9 +102,8 @@ weir_status submit_await_room(stream *self, weir_stream handle) {
 
 /* What is behind a hold cannot be waited for, since this thread may be the one to signal it. */
 static weir_status await_unless_held(stream *self, point queued) {
-  wait_scope scope;
-  wait_begin(&scope, WEIR_FOREVER);
-  for (uint64_t slice = FIRST_SLICE; wait_at_most(&scope, queued, slice) == WEIR_NOT_READY;
+  wait_scope scope = {.timeout = WEIR_FOREVER};
+  for (uint64_t slice = wait_next_slice(0); wait_at_most(&scope, queued, slice) == WEIR_NOT_READY;
        slice = wait_next_slice(slice)) {
     if (timeline_is_behind_hold(queued.timeline)) break;
   }
