@@ -210,6 +210,21 @@ class Operands(Agreement):
             thread.join()
         self.assertEqual(set(whole.numpy().flat), {20})
 
+    def test_while_another_thread_destroys_the_current_stream(self):
+        whole, one = paddle.zeros([100, 2]), paddle.ones([100])
+        column = whole[:, 0]
+
+        def count():
+            for _ in range(200):
+                column.add_(one)
+
+        counter = threading.Thread(target=count)
+        counter.start()
+        while counter.is_alive():
+            with paddle.device.stream_guard(paddle.device.Stream()):
+                counter.join(0.0002)
+        self.assertEqual(whole.numpy().tolist(), [[200, 0]] * 100)
+
 
 class Errors(Agreement):
     def test_a_kernels_exception_reaches_python(self):

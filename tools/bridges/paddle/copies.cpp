@@ -1,6 +1,7 @@
 // Paddle expects CUDA's rules: when a queued copy returns, it is done with ordinary host memory. Only a copy of pinned
 // memory reads or writes the host's side later, as all of Weir's do.
 #include "bridge.h"
+#include "kept_stream.h"
 #include "paddle.h"
 
 namespace {
@@ -72,12 +73,12 @@ C_Status queue_copy(C_Device /*unused*/, C_Stream stream, void *dst, const void 
 
 C_Status queue_upload(C_Device device, C_Stream stream, void *dst, const void *src, size_t size) {
   if (!size || is_known(src)) return queue_copy(device, stream, dst, src, size);
-  return outcome(upload_staged(weir_paddle_stream(stream), dst, src, size));
+  return outcome(upload_staged(kept_stream(device->id, stream).get(), dst, src, size));
 }
 
 C_Status queue_download(C_Device device, C_Stream stream, void *dst, const void *src, size_t size) {
   if (!size || is_known(dst)) return queue_copy(device, stream, dst, src, size);
-  return outcome(finish(download, weir_paddle_stream(stream), dst, src, size));
+  return outcome(finish(download, kept_stream(device->id, stream).get(), dst, src, size));
 }
 
 weir_status fill(weir_stream stream, void *dst, const void *byte, size_t size) {

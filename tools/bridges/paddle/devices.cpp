@@ -76,9 +76,8 @@ weir_status own_stream_of(C_Device device, weir_stream *out_stream) {
   if ((out_stream->id = kept)) return WEIR_OK;
   weir_stream_desc desc = {sizeof desc, "Paddle's blocking copies", WEIR_PRIORITY_NORMAL, WEIR_ROLE_TRANSFER, 0, 0};
   TRY(weir_stream_create(owner, &desc, &made));
-  note(alive().streams, made.id);
-  if (!kept.compare_exchange_strong(out_stream->id, made.id))
-    return weir_stream_destroy({forget(alive().streams, made.id)});
+  note(made);
+  if (!kept.compare_exchange_strong(out_stream->id, made.id)) return drop(made);
   *out_stream = made;
   return WEIR_OK;
 }

@@ -4,12 +4,15 @@
 
 #include <weir/weir.h>
 
+#include <map>
 #include <mutex>
 #include <set>
 
 struct handles {
   std::mutex lock;
-  std::set<uint64_t> streams, events;
+  // With the number of holders of each: its maker, and any kept_stream.
+  std::map<uint64_t, size_t> streams;
+  std::set<uint64_t> events;
 };
 
 // Never destroyed, since Paddle still calls in while the process exits.
@@ -18,15 +21,38 @@ inline handles &alive() {
   return *all;
 }
 
-inline void note(std::set<uint64_t> &kind, uint64_t id) {
+inline void note(weir_event made) {
   std::lock_guard<std::mutex> hold(alive().lock);
-  if (id) kind.insert(id);
+  if (made.id) alive().events.insert(made.id);
 }
 
-inline uint64_t forget(std::set<uint64_t> &kind, uint64_t id) {
+inline weir_status drop(weir_event event) {
   std::lock_guard<std::mutex> hold(alive().lock);
-  kind.erase(id);
-  return id;
+  alive().events.erase(event.id);
+  return weir_event_destroy(event);
+}
+
+inline void note(weir_stream made) {
+  std::lock_guard<std::mutex> hold(alive().lock);
+  if (made.id) alive().streams[made.id] = 1;
+}
+
+// False if the stream is not the bridge's, or is gone.
+inline bool keep(weir_stream stream) {
+  std::lock_guard<std::mutex> hold(alive().lock);
+  auto found = alive().streams.find(stream.id);
+  if (found == alive().streams.end()) return false;
+  found->second++;
+  return true;
+}
+
+// The last holder destroys it.
+inline weir_status drop(weir_stream stream) {
+  std::lock_guard<std::mutex> hold(alive().lock);
+  auto found = alive().streams.find(stream.id);
+  if (found != alive().streams.end() && --found->second) return WEIR_OK;
+  alive().streams.erase(stream.id);
+  return weir_stream_destroy(stream);
 }
 
 #endif

@@ -86,7 +86,7 @@ mirror::~mirror() { finish(); }
 weir_status mirror::finish() {
   weir_status failure = WEIR_OK;
   for (const auto &each : std::exchange(streams, {})) {
-    weir_status status = weir_stream_sync(each.second, WEIR_FOREVER);
+    weir_status status = weir_stream_sync(each.second.get(), WEIR_FOREVER);
     if (status != WEIR_OK) failure = status;
   }
   return failure;
@@ -103,12 +103,13 @@ void mirror::transfer(const copy &of, range bytes, bool to_device) {
   size_t offset;
   require(weir_paddle_buffer(bytes_of(of.device) + bytes.start, &buffer, &offset));
   const phi::Place &place = of.device->place();
-  if (!streams.count(place.GetDeviceId())) {
+  int number = place.GetDeviceId();
+  if (!streams.count(number)) {
     // A tensor of another device was made by that device's stream.
     const auto *owner = place == context.GetPlace() ? &context : phi::DeviceContextPool::Instance().Get(place);
-    streams[place.GetDeviceId()] = weir_paddle_stream(static_cast<const phi::CustomContext *>(owner)->stream());
+    streams.try_emplace(number, number, static_cast<const phi::CustomContext *>(owner)->stream());
   }
-  weir_stream stream = streams[place.GetDeviceId()];
+  weir_stream stream = streams.at(number).get();
   char *host = bytes_of(of.host) + bytes.start;
   auto size = static_cast<size_t>(bytes.end - bytes.start);
   require(to_device ? weir_upload(stream, buffer, offset, host, size)

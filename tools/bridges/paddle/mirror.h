@@ -10,6 +10,7 @@
 #include <list>
 #include <map>
 
+#include "kept_stream.h"
 #include "runs.h"
 
 class mirror {
@@ -59,7 +60,7 @@ class mirror {
   std::list<copy> copies;
   std::vector<member> members;
   // By device, those with transfers under way.
-  std::map<int, weir_stream> streams;
+  std::map<int, kept_stream> streams;
 };
 
 #endif

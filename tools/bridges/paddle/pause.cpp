@@ -40,7 +40,7 @@ weir_status gate(void *number) {
 stream_pause::stream_pause(std::chrono::microseconds patience) : membership(alive().lock) {
   void *number = reinterpret_cast<void *>(shared().number);  // NOLINT(performance-no-int-to-ptr): only compared
   size_t expected = 0;
-  for (uint64_t id : alive().streams) {
+  for (auto [id, holders] : alive().streams) {
     weir_stream_info info = {};
     info.size = sizeof info;
     if (weir_stream_get_info({id}, &info) != WEIR_OK || info.pending_operations > MOST_PENDING) return;

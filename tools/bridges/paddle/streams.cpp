@@ -23,7 +23,7 @@ C_Status readiness(weir_status status) { return status == WEIR_NOT_READY ? C_FAI
 C_Status create_stream(C_Device device, C_Stream *out_stream) {
   weir_stream made = {};
   weir_status status = weir_stream_create(device_of(device), nullptr, &made);
-  note(alive().streams, made.id);
+  note(made);
   *out_stream = as_pointer<C_Stream>(made.id);
   return outcome(status);
 }
@@ -31,7 +31,7 @@ C_Status create_stream(C_Device device, C_Stream *out_stream) {
 C_Status create_event(C_Device /*unused*/, C_Event *out_event) {
   weir_event made = {};
   weir_status status = weir_event_create(0, &made);
-  note(alive().events, made.id);
+  note(made);
   *out_event = as_pointer<C_Event>(made.id);
   return outcome(status);
 }
@@ -71,14 +71,12 @@ C_Status add_callback(C_Device device, C_Stream stream, C_Callback function, voi
 void release_streams() {
   std::lock_guard<std::mutex> hold(alive().lock);
   for (uint64_t id : std::exchange(alive().events, {})) outcome(weir_event_destroy({id}));
-  for (uint64_t id : std::exchange(alive().streams, {})) outcome(weir_stream_destroy({id}));
+  for (auto [id, holders] : std::exchange(alive().streams, {})) outcome(weir_stream_destroy({id}));
 }
 
 void add_streams(C_DeviceInterface *table) {
   table->create_stream = create_stream;
-  table->destroy_stream = [](C_Device, C_Stream stream) {
-    return outcome(weir_stream_destroy({forget(alive().streams, weir_paddle_stream(stream).id)}));
-  };
+  table->destroy_stream = [](C_Device, C_Stream stream) { return outcome(drop(weir_paddle_stream(stream))); };
   table->query_stream = [](C_Device, C_Stream stream) {
     return readiness(weir_stream_query(weir_paddle_stream(stream)));
   };
@@ -88,9 +86,7 @@ void add_streams(C_DeviceInterface *table) {
     return outcome(weir_stream_wait_event(weir_paddle_stream(stream), event_of(event)));
   };
   table->create_event = create_event;
-  table->destroy_event = [](C_Device, C_Event event) {
-    return outcome(weir_event_destroy({forget(alive().events, event_of(event).id)}));
-  };
+  table->destroy_event = [](C_Device, C_Event event) { return outcome(drop(event_of(event))); };
   table->record_event = [](C_Device, C_Stream stream, C_Event event) {
     return outcome(weir_event_record(event_of(event), weir_paddle_stream(stream)));
   };
