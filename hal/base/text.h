@@ -26,7 +26,7 @@ static inline text text_in(char *data, size_t capacity) {
   char name##_room[capacity];      \
   text name = text_in(name##_room, capacity)
 
-/* A short text that a function returns, for use within one expression. Any quoted name fits. */
+/* A short text that a function returns, for use within one expression. A stream's name fits, quoted. */
 typedef struct phrase {
   char data[MESSAGE_SIZE / 3];
 } phrase;

@@ -51,14 +51,14 @@ bool abi_is_name_character(char character) {
          character == '-';
 }
 
-static bool is_name(const char *name) {
+bool abi_is_name(const char *name) {
   size_t length = 0;
   while (length < BACKEND_NAME_SIZE && abi_is_name_character(name[length])) length++;
   return length > 0 && length < BACKEND_NAME_SIZE && !name[length];
 }
 
 static weir_status check_name(const char *name) {
-  if (!name || !is_name(name)) {
+  if (!name || !abi_is_name(name)) {
     return error_set(WEIR_ABI_MISMATCH, "the name in its table must be 1 to %d of a-z, 0-9, _ and -",
                      BACKEND_NAME_SIZE - 1);
   }

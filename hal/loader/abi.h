@@ -12,5 +12,6 @@ enum { BACKEND_NAME_SIZE = 32 };
 weir_status abi_read_table(const weir_plugin *offered, weir_plugin *out_table);
 
 bool abi_is_name_character(char character);
+bool abi_is_name(const char *name);
 
 #endif

@@ -45,9 +45,9 @@ bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use) 
   return true;
 }
 
-void pending_use_drop(pending_use *self) {
+void pending_use_drop(chunk *on, pending_use *self) {
   heap *owner = self->arena->heap;
-  pending_use **at = &self->chunk->pending_uses;
+  pending_use **at = &on->pending_uses;
   while (*at != self) at = &(*at)->next;
   *at = self->next;
   tree_remove(&self->arena->pending_uses, &self->by_count);
@@ -90,7 +90,7 @@ void chunk_absorb(chunk *self, chunk *next) {
     if (same) {
       pending_use_extend(same, moved->by_count.start, moved->dependencies);
       same->serial = MAX(same->serial, moved->serial);
-      pending_use_drop(moved);
+      pending_use_drop(next, moved);
     } else {
       next->pending_uses = moved->next;
       moved->chunk = self;
@@ -131,7 +131,7 @@ void chunk_file(heap *owner, chunk *self) {
 }
 
 static void drop_pending_uses(chunk *self) {
-  while (self->pending_uses) pending_use_drop(self->pending_uses);
+  while (self->pending_uses) pending_use_drop(self, self->pending_uses);
 }
 
 static bool copy_pending_uses(chunk *to, const chunk *from) {

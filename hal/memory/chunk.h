@@ -16,7 +16,7 @@ chunk *chunk_carve(heap *owner, chunk *self, size_t size, bool keep_pending_uses
 void chunk_absorb(chunk *self, chunk *next);
 
 bool pending_use_add(arena *by, chunk *on, uint64_t count, dependencies at_use);
-void pending_use_drop(pending_use *self);
+void pending_use_drop(chunk *on, pending_use *self);
 
 static inline bool pending_use_is_sure(const pending_use *self) {
   return point_passed((point){self->arena->timeline, MAX(self->dependencies.host, self->dependencies.communication)});

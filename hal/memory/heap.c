@@ -108,7 +108,7 @@ timeline *heap_first_caching(heap *self, size_t *out_count) {
 
 static void drop_passed(heap *self, pending_use *passed) {
   if (self->stall.arena == passed->arena) self->stall = (stall){0};
-  pending_use_drop(passed);
+  pending_use_drop(passed->chunk, passed);
 }
 
 static void drop_pending_uses_up_to(arena *self, uint64_t reached) {

@@ -50,7 +50,7 @@ void buffer_withdraw(buffer *self);
 /* The live buffer that Weir allocated around `*address`, which then becomes an offset; or 0. */
 uint64_t buffer_owning(uint64_t *address);
 
-/* The handle of the next live buffer that the host can reach and that shares a byte with `wanted`; or 0. */
+/* The next live buffer that the host can reach and that overlaps `wanted`, or 0. `after` is a cursor, from zero. */
 uint64_t buffer_next_at(span wanted, tree_place *after);
 
 void buffers_after_fork(void);

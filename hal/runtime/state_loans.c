@@ -206,8 +206,9 @@ static weir_status borrow_event(weir_state handle, weir_event *out_event) {
   weir_event made;
   TRY(clear_output(out_event));
   TRY(state_lock(handle, &self));
-  while (self->events.idle.first) {
-    loan *each = unshelve(&self->events, self->events.idle.first);
+  for (list_link *link = NULL; (link = list_pop(&self->events.idle));) {
+    loan *each = CONTAINER_OF(link, loan, idle_link);
+    self->events.idle_count--;
     if (weir_event_query((weir_event){each->id}) == WEIR_OK) {
       lend(&self->events, each);
       out_event->id = each->id;

@@ -6,7 +6,7 @@
 static struct {
   _Alignas(CACHE_LINE) spinlock lock;
   list streams;
-  uint64_t last_number;
+  uint64_t count, last_number;
 } stream_list = {.lock.rank = RANK_STREAM_LIST};
 
 static stream *stream_of_link(list_link *link) { return CONTAINER_OF(link, stream, list_link); }
@@ -19,6 +19,7 @@ weir_status stream_list_add(stream *added, void (*numbered)(stream *added), weir
   /* Looked at under the lock, so that a device that is being lost either refuses the stream or cancels it. */
   failure *lost = load_acquire(&added->device->lost);
   list_append(&stream_list.streams, &added->list_link);
+  stream_list.count++;
   if (!lost) out_handle->id = added->id = slot_publish(&stream_table, &added->slot);
   lock_drop(&stream_list.lock);
   return failure_report(lost);
@@ -27,6 +28,7 @@ weir_status stream_list_add(stream *added, void (*numbered)(stream *added), weir
 void stream_list_remove(stream *ended) {
   lock_take(&stream_list.lock);
   list_remove(&stream_list.streams, &ended->list_link);
+  stream_list.count--;
   lock_drop(&stream_list.lock);
 }
 
@@ -42,7 +44,7 @@ stream *stream_list_find(weir_stream handle) {
 
 weir_status stream_view_take(const device *only, bool make_stale, stream_view *out_view) {
   lock_take(&stream_list.lock);
-  *out_view = (stream_view){.entries = malloc((list_length(&stream_list.streams) + 1) * sizeof(listed_stream))};
+  *out_view = (stream_view){.entries = malloc((stream_list.count + 1) * sizeof(listed_stream))};
   LIST_EACH (link, &stream_list.streams) {
     stream *each = stream_of_link(link);
     if (!out_view->entries || (only && each->device != only)) continue;
@@ -69,5 +71,6 @@ void stream_list_cancel_all_of(const device *owner, failure *cause) {
 
 void stream_list_after_fork(void) {
   stream_list.streams = (list){0};
+  stream_list.count = 0;
   lock_reset(&stream_list.lock);
 }
