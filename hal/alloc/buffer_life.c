@@ -102,13 +102,13 @@ void buffers_release_orphans(void) { resources_release_orphans(&buffer_table, &b
 
 /* An empty buffer. Takes over the caller's use of `owner`. */
 HOT_INLINE weir_status begin(device *owner, uint64_t device_id, weir_memory memory, size_t size, buffer **out_buffer) {
-  slot *taken = NULL;
-  weir_status status = slot_take(&buffer_table, &taken);
+  buffer *self = NULL;
+  weir_status status = SLOT_TAKE(&buffer_table, &self);
   if (status != WEIR_OK) {
     device_release(owner);
     return status;
   }
-  buffer *self = *out_buffer = (buffer *)(void *)taken;
+  *out_buffer = self;
   resource_init(&self->resource, owner, device_id);
   self->resource.disposal = (deferred_work){.kind = DEFERRED_FREE, .run = dispose, .done = give_back};
   self->size = size;

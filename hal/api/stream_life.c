@@ -74,12 +74,11 @@ static weir_status read_desc(const weir_stream_desc *given, weir_stream_desc *ou
 
 /* Takes over the caller's use of `owner`, if it succeeds. */
 static weir_status build(device *owner, weir_device device_handle, const weir_stream_desc *desc, stream **out_stream) {
-  slot *taken = NULL;
-  TRY(slot_take(&stream_table, &taken));
-  stream *self = (stream *)(void *)taken;
+  stream *self = NULL;
+  TRY(SLOT_TAKE(&stream_table, &self));
   self->name = desc->name ? strdup(desc->name) : NULL;
   if (desc->name && !self->name) {
-    slot_give_back(&stream_table, taken);
+    slot_give_back(&stream_table, &self->slot);
     return error_no_memory("the name");
   }
   self->device = owner;

@@ -97,22 +97,22 @@ static void unlock_table(slot_table *table) {
 /* Slots move in batches, for threads that only make objects or only end them. */
 enum { BATCH = MOST_CACHED_SLOTS / 2 };
 
-weir_status slot_take_from_table(slot_table *table, slot **out_slot) {
-  weir_status status = WEIR_OK;
+slot *slot_take_from_table(slot_table *table) {
+  slot *found = NULL;
   lock_take(&table->lock);
   if (UNLIKELY(is_full(table))) {
-    status = error_set(WEIR_LIMIT_EXCEEDED, "the limit of %" PRIu32 " %ss is reached", table->limit, table->noun);
+    error_set(WEIR_LIMIT_EXCEEDED, "the limit of %" PRIu32 " %ss is reached", table->limit, table->noun);
   } else if (table->first_free) {
-    *out_slot = pop_free(table);
+    found = pop_free(table);
   } else {
-    status = grow(table, out_slot);
+    (void)grow(table, &found);
   }
-  table->taken += status == WEIR_OK;
+  table->taken += found != NULL;
   slot_cache *cache = adopt_cache(table);
   for (int moved = 0; cache && moved < BATCH && table->first_free; moved++, table->taken++)
     slot_cache_push(cache, pop_free(table));
   unlock_table(table);
-  return status;
+  return found;
 }
 
 void slot_give_back_to_table(slot_table *table, slot *taken) {

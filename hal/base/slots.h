@@ -140,13 +140,16 @@ HOT_INLINE void slot_cache_push(slot_cache *cache, slot *unused) {
   store_release(&cache->first, unused);
 }
 
-weir_status slot_take_from_table(slot_table *table, slot **out_slot);
+slot *slot_take_from_table(slot_table *table);
 
-/* A free slot with no handle yet. Fails with LIMIT_EXCEEDED or OUT_OF_MEMORY. */
-HOT_INLINE weir_status slot_take(slot_table *table, slot **out_slot) {
+/* A free slot with no handle yet; or NULL, with LIMIT_EXCEEDED or OUT_OF_MEMORY as the thread's error. */
+HOT_INLINE void *slot_take(slot_table *table) {
   slot_cache *cache = slot_cache_of_thread(table);
-  return LIKELY(cache && (*out_slot = slot_cache_pop(table, cache))) ? WEIR_OK : slot_take_from_table(table, out_slot);
+  slot *cached = LIKELY(cache) ? slot_cache_pop(table, cache) : NULL;
+  return LIKELY(cached) ? cached : slot_take_from_table(table);
 }
+
+#define SLOT_TAKE(table, out) (LIKELY(*(out) = slot_take(table)) ? WEIR_OK : not_ok(error_of_thread()->status))
 
 static inline uint64_t slot_next_id(const slot_table *table, const slot *taken) {
   return (uint64_t)(taken->generation + 1) << 32 | (table->mark | taken->index);

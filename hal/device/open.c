@@ -25,9 +25,8 @@ static void unlock_devices(backend *owner) {
 
 static weir_status create(backend *owner, uint32_t index, device **out_device) {
   PUT_OFF_CANCELLATION();
-  slot *taken = NULL;
-  TRY(slot_take(&device_table, &taken));
-  device *made = (device *)(void *)taken;
+  device *made = NULL;
+  TRY(SLOT_TAKE(&device_table, &made));
   made->port = serialised_device_at(&owner->serialiser, index);
   made->driver = &owner->serialiser.entries;
   made->backend = owner;
@@ -37,7 +36,7 @@ static weir_status create(backend *owner, uint32_t index, device **out_device) {
   if (status == WEIR_OK) status = heaps_open(made);
   if (status == WEIR_OK) status = setting_flag("WEIR_SYNC", &made->synchronous);
   if (status != WEIR_OK) {
-    slot_give_back(&device_table, taken);
+    slot_give_back(&device_table, &made->slot);
     return status;
   }
   list_append(&owner->devices, &made->link);

@@ -202,11 +202,10 @@ weir_status select_device(const char *selector, device_visitor open, void *arg) 
   }
   thread_error before = *error_of_thread();
   weir_status status = try_items(selector, open, arg);
-  if (status == WEIR_OK) {
-    error_restore(&before);
-    return WEIR_OK;
-  }
-  return error_prefix(status, "%s%s", from_variable ? "WEIR_DEVICE=" : "the selector ", quoted(selector, 128).data);
+  if (status != WEIR_OK)
+    return error_prefix(status, "%s%s", from_variable ? "WEIR_DEVICE=" : "the selector ", quoted(selector, 128).data);
+  error_restore(&before);
+  return WEIR_OK;
 }
 
 weir_status visit_devices(device_visitor visit, void *arg) {

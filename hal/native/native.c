@@ -113,13 +113,12 @@ void native_recycle(native_queue *self) {
 }
 
 weir_status native_open(stream *owner, void *const *wrapped) {
-  slot *taken = NULL;
-  TRY(slot_take(&native_table, &taken));
-  native_queue *self = (native_queue *)(void *)taken;
+  native_queue *self = NULL;
+  TRY(SLOT_TAKE(&native_table, &self));
   self->device = owner->device;
   weir_status status = wrapped ? wrap_queue(self, *wrapped) : make_queue(self, owner->priority);
   if (status != WEIR_OK) {
-    slot_give_back(&native_table, taken);
+    slot_give_back(&native_table, &self->slot);
     return status;
   }
   self->stream = owner;

@@ -19,12 +19,12 @@ void timestamp_release(timestamp *self) {
 }
 
 static weir_status create(uint64_t flags, weir_event *out_event) {
-  slot *taken = NULL;
+  event *self = NULL;
   TRY(clear_output(out_event));
   if (UNLIKELY(flags)) TRY(check_flags(flags, WEIR_EVENT_TIMING));
-  TRY(slot_take(&event_table, &taken));
-  store_relaxed(&((event *)(void *)taken)->flags, flags);
-  out_event->id = slot_publish(&event_table, taken);
+  TRY(SLOT_TAKE(&event_table, &self));
+  store_relaxed(&self->flags, flags);
+  out_event->id = slot_publish(&event_table, &self->slot);
   return WEIR_OK;
 }
 

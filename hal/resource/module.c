@@ -113,17 +113,16 @@ static weir_status load_image(device *owner, source from, module *into) {
 
 static weir_status load(weir_device handle, source from, const char *parameter, weir_module *out_module) {
   device *owner = NULL;
-  slot *taken = NULL;
+  module *self = NULL;
   TRY(clear_output(out_module));
   if (!from.image && !from.path && !from.embedded) return error_null(parameter);
   TRY(device_acquire(handle, &owner));
   weir_status status = device_require(owner, WEIR_CAP_KERNELS, "kernels");
-  if (status == WEIR_OK) status = slot_take(&module_table, &taken);
+  if (status == WEIR_OK) status = SLOT_TAKE(&module_table, &self);
   if (status != WEIR_OK) {
     device_release(owner);
     return status;
   }
-  module *self = (module *)(void *)taken;
   resource_init(&self->resource, owner, handle.id);
   self->resource.disposal = (deferred_work){.kind = DEFERRED_FREE, .run = unload, .done = give_back};
   self->native = NULL;
@@ -134,7 +133,7 @@ static weir_status load(weir_device handle, source from, const char *parameter, 
     give_back(&self->resource.disposal);
     return from.path ? error_prefix(status, "%.1024s", from.path) : status;
   }
-  out_module->id = slot_publish(&module_table, taken);
+  out_module->id = slot_publish(&module_table, &self->resource.slot);
   return WEIR_OK;
 }
 
@@ -204,10 +203,9 @@ static weir_status ask_driver(module *self, kernel *made) {
 }
 
 static weir_status resolve_kernel(module *self, uint64_t module_id, const char *name, weir_kernel *out_kernel) {
-  slot *taken = NULL;
+  kernel *made = NULL;
   TRY(life_check());
-  TRY(slot_take(&kernel_table, &taken));
-  kernel *made = (kernel *)(void *)taken;
+  TRY(SLOT_TAKE(&kernel_table, &made));
   made->native = NULL;
   made->name = strdup(name);
   made->signature = manifest_find(&self->manifest, name);

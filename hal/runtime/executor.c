@@ -14,11 +14,6 @@ enum { DEFAULT_CAPACITY = 4096 };
 
 slot_table executor_table = SLOT_TABLE(executor, KIND_EXECUTOR, WEIR_MAX_EXECUTORS, RANK_NONE);
 
-static weir_status unlock_with(executor *self, weir_status status) {
-  executor_unlock(self);
-  return status;
-}
-
 static void clear_stages(executor *self) {
   self->pusher_serves = self->overtaken = false;
   for (int which = 0; which < STAGES; which++) {
@@ -30,16 +25,15 @@ static void clear_stages(executor *self) {
 static weir_status create(const weir_executor_desc *given, weir_executor *out_executor) {
   weir_executor_desc desc = {0};
   bool synchronous = false;
-  slot *taken = NULL;
+  executor *self = NULL;
   TRY(clear_output(out_executor));
   if (given) TRY(sized_read("desc", given, &desc, sizeof desc));
   if (!desc.capacity) desc.capacity = DEFAULT_CAPACITY;
   TRY(observe_start());
   TRY(setting_flag("WEIR_SYNC", &synchronous));
-  TRY(slot_take(&executor_table, &taken));
+  TRY(SLOT_TAKE(&executor_table, &self));
   stages_register(&executor_survey);
-  executor *self = (executor *)(void *)taken;
-  lock_take(&taken->lock);
+  lock_take(&self->slot.lock);
   self->desc = desc;
   self->synchronous = synchronous;
   self->joined = false;
@@ -48,8 +42,8 @@ static weir_status create(const weir_executor_desc *given, weir_executor *out_ex
   clear_stages(self);
   store_relaxed(&self->dropped_up_to, 0);
   self->live = true;
-  out_executor->id = slot_publish(&executor_table, taken);
-  return unlock_with(self, WEIR_OK);
+  out_executor->id = slot_publish(&executor_table, &self->slot);
+  return executor_unlock(self, WEIR_OK);
 }
 
 weir_status weir_executor_create(const weir_executor_desc *desc, weir_executor *out_executor) {
@@ -107,7 +101,7 @@ static weir_status conclude(executor *self, outset before, weir_status status) {
   if (status == WEIR_OK && after.dropped_up_to != before.dropped_up_to &&
       (before.failed || after.losses != before.losses))
     status = error_set(WEIR_CANCELLED, "the executor was reset during the wait, and operations failed or were dropped");
-  return unlock_with(self, status);
+  return executor_unlock(self, status);
 }
 
 static bool is_empty(const executor *self) {
@@ -160,7 +154,7 @@ weir_status executor_wait_all(weir_executor handle, uint64_t timeout) {
   TRY(executor_lock(handle, &self));
   weir_executor_desc desc = self->desc;
   bool flushes = desc.flush_front_end && flushing != handle.id && executor_stage_of_thread(self) == STAGES;
-  executor_unlock(self);
+  executor_unlock(self, WEIR_OK);
   if (flushes) {
     uint64_t outer = flushing;
     flushing = handle.id;
@@ -181,7 +175,7 @@ weir_status executor_wait_for_launches(weir_executor handle, uint64_t timeout) {
   TRY(executor_lock(handle, &self));
   weir_status status = catch_up(self, PREPARE);
   if (status == WEIR_OK) status = await_stage(self, handle, LAUNCH, self->stages[LAUNCH].added, clock_after(timeout));
-  return unlock_with(self, status == WEIR_OK ? report_failure(self) : status);
+  return executor_unlock(self, status == WEIR_OK ? report_failure(self) : status);
 }
 
 static weir_status join(weir_executor handle, uint64_t timeout) {
@@ -245,13 +239,13 @@ static weir_status add(weir_executor handle, int which, const weir_operation *gi
   TRY(executor_lock(handle, &self));
   weir_status status = admit(self, handle, which, &here);
   if (status == WEIR_OK) status = make_operation(self, &wanted, name_length, &made);
-  if (status != WEIR_OK) return unlock_with(self, status);
+  if (status != WEIR_OK) return executor_unlock(self, status);
   /* No worker is needed if this thread is running the stages, since it will reach the new operation. */
   bool served = self->stages[which].running || here || (self->synchronous && executor_stage_of_thread(self) != STAGES);
   if (UNLIKELY(!served) && (status = stage_start(self, which)) != WEIR_OK) {
     free(made->long_name);
     free(made);
-    return unlock_with(self, status);
+    return executor_unlock(self, status);
   }
   made->id = ++self->last_id;
   made->pushed = which == PREPARE;
@@ -260,7 +254,7 @@ static weir_status add(weir_executor handle, int which, const weir_operation *gi
   if (observing()) observe_pushed(self->slot.index, made->id, wanted.name);
   batch_add(&self->stages[which].waiting, batch_of(made));
   self->stages[which].added++;
-  if (LIKELY(!here)) return unlock_with(self, WEIR_OK);
+  if (LIKELY(!here)) return executor_unlock(self, WEIR_OK);
   outset before = outset_of(self);
   stages_run_here(self);
   if (load_relaxed(&self->slot.id) == handle.id) status = await_both(self, handle, NEVER);
@@ -283,7 +277,7 @@ static weir_status ask_if_empty(weir_executor handle, uint32_t *out_empty) {
   TRY(executor_lock(handle, &self));
   stage_catch_up(self, LAUNCH, false);
   *out_empty = is_empty(self);
-  return unlock_with(self, WEIR_OK);
+  return executor_unlock(self, WEIR_OK);
 }
 
 weir_status weir_executor_is_empty(weir_executor executor, uint32_t *out_empty) {
@@ -295,7 +289,7 @@ static weir_status reset(weir_executor handle) {
   TRY(executor_lock(handle, &self));
   store_relaxed(&self->dropped_up_to, self->last_id);
   executor_clear_failures(self);
-  return unlock_with(self, WEIR_OK);
+  return executor_unlock(self, WEIR_OK);
 }
 
 weir_status weir_executor_reset(weir_executor executor) { return API(reset(executor)); }
@@ -304,7 +298,7 @@ static weir_status set_synchronous(weir_executor handle, bool synchronous) {
   executor *self = NULL;
   TRY(executor_lock(handle, &self));
   self->synchronous = synchronous;
-  return unlock_with(self, WEIR_OK);
+  return executor_unlock(self, WEIR_OK);
 }
 
 weir_status weir_executor_set_synchronous(weir_executor executor, uint32_t synchronous) {
@@ -316,7 +310,7 @@ weir_status weir_executor_destroy(weir_executor handle) {
   if (!self) return API(slot_error_in_release(&executor_table, handle.id));
   store_relaxed(&self->slot.id, 0);
   for (int which = 0; which < STAGES; which++) sleepers_wake(&self->stages[which].sleepers, UINT64_MAX);
-  return unlock_with(self, WEIR_OK);
+  return executor_unlock(self, WEIR_OK);
 }
 
 /* ---- Fork. The child abandons the parent's operations in whatever state they are. ---- */
@@ -343,7 +337,7 @@ static void after_fork_in_child(void) {
     executor_clear_failures(each);
     lock_reset(&each->slot.lock);
     lock_take(&each->slot.lock);
-    executor_unlock(each);
+    executor_unlock(each, WEIR_OK);
   }
 }
 

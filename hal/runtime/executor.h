@@ -120,8 +120,8 @@ weir_status stage_start(executor *self, int which);
 /* Drains both stages on this thread; neither may be running. The lock is dropped meanwhile. */
 void stages_run_here(executor *self);
 
-/* Drops the lock, and frees an executor that is destroyed and empty. */
-void executor_unlock(executor *self);
+/* Drops the lock, and frees an executor that is destroyed and empty. Returns `status`. */
+weir_status executor_unlock(executor *self, weir_status status);
 
 void executor_clear_failures(executor *self);
 

@@ -11,7 +11,7 @@ static weir_status set(weir_lazy *value, weir_executor producer, uint64_t id) {
   if (!value) return error_null("value");
   TRY(executor_lock(producer, &self));
   bool known = id && id <= self->last_id;
-  executor_unlock(self);
+  executor_unlock(self, WEIR_OK);
   if (!known) return error_set(WEIR_INVALID_ARGUMENT, "the executor has had no operation with the id %" PRIu64, id);
   *value = (weir_lazy){producer, id | HAS_ID};
   return WEIR_OK;
@@ -43,7 +43,7 @@ static weir_status check_produced(weir_executor handle, uint64_t id, bool in_lau
   if (!id) id = self->last_id;
   bool lost = losses_contain(&self->losses, id);
   bool too_soon = in_launch && comes_later(self, id);
-  executor_unlock(self);
+  executor_unlock(self, WEIR_OK);
   if (too_soon)
     return error_set(WEIR_WOULD_DEADLOCK, "the value's operation, %" PRIu64 ", is launched after this one", id);
   return lost ? error_set(WEIR_CANCELLED, "the value was never produced: operation %" PRIu64 " failed or was dropped",

@@ -33,7 +33,7 @@ void executor_clear_failures(executor *self) {
   }
 }
 
-void executor_unlock(executor *self) {
+weir_status executor_unlock(executor *self, weir_status status) {
   bool ended = self->live && !load_relaxed(&self->slot.id);
   for (int which = 0; which < STAGES; which++)
     ended &= !self->stages[which].running && !stage_load(&self->stages[which]);
@@ -44,6 +44,7 @@ void executor_unlock(executor *self) {
   }
   lock_drop(&self->slot.lock);
   if (UNLIKELY(ended)) slot_give_back(&executor_table, &self->slot);
+  return status;
 }
 
 static const char *name_of(const operation *each) { return each->long_name ? each->long_name : each->name; }
@@ -209,7 +210,7 @@ static bool serve(executor *self, int which, bool helped) {
 
 static void serve_on_worker(executor *self, int which) {
   lock_take(&self->slot.lock);
-  if (serve(self, which, true)) executor_unlock(self);
+  if (serve(self, which, true)) executor_unlock(self, WEIR_OK);
 }
 
 static void serve_prepare(void *self) { serve_on_worker(self, PREPARE); }

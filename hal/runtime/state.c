@@ -68,11 +68,10 @@ static void dismantle(state *self) {
 
 static weir_status create(weir_device device, const weir_state_desc *given, weir_state *out_state) {
   weir_state_desc desc;
-  slot *taken = NULL;
+  state *self = NULL;
   TRY(clear_output(out_state));
   TRY(read_desc(given, &desc));
-  TRY(slot_take(&state_table, &taken));
-  state *self = (state *)(void *)taken;
+  TRY(SLOT_TAKE(&state_table, &self));
   self->device = device;
   self->desc = desc;
   self->random = desc.seed;
@@ -85,7 +84,7 @@ static weir_status create(weir_device device, const weir_state_desc *given, weir
     self->sets[kind] = (stream_set){0};
     if (status == WEIR_OK) status = make_set(device, kind, counts[kind], &self->sets[kind]);
   }
-  if (status == WEIR_OK) out_state->id = slot_publish(&state_table, taken);
+  if (status == WEIR_OK) out_state->id = slot_publish(&state_table, &self->slot);
   if (status != WEIR_OK) dismantle(self);
   return status;
 }

@@ -30,9 +30,8 @@ static void describe(timeline *line, text *out) {
 const timeline_type hold_type = {.recycle = recycle, .describe = describe};
 
 weir_status hold_create(uint64_t event_id, bool internal, point *out_point) {
-  slot *taken = NULL;
-  TRY(slot_take(&holds, &taken));
-  hold *made = (hold *)(void *)taken;
+  hold *made = NULL;
+  TRY(SLOT_TAKE(&holds, &made));
   made->event_id = event_id;
   made->internal = internal;
   store_relaxed(&made->state, PENDING);

@@ -11,7 +11,7 @@ static slot_table things = SLOT_TABLE(thing, KIND_EVENT, 3 * SLOTS_PER_CHUNK, RA
 
 static uint64_t make(void) {
   slot *taken = NULL;
-  OK(slot_take(&things, &taken));
+  OK(SLOT_TAKE(&things, &taken));
   return slot_publish(&things, taken);
 }
 
@@ -44,7 +44,7 @@ TEST(H2_creation_is_refused_at_the_limit_until_a_slot_is_free) {
   slot *taken = NULL;
   for (uint32_t i = 0; i < things.limit; i++) id = make();
   EXPECT_EQUAL(things.limit, slot_count_published(&things));
-  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, slot_take(&things, &taken));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, SLOT_TAKE(&things, &taken));
   EXPECT_MESSAGE("3072 things");
   end(id);
   EXPECT(make() != id, "a reused slot has its old handle");
@@ -64,7 +64,7 @@ TEST(H2_slots_that_threads_keep_do_not_move_the_limit) {
   pthread_join(other, NULL);
   make_and_end_some(NULL);
   for (uint32_t i = 0; i < things.limit; i++) make();
-  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, slot_take(&things, &taken));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, SLOT_TAKE(&things, &taken));
 }
 
 TEST(R5_an_inherited_slot_is_recognised_without_its_lock) {
