@@ -28,17 +28,6 @@ weir_memory_stats heap_stats(heap *self) {
   return stats;
 }
 
-bool heap_add_pending_use(arena *by, chunk *used, uint64_t count, dependencies at_use, bool communicates) {
-  enum { MOST_PENDING_USES = 64 };
-  int pending_uses = 0;
-  lock_take(&by->heap->lock);
-  by->communicates = communicates;
-  for (const pending_use *each = used->pending_uses; each; each = each->next) pending_uses++;
-  bool added = pending_uses < MOST_PENDING_USES && pending_use_add(by, used, count, at_use);
-  lock_drop(&by->heap->lock);
-  return added;
-}
-
 static void note_shape(shapes *self, size_t size) {
   if (size == self->size) {
     self->run += MIN(size, UINT64_MAX - self->run);
@@ -126,6 +115,19 @@ static void drop_pending_uses_up_to(arena *self, uint64_t reached) {
 }
 
 static void sweep_arena(arena *self) { drop_pending_uses_up_to(self, load_acquire(&self->timeline->reached)); }
+
+bool heap_add_pending_use(arena *by, chunk *used, uint64_t count, dependencies at_use, bool communicates) {
+  enum { MOST_PENDING_USES = 64, SWEEP_EVERY = 256 };
+  int pending_uses = 0;
+  lock_take(&by->heap->lock);
+  /* Otherwise the records of small buffers would pile up until the segments are full. */
+  if (++by->uses_added % SWEEP_EVERY == 0) sweep_arena(by);
+  by->communicates = communicates;
+  for (const pending_use *each = used->pending_uses; each; each = each->next) pending_uses++;
+  bool added = pending_uses < MOST_PENDING_USES && pending_use_add(by, used, count, at_use);
+  lock_drop(&by->heap->lock);
+  return added;
+}
 
 static void ask_next_arenas(heap *self, void (*ask)(point newest)) {
   point newest[ARENAS_AT_A_TIME];

@@ -47,7 +47,7 @@ typedef struct arena {
 
   /* Under the heap's lock. */
   tree pending_uses, chunks[SIZE_TIERS];
-  uint64_t newest;
+  uint64_t newest, uses_added;
   bool communicates;    /* its stream may wait for other processes */
   list_link link;       /* while it has pending uses */
   size_t set_aside;     /* for its stream's buffer cache; also under the stream's lock */

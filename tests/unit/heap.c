@@ -155,3 +155,17 @@ TEST(M7_buffer_caches_count_against_the_cap_and_never_raise_the_peak) {
   heap_end_search(&books);
   EXPECT(heap_take(&books, UNIT, NULL), "the free memory was not found");
 }
+
+/* No stream can reuse what two have used, and the segment has room for 8,192 such buffers before a search sweeps. */
+TEST(M4_heap_keeps_few_records_of_uses_that_have_passed) {
+  enum { SIZE = 256 };
+  begin(true);
+  heap_give_back(&books, grow(SIZE), SIZE);
+  for (int step = 0; step < 5000; step++) {
+    chunk *used = heap_take(&books, SIZE, &arenas[0]);
+    EXPECT(heap_add_pending_use(&arenas[1], used, ++counts[1], (dependencies){0}, false), "the use was refused");
+    give_back_after(used, SIZE, 0, (dependencies){0});
+    for (int i = 0; i < 2; i++) lines[i].reached = counts[i];
+    EXPECT(heap_stats(&books).pending / SIZE < 500, "at step %d, the records have piled up", step);
+  }
+}

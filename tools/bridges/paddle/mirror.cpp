@@ -103,7 +103,7 @@ void mirror::transfer(const copy &of, range bytes, bool to_device) {
   size_t offset;
   require(weir_paddle_buffer(bytes_of(of.device) + bytes.start, &buffer, &offset));
   const phi::Place &place = of.device->place();
-  int number = place.GetDeviceId();
+  int number = static_cast<uint8_t>(place.GetDeviceId());
   if (!streams.count(number)) {
     // A tensor of another device was made by that device's stream.
     const auto *owner = place == context.GetPlace() ? &context : phi::DeviceContextPool::Instance().Get(place);
