@@ -77,21 +77,30 @@ weir_status allocation_create(device *owner, weir_memory memory, segment planned
   return status;
 }
 
-void allocation_destroy(allocation *self) {
+static void free_memory(allocation *self) {
   list_addresses(self, tree_remove);
   if (self->place.device) {
     DRIVER_RELEASE(self->device, free, self->place.memory, self->place.handle, self->segment.size);
   } else {
     free(self->place.address);
   }
+}
+
+void allocation_destroy(allocation *self) {
+  free_memory(self);
   free(self);
 }
 
-static void destroy_deferred(deferred_work *freeing) {
+static void run_freeing(deferred_work *freeing, worker *runner) {
+  (void)runner;
+  free_memory(CONTAINER_OF(freeing, allocation, freeing));
+}
+
+/* Not reached once the process exits, so memory that the driver never got back stays on record for leak checkers. */
+static void end_freeing(deferred_work *freeing) {
   allocation *self = CONTAINER_OF(freeing, allocation, freeing);
-  device *owner = self->device;
-  allocation_destroy(self);
-  device_release(owner);
+  device_release(self->device);
+  free(self);
 }
 
 void allocation_discard(allocation *self) {
@@ -100,7 +109,7 @@ void allocation_discard(allocation *self) {
     return;
   }
   device_retain(self->device);
-  self->freeing = (deferred_work){.kind = DEFERRED_FREE, .done = destroy_deferred};
+  self->freeing = (deferred_work){.kind = DEFERRED_FREE, .run = run_freeing, .done = end_freeing};
   deferred_start(&self->freeing, NULL);
 }
 
