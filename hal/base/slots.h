@@ -149,6 +149,7 @@ HOT_INLINE void *slot_take(slot_table *table) {
   return LIKELY(cached) ? cached : slot_take_from_table(table);
 }
 
+/* slot_take into a pointer to the table's type, with a status. */
 #define SLOT_TAKE(table, out) (LIKELY(*(out) = slot_take(table)) ? WEIR_OK : not_ok(error_of_thread()->status))
 
 static inline uint64_t slot_next_id(const slot_table *table, const slot *taken) {

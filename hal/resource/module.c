@@ -220,10 +220,10 @@ static weir_status resolve_kernel(module *self, uint64_t module_id, const char *
 
 static weir_status get_kernel(weir_module handle, const char *name, weir_kernel *out_kernel) {
   uint64_t key = 0;
+  module *self = NULL;
   TRY(clear_output(out_kernel));
   if (!name) return error_null("name");
-  module *self = slot_lock(&module_table, handle.id);
-  if (!self) return slot_error(&module_table, handle.id);
+  TRY(SLOT_LOCK(&module_table, handle, &self));
   kernel *known = find_kernel(self, name, &key);
   if (known) {
     out_kernel->id = load_relaxed(&known->slot.id);

@@ -1,5 +1,5 @@
 // Paddle has one current stream for all threads, so one thread may destroy the stream that another has just begun to
-// use. A transfer that the bridge waits for therefore keeps its stream until it is done.
+// use. The bridge therefore keeps a stream while it has transfers of ordinary memory to queue or wait for.
 #ifndef PADDLE_KEPT_STREAM_H
 #define PADDLE_KEPT_STREAM_H
 
