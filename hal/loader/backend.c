@@ -15,8 +15,6 @@
 #include "loader/copies.h"
 #include "loader/library.h"
 
-enum { MOST_DEVICES = 1024 };
-
 static const weir_host *host_services;
 static _Atomic(backend *) newest;
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
@@ -141,8 +139,8 @@ weir_status backend_count_devices(backend *self, uint32_t *out_count) {
     return error_adopt(status);
   }
   if (is_first) libraries_guard_forks_again();
-  if (count > MOST_DEVICES) {
-    return error_set(WEIR_LIMIT_EXCEEDED, "it reports %" PRIu32 " devices; the limit is %d", count, MOST_DEVICES);
+  if (count > WEIR_MAX_DEVICES) {
+    return error_set(WEIR_LIMIT_EXCEEDED, "it reports %" PRIu32 " devices; the limit is %d", count, WEIR_MAX_DEVICES);
   }
   *out_count = count;
   return WEIR_OK;
@@ -154,7 +152,7 @@ static void set_capability(weir_device_info *info, uint64_t capability, bool pre
 
 weir_status backend_describe(backend *self, serialised_device *device, weir_device_info *out_info) {
   const weir_plugin *plugin = &self->serialiser.entries;
-  *out_info = (weir_device_info){.size = sizeof *out_info};
+  *out_info = (weir_device_info){.size = sizeof *out_info, .numa_node = -1};
   TRY(life_check());
   weir_status status = UNCANCELLED(plugin->device_describe(&device->plugin, out_info));
   if (status != WEIR_OK) return backend_entry_failed("device_describe", status);

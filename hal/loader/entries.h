@@ -51,7 +51,12 @@ typedef enum entry_group {
   X(ALONE, module_load_file, 4, const void *, size_t, const char *, void **) \
   X(ALONE, kernel_limits, 3, void *, uint64_t *, uint32_t *) \
   X(ALONE, copy_strided, 4, void *, const weir_place *, const weir_place *, const weir_plugin_rows *) \
-  X(ALONE, fill_strided, 5, void *, const weir_place *, const weir_plugin_rows *, const void *, size_t)
+  X(ALONE, fill_strided, 5, void *, const weir_place *, const weir_plugin_rows *, const void *, size_t) \
+  X(WITH_QUEUES, queue_create_for, 2, const weir_stream_desc *, void **) \
+  X(WITH_QUEUES, queue_flush, 1, void *) \
+  X(ALONE, device_open_with, 2, const weir_plugin_option *, size_t) \
+  X(ALONE, device_extensions, 1, const weir_extension *const **) \
+  X(ALONE, native_handle, 3, weir_native_kind, void *, void **)
 /* clang-format on */
 
 #endif

@@ -1,8 +1,9 @@
-/* The groups that a kernel can have, and those that suit it (K6). */
+/* Asking about a kernel: the groups that it can have, those that suit it (K6), and the driver's own handle (B9). */
 #include <weir/module.h>
 
 #include "base/sized.h"
 #include "device/driver.h"
+#include "device/extension.h"
 #include "resource/module.h"
 
 /* Enough to hide the latency of a GPU's memory, and the cost of a group on a CPU. */
@@ -30,15 +31,22 @@ static weir_status describe(device *owner, const kernel *asked, weir_kernel_info
   return WEIR_OK;
 }
 
-static weir_status get_info(weir_kernel handle, weir_kernel_info *out_info) {
-  TRY(sized_clear("out_info", out_info));
-  kernel *asked = slot_peek(&kernel_table, handle.id);
-  module *of = asked ? slot_lock(&module_table, load_relaxed(&asked->module_id)) : NULL;
+/* Keeps the kernel's module, for the caller to let go. */
+static weir_status acquire(weir_kernel handle, kernel **out_kernel, module **out_module) {
+  kernel *asked = *out_kernel = slot_peek(&kernel_table, handle.id);
+  module *of = *out_module = asked ? slot_lock(&module_table, load_relaxed(&asked->module_id)) : NULL;
   if (!of) return slot_error(&kernel_table, handle.id);
   bool live = load_acquire(&asked->slot.id) == handle.id;
   if (live) ref_take(&of->resource.refs);
   lock_drop(&of->resource.slot.lock);
-  if (!live) return slot_error(&kernel_table, handle.id);
+  return live ? WEIR_OK : slot_error(&kernel_table, handle.id);
+}
+
+static weir_status get_info(weir_kernel handle, weir_kernel_info *out_info) {
+  kernel *asked = NULL;
+  module *of = NULL;
+  TRY(sized_clear("out_info", out_info));
+  TRY(acquire(handle, &asked, &of));
   weir_kernel_info info = {.size = sizeof info};
   weir_status status = life_check();
   if (status == WEIR_OK) status = describe(of->resource.device, asked, &info);
@@ -50,3 +58,15 @@ static weir_status get_info(weir_kernel handle, weir_kernel_info *out_info) {
 weir_status weir_kernel_get_info(weir_kernel kernel, weir_kernel_info *out_info) {
   return API(get_info(kernel, out_info));
 }
+
+static weir_status get_native(weir_kernel handle, void **out_native) {
+  kernel *asked = NULL;
+  module *of = NULL;
+  TRY(clear_output(out_native));
+  TRY(acquire(handle, &asked, &of));
+  weir_status status = device_native_handle(of->resource.device, WEIR_NATIVE_KERNEL, asked->native, out_native);
+  resource_let_go(&of->resource, NULL);
+  return status;
+}
+
+weir_status weir_kernel_native(weir_kernel kernel, void **out_native) { return API(get_native(kernel, out_native)); }

@@ -12,6 +12,7 @@
 #include "base/caller.h"
 #include "base/file.h"
 #include "device/driver.h"
+#include "device/extension.h"
 #include "device/open.h"
 
 slot_table module_table = SLOT_TABLE(module, KIND_MODULE, WEIR_MAX_MODULES, RANK_OBJECT);
@@ -152,6 +153,19 @@ weir_status weir_module_load_embedded(weir_device device, const weir_image *imag
 weir_status weir_module_release(weir_module module) {
   return API(resource_release(&module_table, module.id, &module_release_steps));
 }
+
+static weir_status get_native(weir_module handle, void **out_native) {
+  module *self = NULL;
+  TRY(clear_output(out_native));
+  TRY(SLOT_LOCK(&module_table, handle, &self));
+  ref_take(&self->resource.refs);
+  lock_drop(&self->resource.slot.lock);
+  weir_status status = device_native_handle(self->resource.device, WEIR_NATIVE_MODULE, self->native, out_native);
+  resource_let_go(&self->resource, NULL);
+  return status;
+}
+
+weir_status weir_module_native(weir_module module, void **out_native) { return API(get_native(module, out_native)); }
 
 void modules_release_orphans(void) { resources_release_orphans(&module_table, &module_release_steps); }
 

@@ -20,6 +20,16 @@ enum { WEIR_DEVICE_OTHER = 0, WEIR_DEVICE_CPU = 1, WEIR_DEVICE_GPU = 2, WEIR_DEV
 #define WEIR_CAP_FORK UINT64_C(0x100)          /* can be selected afresh in a forked child (R5) */
 #define WEIR_CAP_SUBALLOCATION UINT64_C(0x200) /* one allocation of the driver may hold several buffers */
 
+/* Number formats that a device's kernels compute in with its own instructions. */
+#define WEIR_FORMAT_INT64 UINT64_C(0x1)
+#define WEIR_FORMAT_FLOAT16 UINT64_C(0x2)
+#define WEIR_FORMAT_BFLOAT16 UINT64_C(0x4)
+#define WEIR_FORMAT_FLOAT32 UINT64_C(0x8)
+#define WEIR_FORMAT_FLOAT64 UINT64_C(0x10)
+
+/* Devices of one backend. */
+#define WEIR_MAX_DEVICES 1024
+
 typedef struct weir_device_info {
   size_t size;
   char backend[32];
@@ -34,7 +44,29 @@ typedef struct weir_device_info {
   uint32_t max_groups[3], max_group_size[3];
   uint64_t max_group_items; /* the product of a group's three sizes */
   uint64_t max_shared_bytes;
+
+  /* From ABI 1.1. The driver's limits, which Weir keeps to (B10); zero if it has none, or states none. */
+  uint64_t max_allocation_bytes; /* of one allocation of device or unified memory */
+  uint32_t max_allocations;      /* alive at once, of all kinds of memory together */
+  uint32_t max_queues;           /* more streams than this share them (S13) */
+  uint32_t max_value_bytes;      /* of a launch's values together, and 8 for each of its buffers */
+  uint32_t range_alignment;      /* a power of two: a launch's ranges start at multiples of it in their buffers */
+
+  /* From ABI 1.1. Zero or "" if unknown. */
+  uint64_t number_formats; /* WEIR_FORMAT_* */
+  uint32_t compute_units;
+  uint32_t subgroup_size; /* items that run in step, as in a warp */
+  int32_t numa_node;      /* the nearest; -1 if unknown */
+  uint32_t reserved;
+  char architecture[32];               /* as the device's compiler names it, such as "sm_90" */
+  char pci_address[24];                /* in lower case, such as "0000:3b:00.0" */
+  uint8_t peers[WEIR_MAX_DEVICES / 8]; /* bit i % 8 of byte i / 8 is set if it reaches device i of its backend */
 } weir_device_info;
+
+/* Whether the device copies to and from that one of its backend directly. Other copies go through the host (M3). */
+static inline int weir_device_info_reaches(const weir_device_info *info, uint32_t index) {
+  return index < WEIR_MAX_DEVICES && (info->peers[index / 8] >> index % 8 & 1);
+}
 
 /* The longest selector, in bytes. */
 #define WEIR_MAX_SELECTOR 1024
@@ -50,6 +82,11 @@ WEIR_API weir_status weir_device_list(weir_device *out_devices, size_t capacity,
 
 /* Does not open the device, so some drivers give memory_free only once it is in use. */
 WEIR_API weir_status weir_device_get_info(weir_device device, weir_device_info *out_info);
+
+/* The driver's own device and context, which stay Weir's, until weir_shutdown (B9). A number, such as a CUdevice, is
+ * cast to a pointer, and the context is NULL where the driver has none. `out_context` may be NULL.
+ * Fails with UNSUPPORTED if the plugin does not give them out. */
+WEIR_API weir_status weir_device_native(weir_device device, void **out_device, void **out_context);
 
 /* Blocks as weir_stream_sync does, for every stream of the device, destroyed ones too (S3). Returns the failure of a
  * live stream, or once, that of destroyed streams which nobody saw (F5). */

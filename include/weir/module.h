@@ -41,6 +41,11 @@ typedef struct weir_kernel_info {
 /* The groups that the kernel can have on its device, which may be smaller than the device's largest (K6). */
 WEIR_API weir_status weir_kernel_get_info(weir_kernel kernel, weir_kernel_info *out_info);
 
+/* The driver's own module and kernel, which stay Weir's, until the module is released (B9).
+ * Each fails with UNSUPPORTED if the plugin does not give them out. */
+WEIR_API weir_status weir_module_native(weir_module module, void **out_native);
+WEIR_API weir_status weir_kernel_native(weir_kernel kernel, void **out_native);
+
 /* Returns at once, and makes the module's kernels stale. Launches that are queued still run (K3). */
 WEIR_API weir_status weir_module_release(weir_module module);
 

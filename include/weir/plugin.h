@@ -7,11 +7,12 @@
  *
  * A blocking plugin does each copy, fill and launch before it returns, and its `queue` is always NULL. A queued plugin
  * also has the entries from queue_create on. It is always given a queue, adds the work to it, and returns.
- * If its driver collects work until a flush, it flushes after each piece of work and each marker (P5). */
+ * If its driver collects work until a flush, it gives queue_flush, or flushes after each piece of work and marker. */
 #ifndef WEIR_PLUGIN_H
 #define WEIR_PLUGIN_H
 
 #include <weir/device.h>
+#include <weir/extension.h>
 #include <weir/launch.h>
 #include <weir/status.h>
 #include <weir/stream.h>
@@ -22,7 +23,7 @@ WEIR_BEGIN_DECLS
 /* Within a major version, tables and structs only grow at their ends. A plugin checks `size` before it touches a
  * field that is newer than 1.0. */
 #define WEIR_ABI_MAJOR 1
-#define WEIR_ABI_MINOR 3
+#define WEIR_ABI_MINOR 1
 
 /* What the library does for a plugin. It is valid for the life of the process, from any thread. */
 typedef struct weir_host {
@@ -45,6 +46,11 @@ typedef struct weir_host {
 
   /* How many threads should compute at once: the cores that this process may use, or $WEIR_CPU_THREADS. */
   uint32_t (*cpu_count)(void);
+
+  /* From ABI 1.1. Adds a span to the trace, on the plugin's own track of that name. The times are nanoseconds of
+   * CLOCK_MONOTONIC. It does nothing unless `tracing` returns nonzero, so ask that before reading a clock. */
+  int (*tracing)(void);
+  void (*trace_span)(const char *track, const char *name, uint64_t begin_ns, uint64_t end_ns);
 } weir_host;
 
 /* One device. The core owns this struct. */
@@ -80,7 +86,7 @@ typedef struct weir_plugin_launch {
   const weir_plugin_arg *args;
   size_t arg_count; /* at most WEIR_MAX_ARGS as it is in this header, whatever a later library allows */
 
-  /* From ABI 1.2, and NULL unless the checker is on. A plugin that sees during the call that the kernel wrote outside
+  /* From ABI 1.1, and NULL unless the checker is on. A plugin that sees during the call that the kernel wrote outside
    * its scratch memory stores here where, in bytes from the start of that memory. */
   int64_t *out_stray_offset;
 } weir_plugin_launch;
@@ -93,6 +99,14 @@ typedef struct weir_plugin_rows {
   weir_extent extent;
   weir_pitch dst, src;
 } weir_plugin_rows;
+
+/* One `key=value` of a selector (B1). The key is in lower case. */
+typedef struct weir_plugin_option {
+  const char *key, *value;
+} weir_plugin_option;
+
+typedef uint32_t weir_native_kind;
+enum { WEIR_NATIVE_DEVICE = 0, WEIR_NATIVE_CONTEXT = 1, WEIR_NATIVE_MODULE = 2, WEIR_NATIVE_KERNEL = 3 };
 
 /* A table's flags. They start at bit 32, so that a WEIR_CAP_* that is put among them is refused. */
 
@@ -124,9 +138,10 @@ typedef struct weir_plugin {
    * Without a driver, it fails with UNAVAILABLE and says what to install. */
   weir_status (*device_count)(uint32_t *out_count);
 
-  /* Fills in what it knows of the zeroed `info`, whether the device is open or not. The core sets `backend`, `index`,
-   * and the capabilities that follow from this table: NATIVE_QUEUES, WRAP_MEMORY, FORK, and KERNELS if the
-   * device has a module_format. A device with kernels also gives its grid limits. */
+  /* Fills in what it knows of `info`, whether the device is open or not. That starts as zero, but for a `numa_node` of
+   * -1. The core sets `backend`, `index`, and the capabilities that follow from this table: NATIVE_QUEUES, WRAP_MEMORY,
+   * FORK, and KERNELS if the device has a module_format. It finds the NUMA node of a PCI address. A device with kernels
+   * also gives its grid limits. With WEIR_CAP_PEER_COPY and no `peers`, it reaches all the others (P17). */
   weir_status (*device_describe)(weir_plugin_device *device, weir_device_info *info);
 
   /* Gives a handle for the memory and, unless it is opaque, its address, aligned to 256 bytes. `memory` is
@@ -138,7 +153,7 @@ typedef struct weir_plugin {
   weir_status (*free)(weir_plugin_device *device, weir_memory memory, void *handle, size_t size);
 
   /* The ranges do not overlap, and at least one is on `device`. The other is there too, or in ordinary host memory,
-   * or with WEIR_CAP_PEER_COPY on another device of this plugin. Without WEIR_PLUGIN_QUEUES_HOST_COPIES, a copy of
+   * or on one of the device's `peers` that reaches it too. Without WEIR_PLUGIN_QUEUES_HOST_COPIES, a copy of
    * ordinary host memory, or from pinned to pinned memory, comes only when `queue` is idle, and may block. */
   weir_status (*copy)(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                       size_t size);
@@ -173,7 +188,8 @@ typedef struct weir_plugin {
   /* ---- The queued tier: the first six, or none ---- */
 
   /* A queue runs its work in order (P5). `priority` is from LOW to HIGH. Calls on one queue come one at a time. It is
-   * destroyed only when idle; its markers may outlive it. */
+   * destroyed only when idle; its markers may outlive it. A device that has no more says LIMIT_EXCEEDED or
+   * OUT_OF_MEMORY, and the core then passes idle queues from stream to stream (S13). */
   weir_status (*queue_create)(weir_plugin_device *device, weir_priority priority, void **out_queue);
   weir_status (*queue_destroy)(weir_plugin_device *device, void *queue);
 
@@ -220,8 +236,6 @@ typedef struct weir_plugin {
    * and the core then calls again. After any other status the core polls. None of them needs a message. */
   weir_status (*marker_wait_for)(weir_plugin_device *device, void *marker, uint64_t timeout_ns);
 
-  /* ---- From ABI 1.2: for a plugin with kernels ---- */
-
   /* As module_load, and used in its place, for an image that was read from the file at `path`. */
   weir_status (*module_load_file)(weir_plugin_device *device, const void *image, size_t size, const char *path,
                                   void **out_module);
@@ -230,10 +244,9 @@ typedef struct weir_plugin {
    * `*multiple`, which starts as 1, to the number of items that the device runs in step. */
   weir_status (*kernel_limits)(weir_plugin_device *device, void *kernel, uint64_t *most_items, uint32_t *multiple);
 
-  /* ---- From ABI 1.3. Either may return UNSUPPORTED, with no message and nothing done, for what its driver has no one
-   * call for. The core then does the work by slices, or by rows with copy and fill, as it does without them. ---- */
-
-  /* As copy, for two rows or more. The ends share no byte, but their rows may interleave (P14). */
+  /* As copy, for two rows or more. The ends share no byte, but their rows may interleave (P14). This and the next may
+   * return UNSUPPORTED, with no message and nothing done, for what the driver has no one call for. The core then does
+   * the work by slices, or by rows with copy and fill, as it does without them. */
   weir_status (*copy_strided)(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                               const weir_plugin_rows *rows);
 
@@ -241,6 +254,25 @@ typedef struct weir_plugin {
    * pitches, and the offset and address of `dst` are multiples of it (P14). */
   weir_status (*fill_strided)(weir_plugin_device *device, void *queue, const weir_place *dst,
                               const weir_plugin_rows *rows, const void *pattern, size_t pattern_size);
+
+  /* As queue_create, and used in its place. `stream` is the one that the queue is first for, with its role, and a name
+   * that may be "". It is valid during the call only. */
+  weir_status (*queue_create_for)(weir_plugin_device *device, const weir_stream_desc *stream, void **out_queue);
+
+  /* Starts what was added to the queue, and does not wait for it (P15). With this entry, work, waits and markers may
+   * stay in the plugin until it is called: the core calls it after each marker, and when a burst of work ends. */
+  weir_status (*queue_flush)(weir_plugin_device *device, void *queue);
+
+  /* As device_open, and used in its place where the selector has options, which are valid during the call only. One
+   * that the plugin does not know, or whose value it cannot use, is INVALID_ARGUMENT. */
+  weir_status (*device_open_with)(weir_plugin_device *device, const weir_plugin_option *options, size_t count);
+
+  /* Gives the open device's extensions, in an array that ends with NULL and lasts until the device is closed (P18). */
+  weir_status (*device_extensions)(weir_plugin_device *device, const weir_extension *const **out_list);
+
+  /* Gives the driver's own handle of the open device or its context, or of the module or kernel `object` (P18). A
+   * driver with no contexts gives NULL for one. A kind that the plugin does not know is UNSUPPORTED. */
+  weir_status (*native_handle)(weir_plugin_device *device, weir_native_kind kind, void *object, void **out_native);
 } weir_plugin;
 
 /* The first fields of a table: `static const weir_plugin table = {WEIR_PLUGIN_HEADER("name"), .alloc = ...};`

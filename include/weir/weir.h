@@ -17,6 +17,7 @@
 #include <weir/device.h>
 #include <weir/event.h>
 #include <weir/executor.h>
+#include <weir/extension.h>
 #include <weir/hooks.h>
 #include <weir/launch.h>
 #include <weir/module.h>

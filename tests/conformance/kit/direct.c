@@ -28,6 +28,7 @@ void direct_end(void) { reselect_device(); }
 weir_status rig_describe(weir_plugin_device *device, weir_device_info *out_info) {
   memset(out_info, 0, sizeof *out_info);
   out_info->size = sizeof *out_info;
+  out_info->numa_node = -1;
   return ENTRY(device_describe, device, out_info);
 }
 

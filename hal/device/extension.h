@@ -1,0 +1,10 @@
+/* Asking a plugin for its driver's own handles. */
+#ifndef DEVICE_EXTENSION_H
+#define DEVICE_EXTENSION_H
+
+#include "device/device.h"
+
+/* `object` is the plugin's module or kernel, or NULL. Leaves `*out_native` alone on failure. */
+weir_status device_native_handle(device *self, weir_native_kind kind, void *object, void **out_native);
+
+#endif
