@@ -8,6 +8,8 @@
 extern const weir_host *host;
 
 /* device.c */
+enum { CPU_MOST_DEVICES = 64 };
+
 weir_status cpu_device_count(uint32_t *out_count);
 weir_status cpu_device_describe(weir_plugin_device *device, weir_device_info *info);
 

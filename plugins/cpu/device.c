@@ -10,7 +10,7 @@
 #include "profiler.h"
 #include "statics.h"
 
-enum { MOST_DEVICES = 64, MOST_GROUP_ITEMS = 65536 };
+enum { MOST_GROUP_ITEMS = 65536 };
 
 #define SPACES " \t\r\n"
 
@@ -19,9 +19,9 @@ weir_status cpu_device_count(uint32_t *out_count) {
   const char *digits = value ? value + strspn(value, SPACES) : "";
   size_t length = strspn(digits, "0123456789");
   unsigned long count = *digits ? strtoul(digits, NULL, 10) : 1;
-  if (digits[length + strspn(digits + length, SPACES)] || count < 1 || count > MOST_DEVICES) {
+  if (digits[length + strspn(digits + length, SPACES)] || count < 1 || count > CPU_MOST_DEVICES) {
     return host->fail(WEIR_INVALID_ARGUMENT, "WEIR_CPU_DEVICES is \"%.40s\"; set it to a number from 1 to %d", value,
-                      MOST_DEVICES);
+                      CPU_MOST_DEVICES);
   }
   statics_init();
   profiler_init();

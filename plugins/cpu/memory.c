@@ -4,6 +4,7 @@
 
 #include "common/host_memory.h"
 #include "cpu.h"
+#include "faults.h"
 
 #define MIB ((size_t)1 << 20)
 #define ALIGNMENT 256
@@ -11,9 +12,10 @@
 
 weir_status cpu_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
                       void **out_address) {
-  (void)device, (void)memory;
+  (void)memory;
   int huge = size >= 2 * HUGE_PAGE;
-  weir_status status = host_memory_take(size);
+  weir_status status = faults_check_device(device);
+  if (status == WEIR_OK) status = host_memory_take(size);
   if (status != WEIR_OK) return status;
   if (posix_memalign(out_handle, huge ? HUGE_PAGE : ALIGNMENT, size) != 0) {
     host_memory_give_back(size);

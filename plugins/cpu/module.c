@@ -7,6 +7,7 @@
 #include <weir/cpu_kernel.h>
 
 #include "cpu.h"
+#include "faults.h"
 #include "loading.h"
 #include "statics.h"
 
@@ -72,6 +73,7 @@ weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const ch
 
 weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {
   const cpu_kernel *kernel = launch->kernel;
-  (void)device, (void)queue;
+  (void)queue;
+  RETURN_IF_FAULT(device);
   return kernel->statics ? statics_launch(kernel->statics, launch) : cpu_launch(launch, NULL);
 }

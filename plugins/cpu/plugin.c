@@ -1,5 +1,6 @@
 /* The cpu plugin's entry point and table. */
 #include "cpu.h"
+#include "faults.h"
 
 const weir_host *host;
 
@@ -11,6 +12,7 @@ static const weir_plugin table = {
     .alloc = cpu_alloc,
     .free = cpu_free,
     .copy = cpu_copy,
+    .device_open = faults_device_open,
     .wrap = cpu_wrap,
     .fill = cpu_fill,
     .copy_strided = cpu_copy_strided,
@@ -20,6 +22,7 @@ static const weir_plugin table = {
     .module_unload = cpu_module_unload,
     .module_kernel = cpu_module_kernel,
     .launch = cpu_module_launch,
+    .device_extensions = faults_device_extensions,
 };
 
 const weir_plugin *weir_plugin_entry(const weir_host *services) {

@@ -3,6 +3,7 @@
 
 #include "common/rows.h"
 #include "cpu.h"
+#include "faults.h"
 
 #define MIB ((size_t)1 << 20)
 #define EACH_BYTE UINT64_C(0x0101010101010101)
@@ -87,7 +88,8 @@ static weir_status spread(move whole) {
 
 weir_status cpu_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                      size_t size) {
-  (void)device, (void)queue;
+  (void)queue;
+  RETURN_IF_FAULT(device);
   if (size >= 2 * SMALLEST_SHARE) {
     return spread((move){.dst = dst->address, .src = src->address, .rows.extent = {size, 1, 1}});
   }
@@ -97,7 +99,8 @@ weir_status cpu_copy(weir_plugin_device *device, void *queue, const weir_place *
 
 weir_status cpu_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size, const void *pattern,
                      size_t pattern_size) {
-  (void)device, (void)queue;
+  (void)queue;
+  RETURN_IF_FAULT(device);
   wide_pattern wide = widen(pattern, pattern_size);
   if (size >= 2 * SMALLEST_SHARE)
     return spread((move){.dst = dst->address, .pattern = wide, .rows.extent = {size, 1, 1}});
@@ -107,12 +110,14 @@ weir_status cpu_fill(weir_plugin_device *device, void *queue, const weir_place *
 
 weir_status cpu_copy_strided(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                              const weir_plugin_rows *rows) {
-  (void)device, (void)queue;
+  (void)queue;
+  RETURN_IF_FAULT(device);
   return spread((move){.dst = dst->address, .src = src->address, .rows = *rows});
 }
 
 weir_status cpu_fill_strided(weir_plugin_device *device, void *queue, const weir_place *dst,
                              const weir_plugin_rows *rows, const void *pattern, size_t pattern_size) {
-  (void)device, (void)queue;
+  (void)queue;
+  RETURN_IF_FAULT(device);
   return spread((move){.dst = dst->address, .pattern = widen(pattern, pattern_size), .rows = *rows});
 }
