@@ -131,7 +131,9 @@ static void share_one_queue(rig *on) {
   for (size_t first = 0; first < 2; first++) {
     for (race r = race_begin(on); race_next(&r);) {
       race_produce(&r, names[first]);
+      OK(lane_flush(names[first]));
       race_consume(&r, names[1 - first]);
+      OK(lane_flush(names[1 - first]));
       race_confirm(&r);
       OK(lane_finish(names[first]));
       race_check_result(&r, "a copy that followed work on the same native queue, by its other name");
@@ -182,6 +184,7 @@ static void wrap_the_default(rig *on) {
     OK(ENTRY(queue_wrap, &on->device, NULL, &second.queue));
     for (race r = race_begin(on); race_next(&r);) {
       race_produce(&r, first);
+      OK(lane_flush(first));
       race_consume(&r, second);
       race_confirm(&r);
       OK(lane_finish(second));

@@ -14,6 +14,19 @@ weir_status entry_end(const char *name, weir_status status) {
   return status;
 }
 
+static weir_status record_and_flush(weir_plugin_device *device, void *queue, uint64_t flags, void **marker) {
+  TRY(target.plugin.marker_record(device, queue, flags, marker));
+  return lane_flush((lane){device, queue});
+}
+
+static weir_status create_for_a_stream(weir_plugin_device *device, weir_priority priority, void **out_queue) {
+  if (!target.plugin.queue_create_for) return target.plugin.queue_create(device, priority, out_queue);
+  weir_stream_desc stream = {.size = sizeof stream, .name = "", .priority = priority};
+  return target.plugin.queue_create_for(device, &stream, out_queue);
+}
+
+const weir_plugin core_habits = {.marker_record = record_and_flush, .queue_create = create_for_a_stream};
+
 uint32_t direct_begin(void) {
   uint32_t count = 0;
   OK(weir_shutdown(WEIR_FOREVER));
@@ -101,6 +114,10 @@ bool rig_wraps(rig *self, weir_memory memory) {
 weir_status lane_open(rig *on, weir_priority priority, lane *out_lane) {
   *out_lane = (lane){.device = &on->device};
   return target.plugin.queue_create ? ENTRY(queue_create, &on->device, priority, &out_lane->queue) : WEIR_OK;
+}
+
+weir_status lane_flush(lane self) {
+  return target.plugin.queue_flush ? ENTRY(queue_flush, self.device, self.queue) : WEIR_OK;
 }
 
 weir_status lane_finish(lane self) {

@@ -6,8 +6,12 @@
 
 #include "conformance/kit/kit.h"
 
-/* Calls an entry. After a failure, weir_last_error has the entry's name and whatever message it set. */
-#define ENTRY(name, ...) (entry_begin(), entry_end(#name, target.plugin.name(__VA_ARGS__)))
+/* Calls an entry as the core does: a flush follows each marker, and queue_create_for takes the place of queue_create.
+ * After a failure, weir_last_error has the entry's name and whatever message it set. BARE_ENTRY makes the one call. */
+#define ENTRY(name, ...) \
+  (entry_begin(), entry_end(#name, (core_habits.name ? &core_habits : &target.plugin)->name(__VA_ARGS__)))
+#define BARE_ENTRY(name, ...) (entry_begin(), entry_end(#name, target.plugin.name(__VA_ARGS__)))
+extern const weir_plugin core_habits;
 void entry_begin(void);
 weir_status entry_end(const char *name, weir_status status);
 
@@ -53,6 +57,7 @@ size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]);
 bool rig_wraps(rig *self, weir_memory memory);
 
 weir_status lane_open(rig *on, weir_priority priority, lane *out_lane);
+weir_status lane_flush(lane self); /* for work that is to start with no marker after it */
 weir_status lane_finish(lane self);
 weir_status lane_close(lane self); /* finishes first */
 

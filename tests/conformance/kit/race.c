@@ -79,6 +79,7 @@ void race_one_long_copy(rig *on, void (*await)(lane queue)) {
     const size_t ends[] = {size - SHEET_SIZE, 0};
     for (size_t i = 0; i < 2; i++) OK(lane_write(on->side, place_in(r.busy_work, ends[i]), r.source.model, SHEET_SIZE));
     OK(lane_copy(queue, place_in(r.busy_work, size), r.busy_work.place, size));
+    OK(lane_flush(queue));
     let_time_pass(20000);
     await(queue);
     for (size_t i = 0; i < 2; i++) {
