@@ -16,9 +16,17 @@ static const weir_host *host;
 
 /* ---- The simulated driver ---- */
 
+typedef struct sim_device {
+  weir_fault next_fault;
+  bool lost; /* for the rest of the process */
+} sim_device;
+
+static sim_device sim_devices[2];
+
 typedef struct sim_marker {
   bool complete;
   int64_t time;
+  weir_status outcome;
 } sim_marker;
 
 typedef struct sim_work {
@@ -28,10 +36,13 @@ typedef struct sim_work {
   size_t size;
   char pattern[64];
   sim_marker *marker;
+  weir_status outcome;
   struct sim_work *next;
 } sim_work;
 
 typedef struct sim_queue {
+  sim_device *device;
+  weir_status outcome; /* of the work since the last marker */
   pthread_t thread;
   pthread_cond_t changed;
   sim_work *first, *last;
@@ -61,7 +72,7 @@ static void sim_fill(const sim_work *work) {
 /* Called and returns with the lock. */
 static void sim_run(const sim_work *work) {
   if (work->kind == SIGNAL) {
-    *work->marker = (sim_marker){.complete = true, .time = now()};
+    *work->marker = (sim_marker){.complete = true, .time = now(), .outcome = work->outcome};
     pthread_cond_broadcast(&marker_completed);
   } else if (work->kind == WAIT) {
     while (!work->marker->complete) pthread_cond_wait(&marker_completed, &lock);
@@ -73,6 +84,14 @@ static void sim_run(const sim_work *work) {
   }
 }
 
+/* Work that fails does nothing. Its queue goes on, and keeps the failure for the next marker. Called with the lock. */
+static void sim_pass_on_failure(sim_queue *queue, sim_work *work) {
+  if (work->outcome == WEIR_DEVICE_LOST) queue->device->lost = true;
+  if (queue->device->lost) work->outcome = WEIR_DEVICE_LOST;
+  if (work->outcome != WEIR_OK) work->size = 0, queue->outcome = work->outcome;
+  if (work->kind == SIGNAL) work->outcome = queue->outcome, queue->outcome = WEIR_OK;
+}
+
 static void *sim_serve(void *arg) {
   sim_queue *queue = arg;
   pthread_mutex_lock(&lock);
@@ -82,6 +101,7 @@ static void *sim_serve(void *arg) {
     if (!work) break;
     queue->first = work->next;
     queue->running = true;
+    sim_pass_on_failure(queue, work);
     sim_run(work);
     queue->running = false;
     free(work);
@@ -95,6 +115,10 @@ static weir_status sim_submit(sim_queue *queue, sim_work work) {
   if (!added) return host->fail(WEIR_OUT_OF_MEMORY, "the driver has no room for more work");
   *added = work;
   pthread_mutex_lock(&lock);
+  if (queue->device->next_fault && (work.kind == COPY || work.kind == FILL)) {
+    added->outcome = queue->device->next_fault == WEIR_FAULT_DEVICE ? WEIR_DEVICE_LOST : WEIR_FAILED;
+    queue->device->next_fault = 0;
+  }
   if (work.kind == SIGNAL) work.marker->complete = false;
   *(queue->first ? &queue->last->next : &queue->first) = added;
   queue->last = added;
@@ -164,9 +188,10 @@ static weir_status fill(weir_plugin_device *device, void *queue, const weir_plac
 /* ---- Queues and markers ---- */
 
 static weir_status queue_create(weir_plugin_device *device, weir_priority priority, void **out_queue) {
-  (void)device, (void)priority;
+  (void)priority;
   sim_queue *queue = calloc(1, sizeof *queue);
   if (!queue) return host->fail(WEIR_OUT_OF_MEMORY, "the driver has no room for a queue");
+  queue->device = &sim_devices[device->index];
   pthread_cond_init(&queue->changed, NULL);
   int error = pthread_create(&queue->thread, NULL, sim_serve, queue);
   if (error) {
@@ -198,12 +223,13 @@ static weir_status marker_record(weir_plugin_device *device, void *queue, uint64
   return sim_submit(queue, (sim_work){.kind = SIGNAL, .marker = *marker});
 }
 
-/* Work that fails on the device is reported here, once it has stopped. */
+/* Work that fails on the device is reported here, once it has stopped, and each time that the marker is asked. */
 static weir_status marker_query(weir_plugin_device *device, void *marker) {
-  (void)device;
   pthread_mutex_lock(&lock);
   bool complete = ((sim_marker *)marker)->complete;
+  weir_status outcome = complete ? ((sim_marker *)marker)->outcome : WEIR_OK;
   pthread_mutex_unlock(&lock);
+  if (outcome != WEIR_OK) return host->fail(outcome, "the driver reported a fault on device %u", device->index);
   return complete ? WEIR_OK : WEIR_NOT_READY;
 }
 
@@ -234,6 +260,26 @@ static weir_status queue_query(weir_plugin_device *device, void *handle) {
   return idle ? WEIR_OK : WEIR_NOT_READY;
 }
 
+/* ---- The fault hook, by which the suite makes work fail. Give the driver work that truly fails, such as a copy to an
+ * address that it has not mapped, so that the failure takes the path of a real one. ---- */
+
+static weir_status fail_next(weir_plugin_device *device, weir_fault fault) {
+  if (fault != WEIR_FAULT_OPERATION && fault != WEIR_FAULT_DEVICE)
+    return host->fail(WEIR_UNSUPPORTED, "the driver cannot provoke fault %u", fault);
+  pthread_mutex_lock(&lock);
+  sim_devices[device->index].next_fault = fault;
+  pthread_mutex_unlock(&lock);
+  return WEIR_OK;
+}
+
+static weir_status device_extensions(weir_plugin_device *device, const weir_extension *const **out_list) {
+  static const weir_fault_extension faults = {{.name = WEIR_FAULT_EXTENSION, .version = 1}, fail_next};
+  static const weir_extension *const list[] = {&faults.header, NULL};
+  (void)device;
+  *out_list = list;
+  return WEIR_OK;
+}
+
 static const weir_plugin table = {
     WEIR_PLUGIN_HEADER("example"),
     /* Leave out QUEUES_HOST_COPIES if your driver blocks on memory that is not pinned, as most do. */
@@ -253,6 +299,7 @@ static const weir_plugin table = {
     .queue_wait = queue_wait,
     .marker_elapsed = marker_elapsed,
     .queue_query = queue_query,
+    .device_extensions = device_extensions,
 };
 
 const weir_plugin *weir_plugin_entry(const weir_host *services) {
