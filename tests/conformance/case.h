@@ -20,12 +20,13 @@ typedef struct conformance_case {
   subject subject;
   const char *checks;  /* the P rules that a PLUGIN case tests by way of `rule`, such as "P5, P6" */
   const char *entries; /* the plugin entries that it exercises */
-  uint64_t needs;      /* capabilities without which it is skipped */
-  uint64_t lacks;      /* capabilities with which it is skipped */
-  bool pooled;         /* a PLUGIN case that runs with the memory pool, as all others do */
-  bool needs_peer;     /* a second device of the same backend */
-  bool needs_waits;    /* a queue_wait that does not leave the wait to the core */
-  bool alone;          /* it takes much of the memory, so no other case runs beside it */
+  const char *tests; /* what a pass shows to be tested, separated by commas: extensions, limits such as "max_queues" */
+  uint64_t needs;    /* capabilities without which it is skipped */
+  uint64_t lacks;    /* capabilities with which it is skipped */
+  bool pooled;       /* a PLUGIN case that runs with the memory pool, as all others do */
+  bool needs_peer;   /* a second device of the same backend */
+  bool needs_waits;  /* a queue_wait that does not leave the wait to the core */
+  bool alone;        /* it takes much of the memory, so no other case runs beside it */
   struct conformance_case *next;
 } conformance_case;
 
@@ -59,5 +60,10 @@ extern case_target target;
 
 /* Ends the case as skipped, for want of something that no capability stands for. The text completes "needs". */
 __attribute__((format(printf, 1, 2))) _Noreturn void case_skip(const char *format, ...);
+
+/* Ends the case as skipped, where the plugin declares or must do something that this run has no way to test. The
+ * verdict lists `what` with the advice `how`. For example: case_untested("faults on the device", "add the weir.faults
+ * extension, or test kernels"). */
+_Noreturn void case_untested(const char *what, const char *how);
 
 #endif

@@ -28,6 +28,8 @@ void case_skip(const char *format, ...) {
   longjmp(leave_case, 1);
 }
 
+void case_untested(const char *what, const char *how) { case_skip("a way to test %s: %s", what, how); }
+
 static void run_case(void) {
   target.seed = running->seed;
   /* A cache would hide what the plugin does with memory. */
