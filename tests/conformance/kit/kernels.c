@@ -5,6 +5,7 @@
 
 #include "conformance/kit/data.h"
 #include "conformance/kit/objects.h"
+#include "conformance/kit/scale.h"
 
 weir_module test_module(void) { return test_module_on(target.device); }
 
@@ -31,12 +32,10 @@ weir_kernel kernel_of(weir_module module, const char *name) {
   return kernel;
 }
 
-uint32_t fitting_group_size(uint32_t wanted) {
-  if (wanted > target.info.max_group_size[0]) wanted = target.info.max_group_size[0];
-  return wanted > target.info.max_group_items ? (uint32_t)target.info.max_group_items : wanted;
+size_t range_step(void) {
+  size_t bytes = device_has(WEIR_CAP_ADDRESSES) ? sizeof(uint32_t) : 256;
+  return (bytes > target.info.range_alignment ? bytes : target.info.range_alignment) / sizeof(uint32_t);
 }
-
-size_t range_step(void) { return device_has(WEIR_CAP_ADDRESSES) ? 1 : 256 / sizeof(uint32_t); }
 
 uint32_t *model_words(const mirror *self) { return (uint32_t *)self->model; }
 

@@ -11,9 +11,6 @@ weir_kernel kernel_of(weir_module module, const char *name);
 /* The image, followed by a NUL. The caller frees it. */
 uint8_t *read_test_module(size_t *out_size);
 
-/* `wanted`, or as much of it as the device allows along x. */
-uint32_t fitting_group_size(uint32_t wanted);
-
 /* The words between the offsets at which a buffer argument can start. Opaque memory takes a driver's own sub-buffer. */
 size_t range_step(void);
 

@@ -14,5 +14,6 @@
 #include "conformance/kit/mirror.h"
 #include "conformance/kit/objects.h"
 #include "conformance/kit/process.h"
+#include "conformance/kit/scale.h"
 
 #endif

@@ -83,6 +83,7 @@ void candidate_enter(const candidate *self, bool with_peer) {
   target.info = self->info;
   target.module = self->module;
   target.declines_waits = self->declines_waits;
+  memcpy(rooms, self->rooms, sizeof rooms);
   SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
   crash_report_hear_exit_first();
@@ -139,6 +140,11 @@ static void inspect_waits(void) {
   probed->declines_waits = target.plugin.abi_minor >= 1 && target_declines_waits();
 }
 
+static void inspect_rooms(void) {
+  candidate_enter(probed, false);
+  rooms_measure(probed->rooms);
+}
+
 /* ---- In the parent ---- */
 
 static void probe(candidate *self, void (*body)(void)) {
@@ -186,6 +192,7 @@ candidate *candidates_find(const options *given, size_t *out_count) {
     if (!probed->problem[0] && (probed->info.capabilities & WEIR_CAP_NATIVE_QUEUES)) {
       isolate("probe", inspect_waits, asked->timeout);
     }
+    if (!probed->problem[0]) isolate("probe", inspect_rooms, asked->timeout);
     choose_module(&shared->each[i]);
   }
   *out_count = shared->count;

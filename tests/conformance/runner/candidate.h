@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "conformance/case.h"
+#include "conformance/kit/room.h"
 #include "conformance/runner/options.h"
 
 enum { PROBLEM_SIZE = 8192 };
@@ -15,6 +16,7 @@ typedef struct candidate {
   char module[PATH_MAX]; /* the test kernels, or "" */
   uint32_t index;
   weir_device_info info;
+  device_room rooms[2];
   bool has_peer, declines_waits;
   bool absent;                /* its driver or device is not there, which is nobody's fault */
   char problem[PROBLEM_SIZE]; /* why it cannot be tested, or "" */

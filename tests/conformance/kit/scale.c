@@ -1,0 +1,75 @@
+/* Cuts what a case would like down to the rooms of the target and its peer. */
+#include "conformance/kit/scale.h"
+
+#include "conformance/kit/objects.h"
+#include "conformance/kit/room.h"
+
+/* A device that is quicker than these is never scaled for speed, so that load cannot weaken a case on it. */
+enum { SLOW_COMMAND_NS = 250000, SLOW_MEBIBYTE_NS = 4000000, SECOND_NS = 1000000000 };
+
+enum { SPARE_ALLOCATIONS = 16, LEAST_REPEATS = 8 };
+
+static size_t power_of_two_within(uint64_t most) { return most ? (size_t)1 << (63 - __builtin_clzll(most)) : 1; }
+
+static size_t cut_size(size_t wanted, uint64_t most) { return wanted <= most ? wanted : power_of_two_within(most); }
+
+static size_t cut_count(size_t wanted, uint64_t most) { return wanted <= most ? wanted : (size_t)most; }
+
+size_t fitting_bytes(size_t wanted, size_t count) {
+  for (const device_room *room = rooms; room < rooms + COUNT(rooms); room++) {
+    if (room->bytes) wanted = cut_size(wanted, room->bytes / 2 / count);
+    if (room->allocation_bytes) wanted = cut_size(wanted, room->allocation_bytes - room->allocation_bytes / 16);
+  }
+  return wanted;
+}
+
+size_t fitting_allocations(size_t wanted) {
+  for (const device_room *room = rooms; room < rooms + COUNT(rooms); room++) {
+    uint64_t most = room->allocations;
+    if (most) wanted = cut_count(wanted, most - cut_count(SPARE_ALLOCATIONS, most / 2));
+  }
+  return wanted;
+}
+
+size_t fitting_queues(size_t wanted) {
+  for (const device_room *room = rooms; room < rooms + COUNT(rooms); room++) {
+    if (room->queues) wanted = cut_count(wanted, room->queues - 1);
+  }
+  return wanted;
+}
+
+void need_queues(size_t count) {
+  if (fitting_queues(count) < count) case_skip("%zu queues", count + 1);
+}
+
+size_t fitting_repeats(size_t wanted, size_t commands) {
+  for (const device_room *room = rooms; room < rooms + COUNT(rooms); room++) {
+    if (room->command_ns < SLOW_COMMAND_NS) continue;
+    uint64_t most = SECOND_NS / room->command_ns / commands;
+    wanted = cut_count(wanted, most > LEAST_REPEATS ? most : LEAST_REPEATS);
+  }
+  return wanted;
+}
+
+size_t fitting_traffic(size_t wanted, size_t times) {
+  for (const device_room *room = rooms; room < rooms + COUNT(rooms); room++) {
+    if (room->mebibyte_ns < SLOW_MEBIBYTE_NS) continue;
+    uint64_t most = (uint64_t)SECOND_NS * MIB / room->mebibyte_ns / times;
+    wanted = cut_size(wanted, most > 64 * KIB ? most : 64 * KIB);
+  }
+  return wanted;
+}
+
+uint32_t fitting_group_size(uint32_t wanted) {
+  return (uint32_t)cut_count(cut_count(wanted, target.info.max_group_size[0]), target.info.max_group_items);
+}
+
+uint32_t fitting_items(uint32_t wanted, uint32_t group_size) {
+  return (uint32_t)cut_count(wanted, (uint64_t)target.info.max_groups[0] * fitting_group_size(group_size));
+}
+
+bool arguments_fit(size_t buffers, size_t value_bytes) {
+  return !target.info.max_value_bytes || 8 * buffers + value_bytes <= target.info.max_value_bytes;
+}
+
+bool is_no_room(weir_status status) { return status == WEIR_OUT_OF_MEMORY || status == WEIR_LIMIT_EXCEEDED; }
