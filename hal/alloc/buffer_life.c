@@ -132,7 +132,7 @@ HOT_INLINE void adopt(buffer *self, chunk *taken) {
   if (!taken) return;
   self->chunk = taken;
   self->memory = allocation_of(taken);
-  self->offset = taken->offset + buffer_heap(self)->lead;
+  self->offset = taken->offset + (heap_pads(buffer_heap(self), self->size) ? buffer_heap(self)->lead : 0);
   self->from_heap = true;
 }
 

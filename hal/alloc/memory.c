@@ -4,7 +4,10 @@
 #include <inttypes.h>
 
 #include "alloc/release_wait.h"
+#include "base/clock.h"
+#include "base/park.h"
 #include "base/sized.h"
+#include "device/staging.h"
 #include "native/native.h"
 #include "ops/wait.h"
 #include "stream/buffer_cache.h"
@@ -34,13 +37,23 @@ void memory_shed(heap *of) {
   while (heap_is_over_cap(of, 0) && evict_one(of)) continue;
 }
 
-/* Every kind is emptied, since they may share physical memory. A host function cannot wait, and so frees it itself. */
+/* A host function cannot wait, and so frees it itself. */
+static void free_to_await(allocation *idle) { (wait_would_deadlock() ? allocation_destroy : allocation_discard)(idle); }
+
+/* Every kind is emptied, since they may share physical memory. */
 static bool empty_caches(device *owner) {
   bool any = false;
   for (heap *each = owner->heaps; each < owner->heaps + MEMORY_KINDS; each++) {
     refresh(each);
-    while (evict(each, wait_would_deadlock() ? allocation_destroy : allocation_discard)) any = true;
+    while (evict(each, free_to_await)) any = true;
   }
+  return any;
+}
+
+static bool give_all_back(device *owner) {
+  bool any = empty_caches(owner);
+  for (allocation *ring = NULL; !life_is_exiting() && (ring = staging_ring_evict(owner)); any = true)
+    free_to_await(ring);
   return any;
 }
 
@@ -61,6 +74,7 @@ typedef struct search {
   demand demand;
   release_wait wait;
   chunk *found;
+  bool at_limit; /* the last attempt to grow found no allocation left */
 } search;
 
 /* With `waiting`, also memory that the stream must wait for another to pass. */
@@ -100,21 +114,87 @@ static bool await_any_release(search *self, const demand *demands) {
 static weir_status grow(search *self, segment planned) {
   allocation *added = NULL;
   planned.grown_for = self->demand.who.number;
-  TRY(allocation_create(self->owner, self->memory, planned, &added));
+  weir_status status = allocation_create(self->owner, self->memory, planned, &added);
+  self->at_limit = status == WEIR_LIMIT_EXCEEDED;
+  if (status != WEIR_OK) return self->at_limit ? (error_of_thread()->status = WEIR_OUT_OF_MEMORY) : status;
   self->found = heap_take_new(self->heap, self->demand.size, &added->segment);
   if (self->found) return WEIR_OK;
   allocation_destroy(added);
   return error_no_memory("the record of a chunk");
 }
 
+/* What one more allocation should hold, so that the device's last ones can still cover its memory: the very last a
+ * half, the one before that a quarter, and so on. Zero while there are plenty. */
+static uint64_t worth_of_allocation(const search *self) {
+  const uint64_t if_unknown = (uint64_t)64 << 30;
+  const device *owner = self->owner;
+  uint32_t left = allocations_left(owner);
+  if (left >= 64 || !self->heap->splits || !is_plugin_memory(owner, self->memory)) return 0;
+  return (owner->info.memory_total ? owner->info.memory_total : if_unknown) >> left;
+}
+
+/* One thread at a time, or each would spend an allocation on what one segment could hold for them all. While
+ * the driver has no room it asks for half as much, down to `least`. */
+static weir_status grow_sparingly(search *self, segment planned, size_t least) {
+  turn_take(device_turn(self->owner), NEVER);
+  pthread_mutex_lock(&self->owner->growing);
+  uint64_t worth = worth_of_allocation(self);
+  self->demand.who.any_segment |= worth > planned.size;
+  self->found = heap_take_free(self->heap, self->demand.size, &self->demand.who);
+  planned = heap_enlarge_plan(self->heap, planned, worth);
+  weir_status status = self->found ? WEIR_OK : grow(self, planned);
+  while (status == WEIR_OUT_OF_MEMORY && !self->at_limit && planned.size > least) {
+    planned.size = MAX(planned.size / 2 & ~(self->heap->alignment - 1), least);
+    status = grow(self, planned);
+  }
+  pthread_mutex_unlock(&self->owner->growing);
+  turn_drop(device_turn(self->owner));
+  return status;
+}
+
+/* The driver may have run out of allocations rather than bytes, so one that has come free is worth a whole segment. */
+static weir_status grow_by_what_is_left(search *self, bool gave_back) {
+  segment usual = heap_plan_segment(self->heap, self->demand.size, false);
+  segment least = heap_plan_segment(self->heap, self->demand.size, true);
+  if (worth_of_allocation(self)) return grow_sparingly(self, usual, least.size);
+  weir_status status = gave_back && usual.size > least.size ? grow(self, usual) : WEIR_OUT_OF_MEMORY;
+  return status == WEIR_OUT_OF_MEMORY ? grow(self, least) : status;
+}
+
+/* The allocations that a device's heaps and rings have, which leaves out those on their way from or to the driver. */
+typedef struct holdings {
+  uint64_t count, changes;
+} holdings;
+
+static holdings holdings_of(device *owner) {
+  holdings all = {staging_rings_count(owner), 0};
+  for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++) {
+    if (!is_plugin_memory(owner, memory)) continue;
+    weir_memory_stats stats = heap_stats(&owner->heaps[memory]);
+    all.count += stats.driver_allocs - stats.driver_frees;
+    all.changes += stats.driver_allocs + stats.driver_frees;
+  }
+  return all;
+}
+
+/* Whether an allocation may soon be left after all, because other threads are taking and freeing them. */
+static bool limit_may_lift(search *self, holdings before) {
+  holdings now = holdings_of(self->owner);
+  if (now.changes != before.changes) return true;
+  if (now.count >= self->owner->info.max_allocations) return false;
+  park_for(20 * MICROSECOND);
+  return true;
+}
+
 static weir_status grow_when_short(search *self) {
   demand demands[MEMORY_KINDS] = {0};
-  empty_caches(self->owner);
+  bool gave_back = give_all_back(self->owner);
   for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++)
     demands[memory].horizon = pressure_horizon(&self->owner->heaps[memory]);
   for (;;) {
-    (void)await_frees(&self->wait.scope);
-    weir_status status = grow(self, heap_plan_segment(self->heap, self->demand.size, true));
+    holdings before = holdings_of(self->owner);
+    bool may_wait = await_frees(&self->wait.scope) == WEIR_OK && !life_is_exiting();
+    weir_status status = grow_by_what_is_left(self, gave_back);
     if (status != WEIR_OUT_OF_MEMORY) return status;
     thread_error refusal = *error_of_thread();
     self->demand.who.any_segment = true;
@@ -122,7 +202,8 @@ static weir_status grow_when_short(search *self) {
     bool waited = await_any_release(self, demands);
     if (find_cached(self)) return WEIR_OK;
     error_restore(&refusal);
-    if (!empty_caches(self->owner) && !waited) return status; /* another thread may have swept a pending use */
+    gave_back = give_all_back(self->owner); /* another thread may have swept a pending use */
+    if (!gave_back && !waited && !(self->at_limit && may_wait && limit_may_lift(self, before))) return status;
   }
 }
 
@@ -156,12 +237,14 @@ static weir_status obtain(search *self) {
   }
   /* Making room has swept the pending uses once more. */
   if ((self->found = heap_take_free(self->heap, self->demand.size, &self->demand.who))) return WEIR_OK;
-  weir_status status = grow(self, planned);
+  weir_status status = worth_of_allocation(self) ? grow_sparingly(self, planned, SIZE_MAX) : grow(self, planned);
   return status == WEIR_OUT_OF_MEMORY ? grow_when_short(self) : status;
 }
 
 static weir_status admit(heap *into, size_t size) {
   if (size > PTRDIFF_MAX) return error_set(WEIR_OUT_OF_MEMORY, "that is more than any address space holds");
+  if (size > into->largest)
+    return error_set(WEIR_OUT_OF_MEMORY, "the device allocates at most %zu bytes at once", into->largest);
   buffer_caches_flush(into);
   if (heap_admit(into, size)) return WEIR_OK;
   weir_memory_stats stats = heap_stats(into);

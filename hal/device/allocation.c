@@ -1,6 +1,7 @@
 /* Allocating, wrapping and freeing memory through a plugin. */
 #include "device/allocation.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/setting.h"
@@ -42,9 +43,27 @@ weir_status allocation_init(allocation *self, device *owner, weir_memory memory)
   return memory == WEIR_MEMORY_UNIFIED ? device_require(owner, WEIR_CAP_UNIFIED_MEMORY, "unified memory") : WEIR_OK;
 }
 
-/* Where the driver has no pinned memory, ordinary host memory stands in. */
-static bool is_plugin_memory(const device *owner, weir_memory memory) {
-  return memory != WEIR_MEMORY_PINNED || device_can(owner, WEIR_CAP_PINNED_MEMORY);
+static weir_status count_allocation(device *owner) {
+  uint32_t most = owner->info.max_allocations;
+  for (uint32_t alive = load_relaxed(&owner->allocations); !most || alive < most;) {
+    if (atomic_compare_exchange_weak(&owner->allocations, &alive, alive + 1)) return WEIR_OK;
+  }
+  return device_error(owner, error_set(WEIR_LIMIT_EXCEEDED, "all of its %" PRIu32 " allocations are in use", most));
+}
+
+static void give_to_plugin(allocation *self) {
+  DRIVER_RELEASE(self->device, free, self->place.memory, self->place.handle, self->segment.size);
+  atomic_fetch_sub(&self->device->allocations, 1);
+}
+
+static weir_status take_from_plugin(allocation *self) {
+  device *owner = self->device;
+  weir_place *place = &self->place;
+  TRY(count_allocation(owner));
+  weir_status status = DRIVER(owner, alloc, place->memory, self->segment.size, &place->handle, &place->address);
+  if (status != WEIR_OK) atomic_fetch_sub(&owner->allocations, 1);
+  /* A limit that the device has not declared is one more way to have no room. */
+  return status == WEIR_LIMIT_EXCEEDED ? (error_of_thread()->status = WEIR_OUT_OF_MEMORY) : status;
 }
 
 static weir_status allocate(allocation *self) {
@@ -54,9 +73,9 @@ static weir_status allocate(allocation *self) {
   if (!is_plugin_memory(owner, place->memory)) {
     return posix_memalign(&place->address, HEAP_ALIGNMENT, size) == 0 ? WEIR_OK : error_no_memory("it");
   }
-  TRY(DRIVER(owner, alloc, place->memory, size, &place->handle, &place->address));
+  TRY(take_from_plugin(self));
   if (self->host_access && !place->address) {
-    DRIVER_RELEASE(owner, free, place->memory, place->handle, size);
+    give_to_plugin(self);
     return driver_failed(owner, "alloc",
                          error_from_plugin(WEIR_FAILED, "it gave no address for memory that the host must reach"));
   }
@@ -80,7 +99,7 @@ weir_status allocation_create(device *owner, weir_memory memory, segment planned
 static void free_memory(allocation *self) {
   list_addresses(self, tree_remove);
   if (self->place.device) {
-    DRIVER_RELEASE(self->device, free, self->place.memory, self->place.handle, self->segment.size);
+    give_to_plugin(self);
   } else {
     free(self->place.address);
   }
@@ -139,8 +158,17 @@ static void leave_guard_zones(heap *self, const device *owner, weir_memory memor
   if (!observing() || !observers.check) return;
   bool may_move = memory != WEIR_MEMORY_DEVICE || device_can(owner, WEIR_CAP_ADDRESSES) ||
                   device_can(owner, WEIR_CAP_SUBALLOCATION);
-  self->lead = may_move ? GUARD_BYTES : 0;
-  self->padding = self->lead + GUARD_BYTES;
+  self->lead = may_move ? MAX(GUARD_BYTES, owner->info.range_alignment) : 0;
+  self->padding = self->lead + round_up(GUARD_BYTES, self->alignment);
+}
+
+static void keep_to_limits(heap *self, const weir_device_info *limits, weir_memory memory) {
+  enum { SMALLEST_GRANULE = 16 << 10, FEWEST_GRANULES = 64 };
+  if (self->splits) self->alignment = MAX(self->alignment, limits->range_alignment);
+  if (limits->max_allocation_bytes && memory != WEIR_MEMORY_PINNED) self->largest = limits->max_allocation_bytes;
+  /* Rounding up must not take much of a small device. */
+  while (limits->memory_total && self->granule > MAX(limits->memory_total / FEWEST_GRANULES, SMALLEST_GRANULE))
+    self->granule /= 2;
 }
 
 weir_status heaps_open(device *owner) {
@@ -150,10 +178,13 @@ weir_status heaps_open(device *owner) {
   /* A CPU's total is the host's, which a cgroup may have made small. */
   bool knows_host = owner->info.kind == WEIR_DEVICE_CPU && owner->info.memory_total;
   uint64_t host_cap = knows_host ? MIN(HOST_CAP, owner->info.memory_total / 4) : HOST_CAP;
+  pthread_mutex_init(&owner->growing, NULL);
+  store_relaxed(&owner->allocations, 0);
   for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++) {
     heap_init(&owner->heaps[memory], caches,
               device_can(owner, WEIR_CAP_SUBALLOCATION) || !is_plugin_memory(owner, memory),
               apart && memory == WEIR_MEMORY_DEVICE ? UINT64_MAX : host_cap);
+    keep_to_limits(&owner->heaps[memory], &owner->info, memory);
     leave_guard_zones(&owner->heaps[memory], owner, memory);
   }
   return WEIR_OK;

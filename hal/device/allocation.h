@@ -38,6 +38,17 @@ static inline const char *memory_name(weir_memory memory) {
 /* An allocation of nothing. UNSUPPORTED if the device lacks that kind of memory. */
 weir_status allocation_init(allocation *self, device *owner, weir_memory memory);
 
+/* Where the driver has no pinned memory, ordinary host memory stands in. */
+static inline bool is_plugin_memory(const device *owner, weir_memory memory) {
+  return memory != WEIR_MEMORY_PINNED || device_can(owner, WEIR_CAP_PINNED_MEMORY);
+}
+
+/* How many more the device has declared that it gives; UINT32_MAX if it has declared no limit. */
+static inline uint32_t allocations_left(const device *owner) {
+  return owner->info.max_allocations ? owner->info.max_allocations - load_relaxed(&owner->allocations) : UINT32_MAX;
+}
+
+/* LIMIT_EXCEEDED, with no call of the plugin, if none is left. */
 weir_status allocation_create(device *owner, weir_memory memory, segment planned, allocation **out_allocation);
 void allocation_destroy(allocation *self);
 

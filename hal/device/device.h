@@ -25,13 +25,15 @@ typedef struct device {
   _Alignas(CACHE_LINE) refcount users; /* streams, buffers, modules, and calls in progress */
   unseen_failures unseen;
   heap heaps[MEMORY_KINDS];
+  _Atomic uint32_t allocations; /* of the plugin's, from before each is asked for until it has been freed */
+  pthread_mutex_t growing;      /* held, after the turn, to spend one of the last allocations */
   _Atomic uint64_t traced_in_use[MEMORY_KINDS];
 
   /* With native queues. */
   watcher watcher;
   struct side_queue *side_queues;     /* the idle ones */
   struct staging_ring *staging_rings; /* the idle ones */
-  uint32_t staging_ring_count;
+  uint32_t staging_ring_count, staging_refusals;
   _Atomic uint32_t unwrapping; /* released buffers whose memory the plugin still has */
 } device;
 

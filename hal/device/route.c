@@ -22,8 +22,8 @@ HOT_INLINE bool reach(const device *viewer, endpoint end, weir_place *out_place)
   if (!owner || owner == viewer) return true;
   /* A lost device's memory is left to its own plugin, which refuses it. Touching it could lose a peer too (F6). */
   if (UNLIKELY(load_relaxed(&owner->lost))) return false;
-  if (owner->backend == viewer->backend && device_can(viewer, WEIR_CAP_PEER_COPY) &&
-      device_can(owner, WEIR_CAP_PEER_COPY)) {
+  if (owner->backend == viewer->backend && weir_device_info_reaches(&viewer->info, owner->info.index) &&
+      weir_device_info_reaches(&owner->info, viewer->info.index)) {
     return true;
   }
   *out_place = host_place(out_place->address);

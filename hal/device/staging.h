@@ -1,6 +1,7 @@
 /* Pinned memory through which a native queue takes small uploads of ordinary memory, so that they need not wait for
  * the device (M2). A stream borrows a ring at its first such upload, and fills one half while the device reads the
- * other. Rings are outside the heaps, and last until the device closes, since a driver may stall to free one. */
+ * other. Rings are outside the heaps, and last until the device closes or runs out of memory, since a driver may stall
+ * to free one. */
 #ifndef DEVICE_STAGING_H
 #define DEVICE_STAGING_H
 
@@ -20,6 +21,12 @@ staging_ring *staging_ring_borrow(device *owner);
 
 /* The device has read all of it. NULL is allowed. */
 void staging_ring_give_back(device *owner, staging_ring *used);
+
+/* Both those that are lent and the idle ones. */
+uint32_t staging_rings_count(device *owner);
+
+/* Ends an idle ring, and gives its memory for the caller to destroy; or NULL. */
+allocation *staging_ring_evict(device *owner);
 
 /* Nothing uses the device any more. */
 void staging_rings_destroy(device *owner);

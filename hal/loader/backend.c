@@ -14,6 +14,7 @@
 #include "base/life.h"
 #include "loader/copies.h"
 #include "loader/library.h"
+#include "loader/properties.h"
 
 static const weir_host *host_services;
 static _Atomic(backend *) newest;
@@ -142,6 +143,7 @@ weir_status backend_count_devices(backend *self, uint32_t *out_count) {
   if (count > WEIR_MAX_DEVICES) {
     return error_set(WEIR_LIMIT_EXCEEDED, "it reports %" PRIu32 " devices; the limit is %d", count, WEIR_MAX_DEVICES);
   }
+  store_relaxed(&self->device_count, count);
   *out_count = count;
   return WEIR_OK;
 }
@@ -169,6 +171,7 @@ weir_status backend_describe(backend *self, serialised_device *device, weir_devi
   set_capability(out_info, WEIR_CAP_NATIVE_QUEUES, plugin->queue_create != NULL);
   set_capability(out_info, WEIR_CAP_WRAP_MEMORY, plugin->wrap && (out_info->capabilities & WEIR_CAP_ADDRESSES));
   set_capability(out_info, WEIR_CAP_FORK, plugin->flags & WEIR_PLUGIN_FORK_SAFE);
+  properties_normalise(out_info, load_relaxed(&self->device_count), PCI_DEVICES_FOLDER);
   atomic_fetch_or(&self->kinds_seen, 1U << out_info->kind);
   return WEIR_OK;
 }

@@ -14,6 +14,7 @@ typedef struct backend {
 
   _Atomic uint64_t driver_starts; /* calls of device_count that have not failed */
   _Atomic uint32_t kinds_seen;    /* a bit for each kind of device, for ranking it in a forked child */
+  _Atomic uint32_t device_count;  /* as last counted */
   bool lost_to_fork;
 
   /* Used only by hal/device. */

@@ -7,6 +7,9 @@ void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
   *self = (heap){.lock.rank = RANK_RECORDS,
                  .caches = caches,
                  .splits = caches && splits,
+                 .alignment = HEAP_ALIGNMENT,
+                 .largest = SIZE_MAX,
+                 .granule = HEAP_GRANULE,
                  .cap = caches ? cap : 0,
                  .limit = UINT64_MAX};
 }
@@ -174,6 +177,7 @@ segment *heap_evict(heap *self) {
     chunk_unfile(self, whole);
     free(whole);
     store_relaxed(&self->unused, load_relaxed(&self->unused) - evicted->size);
+    if (evicted->tier == SMALL) self->in_small_segments -= evicted->size;
     self->driver_frees++;
   }
   lock_drop(&self->lock);

@@ -15,7 +15,7 @@
 #include "base/list.h"
 #include "timeline/timeline.h"
 
-enum { HEAP_ALIGNMENT = 256 };
+enum { HEAP_ALIGNMENT = 256, HEAP_GRANULE = 2 << 20 };
 
 /* A buffer that lives long pins its segment, so it may only lie in one that is not far larger than itself. Small
  * buffers have segments of their own. Those of the tier LARGE have up to 32 MiB, and each tier after it is twice as
@@ -82,12 +82,16 @@ typedef struct stall {
 typedef struct heap {
   _Alignas(CACHE_LINE) spinlock lock;
   bool caches, splits;
-  uint16_t padding, lead; /* bytes of a chunk around its buffer, and those of them before it: see submit/guard.h */
+  size_t padding, lead; /* bytes of a chunk around its buffer, and those of them before it: see submit/guard.h */
+  size_t alignment;     /* of a chunk in its segment */
+  size_t largest;       /* segment that the driver gives */
+  size_t granule;       /* that segments are rounded up to */
   _Atomic uint64_t cap, unused; /* `unused` is cached plus pending bytes */
   _Atomic uint64_t set_aside;   /* for all buffer caches */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
   uint64_t limit;    /* on the bytes of live buffers */
   uint64_t admitted; /* of allocations that are under way */
+  uint64_t in_small_segments;
   uint64_t pending_uses_made;
   size_t arena_count;
   list pending_chunks, idle_chunks, arenas; /* oldest first */
@@ -106,6 +110,11 @@ void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
 
 static inline bool heap_is_over_cap(heap *self, size_t more) {
   return load_relaxed(&self->unused) + load_relaxed(&self->set_aside) + more > load_relaxed(&self->cap);
+}
+
+/* Whether a buffer of that size has padding. One that would then be too large for the driver goes without. */
+static inline bool heap_pads(const heap *self, size_t size) {
+  return self->padding && round_up(size, self->alignment) + self->padding <= self->largest;
 }
 
 weir_memory_stats heap_stats(heap *self);
@@ -148,6 +157,9 @@ size_t heap_foreign_pending_uses(heap *self, const chunk *taken, const timeline 
 
 /* The segment that is worth asking the driver for; with `exact`, the least that will do. */
 segment heap_plan_segment(heap *self, size_t size, bool exact);
+
+/* A plan that is enlarged to `worth` bytes, as far as the heap's own use justifies that. */
+segment heap_enlarge_plan(heap *self, segment planned, uint64_t worth);
 
 /* Adds a segment and takes a chunk of it. NULL without memory, and the segment is then still the caller's. */
 chunk *heap_take_new(heap *self, size_t size, segment *added);

@@ -5,14 +5,15 @@
 
 #define MIB ((size_t)1 << 20)
 #define SMALLEST_LARGE (MIB / 4)
-#define GRANULE (2 * MIB)
 #define LARGEST_LARGE (32 * MIB)
 
 /* Bounds on a search for pending memory: the chunks that it starts from, and the chunks that it joins. */
 enum { MOST_STARTS = 256, MOST_JOINED = 32 };
 
-static size_t rounded(const heap *self, size_t size) {
-  return (self->caches ? round_up(size, HEAP_ALIGNMENT) : size) + self->padding;
+HOT_INLINE size_t rounded(const heap *self, size_t size) {
+  size_t whole = self->caches ? round_up(size, self->alignment) : size;
+  if (UNLIKELY(heap_pads(self, size))) return whole + self->padding;
+  return LIKELY(whole <= self->largest) ? whole : MAX(size, self->largest);
 }
 
 static size_tier large_tier_of(uint64_t size) {
@@ -179,16 +180,28 @@ size_t heap_foreign_pending_uses(heap *self, const chunk *taken, const timeline 
   return count;
 }
 
-/* A large segment grows with the heap, since few large ones waste less between chunks than many small ones. */
+/* A large segment grows with the heap, since few large ones waste less between chunks than many small ones. Those for
+ * small buffers grow too once there are many, since a driver may have a limit on allocations that it does not state. */
 segment heap_plan_segment(heap *self, size_t size, bool exact) {
   size_t wanted = rounded(self, size);
   if (exact || !self->splits) return (segment){.size = wanted, .tier = tier_of(wanted)};
-  if (tier_of(wanted) == SMALL) return (segment){.size = GRANULE, .tier = SMALL};
+  bool is_small = tier_of(wanted) == SMALL;
   lock_take(&self->lock);
-  size_t share = MIN(MIN(self->in_use / 16, load_relaxed(&self->cap) / 4), most_around(wanted));
+  size_t share = is_small ? MIN(self->in_small_segments / 8, LARGEST_LARGE) & ~(self->granule - 1)
+                          : MIN(self->in_use / 16, most_around(wanted));
   lock_drop(&self->lock);
-  size_t planned = round_up(MAX(wanted, share), GRANULE);
-  return (segment){.size = planned, .tier = MIN(tier_of(planned), tier_of(MAX(wanted, share)))};
+  size_t least = MAX(wanted, MIN(share, load_relaxed(&self->cap) / 4));
+  size_t planned = MIN(round_up(least, self->granule), self->largest);
+  return (segment){.size = planned, .tier = is_small ? SMALL : tier_of(MIN(planned, least))};
+}
+
+segment heap_enlarge_plan(heap *self, segment planned, uint64_t worth) {
+  lock_take(&self->lock);
+  uint64_t justified = MIN(self->in_use + self->admitted, UINT64_MAX / 16) * 16;
+  lock_drop(&self->lock);
+  size_t enlarged = MIN(MIN(worth, justified) & ~(self->granule - 1), self->largest);
+  planned.size = MAX(planned.size, enlarged);
+  return planned;
 }
 
 chunk *heap_take_new(heap *self, size_t size, segment *added) {
@@ -200,6 +213,7 @@ chunk *heap_take_new(heap *self, size_t size, segment *added) {
   chunk_file(self, whole);
   store_relaxed(&self->unused, load_relaxed(&self->unused) + added->size);
   self->peak_reserved = MAX(self->peak_reserved, self->in_use + load_relaxed(&self->unused));
+  if (added->tier == SMALL) self->in_small_segments += added->size;
   self->driver_allocs++;
   /* If the shared segment's size is needed again, a small buffer has pinned that segment, so sharing starts over. */
   if (self->shared && added->size > self->shared / 2) self->shared = self->passed_over = 0;

@@ -145,6 +145,22 @@ HOT_INLINE weir_status use_kernel(stream *on, weir_kernel handle, const kernel *
   return error_set(WEIR_INVALID_ARGUMENT, "kernel %.256s was loaded on another device than the stream's", found->name);
 }
 
+static weir_status check_argument_limits(const weir_device_info *limits, const reference *arguments, size_t count) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < count; i++) {
+    const reference *each = &arguments[i];
+    bytes += each->use || !each->length ? sizeof(uint64_t) : each->length;
+    if (!limits->range_alignment || !(each->offset & (limits->range_alignment - 1))) continue;
+    return error_set(WEIR_INVALID_ARGUMENT,
+                     "argument %zu starts at %zu in its buffer, and the device needs a multiple of %" PRIu32, i,
+                     each->offset, limits->range_alignment);
+  }
+  if (!limits->max_value_bytes || bytes <= limits->max_value_bytes) return WEIR_OK;
+  return error_set(WEIR_LIMIT_EXCEEDED,
+                   "the values, with 8 bytes for each buffer, come to %zu bytes, and the device's limit is %" PRIu32,
+                   bytes, limits->max_value_bytes);
+}
+
 OUT_OF_LINE static weir_status check_fit(const stream *on, const kernel *launched, const weir_grid *grid,
                                          const weir_arg *args, const reference *arguments, size_t count) {
   const signature *known = launched->signature;
@@ -158,6 +174,8 @@ OUT_OF_LINE static weir_status check_fit(const stream *on, const kernel *launche
     if (!known && argument_is_absent(&args[i]))
       return error_set(WEIR_INVALID_ARGUMENT, "argument %zu: it has no buffer and no value", i);
   }
+  const weir_device_info *limits = &on->device->info;
+  if (limits->max_value_bytes | limits->range_alignment) TRY(check_argument_limits(limits, arguments, count));
   return known ? signature_check(known, grid, args, arguments, count) : WEIR_OK;
 }
 

@@ -62,10 +62,10 @@ void guard_write(sized_command *queued, const request *asked, bool host_only) {
     const reference *each = &asked->arguments[i];
     const buffer *used = each->use ? buffer_of_use(each->use) : NULL;
     if (!used || !used->size || used->wrapped || (host_only && !used->memory->host_access) ||
-        is_planned(made, each->id))
+        !heap_pads(buffer_heap(used), used->size) || is_planned(made, each->id))
       continue;
     *buffer_in(made, made->count++) =
-        (guarded){used->memory, used->offset, used->size, each->id, (uint32_t)i, buffer_heap(used)->lead};
+        (guarded){used->memory, used->offset, used->size, each->id, (uint32_t)i, (uint32_t)buffer_heap(used)->lead};
   }
 }
 
