@@ -60,18 +60,28 @@ weir_status gpu_queue_native(weir_plugin_device *device, void *queue, void **out
   return WEIR_OK;
 }
 
-weir_status gpu_queue_wait(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker) {
-  (void)owner;
-  RETURN_ON_DEVICE(device, driver_check(gpu_event_hold_back(marker, gpu_stream_of(queue)), stream_wait_symbol));
-}
-
 static weir_status readiness(int code, const char *call) {
   return code == VENDOR_NOT_READY ? WEIR_NOT_READY : driver_check(code, call);
 }
 
+static weir_status query_stream(vendor_stream stream) {
+  return readiness(BESIDE_ANY_CAPTURE(ATTEMPT(stream_query, stream)), stream_query_symbol);
+}
+
+/* A wait for an event of a lost peer gives the peer's error. Its work has stopped, and this device may well go on. */
+static weir_status hold_back(vendor_stream stream, gpu_event *event, bool is_peers) {
+  weir_status status = driver_check(gpu_event_hold_back(event, stream), stream_wait_symbol);
+  if (status != WEIR_DEVICE_LOST || !is_peers) return status;
+  status = query_stream(stream);
+  return status == WEIR_NOT_READY ? WEIR_OK : status;
+}
+
+weir_status gpu_queue_wait(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker) {
+  RETURN_ON_DEVICE(device, hold_back(gpu_stream_of(queue), marker, owner != device));
+}
+
 weir_status gpu_queue_query(weir_plugin_device *device, void *queue) {
-  RETURN_ON_DEVICE(device,
-                   readiness(BESIDE_ANY_CAPTURE(ATTEMPT(stream_query, gpu_stream_of(queue))), stream_query_symbol));
+  RETURN_ON_DEVICE(device, query_stream(gpu_stream_of(queue)));
 }
 
 static weir_status destroy_marker(gpu_event *self) {
