@@ -20,13 +20,14 @@ typedef struct conformance_case {
   subject subject;
   const char *checks;  /* the P rules that a PLUGIN case tests by way of `rule`, such as "P5, P6" */
   const char *entries; /* the plugin entries that it exercises */
-  const char *tests; /* what a pass shows to be tested, separated by commas: extensions, limits such as "max_queues" */
-  uint64_t needs;    /* capabilities without which it is skipped */
-  uint64_t lacks;    /* capabilities with which it is skipped */
-  bool pooled;       /* a PLUGIN case that runs with the memory pool, as all others do */
-  bool needs_peer;   /* a second device of the same backend */
-  bool needs_waits;  /* a queue_wait that does not leave the wait to the core */
-  bool alone;        /* it takes much of the memory, so no other case runs beside it */
+  const char *tests;  /* what a pass shows to be tested, separated by commas: extensions, limits such as "max_queues" */
+  uint64_t needs;     /* capabilities without which it is skipped */
+  uint64_t lacks;     /* capabilities with which it is skipped */
+  bool pooled;        /* a PLUGIN case that runs with the memory pool, as all others do */
+  bool needs_peer;    /* a second device of the same backend */
+  bool needs_waits;   /* a queue_wait that does not leave the wait to the core */
+  bool alone;         /* it takes much of the memory, so no other case runs beside it */
+  unsigned processes; /* it may end the device for its process, and so runs in this many, with one seed after another */
   struct conformance_case *next;
 } conformance_case;
 

@@ -17,6 +17,14 @@ WEIR_KERNEL(mix_in, WEIR_BUFFER(word, out), WEIR_BUFFER(const word, in), WEIR_VA
   WEIR_FOR_X (x, count) out[x] = out[x] * factor + in[x];
 }
 
+/* The suite gives it a distance that is far outside any buffer. The second store shows that it ran to its end. */
+WEIR_KERNEL(fault, WEIR_BUFFER(word, out), WEIR_VALUE(uint64_t, distance)) {
+  WEIR_FOR_X (x, 1) {
+    out[x + distance] = 0;
+    out[x] = 1;
+  }
+}
+
 #define WEIGHTED(n) WEIR_BUFFER(const word, in##n), WEIR_VALUE(word, weight##n)
 
 WEIR_KERNEL(weigh, WEIR_BUFFER(word, out), WEIR_VALUE(word, count), WEIGHTED(1), WEIGHTED(2), WEIGHTED(3), WEIGHTED(4),

@@ -11,6 +11,7 @@
 
 #include "conformance/kit/direct.h"
 #include "conformance/runner/crash_report.h"
+#include "conformance/runner/fault_probe.h"
 #include "conformance/runner/isolate.h"
 #include "weir/cli.h"
 #include "weir/probe.h"
@@ -84,6 +85,7 @@ void candidate_enter(const candidate *self, bool with_peer) {
   target.module = self->module;
   target.declines_waits = self->declines_waits;
   memcpy(rooms, self->rooms, sizeof rooms);
+  memcpy(fault_effects, self->fault_effects, sizeof fault_effects);
   SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
   crash_report_hear_exit_first();
@@ -194,6 +196,7 @@ candidate *candidates_find(const options *given, size_t *out_count) {
     }
     if (!probed->problem[0]) isolate("probe", inspect_rooms, asked->timeout);
     choose_module(&shared->each[i]);
+    fault_probe(&shared->each[i], asked->timeout);
   }
   *out_count = shared->count;
   return shared->each;

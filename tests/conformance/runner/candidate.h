@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "conformance/case.h"
+#include "conformance/kit/fault.h"
 #include "conformance/kit/room.h"
 #include "conformance/runner/options.h"
 
@@ -17,6 +18,7 @@ typedef struct candidate {
   uint32_t index;
   weir_device_info info;
   device_room rooms[2];
+  fault_effect fault_effects[FAULT_SOURCES];
   bool has_peer, declines_waits;
   bool absent;                /* its driver or device is not there, which is nobody's fault */
   char problem[PROBLEM_SIZE]; /* why it cannot be tested, or "" */

@@ -39,7 +39,7 @@ static bool next_term(const char **list, char out_term[TERM_SIZE]) {
   return length > 0;
 }
 
-static bool cites(const conformance_case *self, const char *rule) {
+bool case_cites(const conformance_case *self, const char *rule) {
   char checked[TERM_SIZE];
   for (const char *list = self->checks ? self->checks : ""; next_term(&list, checked);) {
     if (!strcasecmp(checked, rule)) return true;
@@ -53,7 +53,7 @@ static bool matches(const conformance_case *self, const char *term) {
   }
   if (strpbrk(term, "*?[")) return fnmatch(term, self->name, FNM_CASEFOLD) == 0;
   if (!term[1]) return isalpha((unsigned char)term[0]) && case_is_in_group(self, (char)toupper((unsigned char)term[0]));
-  if (!term[1 + strspn(term + 1, "0123456789")]) return cites(self, term);
+  if (!term[1 + strspn(term + 1, "0123456789")]) return case_cites(self, term);
   for (subject each = PLUGIN; each <= ARGUMENT; each++) {
     if (!strcasecmp(term, subject_name(each))) return self->subject == each;
   }

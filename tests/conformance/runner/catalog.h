@@ -17,5 +17,6 @@ const char *subject_name(subject tested);
 
 /* Whether the case cites a rule of the group, which is a letter such as 'M'. */
 bool case_is_in_group(const conformance_case *self, char group);
+bool case_cites(const conformance_case *self, const char *rule);
 
 #endif

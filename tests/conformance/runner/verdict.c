@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "conformance/kit/culprit.h"
 #include "conformance/runner/catalog.h"
 #include "conformance/runner/isolate.h"
 #include "weir/capabilities.h"
@@ -94,9 +95,16 @@ verdict verdict_reach(const options *given, const candidate *on, const conforman
   verdict self = {.on = on, .of = of, .seed = seed};
   lacking = cli_shared_memory(LACKING_SIZE);
   check_needs(on, of);
+  if (of->processes && given->no_fork && of->next)
+    (void)snprintf(lacking, LACKING_SIZE, "to be the last case of a run with --no-fork, as it may lose the device");
   running = &self;
   double start = cli_seconds();
   const ending *ended = lacking[0] ? NULL : isolate(of->name, run_case, given->no_fork ? 0 : given->timeout);
+  for (unsigned i = 1; i < of->processes && !given->no_fork && !lacking[0] && ended->returned; i++) {
+    self.seed++; /* a failure's rerun then begins with the process that failed */
+    ended = isolate(of->name, run_case, given->timeout);
+  }
+  hush_end(); /* with --no-fork, a case that failed may have left it */
   running = NULL;
   self.seconds = cli_seconds() - start;
   self.outcome = ended && !ended->returned ? FAILED : lacking[0] ? SKIPPED : PASSED;

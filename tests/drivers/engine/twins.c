@@ -48,6 +48,16 @@ static bool mix_in(const twin_launch *launch) {
   return true;
 }
 
+static bool fault(const twin_launch *launch) {
+  uint64_t distance;
+  memcpy(&distance, launch->arguments[1].bytes, sizeof distance);
+  uint32_t *out = distance < UINT64_MAX ? words(launch, 0, distance + 1) : NULL;
+  if (!out) return false;
+  out[distance] = 0;
+  out[0] = 1;
+  return true;
+}
+
 static bool weigh(const twin_launch *launch) {
   enum { INPUTS = 8 };
   uint64_t count = items(launch, 1);
@@ -138,6 +148,7 @@ static const twin twins[] = {
     {"nothing", nothing, {0}},
     {"iota", iota, {POINTER, 4, 4}},
     {"mix_in", mix_in, {POINTER, POINTER, 4, 4}},
+    {"fault", fault, {POINTER, 8}},
     {"weigh", weigh, {THREE_PAIRS, THREE_PAIRS, THREE_PAIRS}},
     {"positions", positions, {POINTER}},
     {"geometry", geometry, {POINTER}},

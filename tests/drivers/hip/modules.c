@@ -7,7 +7,8 @@ enum { EXTRA_POINTER = 1, EXTRA_SIZE = 2, EXTRA_END = 3 };
 /* A module is loaded for the current device alone. */
 static void *own_object(const void *handle, object_kind kind) {
   object *found = object_of(handle, kind);
-  object_expect_device(found, current_device);
+  /* Once a fault has spread, no device can be made current. */
+  if (!unless_faulted(SUCCESS)) object_expect_device(found, current_device);
   return found;
 }
 
