@@ -39,13 +39,10 @@ static void on_signal(int number) {
 }
 
 static void launch_a_fault(rig *on) {
-  static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
   workshop shop;
   OK(workshop_open(&shop, on, NULL, SIZE, true));
   OK(workshop_do(&shop, on->side, CHORE_LAUNCH, SIZE));
   OK(lane_finish(on->side));
-  prctl(PR_SET_DUMPABLE, 0);
-  for (size_t i = 0; i < COUNT(signals); i++) sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
   (void)atexit(on_ending);
   hush_begin();
 
@@ -66,7 +63,11 @@ static void probe_hook(void) {
   on_target_device(ask_the_hook);
 }
 
+/* The handlers come first, so that a driver which turns a signal into a failure can put its own in their place. */
 static void probe_kernel(void) {
+  static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
+  prctl(PR_SET_DUMPABLE, 0);
+  for (size_t i = 0; i < COUNT(signals); i++) sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
   candidate_enter(probed, false);
   on_target_device(launch_a_fault);
 }
