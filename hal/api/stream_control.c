@@ -74,12 +74,18 @@ static weir_status get_native(weir_stream handle, void **out_native) {
   stream *self = NULL;
   TRY(clear_output(out_native));
   TRY(stream_lock(handle, &self));
-  if (self->native) {
-    *out_native = self->native->exported;
-    native_expose(self->native);
-    self->room = 0;
-  }
-  return stream_unlock(self, device_require(self->device, WEIR_CAP_NATIVE_QUEUES, "native queues"));
+  if (!self->native) return stream_unlock(self, device_require(self->device, WEIR_CAP_NATIVE_QUEUES, "native queues"));
+  device *owner = self->device;
+  timeline_retain(&self->timeline);
+  device_retain(owner);
+  weir_status status = native_expose(self->native);
+  if (status != WEIR_OK) stream_error(self, status);
+  if (status == WEIR_OK && load_relaxed(&self->slot.id) != handle.id) status = slot_error(&stream_table, handle.id);
+  if (status == WEIR_OK) *out_native = self->native->exported;
+  lock_drop(&self->slot.lock);
+  device_release(owner);
+  stream_release(self);
+  return status;
 }
 
 weir_status weir_stream_native(weir_stream stream, void **out_native) { return API(get_native(stream, out_native)); }

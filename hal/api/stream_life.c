@@ -27,7 +27,7 @@ static const timeline_type stream_type = {.recycle = recycle,
 
 static const timeline_type native_stream_type = {.recycle = recycle,
                                                  .describe = stream_describe,
-                                                 .describe_work = stream_describe_work,
+                                                 .describe_work = native_describe_work,
                                                  .poll = native_poll,
                                                  .await = native_await,
                                                  .block = native_block,

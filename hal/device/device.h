@@ -3,6 +3,7 @@
 #define DEVICE_DEVICE_H
 
 #include "base/slots.h"
+#include "device/queue_supply.h"
 #include "loader/backend.h"
 #include "memory/heap.h"
 #include "sched/deferred.h"
@@ -12,7 +13,7 @@
 enum { MEMORY_KINDS = 3 };
 
 typedef struct device {
-  slot slot; /* its lock guards `unseen`, `side_queues` and the staging rings */
+  slot slot; /* its lock guards `unseen` and the staging rings */
   serialised_device port;
   const weir_plugin *driver;
   _Atomic(failure *) lost;
@@ -31,7 +32,7 @@ typedef struct device {
 
   /* With native queues. */
   watcher watcher;
-  struct side_queue *side_queues;     /* the idle ones */
+  queue_supply queues;
   struct staging_ring *staging_rings; /* the idle ones */
   uint32_t staging_ring_count, staging_refusals;
   _Atomic uint32_t unwrapping; /* released buffers whose memory the plugin still has */

@@ -28,16 +28,29 @@ static bool is_busy(device *owner, void *queue) {
          DRIVER_UNCHECKED(owner, queue_query, queue) == WEIR_NOT_READY;
 }
 
+static weir_status flush(device *owner, void *queue) {
+  return owner->driver->queue_flush ? DRIVER_EVEN_IF_LOST(owner, queue_flush, queue) : WEIR_OK;
+}
+
+/* A marker that is in the queue cannot be added again, so after that only its flush is left to try. */
+static weir_status record_and_flush(device *owner, void *queue, uint64_t flags, void **handle, bool *added) {
+  if (!*added) TRY(DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle));
+  *added = true;
+  return flush(owner, queue);
+}
+
 /* Without a marker, Weir cannot tell when the queue's work has stopped. So a refused one is tried again. */
 bool driver_record_marker(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status) {
-  *out_status = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle);
+  bool added = false;
+  *out_status = record_and_flush(owner, queue, flags, handle, &added);
   if (LIKELY(*out_status == WEIR_OK)) return true;
   thread_error refusal = *error_of_thread();
   bool recorded = false;
   for (int attempt = 1; attempt < RECORD_ATTEMPTS && !recorded; attempt++) {
-    recorded = DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle) == WEIR_OK;
+    recorded = record_and_flush(owner, queue, flags, handle, &added) == WEIR_OK;
   }
-  while (!recorded && *out_status != WEIR_DEVICE_LOST && is_busy(owner, queue)) park_for(MILLISECOND);
+  bool will_end = !recorded && *out_status != WEIR_DEVICE_LOST && flush(owner, queue) == WEIR_OK;
+  while (will_end && is_busy(owner, queue)) park_for(MILLISECOND);
   error_restore(&refusal);
   if (!recorded) *out_status = lose_device(owner);
   return recorded;

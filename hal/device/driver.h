@@ -37,8 +37,8 @@ static inline weir_status driver_check(device *owner, const char *entry, weir_st
     (void)DRIVER_EVEN_IF_LOST(owner, entry, __VA_ARGS__); \
   } while (0)
 
-/* Records `*handle` on a queue. False if that proved impossible, which loses the device. `*out_status` and the thread's
- * message tell of any refusal on the way. */
+/* Records `*handle` on a queue, and flushes that. False if that proved impossible, which loses the device.
+ * `*out_status` and the thread's message tell of any refusal on the way. */
 bool driver_record_marker(device *owner, void *queue, uint64_t flags, void **handle, weir_status *out_status);
 
 /* OK, NOT_READY, or a failure with its message. */

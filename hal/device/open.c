@@ -5,7 +5,6 @@
 #include "base/cancel.h"
 #include "base/setting.h"
 #include "base/sized.h"
-#include "device/side_queue.h"
 #include "device/staging.h"
 #include "loader/select.h"
 #include "sched/exit.h"
@@ -83,7 +82,7 @@ static weir_status open_device(device *self) {
 static void destroy(device *self) {
   if (load_relaxed(&self->open)) {
     release_threads(self);
-    side_queues_destroy(self);
+    supply_close(self);
     staging_rings_destroy(self);
     heaps_close(self);
     /* Nobody could act on a failure here, and the device is of no more use either way. */

@@ -1,22 +1,23 @@
 /* Lending side queues, and waiting for the work on one. */
 #include "device/side_queue.h"
 
-#include <stdlib.h>
-
 #include "sched/spin.h"
 
-weir_status side_queue_borrow(device *owner, side_queue **out_queue) {
-  lock_take(&owner->slot.lock);
-  *out_queue = owner->side_queues;
-  if (*out_queue) owner->side_queues = (*out_queue)->next;
-  lock_drop(&owner->slot.lock);
-  if (*out_queue) return WEIR_OK;
-  *out_queue = calloc(1, sizeof **out_queue);
-  if (!*out_queue) return error_no_memory("a queue");
-  weir_status status = DRIVER(owner, queue_create, WEIR_PRIORITY_NORMAL, &(*out_queue)->handle);
-  if (status != WEIR_OK) free(*out_queue);
-  if (status != WEIR_OK) *out_queue = NULL;
-  return status;
+static _Thread_local struct {
+  device *owner;
+  hardware_queue *queue;
+} fallback;
+
+void side_queue_fall_back_on(device *owner, hardware_queue *own) {
+  fallback.owner = own ? owner : NULL;
+  fallback.queue = own;
+}
+
+weir_status side_queue_borrow(device *owner, hardware_queue **out_queue) {
+  weir_status status = supply_await(owner, NULL, true, out_queue);
+  if ((status != WEIR_LIMIT_EXCEEDED && status != WEIR_OUT_OF_MEMORY) || fallback.owner != owner) return status;
+  *out_queue = fallback.queue;
+  return WEIR_OK;
 }
 
 /* Once the process exits no driver is called, and returning would free memory that the work may still use. */
@@ -38,7 +39,7 @@ static weir_status await_marker(device *owner, void *handle) {
   }
 }
 
-static weir_status drain(device *owner, side_queue *self) {
+static weir_status drain(device *owner, hardware_queue *self) {
   weir_status refusal = WEIR_OK;
   stop_if_exiting();
   weir_status status = driver_record_marker(owner, self->handle, 0, &self->marker, &refusal)
@@ -50,7 +51,7 @@ static weir_status drain(device *owner, side_queue *self) {
   return status != WEIR_OK ? status : refusal;
 }
 
-static weir_status drain_after(device *owner, side_queue *self, weir_status status) {
+static weir_status drain_after(device *owner, hardware_queue *self, weir_status status) {
   if (status == WEIR_OK) return drain(owner, self);
   KEEP_ERROR();
   (void)drain(owner, self);
@@ -58,26 +59,14 @@ static weir_status drain_after(device *owner, side_queue *self, weir_status stat
 }
 
 weir_status driver_drain_queue(device *owner, void *handle, weir_status status) {
-  side_queue lent = {.handle = handle};
+  hardware_queue lent = {.handle = handle};
   status = drain_after(owner, &lent, status);
   if (lent.marker) DRIVER_RELEASE(owner, marker_destroy, lent.marker);
   return status;
 }
 
-weir_status side_queue_finish(device *owner, side_queue *self, weir_status status) {
+weir_status side_queue_finish(device *owner, hardware_queue *self, weir_status status) {
   status = drain_after(owner, self, status);
-  lock_take(&owner->slot.lock);
-  self->next = owner->side_queues;
-  owner->side_queues = self;
-  lock_drop(&owner->slot.lock);
+  if (self != fallback.queue) supply_give_back(owner, self, status != WEIR_OK && status != WEIR_UNSUPPORTED);
   return status;
-}
-
-void side_queues_destroy(device *owner) {
-  for (side_queue *each = NULL; (each = owner->side_queues);) {
-    owner->side_queues = each->next;
-    (void)owner->driver->queue_destroy(&owner->port.plugin, each->handle);
-    if (each->marker) (void)owner->driver->marker_destroy(&owner->port.plugin, each->marker);
-    free(each);
-  }
 }

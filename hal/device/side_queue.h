@@ -1,32 +1,27 @@
 /* A queued plugin takes all work on a queue. Work that a worker carries out itself, for a stream of any device, goes to
- * an idle queue that the device keeps for that. */
+ * an idle queue that it borrows from the device. */
 #ifndef DEVICE_SIDE_QUEUE_H
 #define DEVICE_SIDE_QUEUE_H
 
 #include "device/driver.h"
 
-typedef struct side_queue {
-  void *handle, *marker;
-  struct side_queue *next;
-} side_queue;
+weir_status side_queue_borrow(device *owner, hardware_queue **out_queue);
 
-weir_status side_queue_borrow(device *owner, side_queue **out_queue);
+/* Lets this thread use `own` where `owner` has no queue to lend, until it is called with NULL. */
+void side_queue_fall_back_on(device *owner, hardware_queue *own);
 
 /* Waits for the work of an entry that gave `status`, since even one that failed may have added some. The first is for
  * any queue that the caller alone is using, and the second gives a borrowed one back. */
 weir_status driver_drain_queue(device *owner, void *handle, weir_status status);
-weir_status side_queue_finish(device *owner, side_queue *self, weir_status status);
+weir_status side_queue_finish(device *owner, hardware_queue *self, weir_status status);
 
 /* On either tier: calls an entry with a queue and these arguments, and returns when its work is done. */
 #define DRIVER_AND_WAIT(owner, entry, ...)                                                                       \
   __extension__({                                                                                                \
-    side_queue *side_ = NULL;                                                                                    \
+    hardware_queue *side_ = NULL;                                                                                \
     weir_status status_ = device_is_queued(owner) ? side_queue_borrow(owner, &side_) : WEIR_OK;                  \
     if (status_ == WEIR_OK) status_ = DRIVER_ON_WORKER(owner, entry, side_ ? side_->handle : NULL, __VA_ARGS__); \
     side_ ? side_queue_finish(owner, side_, status_) : status_;                                                  \
   })
-
-/* Nothing uses the device any more. */
-void side_queues_destroy(device *owner);
 
 #endif

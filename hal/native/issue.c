@@ -1,6 +1,8 @@
 /* Handing operations to a native queue, and holding them back. */
 #include "native/issue.h"
 
+#include "device/side_queue.h"
+
 /* Waits keep the markers of other streams from being reused until a marker follows them. */
 enum { MOST_UNMARKED_WAITS = 64 };
 
@@ -79,6 +81,7 @@ void native_drop_turn(worker *runner) {
 
 /* False if this worker is done with the queue. The turn comes first, so that a cancel during the wait for it counts. */
 static bool step(native_queue *self, queue *work, worker *runner) {
+  (void)lease_resume(self);
   const void *word = queue_front(work);
   const command_type *type = word ? command_type_of(work->read) : NULL;
   bool calls_driver = self->open || type == &queue_close_type || (type && type->issue);
@@ -92,7 +95,7 @@ static bool step(native_queue *self, queue *work, worker *runner) {
     queue_finish(work, NULL);
     return false;
   }
-  if (word != type) native_mark(self);
+  if (word != type || (self->open && (load_relaxed(&self->burst.due) || native_turn_is_over(self)))) native_mark(self);
   return native_issue(self, self->stream, type, work->read, runner, false) && queue_pop(work, type, runner);
 }
 
@@ -107,7 +110,12 @@ bool native_hold_until(native_queue *self, point at, worker *runner) {
   if (point_passed(at)) return false;
   if (!runner) return true;
   native_mark(self);
-  return !point_poll(at) && queue_await(&self->stream->work, at);
+  if (point_poll(at)) return false;
+  lease_rest(self);
+  if (queue_await(&self->stream->work, at)) return true;
+  if (lease_resume(self)) return false;
+  pool_submit(&self->stream->work.job);
+  return true;
 }
 
 weir_status native_run_on_host(native_queue *self, const command *held, worker *runner) {
@@ -116,7 +124,12 @@ weir_status native_run_on_host(native_queue *self, const command *held, worker *
   if (!runner || native_hold_until(self, (point){&owner->timeline, load_relaxed(&self->submitted.reached)}, runner))
     return WEIR_NOT_READY;
   native_drop_turn(runner);
-  return native_admit(self, owner, type, false) ? queue_run(&owner->work, type, runner) : WEIR_OK;
+  if (!native_admit(self, owner, type, false)) return WEIR_OK;
+  side_queue_fall_back_on(self->device, lease_rest(self));
+  weir_status status = queue_run(&owner->work, type, runner);
+  side_queue_fall_back_on(NULL, NULL);
+  if (!worker_halted(runner)) (void)lease_resume(self);
+  return status;
 }
 
 /* ---- Waits ---- */
@@ -141,9 +154,11 @@ static weir_status add_wait(native_queue *self, native_queue *source, marker *aw
 static bool wait_in_driver(native_queue *self, native_queue *source, point at, bool inherit) {
   queue *work = &self->stream->work;
   if (self->open && self->open->wait_count >= MOST_UNMARKED_WAITS) native_mark(self);
+  /* A stream that has no queue, or is about to give it up, does not get one just to wait. */
+  if (!self->open && load_acquire(&self->lease.unsure)) return false;
   marker *awaited = native_share_marker(source, at.count);
   if (!awaited) return false;
-  bool waiting = native_begin_work(self, "wait") == WEIR_OK && marker_reserve_wait(self->open);
+  bool waiting = (self->open || native_take_marker(self, "wait") == WEIR_OK) && marker_reserve_wait(self->open);
   if (waiting) {
     weir_status status = add_wait(self, source, awaited);
     if (status != WEIR_OK && status != WEIR_UNSUPPORTED) queue_fail_operation(work, "wait", status);

@@ -8,12 +8,18 @@
 
 /* ---- The submitter's ---- */
 
-weir_status native_open_marker(native_queue *self, const char *operation) {
+weir_status native_take_marker(native_queue *self, const char *operation) {
   self->open = marker_take(&self->markers);
   if (!self->open) return error_no_memory("a marker");
   self->open->first_count = load_relaxed(&self->submitted.reached) + 1;
   self->open->first_operation = operation;
+  native_burst_begins(self);
   return WEIR_OK;
+}
+
+weir_status native_open_marker(native_queue *self, const char *operation) {
+  if (UNLIKELY(load_acquire(&self->lease.unsure))) TRY(lease_secure(self));
+  return native_take_marker(self, operation);
 }
 
 /* NULL if the driver has had no work up to that count since the last marker. */
@@ -22,6 +28,7 @@ static marker *record(native_queue *self, uint64_t count) {
   /* An operation that is held halfway may have opened the marker for itself alone. */
   if (!placed || placed->first_count > count) return NULL;
   self->open = NULL;
+  native_burst_ends(self);
   placed->last_count = count;
   weir_status status = WEIR_OK;
   placed->recorded = driver_record_marker(self->device, self->handle, placed->timed ? WEIR_MARKER_TIMED : 0,
@@ -48,6 +55,7 @@ void native_mark(native_queue *self) {
 bool native_rest(native_queue *self) {
   stream *owner = self->stream;
   uint64_t to_poll = 0;
+  if (UNLIKELY(self->lease.recalled)) self->marker_owed = true;
   while (self->marker_owed && !load_relaxed(&owner->work.read->type)) {
     uint64_t count = load_relaxed(&self->submitted.reached);
     self->marker_owed = false;
@@ -57,9 +65,11 @@ bool native_rest(native_queue *self) {
     if (!life_is_exiting() && publish(self, placed, count)) to_poll = count;
   }
   bool idle = !load_relaxed(&owner->work.read->type);
+  bool given_up = idle && lease_give_up_if_recalled(self);
   if (idle) queue_restart(&owner->work, native_own_block(self));
   if (to_poll) timeline_retain(&owner->timeline);
   lock_drop(&owner->slot.lock);
+  if (UNLIKELY(given_up)) lease_hand_on(self);
   if (to_poll) native_poll_unless_busy(self, to_poll);
   if (to_poll) stream_release(owner);
   return idle;

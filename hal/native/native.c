@@ -2,7 +2,6 @@
 #include "native/native.h"
 
 #include "device/staging.h"
-#include "sched/wait.h"
 #include "stream/queues.h"
 
 slot_table native_table = SLOT_TABLE(native_queue, KIND_INTERNAL, WEIR_MAX_STREAMS, RANK_RECORDS);
@@ -14,8 +13,14 @@ static void describe_submitted(timeline *line, text *out) {
   stream_describe(&native_of_submitted(line)->stream->timeline, out);
 }
 
+void native_describe_work(timeline *line, text *out) {
+  stream_describe_work(line, out);
+  native_queue *self = stream_of_timeline(line)->native;
+  if (self && load_relaxed(&self->lease.claim.in_line)) text_add(out, ", waiting for one of the device's queues");
+}
+
 static void describe_backlog(timeline *line, text *out) {
-  stream_describe_work(&native_of_marked(line)->stream->timeline, out);
+  native_describe_work(&native_of_marked(line)->stream->timeline, out);
 }
 
 static void describe_marked(timeline *line, text *out) {
@@ -38,7 +43,7 @@ static void destroy_queue(deferred_work *ending, worker *runner) {
   lock_drop(&self->watching);
   lock_take(&self->polling);
   lock_drop(&self->polling);
-  if (!self->wrapped) DRIVER_RELEASE(self->device, queue_destroy, self->handle);
+  if (!self->wrapped) lease_end(self);
   marker_store_close(&self->markers);
   staging_ring_give_back(self->device, self->staging);
 }
@@ -75,24 +80,8 @@ static const timeline_type submitted_type = {.describe = describe_submitted, .cl
 static const timeline_type marked_type = {
     .recycle = recycle_marked, .describe = describe_marked, .describe_work = describe_backlog};
 
-static weir_status create_queue(device *owner, weir_priority priority, void **out_handle) {
-  weir_status status = DRIVER(owner, queue_create, priority, out_handle);
-  if ((status != WEIR_OUT_OF_MEMORY && status != WEIR_LIMIT_EXCEEDED) || worker_of_thread()) return status;
-  /* The queues of destroyed streams may be on their way back to the driver. */
-  TRY(wait_once(deferred_started(DEFERRED_FREE), WEIR_FOREVER));
-  return DRIVER(owner, queue_create, priority, out_handle);
-}
-
-static weir_status make_queue(native_queue *self, weir_priority priority) {
-  TRY(create_queue(self->device, priority, &self->handle));
-  self->exported = self->handle;
-  if (!self->device->driver->queue_native) return WEIR_OK;
-  weir_status status = DRIVER(self->device, queue_native, self->handle, &self->exported);
-  if (status != WEIR_OK) DRIVER_RELEASE(self->device, queue_destroy, self->handle);
-  return status;
-}
-
 static weir_status wrap_queue(native_queue *self, void *wrapped) {
+  self->lease = (lease){0};
   self->handle = self->exported = wrapped;
   if (self->device->driver->queue_wrap) return DRIVER(self->device, queue_wrap, wrapped, &self->handle);
   return wrapped ? WEIR_OK : device_error(self->device, error_set(WEIR_UNSUPPORTED, "it has no default queue to wrap"));
@@ -100,9 +89,12 @@ static weir_status wrap_queue(native_queue *self, void *wrapped) {
 
 static atomic_bool any_exposed;
 
-void native_expose(native_queue *self) {
+weir_status native_expose(native_queue *self) {
+  if (!self->wrapped) TRY(lease_keep(self));
   store_relaxed(&any_exposed, true);
   store_relaxed(&self->stream->exposed, true);
+  self->stream->room = 0;
+  return WEIR_OK;
 }
 
 bool native_any_exposed(void) { return load_relaxed(&any_exposed); }
@@ -116,7 +108,7 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   native_queue *self = NULL;
   TRY(SLOT_TAKE(&native_table, &self));
   self->device = owner->device;
-  weir_status status = wrapped ? wrap_queue(self, *wrapped) : make_queue(self, owner->priority);
+  weir_status status = wrapped ? wrap_queue(self, *wrapped) : lease_begin(self, owner);
   if (status != WEIR_OK) {
     slot_give_back(&native_table, &self->slot);
     return status;
@@ -127,12 +119,13 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   self->staging = NULL;
   store_relaxed(&self->polling.rank, RANK_LONG);
   store_relaxed(&self->watching.rank, RANK_LONG);
-  if (wrapped) native_expose(self);
+  if (wrapped) (void)native_expose(self);
   self->marker_owed = false;
   store_relaxed(&self->marker_promised, 0);
   self->vouched_up_to = self->covered = self->wanted = self->crowded_at = 0;
   self->markers = (marker_store){.lock = &self->slot.lock, .device = self->device, .timeline = &owner->timeline};
   self->watched.look = native_look;
+  self->burst = (burst){.watched.look = native_look_at_burst};
   self->last_wait.fire = work_complete;
   self->ending = (deferred_work){.kind = DEFERRED_FREE, .run = destroy_queue, .done = end_stream};
   timeline_init(&self->submitted, &submitted_type, &owner->work.stall);
@@ -145,5 +138,6 @@ weir_status native_open(stream *owner, void *const *wrapped) {
   owner->work.job.run = native_run_backlog;
   native_own_block(self)->size = OWN_BLOCK;
   queue_restart(&owner->work, native_own_block(self));
+  (void)lease_resume(self);
   return WEIR_OK;
 }

@@ -14,15 +14,25 @@
 #define NATIVE_NATIVE_H
 
 #include "device/driver.h"
+#include "native/lease.h"
 #include "native/marker.h"
 #include "stream/stream.h"
+
+/* Work that a plugin with queue_flush has collected. All but the flags are under the native queue's lock. */
+typedef struct burst {
+  atomic_bool unflushed;
+  atomic_bool due; /* tells a worker that is busy with a long backlog */
+  bool enlisted, began_lately;
+  uint64_t seen_count, flushed_at;
+  watched watched;
+} burst;
 
 typedef struct native_queue {
   slot slot; /* its lock guards the markers */
   stream *stream;
   device *device;
   turn *turn;     /* the device's */
-  void *handle;   /* the plugin's */
+  void *handle;   /* the plugin's; these two are good while a marker is open */
   void *exported; /* the driver's */
   bool wrapped;
 
@@ -50,6 +60,9 @@ typedef struct native_queue {
   waiter last_wait;
   deferred_work ending;
 
+  lease lease;
+  burst burst;
+
   timeline submitted, marked;
   _Alignas(CACHE_LINE) char own_block[OWN_BLOCK];
 } native_queue;
@@ -64,7 +77,7 @@ static inline block *native_own_block(native_queue *self) { return (block *)(voi
 
 /* ---- native.c: its life ---- */
 
-/* Makes a queue, or with `wrapped` takes that one, and has the stream's work go through it. */
+/* Gets a queue, or with `wrapped` takes that one, and has the stream's work go through it. */
 weir_status native_open(stream *owner, void *const *wrapped);
 
 /* For the submitter, who has set the stream's `let_go`: places the last marker, and hands a wrapped queue back. */
@@ -72,8 +85,11 @@ void native_let_go(native_queue *self);
 
 void native_recycle(native_queue *self);
 
-/* From now on the program may submit to the queue too. */
-void native_expose(native_queue *self);
+/* Part of the type of its stream's timeline. */
+void native_describe_work(timeline *line, text *out);
+
+/* From now on the program may submit to the queue too. Called with the stream's lock, which it may drop meanwhile. */
+weir_status native_expose(native_queue *self);
 
 /* Whether that is so of any queue that there has been. */
 bool native_any_exposed(void);
@@ -89,9 +105,16 @@ void native_leave(native_queue *self);
 
 /* ---- mark.c: placing markers ---- */
 
-weir_status native_open_marker(native_queue *self, const char *operation);
+/* Whether the stream has no queue, or must give it up before any more work. */
+static inline bool native_turn_is_over(native_queue *self) {
+  return UNLIKELY(load_acquire(&self->lease.unsure)) && load_relaxed(&self->submitted.reached) >= self->lease.until;
+}
 
-/* Comes before an operation gives the driver any work. */
+/* The first gets a queue if need be. The second is for a stream that has one. */
+weir_status native_open_marker(native_queue *self, const char *operation);
+weir_status native_take_marker(native_queue *self, const char *operation);
+
+/* Comes before an operation gives the driver any work. It may return NOT_READY, for the `issue` to pass on. */
 HOT_INLINE weir_status native_begin_work(native_queue *self, const char *operation) {
   return LIKELY(self->open) ? WEIR_OK : native_open_marker(self, operation);
 }
@@ -111,6 +134,18 @@ void native_cover(native_queue *self, uint64_t count);
 
 /* With the stream's lock: gives the program's own submissions a count. */
 void native_count_foreign_work(native_queue *self);
+
+/* ---- burst.c: flushing ---- */
+
+/* The submitter has opened a marker; and has placed it, or has nothing in it that needs a flush. */
+void native_burst_begins(native_queue *self);
+
+static inline void native_burst_ends(native_queue *self) {
+  store_relaxed(&self->burst.unflushed, false);
+  store_relaxed(&self->burst.due, false);
+}
+
+sighting native_look_at_burst(watched *item);
 
 /* ---- poll.c: seeing completion ---- */
 

@@ -65,9 +65,8 @@ HOT_INLINE weir_status launch_and_wait(queue *owner, const command *header, work
   float_mode_reset();
   /* The driver of another kind of device may spin while it waits. */
   store_relaxed(&runner->in_kernel, on->device->info.kind == WEIR_DEVICE_CPU);
-  native_queue *native = out_stray_offset ? on->native : NULL;
-  weir_status status = DRIVER_ON_WORKER(on->device, launch, native ? native->handle : NULL, &launch);
-  if (native) status = driver_drain_queue(on->device, native->handle, status);
+  weir_status status = out_stray_offset ? DRIVER_AND_WAIT(on->device, launch, &launch)
+                                        : DRIVER_ON_WORKER(on->device, launch, NULL, &launch);
   store_relaxed(&runner->in_kernel, false);
   return outcome((const launch_record *)header, status);
 }

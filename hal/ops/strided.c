@@ -205,7 +205,7 @@ static weir_status run_part(target on, transfer self) {
   if (from_host && endpoint_is_on_host(self.dst)) return run_on_host(&self), WEIR_OK;
   if (pattern->size) return split((target){self.dst.memory->device, NULL}, self, run_part);
   if (by && device_is_queued(by) && route_queues_copy(by, &self.dst, &self.src, &at[0], &at[1])) {
-    side_queue *side = NULL;
+    hardware_queue *side = NULL;
     TRY(side_queue_borrow(by, &side));
     weir_status status = side_queue_finish(by, side, split((target){by, side->handle}, self, add_part));
     if (status != WEIR_UNSUPPORTED) return status;
@@ -230,16 +230,18 @@ static weir_status run_strided(queue *owner, const command *header, worker *runn
 /* If the plugin declines a part, the host does it all, and any rows that were issued are merely written twice. */
 static weir_status issue_strided(native_queue *to, const command *header, worker *runner) {
   const transfer *self = &((const strided_record *)header)->whole;
-  target on = {to->device, to->handle};
   weir_place at[2];
-  bool queues = self->pattern.size ? find_device(on.device, self, at) == on.device
-                                   : route_queues_copy(on.device, &self->dst, &self->src, &at[0], &at[1]);
+  bool queues = self->pattern.size ? find_device(to->device, self, at) == to->device
+                                   : route_queues_copy(to->device, &self->dst, &self->src, &at[0], &at[1]);
   if (queues) TRY(native_begin_work(to, command_type_of(header)->name));
+  target on = {to->device, queues ? to->handle : NULL};
   weir_status status = queues ? add_whole(on, self) : WEIR_UNSUPPORTED;
   if (status == WEIR_UNSUPPORTED && queues && !is_one_row(self)) {
     if (!runner) return WEIR_NOT_READY; /* so that the caller does not wait for a call for each part */
     native_drop_turn(runner);
     status = split(on, *self, add_part);
+    /* The queue may go to another stream before any marker follows those rows. */
+    if (status == WEIR_UNSUPPORTED) status = driver_drain_queue(on.device, on.queue, status);
   }
   return status == WEIR_UNSUPPORTED ? native_run_on_host(to, header, runner) : outcome(self, status);
 }

@@ -73,6 +73,13 @@ void wait_for_turn(turn *awaited) {
   wait_end(&scope);
 }
 
+void wait_while_set(park_word *word) {
+  wait_scope scope = {.timeout = WEIR_FOREVER};
+  if (!thread_is_of_library()) begin_blocking(&scope);
+  while (!park_while(word, 1, clock_after(100 * MILLISECOND)) && !life_is_exiting()) continue;
+  wait_end(&scope);
+}
+
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */
 static bool spin_until(point at, uint64_t duration) {
   enum { MOST_TURNS_UNSEEN = 64 };

@@ -4,6 +4,7 @@
 
 #include <weir/hooks.h>
 
+#include "base/park.h"
 #include "base/turn.h"
 #include "timeline/timeline.h"
 
@@ -38,6 +39,9 @@ weir_status wait_once(point at, uint64_t timeout);
 
 /* turn_sleep, between the hooks. */
 void wait_for_turn(turn *awaited);
+
+/* Sleeps, between the hooks, until the word is no longer 1 or the process exits. */
+void wait_while_set(park_word *word);
 
 bool wait_would_deadlock(void);
 

@@ -50,7 +50,8 @@ WEIR_API weir_status weir_stream_create(weir_device device, const weir_stream_de
 WEIR_API weir_status weir_stream_wrap(weir_device device, void *native, const weir_stream_desc *desc,
                                       weir_stream *out_stream);
 
-/* The driver's queue, which stays Weir's. Flush before submitting to it (S6). Needs WEIR_CAP_NATIVE_QUEUES. */
+/* The driver's queue, which stays Weir's. Flush before submitting to it (S6). Needs WEIR_CAP_NATIVE_QUEUES.
+ * Where streams share queues, this blocks until one is free, or fails with LIMIT_EXCEEDED (S13). */
 WEIR_API weir_status weir_stream_native(weir_stream stream, void **out_native);
 
 /* Blocks until everything queued has reached the driver (S6). Without a native queue, that is a sync. */

@@ -1,0 +1,69 @@
+/* A device's supply of the driver's queues. Each stream gets one of its own while there are enough. After that, those
+ * who need one stand in line, and the queues that are lent out are recalled (S13). A queue changes hands only when it
+ * is idle, so a plugin cannot tell that it is shared. */
+#ifndef DEVICE_QUEUE_SUPPLY_H
+#define DEVICE_QUEUE_SUPPLY_H
+
+#include <weir/stream.h>
+
+#include "base/park.h"
+#include "sched/pool.h"
+#include "timeline/timeline.h"
+
+struct device;
+
+typedef struct hardware_queue {
+  void *handle;   /* the plugin's */
+  void *exported; /* the driver's */
+  void *marker;   /* for work that a worker waits for; NULL until there is some */
+
+  /* Under the supply's lock. */
+  list_link link;
+  timeline *borrower; /* of the stream that has it, while it is in `lent` */
+  void (*recall)(timeline *borrower);
+  bool kept;
+} hardware_queue;
+
+/* A place in the line. Its answer may be NULL, which means that the claim must be made again. */
+typedef struct queue_claim {
+  list_link link;
+  job *waiting;      /* is submitted with the answer; or NULL, and a thread sleeps on `in_line` */
+  park_word in_line; /* may be read without the lock */
+  hardware_queue *answer;
+} queue_claim;
+
+/* All zero is empty. While anyone is in line, there is a queue that is not kept, and none is idle or in `lent`. */
+typedef struct queue_supply {
+  spinlock lock;
+  list idle, lent, line;
+  uint32_t made, making, kept;
+  uint32_t sharers;   /* streams that keep no queue */
+  uint32_t destroyed; /* only its changes matter */
+} queue_supply;
+
+/* A stream's start and end. It starts with no queue if it must share, and ends with the one that it has, if any. */
+weir_status supply_join(struct device *owner, const weir_stream_desc *stream, hardware_queue **out_queue);
+void supply_leave(struct device *owner, hardware_queue *held, bool spoiled);
+
+/* OK with an answer at once, NOT_READY if the claim is in line, or a failure if there is no queue to wait for. */
+weir_status supply_claim(struct device *owner, const weir_stream_desc *stream, queue_claim *claim);
+
+/* The same for a thread that waits. With `may_wait` false it gives WOULD_DEADLOCK instead. */
+weir_status supply_await(struct device *owner, const weir_stream_desc *stream, bool may_wait,
+                         hardware_queue **out_queue);
+
+/* Lets a stream have the queue until `recall` is called, with no lock held. False if somebody is in line already. */
+bool supply_lend(struct device *owner, hardware_queue *held, timeline *borrower, void (*recall)(timeline *borrower));
+
+/* The queue is idle. One that is `spoiled` by a failure is destroyed, since a driver may fail all its later work. */
+void supply_give_back(struct device *owner, hardware_queue *held, bool spoiled);
+
+/* Takes the queue out of sharing until its stream ends. False if other streams would have none: supply_add_spare then
+ * makes one if it can, after which the caller tries again. */
+bool supply_keep(struct device *owner, hardware_queue *held);
+weir_status supply_add_spare(struct device *owner);
+
+/* Nothing uses the device any more. */
+void supply_close(struct device *owner);
+
+#endif

@@ -1,0 +1,230 @@
+/* Streams on a device that has too few queues for them (S13). */
+#include <string.h>
+
+#include "harness/queued.h"
+
+#define FINISH(stream) OK(weir_stream_sync(stream, PATIENCE))
+
+/* The rows are: a limit that is declared or not, on a plugin that is concurrent or not. */
+enum { KINDS = 4 };
+
+static queues *few_queues(int most, int kind) {
+  queues *plugin = queues_fixture();
+  plugin->most_queues = most;
+  plugin->declares_most = kind & 1;
+  if (kind & 2) plugin->table.flags = 0;
+  return plugin;
+}
+
+static void expect_fills(const lane *on, char with) {
+  lane_fill(on, with);
+  FINISH(on->stream);
+  EXPECT_EQUAL(with, on->bytes[0]);
+}
+
+static void await_place_in_line(weir_stream stream) {
+  EXPECT_EVENTUALLY(weir_stream_sync(stream, MILLISECOND) == WEIR_NOT_READY &&
+                        strstr(weir_last_error(), "waiting for one of the device's queues"),
+                    "the stream is not said to wait for a queue");
+}
+
+TEST_ROWS(S13_many_streams_pass_a_value_along_on_two_queues, KINDS) {
+  enum { STREAMS = 300 };
+  queues *plugin = few_queues(2, row);
+  static lane lanes[STREAMS];
+  for (int i = 0; i < STREAMS; i++) lanes[i] = new_lane("queues");
+  weir_event hold = hold_stream(lanes[0].stream);
+  lane_fill(&lanes[0], 'a');
+  for (int i = 1; i < STREAMS; i++) {
+    lane_fill(&lanes[i], 'b');
+    OK(weir_stream_wait_stream(lanes[i].stream, lanes[i - 1].stream));
+    OK(weir_copy(lanes[i].stream, lanes[i].buffer, 0, lanes[i - 1].buffer, 0, 8));
+  }
+  OK(weir_event_signal(hold, WEIR_OK));
+  FINISH(lanes[STREAMS - 1].stream);
+  EXPECT_EQUAL('a', lanes[STREAMS - 1].bytes[7]);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST_ROWS(S13_stream_that_is_idle_held_or_stuck_keeps_no_queue, KINDS) {
+  queues *plugin = few_queues(1, row);
+  lane first = new_lane("queues");
+  lane other = new_lane("queues");
+  gate stuck;
+  lane_fill(&first, 'a');
+  expect_fills(&other, 'b');
+
+  lane_fill(&first, 'c');
+  weir_event hold = hold_stream(first.stream);
+  lane_fill(&first, 'd');
+  expect_fills(&other, 'e');
+  OK(weir_event_signal(hold, WEIR_OK));
+
+  stick_stream(first.stream, &stuck);
+  lane_fill(&first, 'f');
+  expect_fills(&other, 'g');
+  EXPECT_EQUAL('d', first.bytes[0]);
+  gate_let_one_pass(&stuck);
+  FINISH(first.stream);
+  EXPECT_EQUAL('f', first.bytes[0]);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S13_queue_changes_hands_only_once_its_work_is_done) {
+  queues *plugin = few_queues(1, 0);
+  lane first = new_lane("queues");
+  lane other = new_lane("queues");
+  plugin->paused = true;
+  lane_fill(&first, 'a');
+  lane_fill(&other, 'b');
+  await_place_in_line(other.stream);
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_flush(other.stream, 20 * MILLISECOND));
+  EXPECT_EQUAL(1, plugin->calls[QUEUES_FILL]);
+  plugin->paused = false;
+  FINISH(other.stream);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S13_long_backlog_lets_another_stream_in) {
+  enum { BACKLOG = 2000 };
+  queues *plugin = few_queues(1, 0);
+  lane first = new_lane("queues");
+  lane busy = new_lane("queues");
+  lane late = new_lane("queues");
+  plugin->paused = true;
+  lane_fill(&first, 'a');
+  for (int i = 0; i < BACKLOG; i++) lane_fill(&busy, i < BACKLOG / 2 ? 'b' : 'c');
+  await_place_in_line(busy.stream);
+  OK(weir_copy(late.stream, late.buffer, 0, busy.buffer, 0, 8));
+  await_place_in_line(late.stream);
+  plugin->paused = false;
+  FINISH(late.stream);
+  EXPECT_EQUAL('b', late.bytes[0]);
+  FINISH(busy.stream);
+  EXPECT_EQUAL('c', busy.bytes[0]);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST_ROWS(S13_failure_does_not_pass_with_the_queue, KINDS) {
+  queues *plugin = few_queues(1, row);
+  plugin->failures_stay = true;
+  lane failing = new_lane("queues");
+  lane other = new_lane("queues");
+  plugin->fault = WEIR_FAILED;
+  lane_fill(&failing, 'a');
+  EXPECT_EVENTUALLY(plugin->calls[QUEUES_FILL] == 1, "the fill did not reach the driver");
+  expect_fills(&other, 'b');
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(failing.stream, PATIENCE));
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(F3_failure_on_a_side_queue_harms_no_later_copy) {
+  queues *plugin = queues_fixture();
+  plugin->failures_stay = true;
+  weir_device host = select_device("cpu");
+  weir_buffer far = new_buffer(select_device("queues"), 8);
+  weir_stream failing = new_stream(host);
+  weir_stream other = new_stream(host);
+  plugin->fault = WEIR_FAILED;
+  OK(weir_fill(failing, far, 0, 8, "a", 1));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(failing, PATIENCE));
+  OK(weir_fill(other, far, 0, 8, "b", 1));
+  FINISH(other);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST_ROWS(S13_lost_device_ends_the_line, KINDS) {
+  queues *plugin = few_queues(1, row);
+  lane lanes[8];
+  for (size_t i = 0; i < COUNT_OF(lanes); i++) lanes[i] = new_lane("queues");
+  plugin->paused = true;
+  plugin->fault = WEIR_DEVICE_LOST;
+  for (size_t i = 0; i < COUNT_OF(lanes); i++) lane_fill(&lanes[i], 'a');
+  plugin->paused = false;
+  for (size_t i = 0; i < COUNT_OF(lanes); i++)
+    EXPECT_STATUS(WEIR_DEVICE_LOST, weir_stream_sync(lanes[i].stream, PATIENCE));
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+/* Copies of ordinary memory, and a fill that the plugin declines, take a side queue. */
+TEST_ROWS(S13_side_work_gets_the_only_queue_whether_it_is_kept_or_not, 2) {
+  queues *plugin = few_queues(1, 0);
+  lane only = new_lane("queues");
+  void *native = NULL;
+  if (row) OK(weir_stream_native(only.stream, &native));
+  plugin->refusal = WEIR_UNSUPPORTED;
+  plugin->refusals[QUEUES_FILL] = 1;
+  expect_fills(&only, 'a');
+  OK(weir_upload(only.stream, only.buffer, 0, "12345678", 8));
+  expect_holds(only.stream, only.buffer, "12345678", 8);
+  expect_fills(&only, 'b');
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+static weir_status note_native(void *native, void *out) {
+  *(void **)out = native;
+  return WEIR_OK;
+}
+
+TEST_ROWS(S13_native_handle_keeps_a_queue_but_never_the_last_shared_one, KINDS) {
+  queues *plugin = few_queues(2, row);
+  lane lanes[3] = {new_lane("queues"), new_lane("queues"), new_lane("queues")};
+  void *kept = NULL;
+  void *seen = NULL;
+  OK(weir_stream_native(lanes[2].stream, &kept));
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_stream_native(lanes[0].stream, &seen));
+  EXPECT_MESSAGE("which other streams share");
+  for (int i = 0; i < 6; i++) expect_fills(&lanes[i % 3], (char)('a' + i));
+  OK(weir_stream_submit(lanes[2].stream, &(weir_task){sizeof(weir_task), .native_fn = note_native, .arg = &seen}));
+  FINISH(lanes[2].stream);
+  EXPECT(seen == kept, "the stream's queue changed");
+
+  OK(weir_stream_destroy(lanes[1].stream));
+  OK(weir_device_sync(select_device("queues"), PATIENCE));
+  OK(weir_stream_native(lanes[0].stream, &seen));
+  EXPECT(seen != kept, "two streams keep one queue");
+  weir_stream refused;
+  EXPECT_STATUS(WEIR_LIMIT_EXCEEDED, weir_stream_create(select_device("queues"), NULL, &refused));
+  EXPECT_MESSAGE("streams keep every queue");
+  OK(weir_stream_destroy(lanes[0].stream));
+  lanes[0] = new_lane("queues");
+  expect_fills(&lanes[0], 'z');
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+/* The wait for the buffer has two points: one that the driver waits for, and one behind a hold. */
+TEST_ROWS(S13_wait_that_is_held_halfway_still_inherits_a_failure, 2) {
+  queues *plugin = few_queues(3, 0);
+  lane failing = new_lane("queues");
+  lane held = new_lane("queues");
+  lane waiting = new_lane("queues");
+  lane late = new_lane("queues");
+  weir_buffer both = new_buffer(select_device("queues"), 16);
+  weir_event hold = hold_stream(held.stream);
+  plugin->paused = true;
+  plugin->fault = WEIR_FAILED;
+  for (int i = 0; i < 2; i++) OK(weir_fill(i == row ? held.stream : failing.stream, both, i == row ? 0 : 8, 8, "a", 1));
+  OK(weir_stream_flush(failing.stream, PATIENCE));
+  OK(weir_stream_wait_buffer(waiting.stream, both, WEIR_READ));
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(waiting.stream, 20 * MILLISECOND));
+  lane_fill(&late, 'b');
+  OK(weir_stream_flush(late.stream, PATIENCE));
+  plugin->paused = false;
+  OK(weir_event_signal(hold, WEIR_OK));
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(waiting.stream, PATIENCE));
+  FINISH(late.stream);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S13_queue_is_told_its_stream) {
+  queues *plugin = queues_fixture();
+  plugin->table.queue_create_for = plugin->create_for;
+  weir_device device = select_device("queues");
+  weir_stream made;
+  OK(weir_stream_create(device, &(weir_stream_desc){sizeof(weir_stream_desc), "ring", 7, WEIR_ROLE_COMMUNICATION, 0, 0},
+                        &made));
+  EXPECT(!strcmp(plugin->last_created, "ring, 2, 1"), "saw %s", plugin->last_created);
+  new_stream(device);
+  EXPECT(!strcmp(plugin->last_created, ", 0, 0"), "saw %s", plugin->last_created);
+  expect_queues_returned(plugin, WEIR_OK);
+}
