@@ -149,7 +149,7 @@ static weir_status check_argument_limits(const weir_device_info *limits, const r
   for (size_t i = 0; i < count; i++) {
     const reference *each = &arguments[i];
     bytes += each->use || !each->length ? sizeof(uint64_t) : each->length;
-    if (!limits->range_alignment || !(each->offset & (limits->range_alignment - 1))) continue;
+    if (!limits->range_alignment || !each->length || !(each->offset & (limits->range_alignment - 1))) continue;
     return error_set(WEIR_INVALID_ARGUMENT,
                      "argument %zu starts at %zu in its buffer, and the device needs a multiple of %" PRIu32, i,
                      each->offset, limits->range_alignment);

@@ -36,6 +36,7 @@ weir_status cpu_module_load_file(weir_plugin_device *device, const void *image, 
 weir_status cpu_module_unload(weir_plugin_device *device, void *module);
 weir_status cpu_module_kernel(weir_plugin_device *device, void *module, const char *name, void **out_kernel);
 weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch);
+weir_status cpu_native_handle(weir_plugin_device *device, weir_native_kind kind, void *object, void **out_native);
 
 /* launch.c, for which a kernel is a weir_cpu_kernel */
 enum { CPU_MAX_SHARED_BYTES = 65536 };

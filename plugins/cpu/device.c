@@ -40,6 +40,10 @@ weir_status cpu_device_describe(weir_plugin_device *device, weir_device_info *in
                  cores == 1 ? "" : "s");
   (void)snprintf(info->driver_version, sizeof info->driver_version, "Linux %.56s", system.release);
   (void)snprintf(info->module_format, sizeof info->module_format, "so");
+  (void)snprintf(info->architecture, sizeof info->architecture, "%.31s", system.machine);
+  info->compute_units = cores;
+  info->subgroup_size = 1;
+  info->number_formats = WEIR_FORMAT_INT64 | WEIR_FORMAT_FLOAT32 | WEIR_FORMAT_FLOAT64;
   info->kind = WEIR_DEVICE_CPU;
   info->capabilities = WEIR_CAP_PINNED_MEMORY | WEIR_CAP_UNIFIED_MEMORY | WEIR_CAP_ADDRESSES | WEIR_CAP_HOST_ACCESS |
                        WEIR_CAP_PEER_COPY | WEIR_CAP_SUBALLOCATION;

@@ -77,3 +77,19 @@ weir_status cpu_module_launch(weir_plugin_device *device, void *queue, const wei
   RETURN_IF_FAULT(device);
   return kernel->statics ? statics_launch(kernel->statics, launch) : cpu_launch(launch, NULL);
 }
+
+/* A device is its index, a module what dlopen gave, and a kernel its weir_cpu_kernel. */
+weir_status cpu_native_handle(weir_plugin_device *device, weir_native_kind kind, void *object, void **out_native) {
+  switch (kind) {
+    case WEIR_NATIVE_DEVICE:
+      return *out_native = (void *)(uintptr_t)device->index, WEIR_OK;  // NOLINT(performance-no-int-to-ptr)
+    case WEIR_NATIVE_CONTEXT:
+      return *out_native = NULL, WEIR_OK;
+    case WEIR_NATIVE_MODULE:
+      return *out_native = ((cpu_module *)object)->library, WEIR_OK;
+    case WEIR_NATIVE_KERNEL:
+      return *out_native = &((cpu_kernel *)object)->exported, WEIR_OK;
+    default:
+      return host->fail(WEIR_UNSUPPORTED, "it has no native handle of kind %u", kind);
+  }
+}

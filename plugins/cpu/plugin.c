@@ -23,6 +23,7 @@ static const weir_plugin table = {
     .module_kernel = cpu_module_kernel,
     .launch = cpu_module_launch,
     .device_extensions = faults_device_extensions,
+    .native_handle = cpu_native_handle,
 };
 
 const weir_plugin *weir_plugin_entry(const weir_host *services) {

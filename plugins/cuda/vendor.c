@@ -111,6 +111,20 @@ void vendor_describe_version(int version, char *out_text, size_t size) {
   (void)snprintf(out_text, size, "CUDA %d.%d", version / 1000, version % 1000 / 10);
 }
 
+weir_status vendor_describe_architecture(int ordinal, int version, weir_device_info *info) {
+  int major = 0;
+  int minor = 0;
+  TRY(CALL(device_attribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, ordinal));
+  TRY(CALL(device_attribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, ordinal));
+  int capability = major * 10 + minor;
+  (void)snprintf(info->architecture, sizeof info->architecture, "sm_%d", capability);
+  info->number_formats = WEIR_FORMAT_INT64 | WEIR_FORMAT_FLOAT32 | WEIR_FORMAT_FLOAT64 |
+                         (capability >= 53 ? WEIR_FORMAT_FLOAT16 : 0) | (capability >= 80 ? WEIR_FORMAT_BFLOAT16 : 0);
+  /* No attribute gives the room for a kernel's parameters. CUDA 12.1 raised it, from Volta on. */
+  info->max_value_bytes = version >= 12010 && capability >= 70 ? 32764 : 4096;
+  return WEIR_OK;
+}
+
 /* The primary context, so that memory and streams are good in other libraries too. Its flags are theirs to set. */
 weir_status vendor_context_open(int ordinal, vendor_context *out_context) {
   return CALL(context_retain, out_context, ordinal);

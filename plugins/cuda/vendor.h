@@ -42,6 +42,8 @@ typedef CUstreamCaptureMode vendor_capture_mode;
   { CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z }
 #define VENDOR_MAX_GROUP_ITEMS CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK
 #define VENDOR_MAX_SHARED_BYTES CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+#define VENDOR_COMPUTE_UNITS CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+#define VENDOR_SUBGROUP_SIZE CU_DEVICE_ATTRIBUTE_WARP_SIZE
 #define VENDOR_HAS_UNIFIED_MEMORY CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS
 
 /* clang-format off */
@@ -78,7 +80,7 @@ typedef CUstreamCaptureMode vendor_capture_mode;
 /* clang-format off */
 #define VENDOR_OPTIONAL_CALLS(X) \
   X(capture_mode, cuThreadExchangeStreamCaptureMode) X(schedule, cuCtxGetFlags) CALLS_OF_12_4(X) \
-  X(copy_rows, cuMemcpy3DAsync) X(peer_copy_rows, cuMemcpy3DPeerAsync) \
+  X(copy_rows, cuMemcpy3DAsync) X(peer_copy_rows, cuMemcpy3DPeerAsync) X(pci_address, cuDeviceGetPCIBusId) \
   X(fill_rows_8, cuMemsetD2D8Async) X(fill_rows_16, cuMemsetD2D16Async) X(fill_rows_32, cuMemsetD2D32Async)
 /* clang-format on */
 
@@ -86,6 +88,8 @@ typedef CUstreamCaptureMode vendor_capture_mode;
 
 /* The driver API keeps no last error. */
 static inline int vendor_handled(int code) { return code; }
+
+static inline void *vendor_native_context(vendor_context context) { return context; }
 
 /* A program that has the context current pays one call. */
 static inline weir_status vendor_enter(vendor_context context, uint64_t *out_previous) {

@@ -33,9 +33,19 @@ static weir_status describe_limits(int ordinal, weir_device_info *info) {
   TRY(read_attribute(ordinal, VENDOR_HAS_UNIFIED_MEMORY, &unified));
   info->max_group_items = items;
   info->max_shared_bytes = shared;
+  /* Every other device is a peer: without access between two, the driver still stages a copy better than the core. */
   info->capabilities = WEIR_CAP_ADDRESSES | WEIR_CAP_PINNED_MEMORY | WEIR_CAP_PEER_COPY | WEIR_CAP_SUBALLOCATION |
                        (unified ? WEIR_CAP_UNIFIED_MEMORY : 0);
   return WEIR_OK;
+}
+
+static weir_status describe_hardware(int ordinal, int version, weir_device_info *info) {
+  TRY(read_attribute(ordinal, VENDOR_COMPUTE_UNITS, &info->compute_units));
+  TRY(read_attribute(ordinal, VENDOR_SUBGROUP_SIZE, &info->subgroup_size));
+  TRY(vendor_describe_architecture(ordinal, version, info));
+  if (!driver.pci_address) return WEIR_OK;
+  weir_status status = CALL(pci_address, info->pci_address, (int)sizeof info->pci_address, ordinal);
+  return status == WEIR_UNSUPPORTED ? WEIR_OK : status;
 }
 
 static weir_status describe_free_memory(weir_device_info *info) {
@@ -57,6 +67,7 @@ weir_status gpu_device_describe(weir_plugin_device *device, weir_device_info *in
   TRY(CALL(device_uuid, &uuid, ordinal));
   TRY(CALL(version, &version));
   TRY(describe_limits(ordinal, info));
+  TRY(describe_hardware(ordinal, version, info));
   info->kind = WEIR_DEVICE_GPU;
   info->memory_total = total;
   /* AMD gives these letters for every card that has no serial number. */

@@ -128,6 +128,7 @@ ENTRY(marker_query);
 ENTRY(marker_destroy);
 ENTRY(marker_elapsed);
 ENTRY(marker_wait_for);
+ENTRY(native_handle);
 #undef ENTRY
 
 #endif

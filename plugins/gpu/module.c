@@ -150,3 +150,18 @@ weir_status gpu_launch(weir_plugin_device *device, void *queue, const weir_plugi
   if (launch->arg_count | ((const gpu_kernel *)launch->kernel)->parameter_count) TRY(pack(launch, &packed));
   RETURN_ON_DEVICE(device, start(launch, gpu_stream_of(queue), launch->arg_count ? packed.parameters : NULL));
 }
+
+weir_status gpu_native_handle(weir_plugin_device *device, weir_native_kind kind, void *object, void **out_native) {
+  switch (kind) {
+    case WEIR_NATIVE_DEVICE:
+      return *out_native = (void *)(intptr_t)gpu_of(device)->ordinal, WEIR_OK;  // NOLINT(performance-no-int-to-ptr)
+    case WEIR_NATIVE_CONTEXT:
+      return *out_native = vendor_native_context(gpu_of(device)->context), WEIR_OK;
+    case WEIR_NATIVE_MODULE:
+      return *out_native = ((gpu_module *)object)->handle, WEIR_OK;
+    case WEIR_NATIVE_KERNEL:
+      return *out_native = ((gpu_kernel *)object)->function, WEIR_OK;
+    default:
+      return host->fail(WEIR_UNSUPPORTED, "it has no native handle of kind %" PRIu32, kind);
+  }
+}

@@ -35,6 +35,7 @@ static const weir_plugin table = {
     .queue_unwrap = gpu_queue_unwrap,
     .queue_native = gpu_queue_native,
     .marker_wait_for = gpu_marker_wait_for,
+    .native_handle = gpu_native_handle,
 };
 
 const weir_plugin *weir_plugin_entry(const weir_host *services) {

@@ -34,6 +34,9 @@ weir_status vendor_start(int *out_device_count);
 
 void vendor_describe_version(int version, char *out_text, size_t size);
 
+/* Fills in the architecture, and what follows from that and the driver's version. It needs no context. */
+weir_status vendor_describe_architecture(int ordinal, int version, weir_device_info *info);
+
 weir_status vendor_context_open(int ordinal, vendor_context *out_context);
 weir_status vendor_context_close(int ordinal);
 

@@ -1,6 +1,7 @@
 /* The vendor_ functions that plugins/gpu needs, written with the HIP runtime. */
 #include "vendor.h"
 
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -82,6 +83,39 @@ weir_status vendor_start(int *out_device_count) {
 
 void vendor_describe_version(int version, char *out_text, size_t size) {
   (void)snprintf(out_text, size, "HIP %d.%d", version / 10000000, version / 100000 % 100);
+}
+
+/* Only the properties name the architecture. This is HIP 5's struct, which later versions keep for the old call. */
+typedef struct old_properties {
+  _Alignas(size_t) char before[396];
+  char architecture[256];
+  char after[140];
+} old_properties;
+
+#if HIP_VERSION_MAJOR == 5
+_Static_assert(sizeof(old_properties) == sizeof(hipDeviceProp_t) &&
+                   offsetof(old_properties, architecture) == offsetof(hipDeviceProp_t, gcnArchName),
+               "the layout is the header's");
+#endif
+
+static bool has_bfloat16(const char *architecture) {
+  static const char *const families[] = {"gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"};
+  for (size_t i = 0; i < COUNT_OF(families); i++) {
+    if (!strncmp(architecture, families[i], strlen(families[i]))) return true;
+  }
+  return false;
+}
+
+weir_status vendor_describe_architecture(int ordinal, int version, weir_device_info *info) {
+  (void)version;
+  old_properties properties = {0};
+  if (driver.old_properties) TRY(CALL(old_properties, (void *)&properties, ordinal));
+  /* Features follow the name, as in "gfx90a:sramecc+:xnack-". */
+  properties.architecture[sizeof info->architecture - 1] = '\0';
+  memcpy(info->architecture, properties.architecture, strcspn(properties.architecture, ":"));
+  info->number_formats = WEIR_FORMAT_INT64 | WEIR_FORMAT_FLOAT16 | WEIR_FORMAT_FLOAT32 | WEIR_FORMAT_FLOAT64 |
+                         (has_bfloat16(info->architecture) ? WEIR_FORMAT_BFLOAT16 : 0);
+  return WEIR_OK;
 }
 
 weir_status vendor_context_open(int ordinal, vendor_context *out_context) {

@@ -1,11 +1,17 @@
 /* The HIP runtime, under the names that plugins/gpu uses. It takes nothing whose layout or numbering differs between
- * HIP 5, 6 and 7, such as hipDeviceProp_t and hipMemoryType, so one binary works with all. */
+ * HIP 5, 6 and 7, such as hipMemoryType, so one binary works with all. */
 #ifndef HIP_VENDOR_H
 #define HIP_VENDOR_H
 
 #include <hip/hip_runtime_api.h>
 
 #include "common/driver.h"
+
+/* From HIP 6 a macro gives this name to a call with another struct. The runtime still exports the old one. */
+#ifdef hipGetDeviceProperties
+#undef hipGetDeviceProperties
+hipError_t hipGetDeviceProperties(void *properties, int device);
+#endif
 
 #define VENDOR_NAME "hip"
 #define VENDOR_MODULE_FORMAT "hsaco"
@@ -43,6 +49,8 @@ typedef hipStreamCaptureMode vendor_capture_mode;
   { hipDeviceAttributeMaxBlockDimX, hipDeviceAttributeMaxBlockDimY, hipDeviceAttributeMaxBlockDimZ }
 #define VENDOR_MAX_GROUP_ITEMS hipDeviceAttributeMaxThreadsPerBlock
 #define VENDOR_MAX_SHARED_BYTES hipDeviceAttributeMaxSharedMemoryPerBlock
+#define VENDOR_COMPUTE_UNITS hipDeviceAttributeMultiprocessorCount
+#define VENDOR_SUBGROUP_SIZE hipDeviceAttributeWarpSize
 #define VENDOR_HAS_UNIFIED_MEMORY hipDeviceAttributeManagedMemory
 
 /* clang-format off */
@@ -72,7 +80,8 @@ typedef hipStreamCaptureMode vendor_capture_mode;
 /* clang-format off */
 #define VENDOR_OPTIONAL_CALLS(X) \
   X(capture_mode, hipThreadExchangeStreamCaptureMode) X(schedule, hipGetDeviceFlags) \
-  X(copy_rows, hipMemcpy3DAsync) X(fill_rows, hipMemset2DAsync)
+  X(copy_rows, hipMemcpy3DAsync) X(fill_rows, hipMemset2DAsync) \
+  X(pci_address, hipDeviceGetPCIBusId) X(old_properties, hipGetDeviceProperties)
 /* clang-format on */
 
 #include "gpu/vendor_api.h"
@@ -82,6 +91,8 @@ static inline int vendor_handled(int code) {
   if (code && (int)driver.peek_error() == code) (void)driver.take_error();
   return code;
 }
+
+static inline void *vendor_native_context(vendor_context context) { return (void)context, NULL; }
 
 static inline weir_status vendor_enter(vendor_context context, uint64_t *out_previous) {
   int current = 0;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/host_memory.h"
-#include "opencl.h"
+#include "properties.h"
 
 enum { MOST_PLATFORMS = 64, MOST_DEVICES = 256, NO_PLATFORM = -1001 /* CL_PLATFORM_NOT_FOUND_KHR */ };
 
@@ -50,22 +50,9 @@ weir_status opencl_device_count(uint32_t *out_count) {
   return status;
 }
 
-#define ASK(id, question, answer) CALL(device_info, id, question, sizeof(answer), &(answer), NULL)
-
-/* The caller frees it. */
-static weir_status ask_text(cl_device_id id, cl_device_info question, char **out_text) {
-  size_t size = 0;
-  TRY(CALL(device_info, id, question, 0, NULL, &size));
-  *out_text = calloc(1, size + 1);
-  if (!*out_text) return driver_check(CL_OUT_OF_HOST_MEMORY, "calloc");
-  weir_status status = CALL(device_info, id, question, size, *out_text, NULL);
-  if (status != WEIR_OK) free(*out_text);
-  return status;
-}
-
 static weir_status copy_text(cl_device_id id, cl_device_info question, char *out, size_t size) {
   char *text = NULL;
-  TRY(ask_text(id, question, &text));
+  TRY(opencl_ask_text(id, question, &text));
   (void)snprintf(out, size, "%s", text);
   free(text);
   return WEIR_OK;
@@ -124,6 +111,7 @@ weir_status opencl_device_describe(weir_plugin_device *device, weir_device_info 
   if (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)
     info->capabilities |=
         WEIR_CAP_PINNED_MEMORY | WEIR_CAP_UNIFIED_MEMORY | (info->kind == WEIR_DEVICE_CPU ? WEIR_CAP_SUBALLOCATION : 0);
+  TRY(opencl_describe_properties(devices, device->index, info));
   return describe_kernels(id, info);
 }
 
@@ -153,7 +141,7 @@ static weir_status open_context(opencl_device *self) {
   TRY(ASK(self->id, CL_DEVICE_GLOBAL_MEM_SIZE, self->memory_total));
   TRY(CALL(device_info, self->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
   TRY(ask_about_faults(platform, self));
-  TRY(ask_text(self->id, CL_DEVICE_EXTENSIONS, &extensions));
+  TRY(opencl_ask_text(self->id, CL_DEVICE_EXTENSIONS, &extensions));
   self->has_svm = svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
   self->is_all_fine_grained = self->is_host && (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER);
   /* SVM shows that the device is of OpenCL 2.0, which the call that takes a priority needs. */

@@ -6,9 +6,6 @@
 #include "common/host_memory.h"
 #include "opencl.h"
 
-/* OpenCL aligns to its largest type at most, which is half of what Weir promises. */
-enum { DRIVER_ALIGNMENT = 64, ALIGNMENT = 256 };
-
 /* Pinned and unified memory, of all devices. */
 static _Atomic uint64_t host_memory_taken;
 
@@ -22,7 +19,7 @@ static weir_status reserve(_Atomic uint64_t *taken, uint64_t total, size_t size,
 
 static weir_status allocate(opencl_device *self, weir_memory memory, size_t size, void **out_handle,
                             void **out_address) {
-  size_t padding = self->has_svm ? ALIGNMENT - DRIVER_ALIGNMENT : 0;
+  size_t padding = self->has_svm ? OPENCL_SVM_PADDING : 0;
   if (size > self->largest_allocation - padding) {
     return host->fail(WEIR_OUT_OF_MEMORY, "the driver allocates at most %zu bytes at once",
                       (size_t)self->largest_allocation - padding);
@@ -30,11 +27,11 @@ static weir_status allocate(opencl_device *self, weir_memory memory, size_t size
   if (!self->has_svm) return CREATE(*out_handle, buffer_create, self->context, CL_MEM_READ_WRITE, size, NULL);
   bool coarse = memory == WEIR_MEMORY_DEVICE && !self->is_all_fine_grained;
   cl_svm_mem_flags flags = CL_MEM_READ_WRITE | (coarse ? 0 : CL_MEM_SVM_FINE_GRAIN_BUFFER);
-  char *start = driver.svm_alloc(self->context, flags, size + padding, DRIVER_ALIGNMENT);
+  char *start = driver.svm_alloc(self->context, flags, size + padding, OPENCL_SVM_ALIGNMENT);
   if (!start) return host->fail(WEIR_OUT_OF_MEMORY, "%s returned NULL", svm_alloc_symbol);
   opencl_view_allow(self, start, size + padding);
   *out_handle = start;
-  *out_address = start + (-(uintptr_t)start & (ALIGNMENT - 1));
+  *out_address = start + (-(uintptr_t)start & (OPENCL_ALIGNMENT - 1));
   return WEIR_OK;
 }
 

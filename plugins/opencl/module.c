@@ -168,6 +168,21 @@ weir_status opencl_kernel_limits(weir_plugin_device *device, void *kernel, uint6
   return WEIR_OK;
 }
 
+weir_status opencl_native_handle(weir_plugin_device *device, weir_native_kind kind, void *object, void **out_native) {
+  switch (kind) {
+    case WEIR_NATIVE_DEVICE:
+      return *out_native = opencl_of(device)->id, WEIR_OK;
+    case WEIR_NATIVE_CONTEXT:
+      return *out_native = opencl_of(device)->context, WEIR_OK;
+    case WEIR_NATIVE_MODULE:
+      return *out_native = ((opencl_module *)object)->program, WEIR_OK;
+    case WEIR_NATIVE_KERNEL:
+      return *out_native = ((opencl_kernel *)object)->handle, WEIR_OK;
+    default:
+      return host->fail(WEIR_UNSUPPORTED, "it has no native handle of kind %u", kind);
+  }
+}
+
 /* A range of an opaque buffer is a buffer of its own, which the caller releases once the launch holds it. */
 static weir_status set_buffer(cl_kernel kernel, cl_uint index, const weir_plugin_arg *arg, cl_mem *out_part) {
   if (arg->place.address) return CALL(set_pointer, kernel, index, arg->place.address);

@@ -56,6 +56,13 @@ int opencl_version_in(const char *text);
 const char *opencl_code_name(cl_int code);
 weir_status opencl_status(cl_int code);
 
+/* OpenCL aligns to its largest type at most, which is less than Weir promises. */
+enum {
+  OPENCL_SVM_ALIGNMENT = 64,
+  OPENCL_ALIGNMENT = 256,
+  OPENCL_SVM_PADDING = OPENCL_ALIGNMENT - OPENCL_SVM_ALIGNMENT
+};
+
 /* Each device has a context of its own, so the core does the waits and copies between them. */
 typedef struct opencl_device {
   cl_device_id id;
@@ -180,6 +187,7 @@ ENTRY(module_load);
 ENTRY(module_unload);
 ENTRY(module_kernel);
 ENTRY(kernel_limits);
+ENTRY(native_handle);
 ENTRY(launch);
 ENTRY(queue_create);
 ENTRY(queue_destroy);

@@ -19,6 +19,7 @@ static const weir_plugin table = {
     .module_unload = opencl_module_unload,
     .module_kernel = opencl_module_kernel,
     .kernel_limits = opencl_kernel_limits,
+    .native_handle = opencl_native_handle,
     .launch = opencl_launch,
     .queue_create = opencl_queue_create,
     .queue_destroy = opencl_queue_destroy,

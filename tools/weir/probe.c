@@ -21,7 +21,7 @@ static void note_backend(const weir_backend_info *info, void *arg) {
 
 static void note_device(const weir_device_info *info, void *arg) {
   probed_backend *found = arg;
-  if (found->device_count < PROBE_MOST_DEVICES) found->devices[found->device_count++] = *info;
+  if (found->device_count < WEIR_MAX_DEVICES) found->devices[found->device_count++] = *info;
 }
 
 static _Noreturn void probe_here(const char *path, probed_backend *found, int output) {

@@ -5,13 +5,11 @@
 #include <stdbool.h>
 #include <weir/backend.h>
 
-enum { PROBE_MOST_DEVICES = 1024 };
-
 typedef struct probed_backend {
   weir_backend_info info;
   bool broke_down; /* its process did not come to an answer */
   size_t device_count;
-  weir_device_info devices[PROBE_MOST_DEVICES];
+  weir_device_info devices[WEIR_MAX_DEVICES];
   char reason[4096];
 } probed_backend;
 

@@ -13,6 +13,10 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev) { return DRIVER_CALL(NEEDS_INIT, device_uuid(dev, uuid)); }
 
+CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev) {
+  return DRIVER_CALL(NEEDS_INIT, device_pci_address(dev, pciBusId, len, true));
+}
+
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev) {
   return DRIVER_CALL(NEEDS_INIT, device_check(dev) ? INVALID_DEVICE : PUT(bytes, machine.device_memory));
 }

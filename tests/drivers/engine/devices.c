@@ -74,6 +74,13 @@ int device_uuid(int device, void *sixteen_bytes) {
   return SUCCESS;
 }
 
+int device_pci_address(int device, char *address, int capacity, bool upper_case) {
+  TRY(device_check(device));
+  if (!address || capacity < (int)sizeof "0000:00:00.0") return INVALID_VALUE;
+  (void)snprintf(address, (size_t)capacity, upper_case ? "0000:%02X:00.0" : "0000:%02x:00.0", 0x1a + device);
+  return SUCCESS;
+}
+
 int device_memory_info(int device, size_t *free_bytes, size_t *total_bytes) {
   TRY(device_status(device));
   TRY(PUT(free_bytes, machine.device_memory - devices[device].memory_used));

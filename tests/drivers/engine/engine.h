@@ -117,6 +117,7 @@ int device_check(int device);
 int device_status(int device); /* the sticky error, if any */
 int device_name(int device, char *name, int capacity);
 int device_uuid(int device, void *sixteen_bytes);
+int device_pci_address(int device, char *address, int capacity, bool upper_case);
 int device_memory_info(int device, size_t *free_bytes, size_t *total_bytes);
 int device_can_access(int device, int peer, int *can);
 int device_enable_peer(int device, int peer);

@@ -1,5 +1,6 @@
 /* Initialisation, each thread's current device, and what the devices say of themselves. */
 #include <limits.h>
+#include <string.h>
 
 #include "drivers/hip/driver.h"
 
@@ -88,6 +89,25 @@ hipError_t hipDeviceGetName(char *name, int len, hipDevice_t device) {
 
 hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device) {
   return HIP_CALL(NEEDS_INIT, device_uuid(device, uuid));
+}
+
+hipError_t hipDeviceGetPCIBusId(char *pciBusId, int len, int device) {
+  return HIP_CALL(NEEDS_INIT, device_pci_address(device, pciBusId, len, false));
+}
+
+/* Only the name of the architecture is modelled. The rest is spoilt, so that a reader with another layout shows. */
+static int describe(hipDeviceProp_t *properties, int device) {
+  static const char architecture[] = "gfx90a:sramecc+:xnack-";
+  TRY(device_check(device));
+  if (!properties) return INVALID_VALUE;
+  memset(properties, '?', sizeof *properties);
+  memcpy(properties->gcnArchName, architecture, sizeof architecture);
+  return SUCCESS;
+}
+
+/* With the header of HIP 6 or later this is the call of another name and struct, which the plugin does not use. */
+hipError_t hipGetDeviceProperties(hipDeviceProp_t *prop, int deviceId) {
+  return HIP_CALL(NEEDS_INIT, describe(prop, deviceId));
 }
 
 hipError_t hipDeviceTotalMem(size_t *bytes, hipDevice_t device) {
