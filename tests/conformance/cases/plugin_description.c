@@ -1,4 +1,4 @@
-/* P1: the description is true and steady. The core keeps the first one and repairs it, so these ask the plugin. */
+/* P1, P17: the description is true and steady. The core keeps the first and repairs it, so these ask the plugin. */
 #include "conformance/kit/race.h"
 #include "conformance/kit/tour.h"
 
@@ -52,15 +52,16 @@ CASE(P1, declared_capabilities_have_their_entries, PLUGIN, .entries = "device_de
   direct_end();
 }
 
-static void expect_same(const weir_device_info *first, weir_device_info later, const char *when) {
-  /* NOLINTBEGIN(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define SAME_TEXT(field)                                                                                             \
   EXPECT(!strncmp(first->field, later.field, sizeof later.field), "expected %s to stay \"%.99s\" %s, saw \"%.99s\"", \
          #field, first->field, when, later.field)
 #define SAME_NUMBER(field)                                                                                          \
   EXPECT(first->field == later.field, "expected %s to stay %ju %s, saw %ju", #field, (uintmax_t)first->field, when, \
          (uintmax_t)later.field)
-  /* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static void expect_same(const weir_device_info *first, weir_device_info later, const char *when) {
   SAME_TEXT(name);
   SAME_TEXT(driver_version);
   SAME_TEXT(module_format);
@@ -78,19 +79,98 @@ static void expect_same(const weir_device_info *first, weir_device_info later, c
          (uintmax_t)later.memory_total, when, (uintmax_t)later.memory_free);
 }
 
-CASE(P1, description_is_steady, PLUGIN, .entries = "device_describe, device_open, device_close") {
+static void expect_same_properties(const weir_device_info *first, weir_device_info later, const char *when) {
+  SAME_NUMBER(max_allocation_bytes);
+  SAME_NUMBER(max_allocations);
+  SAME_NUMBER(max_queues);
+  SAME_NUMBER(max_value_bytes);
+  SAME_NUMBER(range_alignment);
+  SAME_NUMBER(number_formats);
+  SAME_NUMBER(compute_units);
+  SAME_NUMBER(subgroup_size);
+  SAME_TEXT(architecture);
+  SAME_TEXT(pci_address);
+  EXPECT(first->numa_node == later.numa_node, "expected numa_node to stay %d %s, saw %d", first->numa_node, when,
+         later.numa_node);
+  EXPECT(!memcmp(first->peers, later.peers, sizeof later.peers), "expected the peers to stay %s, saw others", when);
+}
+
+static void expect_steady(void (*compare)(const weir_device_info *first, weir_device_info later, const char *when)) {
   direct_begin();
   weir_device_info first = described_closed(target.info.index);
-  for (int i = 0; i < 20; i++) expect_same(&first, described_closed(target.info.index), "when asked again");
+  for (int i = 0; i < 20; i++) compare(&first, described_closed(target.info.index), "when asked again");
   rig on;
   block memory;
   OK(rig_open(&on, target.info.index));
-  expect_same(&first, described(&on.device), "once the device is open");
+  compare(&first, described(&on.device), "once the device is open");
   OK(block_alloc(&on, WEIR_MEMORY_DEVICE, MIB, &memory));
-  expect_same(&first, described(&on.device), "after an allocation");
+  compare(&first, described(&on.device), "after an allocation");
   OK(block_free(memory));
   OK(rig_close(&on));
-  expect_same(&first, described_closed(target.info.index), "after a close");
+  compare(&first, described_closed(target.info.index), "after a close");
+  direct_end();
+}
+
+CASE(P1, description_is_steady, PLUGIN, .entries = "device_describe, device_open, device_close") {
+  expect_steady(expect_same);
+}
+
+CASE(P17, limits_and_properties_are_steady, PLUGIN, .entries = "device_describe, device_open, device_close") {
+  expect_steady(expect_same_properties);
+}
+
+static void expect_well_formed(const weir_device_info *info, uint32_t index) {
+  EXPECT(ENDS_WITHIN(info->architecture) && ENDS_WITHIN(info->pci_address),
+         "expected the architecture and PCI address of device %u to end within their fields, saw no NUL", index);
+  EXPECT(!(info->range_alignment & (info->range_alignment - 1)),
+         "expected the range_alignment of device %u to be a power of two, saw %u", index, info->range_alignment);
+  EXPECT(info->number_formats < WEIR_FORMAT_FLOAT64 * 2 || target.plugin.abi_minor > WEIR_ABI_MINOR,
+         "expected only WEIR_FORMAT_* formats, saw %#jx", (uintmax_t)info->number_formats);
+  EXPECT(info->numa_node >= -1, "expected a NUMA node or -1 for device %u, saw %d", index, info->numa_node);
+}
+
+CASE(P17, limits_and_properties_are_well_formed, PLUGIN, .entries = "device_describe") {
+  for (uint32_t i = 0, count = direct_begin(); i < count; i++) {
+    weir_device_info info = described_closed(i);
+    expect_well_formed(&info, i);
+    EXPECT(i != target.info.index || !info.pci_address[0] || target.info.pci_address[0],
+           "expected a PCI address such as \"0000:3b:00.0\" for device %u, saw \"%s\"", i, info.pci_address);
+  }
+  direct_end();
+}
+
+static bool names_as_peer(const rig *self, const rig *other) {
+  static const uint8_t none[sizeof self->info.peers];
+  if (memcmp(self->info.peers, none, sizeof none) != 0)
+    return weir_device_info_reaches(&self->info, other->device.index);
+  return self->info.capabilities & WEIR_CAP_PEER_COPY;
+}
+
+/* In both directions, by the first. */
+static void expect_direct_copies(rig *near, rig *far) {
+  sheet ends[2] = {new_sheet(near, WEIR_MEMORY_DEVICE), new_sheet(far, WEIR_MEMORY_DEVICE)};
+  char what[64];
+  (void)snprintf(what, sizeof what, "a copy by device %u with its peer %u", near->device.index, far->device.index);
+  for (size_t to = 0; to < 2; to++) {
+    sheet_copy(near->side, &ends[to], &ends[!to], to * (SHEET_SIZE / 2), SHEET_SIZE / 2);
+    OK(lane_finish(near->side));
+    sheet_check(&ends[to], 0, SHEET_SIZE, what);
+  }
+  drop_sheet(&ends[0]);
+  drop_sheet(&ends[1]);
+}
+
+CASE(P17, each_pair_of_declared_peers_copies_directly, PLUGIN, .entries = "device_describe, copy", .needs_peer = true) {
+  static rig rigs[MOST_DEVICES];
+  uint32_t count = direct_begin();
+  if (count > MOST_DEVICES) count = MOST_DEVICES;
+  for (uint32_t i = 0; i < count; i++) OK(rig_open(&rigs[i], i));
+  for (rig *near = rigs; near < rigs + count; near++) {
+    for (rig *far = rigs; far < rigs + count; far++) {
+      if (near != far && names_as_peer(near, far) && names_as_peer(far, near)) expect_direct_copies(near, far);
+    }
+  }
+  for (uint32_t i = 0; i < count; i++) OK(rig_close(&rigs[i]));
   direct_end();
 }
 
@@ -118,7 +198,7 @@ CASE(P1, counting_again_changes_nothing, PLUGIN, .checks = "P2", .entries = "dev
   direct_end();
 }
 
-CASE(P1, no_two_devices_have_one_uuid, PLUGIN, .entries = "device_describe", .needs_peer = true) {
+CASE(P1, no_two_devices_have_one_uuid, PLUGIN, .checks = "P17", .entries = "device_describe", .needs_peer = true) {
   static const uint8_t unknown[16];
   uint32_t count = direct_begin();
   for (uint32_t i = 1; i < count && i < MOST_DEVICES; i++) {

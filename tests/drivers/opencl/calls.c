@@ -59,6 +59,8 @@ static void load_once(void) {
                        .gpu = is_set("STANDIN_OPENCL_GPU"),
                        .flushes = is_set("STANDIN_OPENCL_FLUSHES"),
                        .approximates = is_set("STANDIN_OPENCL_APPROXIMATES"),
+                       .nvidia = is_set("STANDIN_OPENCL_NVIDIA"),
+                       .amd = is_set("STANDIN_OPENCL_AMD"),
                        .claims_svm = is_set("STANDIN_OPENCL_CLAIMS_SVM"),
                        .memory = memory ? strtoull(memory, NULL, 10) : 0};
 }

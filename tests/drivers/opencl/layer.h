@@ -45,8 +45,9 @@ extern struct real_driver { CALLS(CALL_POINTER) } real;
 extern struct mode {
   bool version_1_1, version_1_2, coarse, gpu;
   bool flushes, approximates; /* it has no subnormal floats; it does not promise an exact division */
-  bool claims_svm;            /* a device of OpenCL 1.2 answers the question about SVM */
-  cl_ulong memory;            /* the device's total and its largest allocation, unless it is zero */
+  bool nvidia, amd; /* it has that vendor's extension for attributes, and those for a UUID and a PCI address */
+  bool claims_svm;  /* a device of OpenCL 1.2 answers the question about SVM */
+  cl_ulong memory;  /* the device's total and its largest allocation, unless it is zero */
 } mode;
 
 void load_driver(void);

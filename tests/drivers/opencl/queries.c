@@ -3,6 +3,9 @@
 
 #include "layer.h"
 
+/* After the layer has chosen the version. */
+#include <CL/cl_ext.h>
+
 #define ANSWER size_t param_value_size, void *param_value, size_t *param_value_size_ret
 #define TO_CALLER param_value_size, param_value, param_value_size_ret
 
@@ -77,6 +80,28 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_ui
   return real.clGetDeviceIDs(platform, device_type, num_entries, devices, num_devices);
 }
 
+static cl_int answer_number(cl_uint number, ANSWER) { return answer(&number, sizeof number, TO_CALLER); }
+
+/* Every device is the same card, as when several platforms drive one. */
+static cl_int answer_as_vendor(cl_device_id device, cl_device_info name, ANSWER) {
+  static const cl_uchar uuid[CL_UUID_SIZE_KHR] = {0xf0, 0, 0x9d, [15] = 7};
+  static const cl_device_pci_bus_info_khr place = {
+      .pci_domain = 1, .pci_bus = 0xc1, .pci_device = 2, .pci_function = 3};
+  if (name == CL_DEVICE_EXTENSIONS) {
+    return answer_text(mode.amd ? "cl_khr_fp16 cl_amd_device_attribute_query cl_khr_device_uuid cl_khr_pci_bus_info"
+                                : "cl_khr_pci_bus_info cl_khr_device_uuid cl_khr_fp16_x cl_nv_device_attribute_query ",
+                       TO_CALLER);
+  }
+  if (name == CL_DEVICE_UUID_KHR) return answer(uuid, sizeof uuid, TO_CALLER);
+  if (name == CL_DEVICE_PCI_BUS_INFO_KHR) return answer(&place, sizeof place, TO_CALLER);
+  if (mode.amd && name == CL_DEVICE_NAME) return answer_text("gfx90a:sramecc+:xnack-", TO_CALLER);
+  if (mode.amd && name == CL_DEVICE_WAVEFRONT_WIDTH_AMD) return answer_number(64, TO_CALLER);
+  if (mode.nvidia && name == CL_DEVICE_WARP_SIZE_NV) return answer_number(32, TO_CALLER);
+  if (mode.nvidia && name == CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) return answer_number(8, TO_CALLER);
+  if (mode.nvidia && name == CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV) return answer_number(6, TO_CALLER);
+  return real.clGetDeviceInfo(device, name, TO_CALLER);
+}
+
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, ANSWER) {
   BEGIN(clGetDeviceInfo);
   if (mode.version_1_2 && param_name == CL_DEVICE_VERSION) return answer_text("OpenCL 1.2 strict", TO_CALLER);
@@ -86,7 +111,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, ANSWER) {
     return answer(&mode.memory, sizeof mode.memory, TO_CALLER);
   if (mode.gpu && param_name == CL_DEVICE_TYPE)
     return answer(&(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type), TO_CALLER);
-  error = real.clGetDeviceInfo(device, param_name, TO_CALLER);
+  error = (mode.nvidia || mode.amd ? answer_as_vendor : real.clGetDeviceInfo)(device, param_name, TO_CALLER);
   if (!error && mode.version_1_2 && param_name == CL_DEVICE_DOUBLE_FP_CONFIG && param_value)
     *(cl_device_fp_config *)param_value = 0;
   if (!error && param_name == CL_DEVICE_SINGLE_FP_CONFIG && param_value) {
