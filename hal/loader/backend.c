@@ -12,6 +12,7 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "base/life.h"
+#include "loader/backend_watch.h"
 #include "loader/copies.h"
 #include "loader/library.h"
 #include "loader/properties.h"
@@ -65,6 +66,7 @@ static weir_status add(const char *path, const char *name, plugin_share share, e
   size_t path_size = strlen(path) + 1;
   backend *made = calloc(1, sizeof *made + path_size);
   if (!made) return error_no_memory("a backend");
+  if (conform_watch_backend) conform_watch_backend(table);
   serialiser_init(&made->serialiser, table, share.turn);
   (void)snprintf(made->name, sizeof made->name, "%s", table->name);
   memcpy(made->path, path, path_size);

@@ -57,6 +57,17 @@ typedef enum entry_group {
   X(ALONE, device_open_with, 2, const weir_plugin_option *, size_t) \
   X(ALONE, device_extensions, 1, const weir_extension *const **) \
   X(ALONE, native_handle, 3, weir_native_kind, void *, void **)
+
+/* EACH_n(F, types) is F(type, name) for each of n parameters. */
+#define EACH_0(F, none)
+#define EACH_1(F, A) F(A, a)
+#define EACH_2(F, A, B) F(A, a) F(B, b)
+#define EACH_3(F, A, B, C) F(A, a) F(B, b) F(C, c)
+#define EACH_4(F, A, B, C, D) F(A, a) F(B, b) F(C, c) F(D, d)
+#define EACH_5(F, A, B, C, D, E) F(A, a) F(B, b) F(C, c) F(D, d) F(E, e)
+
+#define AS_PARAMETER(type, name) , type name
+#define AS_VALUE(type, name) , name
 /* clang-format on */
 
 #endif

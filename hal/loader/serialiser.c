@@ -58,18 +58,8 @@ static weir_status pass(serialiser *self, serialiser_request request) {
   return status;
 }
 
-/* EACH_n(F, types) is F(type, name) for each of n parameters. */
 /* clang-format off */
-#define EACH_0(F, none)
-#define EACH_1(F, A) F(A, a)
-#define EACH_2(F, A, B) F(A, a) F(B, b)
-#define EACH_3(F, A, B, C) F(A, a) F(B, b) F(C, c)
-#define EACH_4(F, A, B, C, D) F(A, a) F(B, b) F(C, c) F(D, d)
-#define EACH_5(F, A, B, C, D, E) F(A, a) F(B, b) F(C, c) F(D, d) F(E, e)
-
 #define AS_FIELD(type, name) type name;
-#define AS_PARAMETER(type, name) , type name
-#define AS_VALUE(type, name) , name
 #define AS_PACKED(type, name) , packed->name
 
 /* serialised_ENTRY packs its arguments and waits for its turn. Then unpack_ENTRY calls the plugin. */

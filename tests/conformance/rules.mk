@@ -6,7 +6,7 @@ CONFORM := $(RUNNER) $(TEST_KERNELS)
 
 RUNNER_OBJECTS := $(call objects,$(wildcard $(addprefix tests/conformance/,runner/*.c kit/*.c cases/*.c)) \
   tools/weir/cli.c tools/weir/escape.c tools/weir/probe.c $(RUNNER_SHIMS))
-$(BUILD)/obj/tests/conformance/runner/%.o: INCLUDES := -Itests -Itools
+$(BUILD)/obj/tests/conformance/runner/%.o: INCLUDES := -Itests -Itools -Ihal
 $(RUNNER): $(RUNNER_OBJECTS) $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(RUNNER_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl -lm
 

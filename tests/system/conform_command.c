@@ -47,7 +47,7 @@ TEST_ROWS(conform_says_when_programs_would_not_find_the_file, 2) {
 
 static const char *const endings[][2] = {
     {"crashes", "signal 11"},
-    {"hangs", "not done after 2 s"},
+    {"hangs", "no progress in 2 s"},
     {"exits", "called exit"},
 #ifdef __x86_64__
     {"jumps", "a null pointer was called"},
@@ -161,13 +161,12 @@ TEST(conform_all_tests_a_backend_whose_other_device_cannot_be_described) {
 
 /* The plugin's first copy waits for one in another process. */
 TEST_ROWS(conform_jobs_run_cases_at_once_unless_one_must_be_alone, 2) {
-  if (row && UNDER_TSAN) skip_test("ThreadSanitizer keeps the deadline's signal from a sleeping thread");
   setenv("MEETING_PLACE", in_scratch("fifo"), 1);
   outcome ran = CONFORM(install("meets"), "--jobs", "2", "--fail-fast", "--timeout", row ? "1" : "15", "--filter",
                         row ? "P8.copies_that_report_no_error_are_done," COPY_CASE
                             : "P8.copies_that_report_no_error_are_done,S3.sync_covers_the_end_of_a_large_download");
   EXPECT_EXIT_CODE(row, ran);
-  EXPECT_CONTAINS(ran.out, row ? "not done after 1 s" : "2 passed");
+  EXPECT_CONTAINS(ran.out, row ? "no progress in 1 s" : "2 passed");
 }
 
 TEST(conform_reports_the_same_with_any_number_of_jobs) {

@@ -13,6 +13,7 @@
 #include "conformance/runner/crash_report.h"
 #include "conformance/runner/fault_probe.h"
 #include "conformance/runner/isolate.h"
+#include "conformance/runner/watch.h"
 #include "weir/cli.h"
 #include "weir/probe.h"
 
@@ -46,6 +47,7 @@ static void load(const candidate *self) {
   if (target.plugin.size) return; /* by an earlier case, with --no-fork */
   read_table(self->path, &target.plugin);
   crash_report_watch(&target.plugin);
+  target.plugin = watch_plugin(&target.plugin, self->rooms);
   OK(weir_plugin_load(self->path));
 }
 

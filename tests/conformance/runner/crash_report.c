@@ -1,4 +1,4 @@
-/* The handlers call more than POSIX allows. The process is ending anyway, and Check kills it if one gets stuck. */
+/* The handlers call more than POSIX allows. The process is ending anyway, and its parent kills it if one gets stuck. */
 #include "conformance/runner/crash_report.h"
 
 #include <dirent.h>
@@ -16,34 +16,18 @@
 #include <unwind.h>
 #include <weir/registry.h>
 
+#include "conformance/runner/watch.h"
+
 /* The library's threads block every signal but those of faults. */
 #define ROLL_CALL SIGTRAP
-#define DEADLINE (SIGRTMAX - 4)
 
 enum { MOST_STREAMS_SHOWN = 12, ANSWER_MILLISECONDS = 100 };
-
-/* clang-format off */
-#define ENTRY(name) {#name, offsetof(weir_plugin, name)}
-static const struct {
-  const char *name;
-  size_t offset;
-} entries[] = {
-    ENTRY(device_count), ENTRY(device_describe), ENTRY(alloc), ENTRY(free), ENTRY(copy), ENTRY(device_open),
-    ENTRY(device_close), ENTRY(device_push), ENTRY(device_pop), ENTRY(wrap), ENTRY(unwrap), ENTRY(fill),
-    ENTRY(module_load), ENTRY(module_unload), ENTRY(module_kernel), ENTRY(launch), ENTRY(queue_create),
-    ENTRY(queue_destroy), ENTRY(marker_record), ENTRY(marker_query), ENTRY(marker_destroy), ENTRY(queue_wait),
-    ENTRY(marker_elapsed), ENTRY(queue_wrap), ENTRY(queue_unwrap), ENTRY(queue_native), ENTRY(queue_query),
-    ENTRY(marker_wait), ENTRY(marker_wait_for), ENTRY(module_load_file), ENTRY(kernel_limits), ENTRY(copy_strided),
-    ENTRY(fill_strided),
-};
-/* clang-format on */
 
 static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 static struct sigaction earlier_handlers[NSIG];
 
 static findings *found;
 static pid_t examined; /* a case may fork */
-static double allowed_seconds;
 static weir_plugin plugin;
 static Dl_info plugin_file;
 static atomic_bool returned, answered, exit_begun;
@@ -72,10 +56,9 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *frame, void *arg) 
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as integers
   if (!dladdr((void *)address, &file) || file.dli_fbase != plugin_file.dli_fbase) return _URC_NO_REASON;
   if (!seen->offset) seen->offset = address - (uintptr_t)file.dli_fbase;
-  for (size_t i = 0; i < sizeof entries / sizeof entries[0]; i++) {
-    uintptr_t start = 0;
-    memcpy(&start, (const char *)&plugin + entries[i].offset, sizeof start);
-    if (start && start == _Unwind_GetRegionStart(frame)) seen->entry = entries[i].name;
+  for (entry_id each = 0; each < ENTRY_IDS; each++) {
+    uintptr_t start = entry_address(&plugin, each);
+    if (start && start == _Unwind_GetRegionStart(frame)) seen->entry = entry_name(each);
   }
   return _URC_NO_REASON;
 }
@@ -160,28 +143,18 @@ static void note_stream(const char *line, void *shown) {
 static void on_deadline(int number, siginfo_t *info, void *context) {
   (void)number, (void)info, (void)context;
   if (!is_first_finding()) return;
-  (void)snprintf(found->cause, sizeof found->cause, "it hung: it was not done after %g s", allowed_seconds);
   call_the_roll();
   int shown = 0;
   (void)weir_registry_dump(note_stream, &shown);
   (void)raise(SIGKILL);
 }
 
-void crash_report_prepare(findings *out, double timeout) {
+void crash_report_prepare(findings *out) {
   found = out;
   examined = getpid();
-  allowed_seconds = timeout;
   for (size_t i = 0; i < sizeof faults / sizeof faults[0]; i++) handle(faults[i], on_fault);
   (void)atexit(on_exit_call);
-
-  timer_t timer;
-  time_t whole = (time_t)timeout;
-  struct itimerspec once = {.it_value = {whole, (long)((timeout - (double)whole) * 1e9)}};
-  handle(DEADLINE, on_deadline);
-  if (timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = DEADLINE},
-                   &timer) == 0) {
-    timer_settime(timer, 0, &once, NULL);
-  }
+  handle(DEADLINE_SIGNAL, on_deadline);
 }
 
 void crash_report_watch(const weir_plugin *table) {

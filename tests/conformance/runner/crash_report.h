@@ -3,15 +3,19 @@
 #ifndef RUNNER_CRASH_REPORT_H
 #define RUNNER_CRASH_REPORT_H
 
+#include <signal.h>
 #include <weir/plugin.h>
 
+/* Has the process say where it is stuck, and end. */
+#define DEADLINE_SIGNAL (SIGRTMAX - 4)
+
 typedef struct findings {
-  char cause[128];
+  char cause[160];
   char details[8192]; /* lines, each after a newline */
 } findings;
 
-/* `out` is shared with the parent. The process ends itself after `timeout` seconds. */
-void crash_report_prepare(findings *out, double timeout);
+/* `out` is shared with the parent. */
+void crash_report_prepare(findings *out);
 
 /* The plugin whose frames are to be recognised. */
 void crash_report_watch(const weir_plugin *table);

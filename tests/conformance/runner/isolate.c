@@ -16,13 +16,13 @@
 #include <unistd.h>
 
 #include "conformance/runner/crash_report.h"
+#include "conformance/runner/deadline.h"
+#include "conformance/runner/watch.h"
 #include "support/expect.h"
 #include "weir/cli.h"
 
-/* After the deadline, the process has this long to say where it is stuck before Check kills it. */
-enum { CRASH_REPORT_SECONDS = 3 };
-
 static struct {
+  _Atomic pid_t process;
   bool returned;
   char failure[REPORT_SIZE]; /* of an expectation */
   findings found;
@@ -66,7 +66,8 @@ static void run_in_child(int row) {
   (void)row;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(STDERR_FILENO, STDOUT_FILENO); /* whatever a driver prints must not pass for a result */
-  crash_report_prepare(&shared->found, deadline);
+  crash_report_prepare(&shared->found);
+  shared->process = getpid();
   run_body();
   crash_report_give_way_to_exit();
   exit(EXIT_OK); /* Check would write once more */
@@ -119,14 +120,19 @@ const ending *isolate(const char *name, void (*body)(void), double timeout) {
   deadline = timeout;
   const TTest test = {name, timeout > 0 ? run_in_child : run_here, __FILE__, __LINE__};
   TCase *group = tcase_create(name);
-  tcase_set_timeout(group, timeout + CRASH_REPORT_SECONDS);
+  tcase_set_timeout(group, 0); /* Check knows nothing of progress */
   tcase_add_test(group, &test);
   Suite *suite = suite_create("conformance");
   suite_add_tcase(suite, group);
   SRunner *runner = srunner_create(suite);
   srunner_set_fork_status(runner, timeout > 0 ? CK_FORK : CK_NOFORK);
   (void)fflush(NULL);
+  watch_begin();
+  if (timeout > 0) deadline_start(&shared->process, timeout);
   srunner_run_all(runner, CK_SILENT);
+  char overdue[sizeof shared->found.cause];
+  bool was_overdue = timeout > 0 && deadline_stop(overdue, sizeof overdue);
+  if (was_overdue && !shared->found.cause[0]) memcpy(shared->found.cause, overdue, sizeof overdue);
   TestResult **results = srunner_results(runner);
   describe(&latest, srunner_ntests_run(runner) ? results[0] : NULL);
   free(results);

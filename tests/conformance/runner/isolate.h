@@ -13,7 +13,8 @@ typedef struct ending {
   char report[REPORT_SIZE];
 } ending;
 
-/* With a `timeout` of 0, runs `body` in this process. The result lasts until the next call. */
+/* `timeout` is the longest time without progress. With 0, runs `body` in this process.
+ * The result lasts until the next call. */
 const ending *isolate(const char *name, void (*body)(void), double timeout);
 
 #endif

@@ -21,7 +21,7 @@ static const char usage[] =
     "  --shard I/N      only the Ith of N equal parts of the cases, counted from 1\n"
     "  --repeat N       run each case N times, with the next seed each time\n"
     "  --seed N         the seed of the random data and programs (default: 1)\n"
-    "  --timeout S      seconds that one case may take (default: 30)\n"
+    "  --timeout S      seconds that a case may go without progress (default: 30)\n"
     "  --fail-fast      stop at the first failure\n"
     "  --no-fork        for a debugger: run in this process, with no deadline, until the first failure\n"
     "  --tap            print the results in the Test Anything Protocol\n"
