@@ -41,7 +41,7 @@ typedef struct marker_account {
 
 static marker_account markers[1 << MARKER_BITS];
 static weir_plugin real, noting, watched; /* each calls the one before */
-static pace device_pace;
+static device_room pace;
 
 /* ---- Entries by number ---- */
 
@@ -97,8 +97,7 @@ static queue_account *account_of(const void *queue) { return &ledger->queues[slo
 static weir_status note_command(weir_status status, const void *queue, uint64_t bytes) {
   if (status != WEIR_OK) return status;
   ADD_ROUGHLY(ledger->so_far.bytes, bytes);
-  double seconds = device_pace.command_seconds + device_pace.byte_seconds * (double)bytes;
-  if (real.queue_create) ADD(account_of(queue)->added, 1 + (uint64_t)(seconds * 1e9));
+  if (real.queue_create) ADD(account_of(queue)->added, 1 + pace.command_ns + (bytes >> 10) * pace.mebibyte_ns / 1024);
   return status;
 }
 
@@ -273,9 +272,9 @@ static weir_status directly_device_count(uint32_t *out_count) {
   return watched_device_count(out_count);
 }
 
-weir_plugin watch_plugin(const weir_plugin *plugin, pace expected) {
+weir_plugin watch_plugin(const weir_plugin *plugin, const device_room *speed) {
   real = noting = watched = *plugin;
-  device_pace = expected;
+  pace = *speed;
   noting.alloc = noting_alloc;
   noting.free = noting_free;
   noting.copy = noting_copy;

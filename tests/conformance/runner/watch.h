@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "conformance/kit/room.h"
 #include "loader/entries.h"
 
 #define AS_ENTRY_ID(group, entry, ...) ENTRY_##entry,
@@ -40,11 +41,6 @@ typedef struct footprint {
   uint64_t direct;                /* nonzero if the case called the table itself */
 } footprint;
 
-/* What queued work takes on the device. */
-typedef struct pace {
-  double command_seconds, byte_seconds;
-} pace;
-
 /* ---- In the process that starts a case ---- */
 
 /* Forgets the case before. */
@@ -61,7 +57,7 @@ footprint watch_footprint(void);
 /* ---- In the case's process ---- */
 
 /* Gives the table through which cases call `plugin`. The library's calls are watched too, if it loads that one later.
- */
-weir_plugin watch_plugin(const weir_plugin *plugin, pace expected);
+ * `speed` says what queued work takes. */
+weir_plugin watch_plugin(const weir_plugin *plugin, const device_room *speed);
 
 #endif
