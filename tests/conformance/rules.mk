@@ -42,3 +42,10 @@ conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so $(CHECKED_LIBRARY)
 
 .PHONY: test-variants
 test-variants: conform-serial conform-one_thread conform-opaque
+
+# Correct devices that are small, slow or otherwise odd. variants/odd/traits.h explains the traits.
+ODD := $(BUILD)/tests/variants/odd.so
+$(BUILD)/obj/tests/conformance/variants/odd/%.o: INCLUDES := -Iplugins
+$(ODD): $(call objects,$(wildcard tests/conformance/variants/odd/*.c) plugins/common/host_memory.c \
+  $(filter-out plugins/cpu/plugin.c,$(wildcard plugins/cpu/*.c)))
+	$(call say,LD) $(LINK) -shared -o $@ $^ -ldl
