@@ -10,14 +10,14 @@ CASE(M1, allocations_are_aligned, PLUGIN, .checks = "P1, P2", .entries = "alloc"
   for (size_t k = 0, count = memory_kinds(kinds); k < count; k++) {
     /* Live together, so that one lucky address cannot serve them all. */
     weir_buffer buffers[3 * COUNT(sizes)];
-    for (size_t i = 0; i < COUNT(buffers); i++) {
+    for (size_t i = 0; i < fitting_allocations(COUNT(buffers)); i++) {
       buffers[i] = buffer_of(target.device, kinds[k], sizes[i % COUNT(sizes)]);
       weir_buffer_info info = buffer_info(buffers[i]);
       uintptr_t place = has_address(kinds[k]) ? (uintptr_t)address_of(buffers[i]) : info.native_offset;
       EXPECT(place % 256 == 0, "expected %zu bytes of %s memory to be aligned to 256, saw %#jx", info.length,
              memory_name(kinds[k]), (uintmax_t)place);
     }
-    for (size_t i = 0; i < COUNT(buffers); i++) drop_buffer(&buffers[i]);
+    for (size_t i = 0; i < fitting_allocations(COUNT(buffers)); i++) drop_buffer(&buffers[i]);
   }
 }
 
@@ -26,12 +26,13 @@ CASE(M1, live_allocations_do_not_overlap, PLUGIN, .checks = "P2", .entries = "al
   weir_memory kinds[3];
   size_t kind_count = memory_kinds(kinds);
   mirror all[12 * COUNT(sizes)];
-  for (size_t i = 0; i < COUNT(all); i++) {
+  size_t count = fitting_allocations(COUNT(all)), most = fitting_bytes(MIB / 2, 16);
+  for (size_t i = 0; i < count; i++) {
     /* Runs of one kind, as neighbours are the ones that collide. */
-    all[i] = mirror_in(target.device, kinds[i * kind_count / COUNT(all)], sizes[i % COUNT(sizes)]);
+    all[i] = mirror_in(target.device, kinds[i * kind_count / count], sizes[i % COUNT(sizes)] % most);
   }
-  for (size_t i = 0; i < COUNT(all); i++) mirror_check(stream, &all[i]);
-  for (size_t i = 0; i < COUNT(all); i++) drop_mirror(&all[i]);
+  for (size_t i = 0; i < count; i++) mirror_check(stream, &all[i]);
+  for (size_t i = 0; i < count; i++) drop_mirror(&all[i]);
 }
 
 CASE(M1, freeing_spares_the_neighbours, PLUGIN, .checks = "P2", .entries = "alloc, free") {
@@ -176,6 +177,7 @@ CASE(M4, freed_memory_goes_back_to_the_driver, PLUGIN, .checks = "P1, P9", .entr
   enum { ROUNDS = 20 };
   uint64_t room = target.info.memory_free ? target.info.memory_free : target.info.memory_total;
   size_t size = room && (room < GIB || target.info.kind != WEIR_DEVICE_CPU) ? room / 16 : 64 * MIB, before = 0;
+  size = fitting_bytes(size, 1);
   SCOPED_STREAM stream = new_stream();
   for (int round = 0; round <= ROUNDS; round++) {
     weir_buffer buffer = new_buffer(size);
@@ -234,19 +236,20 @@ CASE(M4, stats_follow_a_buffer_through_its_life, CORE) {
 }
 
 CASE(M4, stats_keep_their_peaks, CORE) {
+  size_t unit = fitting_mebibyte(2, 4);
   SCOPED_STREAM stream = new_stream();
-  SCOPED_BUFFER first = new_buffer(MIB), second = new_buffer(2 * MIB);
+  SCOPED_BUFFER first = new_buffer(unit), second = new_buffer(2 * unit);
   SCOPED_EVENT hold = hold_stream(stream);
   OK(weir_buffer_use(second, stream, WEIR_WRITE));
   OK(weir_buffer_release(second));
-  SCOPED_BUFFER third = new_buffer(MIB);
+  SCOPED_BUFFER third = new_buffer(unit);
   LET_GO(hold);
   FINISH(stream);
   OK(weir_device_trim(target.device));
   weir_memory_stats stats = memory_stats(WEIR_MEMORY_DEVICE);
   EXPECT_EQUAL(buffer_info(first).length + buffer_info(third).length, stats.in_use);
-  EXPECT_EQUAL(3 * MIB, stats.peak_in_use);
-  EXPECT(stats.peak_reserved >= 4 * MIB, "expected the peak to count pending bytes, saw %ju",
+  EXPECT_EQUAL(3 * unit, stats.peak_in_use);
+  EXPECT(stats.peak_reserved >= 4 * unit, "expected the peak to count pending bytes, saw %ju",
          (uintmax_t)stats.peak_reserved);
 }
 

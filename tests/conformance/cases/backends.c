@@ -58,16 +58,17 @@ CASE(F4, failure_crosses_backends_both_ways, CORE) {
 }
 
 static void copy_between_backends(weir_device other, weir_device copier) {
+  size_t unit = fitting_mebibyte(2, 4);
   SCOPED_STREAM stream = stream_on(copier);
   weir_memory kinds[3];
   for (size_t k = 0, count = memory_kinds(kinds); k < count; k++) {
     /* Longer than one part of a staged copy. */
-    SCOPED_MIRROR near = mirror_in(target.device, kinds[k], 2 * MIB);
-    SCOPED_MIRROR far = mirror_in(other, WEIR_MEMORY_DEVICE, 2 * MIB);
+    SCOPED_MIRROR near = mirror_in(target.device, kinds[k], 2 * unit);
+    SCOPED_MIRROR far = mirror_in(other, WEIR_MEMORY_DEVICE, 2 * unit);
     mirror_fill(stream, &near, 8, 4096, 8);
-    mirror_copy(stream, &far, 517, &near, 3, MIB + 4099);
+    mirror_copy(stream, &far, 517, &near, 3, unit + 4099);
     mirror_fill(stream, &far, 1001, 4096, 4);
-    mirror_copy(stream, &near, 70001, &far, 5, MIB + 77);
+    mirror_copy(stream, &near, 70001, &far, 5, unit + 77);
     mirror_upload(stream, &near, 9, 1001);
     mirror_upload(stream, &far, 9, 1001);
     mirror_check(stream, &near);

@@ -198,7 +198,7 @@ CASE(M5, scratch_buffers_of_one_stream_keep_their_order, PLUGIN, .checks = "P2, 
   SCOPED_MIRROR src = new_mirror((size_t)ROUNDS * PART), dst = new_mirror(src.size);
   SCOPED_EVENT hold = hold_stream(stream);
   for (size_t i = 0; i < ROUNDS; i++) {
-    if (i == ROUNDS / 2) LET_GO(hold);
+    if (i == fitting_allocations(ROUNDS / 2)) LET_GO(hold);
     SCOPED_BUFFER scratch = buffer_on(stream, PART);
     OK(weir_copy(stream, scratch, 0, src.buffer, i * PART, PART));
     OK(weir_copy(stream, dst.buffer, i * PART, scratch, 0, PART));

@@ -107,9 +107,10 @@ CASE(M1, copies_adjacent_ranges_of_one_buffer, PLUGIN, .checks = "P3", .entries 
 
 CASE(M1, large_transfers_keep_their_heads_and_tails, PLUGIN, .checks = "P3", .entries = "copy") {
   /* Plugins split these into chunks, or stage them. */
-  static const size_t sizes[] = {MIB + 1, 4 * MIB - 1, 9 * MIB + 4099};
+  size_t unit = fitting_mebibyte(10, 20);
+  const size_t sizes[] = {unit + 1, 4 * unit - 1, 9 * unit + 4099};
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR src = new_mirror(10 * MIB), dst = new_mirror(10 * MIB);
+  SCOPED_MIRROR src = new_mirror(10 * unit), dst = new_mirror(10 * unit);
   for (size_t i = 0; i < COUNT(sizes); i++) {
     size_t from = 1 + random_below(4 * KIB), to = 1 + random_below(4 * KIB);
     mirror_upload(stream, &src, from, sizes[i]);
@@ -218,11 +219,11 @@ CASE(M3, stream_uploads_to_and_fills_another_device, PLUGIN, .checks = "P3, P4",
 }
 
 CASE(M3, large_peer_copy_returns_whole, PLUGIN, .checks = "P1, P3", .entries = "copy", .needs_peer = true) {
-  enum { SIZE = 9 * 1024 * 1024 + 4099 };
+  size_t size = 9 * fitting_mebibyte(10, 12) + 4099;
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR near = new_mirror(SIZE + MARGIN), far = mirror_in(target.peer, WEIR_MEMORY_DEVICE, SIZE + MARGIN);
-  mirror_copy(stream, &far, 7, &near, 130, SIZE);
-  mirror_copy(stream, &near, 1, &far, 2, SIZE);
+  SCOPED_MIRROR near = new_mirror(size + MARGIN), far = mirror_in(target.peer, WEIR_MEMORY_DEVICE, size + MARGIN);
+  mirror_copy(stream, &far, 7, &near, 130, size);
+  mirror_copy(stream, &near, 1, &far, 2, size);
   mirror_check(stream, &far);
   mirror_check(stream, &near);
 }

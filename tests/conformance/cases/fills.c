@@ -78,15 +78,16 @@ CASE(M2, fills_every_kind_of_memory, PLUGIN, .checks = "P4, P14", .entries = "al
 }
 
 CASE(M2, large_fills_keep_their_phase_and_tail, PLUGIN, .checks = "P4, P14", .entries = "fill, fill_strided, copy") {
+  size_t unit = fitting_mebibyte(6, 6);
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR dst = new_mirror(6 * MIB);
+  SCOPED_MIRROR dst = new_mirror(6 * unit);
   for (size_t w = 0; w < COUNT(widths); w++) {
-    mirror_fill(stream, &dst, 3 * widths[w], 5 * MIB + 1031 * widths[w], widths[w]);
+    mirror_fill(stream, &dst, 3 * widths[w], 5 * unit + 1031 * widths[w], widths[w]);
     mirror_check(stream, &dst);
   }
-  mirror_fill(stream, &dst, 5, 5 * MIB + 24, 8);
+  mirror_fill(stream, &dst, 5, 5 * unit + 24, 8);
   mirror_check(stream, &dst);
-  mirror_fill(stream, &dst, 13, 5 * MIB + 48, 16);
+  mirror_fill(stream, &dst, 13, 5 * unit + 48, 16);
   mirror_check(stream, &dst);
 }
 

@@ -32,18 +32,19 @@ CASE(K2, kernel_sees_the_ranges_of_its_buffers, PLUGIN, .checks = "P11", .entrie
 
 CASE(K2, kernel_takes_two_ranges_of_one_buffer, PLUGIN, .checks = "P11", .entries = "launch",
      .needs = WEIR_CAP_KERNELS) {
+  size_t low = range_start(64), last = range_start(low + 1024);
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
-  SCOPED_MIRROR both = words(2100);
-  mirror_mix(stream, module, &both, 1024, &both, 0, 1024);
-  mirror_mix(stream, module, &both, 64, &both, 1088, 1000);
+  SCOPED_MIRROR both = words(last + 1012);
+  mirror_mix(stream, module, &both, range_start(1024), &both, 0, 1024);
+  mirror_mix(stream, module, &both, low, &both, last, 1000);
   mirror_check(stream, &both);
 }
 
 CASE(K2, large_grid_runs_each_item_once, PLUGIN, .checks = "P11", .entries = "launch", .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
-  uint32_t count = target.info.max_groups[0] < 300007 ? target.info.max_groups[0] : 300007;
+  uint32_t count = fitting_items((uint32_t)(fitting_bytes((size_t)300007 * WORD, 2) / WORD), 1);
   SCOPED_MIRROR out = words(count + 64), in = words(count);
   /* Groups of one take their number past 16 bits. */
   mirror_iota(stream, module, &in, 0, count, 1);
@@ -150,22 +151,27 @@ CASE(K2, kernel_sees_the_shape_of_its_grid, PLUGIN, .checks = "P11", .entries = 
 
 CASE(K2, groups_have_scratch_memory_of_their_own, PLUGIN, .checks = "P11", .entries = "launch",
      .needs = WEIR_CAP_KERNELS) {
-  enum { GROUPS = 1001 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
-  uint32_t size = fitting_group_size(64);
-  SCOPED_MIRROR data = words((size_t)GROUPS * size);
-  weir_grid grid = weir_grid_1d(GROUPS * size, size);
+  uint32_t size = fitting_group_size(64), groups = fitting_items(1001, 1);
+  SCOPED_MIRROR data = words((size_t)groups * size);
+  weir_grid grid = weir_grid_1d(groups * size, size);
   grid.shared_bytes = (uint64_t)size * WORD;
   weir_arg arg = weir_arg_buffer(data.buffer, WEIR_READ_WRITE);
   bool fits = grid.shared_bytes <= target.info.max_shared_bytes;
   EXPECT_STATUS(fits ? WEIR_OK : WEIR_LIMIT_EXCEEDED,
                 weir_launch(stream, kernel_of(module, "reverse"), &grid, &arg, 1));
   SCOPED_BYTES *expected = zeroed_bytes(data.size);
-  for (size_t i = 0; i < (size_t)GROUPS * size; i++) {
+  for (size_t i = 0; i < (size_t)groups * size; i++) {
     memcpy(expected + i * WORD, model_words(&data) + (fits ? i - i % size + size - 1 - i % size : i), WORD);
   }
   expect_contents(stream, data.buffer, 0, expected, data.size, "words reversed through scratch memory");
+}
+
+/* Skips the case unless echo can run. Returns the bytes from one of its results to the next. */
+static size_t need_echo(void) {
+  if (!arguments_fit(1, 123)) case_skip("131 bytes of values");
+  return range_start(64) * WORD;
 }
 
 /* Launches echo on new values at odd addresses, and then wipes everything that the call was given. */
@@ -191,6 +197,7 @@ static void launch_echo(weir_stream stream, weir_module module, mirror *out, siz
 
 CASE(M2, values_of_every_size_reach_the_kernel, PLUGIN, .checks = "P11", .entries = "launch",
      .needs = WEIR_CAP_KERNELS) {
+  need_echo();
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   SCOPED_MIRROR out = new_mirror(256);
@@ -199,6 +206,7 @@ CASE(M2, values_of_every_size_reach_the_kernel, PLUGIN, .checks = "P11", .entrie
 }
 
 CASE(P11, large_value_reaches_the_kernel_whole, PLUGIN, .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+  if (!arguments_fit(1, 1000)) case_skip("1,008 bytes of values");
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   SCOPED_BUFFER out = new_buffer(1000);
@@ -210,28 +218,32 @@ CASE(P11, large_value_reaches_the_kernel_whole, PLUGIN, .entries = "launch", .ne
 }
 
 CASE(M2, values_are_copied_at_the_call, CORE, .needs = WEIR_CAP_KERNELS) {
+  size_t step = need_echo();
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   SCOPED_MIRROR out = new_mirror(64 * KIB);
   SCOPED_EVENT hold = hold_stream(stream);
-  for (size_t offset = 0; offset < out.size; offset += 256) launch_echo(stream, module, &out, offset);
+  for (size_t offset = 0; offset < out.size; offset += step) launch_echo(stream, module, &out, offset);
   LET_GO(hold);
   mirror_check(stream, &out);
 }
 
 CASE(M2, queued_launches_each_keep_their_values, PLUGIN, .checks = "P5, P11", .entries = "launch",
      .needs = WEIR_CAP_KERNELS) {
+  size_t step = need_echo();
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   for (trial t = trial_begin(); trial_next(&t);) {
+    SCOPED_MIRROR out = new_mirror(16 * step);
     trial_occupy(&t, stream);
-    for (size_t i = 0; i < 16; i++) launch_echo(stream, module, &t.result, i * 256);
+    for (size_t i = 0; i < 16; i++) launch_echo(stream, module, &out, i * step);
     trial_confirm(&t);
-    mirror_check(stream, &t.result);
+    mirror_check(stream, &out);
   }
 }
 
 CASE(K2, many_arguments_keep_their_places, PLUGIN, .checks = "P11", .entries = "launch", .needs = WEIR_CAP_KERNELS) {
+  if (!arguments_fit(9, (size_t)9 * WORD)) case_skip("108 bytes of values");
   enum { INPUTS = 8 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
@@ -269,10 +281,11 @@ CASE(K2, kernel_runs_with_no_arguments_or_an_empty_buffer, PLUGIN, .checks = "P1
 static void launch_on_host_memory(weir_memory memory) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
-  SCOPED_MIRROR out = mirror_in(target.device, memory, 4 * KIB), in = mirror_in(target.device, memory, 4 * KIB);
+  size_t size = (range_start(128) + 896) * WORD;
+  SCOPED_MIRROR out = mirror_in(target.device, memory, size), in = mirror_in(target.device, memory, size);
   randomize(in.model, in.size);
   memcpy(address_of(in.buffer), in.model, in.size);
-  mirror_mix(stream, module, &out, 64, &in, 128, 777);
+  mirror_mix(stream, module, &out, range_start(64), &in, range_start(128), 777);
   FINISH(stream);
   mirror_check_in_place(&out);
 }
@@ -322,12 +335,12 @@ CASE(H1, streams_launch_one_kernel_at_once, PLUGIN, .checks = "P10, P11", .entri
      .needs = WEIR_CAP_KERNELS) {
   enum { ITEMS = 2048 };
   SCOPED_MODULE module = test_module();
-  SCOPED_MIRROR in = words(ITEMS), out = words((size_t)CREW * ITEMS);
+  SCOPED_MIRROR in = words(ITEMS), out = words(CREW * range_start(ITEMS));
   SCOPED_EVENT start = held_event();
   for (size_t lane = 0; lane < CREW; lane++) {
     SCOPED_STREAM stream = new_stream();
     OK(weir_stream_wait_event(stream, start));
-    for (int step = 0; step < 200; step++) mirror_mix(stream, module, &out, lane * ITEMS, &in, 0, ITEMS);
+    for (int step = 0; step < 200; step++) mirror_mix(stream, module, &out, lane * range_start(ITEMS), &in, 0, ITEMS);
   }
   LET_GO(start);
   OK(weir_device_sync(target.device, WEIR_FOREVER));

@@ -3,7 +3,8 @@
 
 #include "conformance/kit/kit.h"
 
-#define BLOCK (2 * MIB)
+/* A case has up to twelve at once. */
+#define BLOCK fitting_bytes(2 * MIB, 12)
 
 static weir_status take_a_moment(void *unused) {
   (void)unused;

@@ -78,6 +78,7 @@ CASE(K1, modules_are_unsupported_unless_declared, CORE, .lacks = WEIR_CAP_KERNEL
 
 CASE(K1, each_device_runs_its_own_module, PLUGIN, .checks = "P1, P11", .entries = "module_load, launch",
      .needs = WEIR_CAP_KERNELS, .needs_peer = true) {
+  need_kernels_on_peer();
   SCOPED_MODULE near = test_module(), far = test_module_on(target.peer);
   expect_module_works(target.device, near);
   OK(weir_module_release(near));
@@ -100,11 +101,11 @@ CASE(K3, releasing_a_module_spares_its_twin, PLUGIN, .checks = "P9, P11", .entri
 
 CASE(K3, held_launches_outlive_their_module, CORE, .needs = WEIR_CAP_KERNELS) {
   SCOPED_STREAM first = new_stream(), second = new_stream();
-  SCOPED_MIRROR out = new_mirror(2 * KIB);
+  SCOPED_MIRROR out = new_mirror(4 * range_start(256) + KIB);
   weir_module module = test_module();
   SCOPED_EVENT first_hold = hold_stream(first), second_hold = hold_stream(second);
   mirror_iota(first, module, &out, 0, 256, 32);
-  mirror_iota(second, module, &out, 256, 256, 32);
+  mirror_iota(second, module, &out, range_start(256), 256, 32);
   OK(weir_module_release(module));
   LET_GO(second_hold);
   FINISH(second);
@@ -162,6 +163,7 @@ CASE(R3, shutdown_unloads_modules, PLUGIN, .checks = "P9", .entries = "module_un
 }
 
 CASE(K2, launch_takes_only_objects_of_its_device, ARGUMENT, .needs = WEIR_CAP_KERNELS, .needs_peer = true) {
+  need_kernels_on_peer();
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE near = test_module(), far = test_module_on(target.peer);
   SCOPED_BUFFER far_buffer = buffer_of(target.peer, WEIR_MEMORY_DEVICE, 64);

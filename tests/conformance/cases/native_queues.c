@@ -243,20 +243,21 @@ CASE(E1, wait_for_held_work_reaches_the_driver_after_it, CORE, NATIVE) {
 }
 
 CASE(R3, shutdown_finishes_native_waits_before_it_closes, CORE, NATIVE) {
-  enum { SIZE = 2 * 1024 * 1024, STREAMS = 6 };
-  SCOPED_BYTES *sent = random_bytes(SIZE), *seen = zeroed_bytes(SIZE);
-  weir_buffer buffers[] = {new_buffer(SIZE), new_buffer(SIZE)};
+  enum { STREAMS = 6 };
+  size_t size = fitting_bytes(2 * MIB, 2);
+  SCOPED_BYTES *sent = random_bytes(size), *seen = zeroed_bytes(size);
+  weir_buffer buffers[] = {new_buffer(size), new_buffer(size)};
   weir_stream streams[STREAMS];
   for (size_t i = 0; i < STREAMS; i++) streams[i] = new_stream();
-  OK(weir_upload(streams[STREAMS - 1], buffers[0], 0, sent, SIZE));
+  OK(weir_upload(streams[STREAMS - 1], buffers[0], 0, sent, size));
   FINISH(streams[STREAMS - 1]);
   /* Older streams wait for newer ones, against the order in which they are torn down. */
   for (size_t i = STREAMS - 1; i-- > 0;) {
     OK(weir_stream_wait_stream(streams[i], streams[i + 1]));
-    OK(weir_copy(streams[i], buffers[1 - i % 2], 0, buffers[i % 2], 0, SIZE));
+    OK(weir_copy(streams[i], buffers[1 - i % 2], 0, buffers[i % 2], 0, size));
   }
-  OK(weir_download(streams[0], seen, buffers[1], 0, SIZE));
+  OK(weir_download(streams[0], seen, buffers[1], 0, size));
   OK(weir_shutdown(WEIR_FOREVER));
-  expect_bytes(sent, seen, SIZE, "a download behind a chain of waits, after a shutdown");
+  expect_bytes(sent, seen, size, "a download behind a chain of waits, after a shutdown");
   reselect_device();
 }

@@ -35,7 +35,7 @@ CASE(S1, no_kind_of_operation_overtakes_another, PLUGIN, .checks = "P5", .entrie
 
 CASE(S1, small_operation_does_not_overtake_a_large_one, PLUGIN, .checks = "P5", .entries = "copy, fill") {
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR src = new_mirror(4 * MIB), dst = new_mirror(4 * MIB), tails = new_mirror(KIB);
+  SCOPED_MIRROR src = new_mirror(4 * fitting_mebibyte(4, 8)), dst = new_mirror(src.size), tails = new_mirror(KIB);
   for (size_t i = 0; i < 9; i++) {
     if (i % 3 == 0) mirror_copy_all(stream, &dst, &src);
     if (i % 3 == 1) mirror_fill(stream, &dst, 0, dst.size, 8);
@@ -55,7 +55,7 @@ static void copy_down_the_line(weir_stream stream, mirror *line) {
 CASE(S1, long_chain_of_dependent_copies_keeps_its_order, PLUGIN, .checks = "P5", .entries = "copy") {
   SCOPED_STREAM stream = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
-    SCOPED_MIRROR longer = new_mirror(32 * KIB);
+    SCOPED_MIRROR longer = new_mirror(16 * fitting_repeats(2 * KIB, 3));
     trial_occupy(&t, stream);
     copy_down_the_line(stream, &t.result);
     trial_confirm(&t);

@@ -25,9 +25,9 @@ static weir_status tour_everything(bool with_bad_image) {
     weir_status status = weir_device_select(selector, &device);
     if (i && status == WEIR_NOT_FOUND) break;
     TRY(status);
-    for (uint64_t round = 0; round < 20; round++) TRY(tour_device(device, target.seed + round));
+    for (uint64_t round = 0; round < fitting_repeats(20, 100); round++) TRY(tour_device(device, target.seed + round));
     if (!i) TRY(tour_awkward_copies(device));
-    if (!has_kernels()) continue;
+    if (!has_kernels() || !takes_test_module(device)) continue;
     if (with_bad_image) TRY(tour_bad_image(device));
     TRY(tour_kernels(device, target.seed));
   }
@@ -72,7 +72,7 @@ CASE(P10, no_entry_exits, PLUGIN, .entries = "every entry") {
 }
 
 static weir_status tour_often(size_t index, void *devices) {
-  for (uint64_t round = 0; round < 25; round++) {
+  for (uint64_t round = 0; round < fitting_repeats(25, 100); round++) {
     TRY(tour_device(((weir_device *)devices)[index % 2], target.seed + round * CREW + index));
   }
   return WEIR_OK;
@@ -103,24 +103,30 @@ CASE(P10, threads_load_and_launch_together, PLUGIN, .checks = "P1, P11",
 typedef struct stress {
   rig *on;
   weir_status (*step)(rig *on, lane queue, uint64_t seed);
+  size_t threads;
+  bool lends_side; /* to the first thread, for want of queues */
 } stress;
 
 static weir_status keep_stepping(size_t index, void *arg) {
   const stress *self = arg;
-  lane queue;
-  TRY(lane_open(self->on, WEIR_PRIORITY_NORMAL, &queue));
+  if (index >= self->threads) return WEIR_OK;
+  lane queue = {&self->on->device, self->on->side.queue, true};
+  if (index || !self->lends_side) TRY(lane_open(self->on, WEIR_PRIORITY_NORMAL, &queue));
   uint64_t end = now_ns() + STRESS_NS;
   for (uint64_t seed = index; now_ns() < end; seed += CREW) TRY(self->step(self->on, queue, seed));
   return lane_close(queue);
 }
 
-static void run_stress(weir_status (*step)(rig *on, lane queue, uint64_t seed)) {
+static void run_stress(weir_status (*step)(rig *on, lane queue, uint64_t seed), size_t queues_each) {
   NEED_FLAG(WEIR_PLUGIN_CONCURRENT);
   need_any_thread();
+  need_queues(2 * queues_each - 1);
+  size_t queues = fitting_queues(CREW * queues_each);
+  bool short_of_queues = queues < CREW * queues_each;
   rig on;
   direct_begin();
   OK(rig_open(&on, target.info.index));
-  OK(run_crew(keep_stepping, &(stress){&on, step}));
+  OK(run_crew(keep_stepping, &(stress){&on, step, (queues + short_of_queues) / queues_each, short_of_queues}));
   OK(rig_close(&on));
   direct_end();
 }
@@ -132,20 +138,22 @@ static weir_status require_bytes(const void *expected, const void *seen, size_t 
 static weir_status allocate_many(rig *on, lane queue, uint64_t seed) {
   block held[48];
   uint64_t tags[COUNT(held)], seen[COUNT(held)] = {0};
-  for (int round = 0; round < 16; round++) {
-    for (size_t i = 0; i < COUNT(held); i++) TRY(block_alloc(on, WEIR_MEMORY_DEVICE, 64 + i % 3 * 256, &held[i]));
-    if (round == 15) break;
-    for (size_t i = 0; i < COUNT(held); i++) TRY(block_free(held[i]));
+  size_t count = fitting_allocations(CREW * COUNT(held)) / CREW, rounds = fitting_repeats(16, 2 * count);
+  for (size_t round = 1;; round++) {
+    for (size_t i = 0; i < count; i++) TRY(block_alloc(on, WEIR_MEMORY_DEVICE, 64 + i % 3 * 256, &held[i]));
+    if (round == rounds) break;
+    for (size_t i = 0; i < count; i++) TRY(block_free(held[i]));
   }
   scramble(tags, sizeof tags, seed);
-  for (size_t i = 0; i < COUNT(held); i++) TRY(lane_write(queue, held[i].place, &tags[i], sizeof *tags));
-  for (size_t i = 0; i < COUNT(held); i++) TRY(lane_read(queue, &seen[i], held[i].place, sizeof *seen));
-  for (size_t i = 0; i < COUNT(held); i++) TRY(block_free(held[i]));
-  return require_bytes(tags, seen, sizeof tags, "expected each thread's allocations to be its own, saw other data");
+  for (size_t i = 0; i < count; i++) TRY(lane_write(queue, held[i].place, &tags[i], sizeof *tags));
+  for (size_t i = 0; i < count; i++) TRY(lane_read(queue, &seen[i], held[i].place, sizeof *seen));
+  for (size_t i = 0; i < count; i++) TRY(block_free(held[i]));
+  return require_bytes(tags, seen, count * sizeof *tags,
+                       "expected each thread's allocations to be its own, saw other data");
 }
 
 CASE(P10, declared_concurrency_holds_for_allocations, PLUGIN, .checks = "P1, P2", .entries = "alloc, free") {
-  run_stress(allocate_many);
+  run_stress(allocate_many, 1);
 }
 
 static weir_status transfer_much(rig *on, lane queue, uint64_t seed) {
@@ -175,7 +183,7 @@ static weir_status transfer_much(rig *on, lane queue, uint64_t seed) {
 }
 
 CASE(P10, declared_concurrency_holds_for_transfers, PLUGIN, .checks = "P1, P3, P4", .entries = "copy, fill") {
-  run_stress(transfer_much);
+  run_stress(transfer_much, 1);
 }
 
 static weir_status mark_and_wait(rig *on, lane queue, uint64_t seed) {
@@ -197,7 +205,7 @@ static weir_status mark_and_wait(rig *on, lane queue, uint64_t seed) {
 CASE(P10, declared_concurrency_holds_for_queues_and_markers, PLUGIN, .checks = "P1",
      .entries = "queue_create, queue_destroy, marker_record, marker_query, marker_destroy, queue_wait",
      .needs = WEIR_CAP_NATIVE_QUEUES) {
-  run_stress(mark_and_wait);
+  run_stress(mark_and_wait, 2);
 }
 
 /* ---- Each entry on a thread that has never called the plugin, and that ends after it ---- */
@@ -220,7 +228,8 @@ static weir_status take_next_step(void *arg) {
     case 0:
       return rig_open(&self->on, target.info.index);
     case 1:
-      return lane_open(&self->on, WEIR_PRIORITY_NORMAL, &self->queue);
+      self->queue = (lane){&self->on.device, self->on.side.queue, true};
+      return fitting_queues(1) ? lane_open(&self->on, WEIR_PRIORITY_NORMAL, &self->queue) : WEIR_OK;
     case 2:
       return block_alloc(&self->on, WEIR_MEMORY_DEVICE, 8, &self->memory);
     case 3:

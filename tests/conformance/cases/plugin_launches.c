@@ -44,17 +44,19 @@ CASE(P11, thousands_of_pending_launches_keep_their_grids_and_arguments, PLUGIN, 
      .needs = WEIR_CAP_KERNELS) {
   /* Enough to go round a ring of argument blocks. Kernels, buffers, grids and values all change from one to the next.
    */
-  enum { LAUNCHES = 2500, CELL = 8 };
+  enum { CELL = 8 };
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
   size_t step = range_step(), cell = step > CELL ? step : CELL;
-  SCOPED_MIRROR even = new_mirror(LAUNCHES * cell * WORD), odd = new_mirror(even.size);
+  size_t launches = 101 + fitting_repeats(2399, 3), cells = fitting_bytes(launches * cell * WORD, 4) / cell / WORD;
+  SCOPED_MIRROR even = new_mirror(cells * cell * WORD), odd = new_mirror(even.size);
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, stream);
-    for (uint32_t i = 0; i < LAUNCHES; i++) {
+    for (uint32_t i = 0; i < launches; i++) {
       mirror *out = i % 2 ? &odd : &even;
-      if (i % 3) mirror_iota(stream, module, out, i * cell, 1 + i % CELL, 1 + i % 4 / 2);
-      if (i % 3 == 0) mirror_mix(stream, module, out, i * cell, &t.source, i % 1000 / step * step, 1 + i % CELL);
+      if (i % 3) mirror_iota(stream, module, out, i % cells * cell, 1 + i % CELL, 1 + i % 4 / 2);
+      if (i % 3 == 0)
+        mirror_mix(stream, module, out, i % cells * cell, &t.source, i % 1000 / step * step, 1 + i % CELL);
       if (i == 100) trial_confirm(&t);
     }
     mirror_check(stream, &even);
@@ -76,14 +78,14 @@ CASE(P11, same_launch_again_runs_again, PLUGIN, .entries = "launch", .needs = WE
 
 CASE(P11, kernel_uses_wrapped_memory_in_place, PLUGIN, .checks = "P13", .entries = "wrap, launch",
      .needs = WEIR_CAP_KERNELS | WEIR_CAP_WRAP_MEMORY | WEIR_CAP_ADDRESSES) {
-  enum { START = 1024 };
+  size_t start = range_start(256) * WORD, size = range_start(64) * WORD + 4 * KIB - 256;
   SCOPED_STREAM stream = new_stream();
   SCOPED_MODULE module = test_module();
-  SCOPED_MIRROR whole = new_mirror(8 * KIB);
-  mirror part = {.size = 4 * KIB, .model = whole.model + START};
-  OK(weir_buffer_wrap(target.device, WEIR_MEMORY_DEVICE, (char *)address_of(whole.buffer) + START, part.size, NULL,
+  SCOPED_MIRROR whole = new_mirror(start + size + 3 * KIB);
+  mirror part = {.size = size, .model = whole.model + start};
+  OK(weir_buffer_wrap(target.device, WEIR_MEMORY_DEVICE, (char *)address_of(whole.buffer) + start, part.size, NULL,
                       NULL, &part.buffer));
-  mirror_iota(stream, module, &part, 64, 500, 32);
+  mirror_iota(stream, module, &part, range_start(64), 500, 32);
   expect_contents(stream, whole.buffer, 0, whole.model, whole.size, "memory that a kernel wrote through a wrapper");
   drop_buffer(&part.buffer);
   OK(weir_device_trim(target.device));

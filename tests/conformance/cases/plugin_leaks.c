@@ -26,7 +26,7 @@ static void allocate(void *arg) {
 static void free_memory(void *arg) { OK(block_free(((holding *)arg)->memory)); }
 
 static void cycle_memory(rig *on) {
-  static const size_t sizes[] = {1, 4000, 300 * KIB, 5 * MIB};
+  const size_t sizes[] = {1, 4000, 300 * KIB, fitting_bytes(5 * MIB, 1)};
   weir_memory kinds[3];
   for (size_t i = 0, count = rig_memory_kinds(on, kinds); i < count * COUNT(sizes); i++) {
     holding held = {.on = on, .kind = kinds[i % count], .size = sizes[i / count]};
@@ -79,7 +79,7 @@ CASE(P9, finished_work_keeps_nothing, PLUGIN, .entries = "copy, fill, marker_rec
 
 static void create_queue(void *arg) {
   holding *self = arg;
-  self->queue = lane_with(self->on, self->priority);
+  OK(lane_open(self->on, self->priority, &self->queue));
   if (self->flags) OK(lane_write(self->queue, self->dst->block.place, self->dst->model, SHEET_SIZE));
 }
 
@@ -100,6 +100,7 @@ static void cycle_queues(rig *on) {
 
 CASE(P9, destroy_gives_back_a_queue, PLUGIN, .entries = "queue_create, queue_destroy",
      .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_queues(1);
   on_each_device(cycle_queues);
 }
 
@@ -129,7 +130,8 @@ static void cycle_markers(rig *on) {
   for (uint64_t flags = 0; flags <= last_marker_flags(); flags++) {
     holding held = {.on = on, .queue = queue, .other = other, .flags = flags};
     expect_no_leak((cycle){"a marker", 256, record, destroy_marker, &held});
-    expect_no_leak((cycle){"a wait and its marker", 256, record_and_wait, destroy_marker, &held});
+    if (fitting_queues(1))
+      expect_no_leak((cycle){"a wait and its marker", 256, record_and_wait, destroy_marker, &held});
     expect_no_leak((cycle){"what a marker had before it was recorded again", 256, record, NULL, &held});
     destroy_marker(&held);
   }

@@ -159,7 +159,7 @@ static void record_many_times(rig *on) {
   enum { MARKERS = 240, ROUNDS = 280 };
   SCOPED_LANE queue = new_lane(on);
   void *markers[MARKERS] = {0};
-  for (size_t round = 0; round < ROUNDS; round++) {
+  for (size_t round = 0; round < fitting_repeats(ROUNDS, MARKERS); round++) {
     for (size_t i = 0; i < MARKERS; i++) record_again(queue, 0, &markers[i]);
     for (size_t i = MARKERS; i-- > 0;) await_marker(on, markers[i]);
   }
@@ -198,6 +198,7 @@ static void keep_markers_apart(rig *on) {
 }
 
 CASE(P6, thousands_of_markers_stay_apart, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_queues(1);
   on_target_device(keep_markers_apart);
 }
 
@@ -217,6 +218,7 @@ static void overtake(rig *slow, rig *fast) {
 static void overtake_on_one_device(rig *on) { overtake(on, on); }
 
 CASE(P6, other_queues_do_not_complete_a_marker, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_queues(1);
   on_target_device(overtake_on_one_device);
 }
 
@@ -253,5 +255,6 @@ static void outlive_the_queue(rig *on) {
 
 CASE(P6, marker_outlives_its_queue, PLUGIN, .entries = ENTRIES ", queue_destroy, queue_wait",
      .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_queues(1);
   on_target_device(outlive_the_queue);
 }

@@ -3,8 +3,7 @@
 #include "conformance/kit/kit.h"
 
 /* Small work may take a short cut round the queue, and large work an engine of its own. */
-static const size_t sizes[] = {8, 4 * KIB, 2 * MIB + 64};
-#define LARGE (2 * MIB + 64)
+#define LARGE (2 * fitting_mebibyte(2, 8) + 64)
 
 /* Each size has a range of its own, so that one attempt tries them all. */
 static size_t start_of(size_t i) { return i * 8 * KIB; }
@@ -12,6 +11,7 @@ static size_t start_of(size_t i) { return i * 8 * KIB; }
 
 /* The work is confirmed pending after it was added, so an entry that waits for the queue fails too. */
 static void follow_busy_work(unsigned set, bool through_a_wait) {
+  const size_t sizes[] = {8, 4 * KIB, LARGE};
   SCOPED_BENCH on = new_bench(ROOM, set);
   SCOPED_STREAM first = new_stream(), other = new_stream();
   weir_stream second = through_a_wait ? other : first;
@@ -61,8 +61,10 @@ CASE(P7, wait_holds_back_launches, PLUGIN, .entries = "queue_wait, launch",
 }
 
 /* A long operation may run in either direction, or in parts side by side. */
-enum { LONG = 4 * 1024 * 1024, SPOT = 64, SPOTS = 3 };
-static const size_t spots[SPOTS] = {LONG - SPOT, LONG / 2 - SPOT, 0};
+enum { SPOT = 64, SPOTS = 3 };
+#define LONG (4 * fitting_mebibyte(4, 16))
+
+static size_t spot(size_t i) { return i < SPOTS - 1 ? (LONG >> i) - SPOT : 0; }
 
 static void finish_long_work(unsigned set) {
   SCOPED_BENCH on = new_bench(LONG, set);
@@ -71,7 +73,7 @@ static void finish_long_work(unsigned set) {
     /* Later work changes what it reads, or writes over what it wrote. */
     SCOPED_EVENT modelled = hold_stream(stream);
     bench_work(&on, stream, kind, 0, LONG);
-    for (size_t i = 0; i < SPOTS; i++) bench_refresh(&on, stream, spots[i], SPOT);
+    for (size_t i = 0; i < SPOTS; i++) bench_refresh(&on, stream, spot(i), SPOT);
     /* Working out the model takes as long as the work, so the plugin gets them all at once afterwards. */
     LET_GO(modelled);
     FINISH(stream);
@@ -79,7 +81,7 @@ static void finish_long_work(unsigned set) {
     for (size_t round = 0; round < 3; round++) {
       bench_refresh(&on, stream, 0, LONG);
       bench_work_and_sync(&on, stream, kind, LONG);
-      for (size_t i = 0; i < SPOTS; i++) bench_check(&on, kind, spots[i], SPOT, "that was just reported done");
+      for (size_t i = 0; i < SPOTS; i++) bench_check(&on, kind, spot(i), SPOT, "that was just reported done");
     }
   }
 }
@@ -108,13 +110,12 @@ CASE(P5, upload_is_over_once_it_is_reported_done, PLUGIN, .checks = "P6", .entri
   SCOPED_BYTES *host = zeroed_bytes(LONG), *marks = zeroed_bytes((size_t)SPOTS * SPOT);
   for (int round = 0; round < 8; round++) {
     randomize(marks, (size_t)SPOTS * SPOT);
-    for (size_t i = 0; i < SPOTS; i++) memcpy(host + spots[i], marks + i * SPOT, SPOT);
+    for (size_t i = 0; i < SPOTS; i++) memcpy(host + spot(i), marks + i * SPOT, SPOT);
     OK(weir_upload(stream, buffer, 0, host, LONG));
     FINISH(stream);
-    for (size_t i = 0; i < SPOTS; i++) memset(host + spots[i], 0, SPOT);
+    for (size_t i = 0; i < SPOTS; i++) memset(host + spot(i), 0, SPOT);
     for (size_t i = 0; i < SPOTS; i++) {
-      expect_contents(stream, buffer, spots[i], marks + i * SPOT, SPOT,
-                      "an upload whose source changed after the sync");
+      expect_contents(stream, buffer, spot(i), marks + i * SPOT, SPOT, "an upload whose source changed after the sync");
     }
   }
 }
@@ -151,33 +152,35 @@ static void run_chain(weir_priority priority, size_t links) {
 
 CASE(P5, chain_keeps_its_order_at_every_priority, PLUGIN, .entries = "queue_create, copy, fill") {
   for (weir_priority priority = WEIR_PRIORITY_LOW; priority <= WEIR_PRIORITY_HIGH; priority++)
-    run_chain(priority, 1000);
+    run_chain(priority, 100 + fitting_repeats(900, 24));
 }
 
 CASE(P5, deep_backlog_loses_nothing, PLUGIN, .entries = "copy, fill") {
   /* More operations than a counter of 16 bits holds, and with busy work between them so that a ring fills up. */
-  enum { PARTS = 4, LINKS = 7000 };
+  enum { PARTS = 4 };
+  size_t links = fitting_repeats(7000, 10), half = fitting_traffic(2 * fitting_mebibyte(4, 5), (size_t)PARTS * 96);
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR cell = new_mirror(4 * KIB), log = new_mirror((size_t)PARTS * LINKS * 8);
-  SCOPED_BUFFER busy_work = new_buffer(4 * MIB);
+  SCOPED_MIRROR cell = new_mirror(4 * KIB), log = new_mirror(PARTS * links * 8);
+  SCOPED_BUFFER busy_work = new_buffer(2 * half);
   for (size_t part = 0; part < PARTS; part++) {
-    for (int i = 0; i < 96; i++) OK(weir_copy(stream, busy_work, 0, busy_work, 2 * MIB, 2 * MIB));
-    queue_chain(stream, &cell, &log, part * LINKS, LINKS);
+    for (int i = 0; i < 96; i++) OK(weir_copy(stream, busy_work, 0, busy_work, half, half));
+    queue_chain(stream, &cell, &log, part * links, links);
   }
-  expect_contents(stream, log.buffer, 0, log.model, log.size, "the results of 70,000 fills and copies");
+  expect_contents(stream, log.buffer, 0, log.model, log.size, "the results of a deep backlog of fills and copies");
 }
 
 CASE(P5, many_pending_uploads_each_keep_their_data, PLUGIN, .checks = "P3", .entries = "copy") {
   /* Enough to go round a ring of staging buffers while the queue is still busy. */
-  enum { PART = 16 * 1024, PARTS = 200 };
+  enum { PARTS = 200 };
+  size_t part = fitting_mebibyte(4, 8) / 64;
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR dst = new_mirror((size_t)PARTS * PART);
+  SCOPED_MIRROR dst = new_mirror(PARTS * part);
   SCOPED_BYTES *seen = zeroed_bytes(dst.size);
   for (trial t = trial_begin(); trial_next(&t);) {
     trial_occupy(&t, stream);
-    for (size_t i = 0; i < PARTS; i++) mirror_upload(stream, &dst, i * PART, PART);
+    for (size_t i = 0; i < PARTS; i++) mirror_upload(stream, &dst, i * part, part);
     trial_confirm(&t);
-    for (size_t i = 0; i < PARTS; i++) OK(weir_download(stream, seen + i * PART, dst.buffer, i * PART, PART));
+    for (size_t i = 0; i < PARTS; i++) OK(weir_download(stream, seen + i * part, dst.buffer, i * part, part));
     FINISH(stream);
     expect_bytes(dst.model, seen, dst.size, "uploads and downloads that were pending together");
   }

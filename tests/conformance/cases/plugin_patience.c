@@ -60,6 +60,7 @@ static void add_beside_a_wait(rig *on) {
 
 CASE(P7, pending_wait_blocks_no_entry, PLUGIN, .checks = "P5, P10", .entries = ENTRIES ", copy",
      .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
+  need_queues(2);
   on_target_device(add_beside_a_wait);
 }
 

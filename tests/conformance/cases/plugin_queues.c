@@ -52,7 +52,7 @@ static void wake_every_time(rig *on) {
   SCOPED_LANE queue = new_lane(on);
   sheet src = new_sheet(on, WEIR_MEMORY_DEVICE), dst = new_sheet(on, WEIR_MEMORY_DEVICE);
   void *marker = NULL;
-  for (size_t i = 0; i < SHEET_SIZE; i++) {
+  for (size_t i = 0; i < fitting_repeats(SHEET_SIZE, 2); i++) {
     sheet_copy(queue, &dst, &src, i, 1);
     record_again(queue, 0, &marker);
     await_marker(on, marker);
@@ -94,12 +94,13 @@ static void come_and_go_beside(rig *on) {
   SCOPED_LANE queue = new_lane(on);
   for (race r = race_begin(on); race_next(&r);) {
     lane neighbours[3];
-    for (size_t i = 0; i < COUNT(neighbours); i++) neighbours[i] = new_lane(on);
+    size_t count = fitting_queues(1 + COUNT(neighbours)) - 1;
+    for (size_t i = 0; i < count; i++) neighbours[i] = new_lane(on);
     race_produce(&r, queue);
     race_consume(&r, queue);
     race_confirm(&r);
     /* With no marker first, so that they end while the other is busy even where queues take turns. */
-    for (size_t i = 0; i < COUNT(neighbours); i++) OK(ENTRY(queue_destroy, &on->device, neighbours[i].queue));
+    for (size_t i = 0; i < count; i++) OK(ENTRY(queue_destroy, &on->device, neighbours[i].queue));
     OK(lane_finish(queue));
     race_check_result(&r, "work that was pending while other queues were destroyed");
   }
@@ -107,6 +108,7 @@ static void come_and_go_beside(rig *on) {
 
 CASE(P5, destroying_a_queue_spares_the_others, PLUGIN, .checks = "P9", .entries = "queue_create, queue_destroy",
      .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_queues(2);
   on_target_device(come_and_go_beside);
 }
 
@@ -157,6 +159,7 @@ static void ask_every_way(rig *on) {
 
 CASE(P6, queue_is_idle_only_after_its_work_and_waits, PLUGIN, .checks = "P5, P13", .entries = "queue_query",
      .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_queues(1);
   NEED_ENTRY(queue_query);
   on_each_device(ask_every_way);
 }

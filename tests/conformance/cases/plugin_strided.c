@@ -130,7 +130,7 @@ CASE(P14, host_copy_of_rows_is_exact_or_declined_whole, PLUGIN, .entries = "copy
 }
 
 static void copy_across(rig *near, rig *far) {
-  if (!(near->info.capabilities & far->info.capabilities & WEIR_CAP_PEER_COPY)) return;
+  if (!rigs_are_peers(near, far)) return;
   sheet own = new_sheet(near, WEIR_MEMORY_DEVICE), other = new_sheet(far, WEIR_MEMORY_DEVICE);
   copy_each_variant(near->side, &other, &own);
   copy_each_variant(near->side, &own, &other);

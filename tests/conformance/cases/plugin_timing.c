@@ -4,7 +4,7 @@
 #define ENTRIES "marker_record, marker_elapsed"
 
 /* For a device's own clock, its resolution, and a float of milliseconds. */
-enum { SLACK_NS = 50000, DRIFT_PART = 20 };
+enum { SLACK_NS = 50000, DRIFT_PART = 20, LONGEST_TICK_NS = 250000 };
 
 typedef struct moment {
   void *marker;
@@ -27,11 +27,25 @@ static int64_t elapsed(rig *on, void *start, void *end) {
   return ns;
 }
 
+/* Whether two markers in a row ever get the same time. */
+static bool clock_is_coarse(rig *on) {
+  enum { TRIES = 32 };
+  bool same = false;
+  for (int i = 0; i < TRIES && !same; i++) {
+    void *first = new_marker(on->side, WEIR_MARKER_TIMED), *second = new_marker(on->side, WEIR_MARKER_TIMED);
+    same = elapsed(on, first, second) == 0;
+    drop_marker(on, first);
+    drop_marker(on, second);
+  }
+  return same;
+}
+
 static void expect_one_way(rig *on, const moment *start, const moment *end) {
   int64_t least = end->earliest - start->latest, most = end->latest - start->earliest;
   least -= llabs(least) / DRIFT_PART + SLACK_NS;
   most += llabs(most) / DRIFT_PART + SLACK_NS;
   int64_t ns = elapsed(on, start->marker, end->marker);
+  if ((ns < least || ns > most) && clock_is_coarse(on)) least -= LONGEST_TICK_NS, most += LONGEST_TICK_NS;
   EXPECT(ns >= least && ns <= most, "expected between %jd and %jd ns, as the host's clock had it, saw %jd",
          (intmax_t)least, (intmax_t)most, (intmax_t)ns);
 }

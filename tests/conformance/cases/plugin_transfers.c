@@ -16,11 +16,12 @@ static void transfer(bench *on, weir_stream stream, work_kind kind, size_t offse
 
 /* Whole multiples of a chunk lose their last chunk to one mistake, and sizes just past them their tail to another. */
 static void sweep_sizes(unsigned set) {
-  SCOPED_BENCH on = new_bench(3 * MIB + 4 * (size_t)EDGE, set);
+  size_t most = fitting_mebibyte(3, 12);
+  SCOPED_BENCH on = new_bench(3 * most + 4 * (size_t)EDGE, set);
   SCOPED_STREAM stream = new_stream();
   for (work_kind kind = next_kind(set, 0); kind < WORK_KINDS; kind = next_kind(set, kind + 1)) {
     size_t unit = WORK_FILLS >> kind & 1 ? (size_t)1 << (kind - WORK_FILL_1) : 1;
-    for (size_t power = 16; power <= MIB; power *= 2) {
+    for (size_t power = 16; power <= most; power *= 2) {
       transfer(&on, stream, kind, EDGE + 3 * unit, power - unit);
       transfer(&on, stream, kind, 0, power);
       transfer(&on, stream, kind, EDGE, power + unit);
@@ -37,38 +38,32 @@ CASE(P3, peer_copies_at_chunk_boundaries, PLUGIN, .entries = "copy", .needs_peer
 CASE(P4, fills_at_chunk_boundaries, PLUGIN, .entries = "fill") { sweep_sizes(WORK_FILLS); }
 
 /* Past the largest staging areas. One size is a multiple of every chunk, and the other of none. */
-static const size_t long_sizes[] = {32 * MIB, 64 * MIB + 4104};
-#define LONG_ROOM (64 * MIB + 8 * KIB)
-
-static void need_room_for_long_transfers(void) {
-  if (target.info.memory_total && target.info.memory_total < 4 * LONG_ROOM) case_skip("257 MiB of device memory");
-}
+static size_t long_size(size_t i) { return (32 + 32 * i) * fitting_mebibyte(64, 128) + i * 4104; }
+#define LONG_ROOM (long_size(1) + 4088)
 
 CASE(P3, long_transfers_keep_every_chunk, PLUGIN, .entries = "copy") {
-  need_room_for_long_transfers();
   SCOPED_STREAM stream = new_stream();
   SCOPED_BUFFER first = new_buffer(LONG_ROOM), second = new_buffer(LONG_ROOM);
   SCOPED_BYTES *sent = zeroed_bytes(LONG_ROOM), *seen = zeroed_bytes(LONG_ROOM);
-  ask_for_huge_pages(LONG_ROOM);
+  ask_for_huge_pages(64 * MIB);
   randomize(sent, LONG_ROOM);
-  for (size_t i = 0; i < COUNT(long_sizes); i++) {
-    OK(weir_upload(stream, first, 5 * i, sent + 3 * i, long_sizes[i]));
-    OK(weir_copy(stream, second, 9 * i, first, 5 * i, long_sizes[i]));
-    OK(weir_download(stream, seen + 7 * i, second, 9 * i, long_sizes[i]));
+  for (size_t i = 0; i < 2; i++) {
+    OK(weir_upload(stream, first, 5 * i, sent + 3 * i, long_size(i)));
+    OK(weir_copy(stream, second, 9 * i, first, 5 * i, long_size(i)));
+    OK(weir_download(stream, seen + 7 * i, second, 9 * i, long_size(i)));
     FINISH(stream);
-    expect_bytes(sent + 3 * i, seen + 7 * i, long_sizes[i], "a long upload, copy and download");
-    expect_all_bytes(0, seen + 7 * i + long_sizes[i], EDGE, "host memory after a long download");
+    expect_bytes(sent + 3 * i, seen + 7 * i, long_size(i), "a long upload, copy and download");
+    expect_all_bytes(0, seen + 7 * i + long_size(i), EDGE, "host memory after a long download");
   }
 }
 
 CASE(P4, long_fills_keep_every_chunk, PLUGIN, .entries = "fill") {
-  need_room_for_long_transfers();
   SCOPED_STREAM stream = new_stream();
   SCOPED_BUFFER buffer = new_buffer(LONG_ROOM);
   SCOPED_BYTES *seen = zeroed_bytes(LONG_ROOM), *guard = random_bytes(EDGE);
-  ask_for_huge_pages(LONG_ROOM);
+  ask_for_huge_pages(64 * MIB);
   for (size_t i = 0; i < 8; i++) {
-    size_t width = (size_t)1 << i / 2, size = long_sizes[i % 2];
+    size_t width = (size_t)1 << i / 2, size = long_size(i % 2);
     uint64_t pattern = UINT64_C(0x0807060504030201) + i * UINT64_C(0x1010101010101010);
     OK(weir_upload(stream, buffer, size, guard, EDGE));
     OK(weir_fill(stream, buffer, 0, size, &pattern, width));
@@ -223,7 +218,7 @@ static void copy_every_way(rig *on) {
 CASE(P3, each_device_copies_between_its_kinds_of_memory, PLUGIN, .entries = "copy") { on_each_device(copy_every_way); }
 
 static void copy_across(rig *near, rig *far) {
-  if (!(near->info.capabilities & far->info.capabilities & WEIR_CAP_PEER_COPY)) return;
+  if (!rigs_are_peers(near, far)) return;
   sheet own = new_sheet(near, WEIR_MEMORY_DEVICE), other = new_sheet(far, WEIR_MEMORY_DEVICE);
   sheet_copy(near->side, &other, &own, 5, 1001);
   sheet_copy(near->side, &own, &other, 2051, 1999);

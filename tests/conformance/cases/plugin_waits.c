@@ -71,7 +71,7 @@ CASE(P7, declared_peer_wait_holds_back_a_marker, PLUGIN, .checks = "P1, P6", .en
 /* There and back: `near` waits for `far`, which waits for `near`. */
 static void wait_by_way_of_a_peer(rig *near, rig *far) {
   SCOPED_LANE producer = new_lane(near), between = new_lane(far), consumer = new_lane(near);
-  bool peer_copy = near->info.capabilities & far->info.capabilities & WEIR_CAP_PEER_COPY;
+  bool peer_copy = rigs_are_peers(near, far);
   for (race r = race_begin(near); race_next(&r);) {
     sheet there = new_sheet(far, WEIR_MEMORY_DEVICE);
     race_produce(&r, producer);
@@ -121,12 +121,19 @@ CASE(P7, wait_holds_back_all_later_work, PLUGIN, .entries = ENTRIES, .needs = WE
 /* More than the slots that a plugin may keep for waits or waiters. */
 enum { MANY = 34 };
 
+/* Beside one other lane. Where queues are few, each stands in `all` several times. Returns how many there are. */
+static size_t open_many(rig *on, lane all[MANY]) {
+  size_t count = fitting_queues(MANY + 1) - 1;
+  for (size_t i = 0; i < MANY; i++) all[i] = i < count ? new_lane(on) : all[i - count];
+  return count;
+}
+
 static void wait_for_many(rig *on) {
   static const size_t places[] = {0, 1, MANY / 2, MANY - 1};
   SCOPED_LANE consumer = new_lane(on);
   lane producers[MANY];
   void *markers[MANY];
-  for (size_t i = 0; i < MANY; i++) producers[i] = new_lane(on);
+  size_t opened = open_many(on, producers);
   for (size_t slow = 0; slow < COUNT(places); slow++) {
     for (race r = race_begin(on); race_next(&r);) {
       race_produce(&r, producers[places[slow]]);
@@ -139,10 +146,11 @@ static void wait_for_many(rig *on) {
       for (size_t i = 0; i < MANY; i++) drop_marker(on, markers[i]);
     }
   }
-  for (size_t i = 0; i < MANY; i++) drop_lane(&producers[i]);
+  for (size_t i = 0; i < opened; i++) drop_lane(&producers[i]);
 }
 
 CASE(P7, each_of_many_waits_counts, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
+  need_queues(2);
   on_target_device(wait_for_many);
 }
 
@@ -170,6 +178,7 @@ static void wait_behind_pending_waits(rig *on) {
 
 CASE(P7, later_of_two_pending_markers_counts_in_either_order, PLUGIN, .entries = ENTRIES,
      .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
+  need_queues(2);
   on_target_device(wait_behind_pending_waits);
 }
 
@@ -178,7 +187,7 @@ static void release_many(rig *on, bool chained) {
   SCOPED_LANE producer = new_lane(on);
   lane consumers[MANY];
   void *markers[1 + MANY];
-  for (size_t i = 0; i < MANY; i++) consumers[i] = new_lane(on);
+  size_t opened = open_many(on, consumers);
   for (race r = race_begin(on); race_next(&r);) {
     race_produce(&r, producer);
     markers[0] = new_marker(producer, 0);
@@ -192,7 +201,7 @@ static void release_many(rig *on, bool chained) {
     for (size_t i = 1 + MANY; i-- > 0;) drop_marker(on, markers[i]);
     race_check_result(&r, chained ? "copies along a chain of waits" : "copies of many queues that waited for one");
   }
-  for (size_t i = 0; i < MANY; i++) drop_lane(&consumers[i]);
+  for (size_t i = 0; i < opened; i++) drop_lane(&consumers[i]);
 }
 
 static void release_side_by_side(rig *on) { release_many(on, false); }
@@ -200,11 +209,13 @@ static void release_in_a_chain(rig *on) { release_many(on, true); }
 
 CASE(P7, one_marker_holds_and_frees_many_waiters, PLUGIN, .checks = "P10", .entries = ENTRIES,
      .needs = WEIR_CAP_NATIVE_QUEUES, .needs_waits = true) {
+  need_queues(2);
   on_target_device(release_side_by_side);
 }
 
 CASE(P7, chain_of_waits_holds_to_its_end, PLUGIN, .checks = "P6", .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES,
      .needs_waits = true) {
+  need_queues(3);
   on_target_device(release_in_a_chain);
 }
 

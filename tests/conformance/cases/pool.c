@@ -1,7 +1,8 @@
 /* The stream-ordered pool: who may have released memory, and when. */
 #include "conformance/kit/kit.h"
 
-#define BLOCK (2 * MIB)
+/* A case has up to eight at once, or four in one. */
+#define BLOCK (2 * fitting_mebibyte(8, 16))
 
 static uint64_t driver_allocs(void) { return memory_stats(WEIR_MEMORY_DEVICE).driver_allocs; }
 
@@ -83,8 +84,8 @@ CASE(P1, parts_of_one_allocation_are_buffers_of_their_own, PLUGIN, .entries = "a
   OK(weir_buffer_release(new_buffer(4 * BLOCK)));
   mirror parts[4];
   for (size_t i = 0; i < COUNT(parts); i++) parts[i] = new_mirror(BLOCK - 1 - i);
-  for (size_t i = 0; i < COUNT(parts); i++) mirror_fill(stream, &parts[i], 8, 64 * KIB, 1U << i);
-  mirror_copy(stream, &parts[3], 5, &parts[1], 3, MIB);
+  for (size_t i = 0; i < COUNT(parts); i++) mirror_fill(stream, &parts[i], 8, BLOCK / 32, 1U << i);
+  mirror_copy(stream, &parts[3], 5, &parts[1], 3, BLOCK / 2);
   for (size_t i = 0; i < COUNT(parts); i++) mirror_check(stream, &parts[i]);
   for (size_t i = 0; i < COUNT(parts); i++) drop_mirror(&parts[(i * 3 + 1) % 4]);
   SCOPED_BUFFER whole = new_buffer(4 * BLOCK);

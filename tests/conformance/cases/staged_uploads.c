@@ -34,11 +34,12 @@ CASE(M10, stages_for_a_peer, BY_COPY, .needs_peer = true) { stage_each_size(targ
 CASE(M10, stages_for_another_backend, BY_COPY) { stage_each_size(other_backend()); }
 
 CASE(M10, large_uploads_are_staged_whole_behind_a_hold, BY_COPY) {
+  size_t unit = fitting_mebibyte(20, 41);
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR dst = new_mirror(20 * MIB);
+  SCOPED_MIRROR dst = new_mirror(20 * unit);
   SCOPED_EVENT hold = hold_stream(stream);
-  stage(stream, &dst, 3, 17 * MIB + 4099);
-  stage(stream, &dst, 16 * MIB, 4 * MIB);
+  stage(stream, &dst, 3, 17 * unit + 4099);
+  stage(stream, &dst, 16 * unit, 4 * unit);
   LET_GO(hold);
   mirror_check(stream, &dst);
 }
@@ -65,7 +66,7 @@ CASE(M10, thousands_keep_their_own_bytes, CORE) {
   SCOPED_EVENT hold = hold_stream(stream);
   for (size_t i = 0; i < UPLOADS; i++) {
     stage(stream, &dst, i * CELL, 1 + random_below(CELL));
-    if (i == UPLOADS / 2) LET_GO(hold);
+    if (i == fitting_allocations(UPLOADS / 2)) LET_GO(hold);
   }
   mirror_check(stream, &dst);
 }
@@ -135,11 +136,12 @@ CASE(M10, limit_on_pinned_memory_refuses_one_upload_and_not_their_sum, CORE) {
 }
 
 CASE(M10, cap_on_pinned_memory_does_not_deadlock_behind_a_hold, CORE) {
+  size_t unit = fitting_mebibyte(3, 6);
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR dst = new_mirror(3 * MIB);
-  OK(weir_device_set_memory_cap(target.device, WEIR_MEMORY_PINNED, MIB));
+  SCOPED_MIRROR dst = new_mirror(3 * unit);
+  OK(weir_device_set_memory_cap(target.device, WEIR_MEMORY_PINNED, unit));
   SCOPED_EVENT hold = hold_stream(stream);
-  for (size_t i = 0; i < 3; i++) stage(stream, &dst, i * MIB, MIB);
+  for (size_t i = 0; i < 3; i++) stage(stream, &dst, i * unit, unit);
   LET_GO(hold);
   mirror_check(stream, &dst);
 }

@@ -161,16 +161,17 @@ CASE(D4, allocation_model_decides_who_reuses_a_release, CORE) {
   static const bool reuses[3][2] = {[WEIR_ALLOCATION_COMPUTE_ORDERED] = {true, false},
                                     [WEIR_ALLOCATION_SYNCHRONOUS] = {false, false},
                                     [WEIR_ALLOCATION_ASYNCHRONOUS] = {true, true}};
+  size_t size = fitting_bytes(2 * MIB, 2);
   for (int row = 0; row < 6; row++) {
     SCOPED_STATE state = described_state((weir_state_desc){.allocation_model = row / 2});
     weir_stream compute = stream_of(state, WEIR_STATE_STREAM_COMPUTE);
     OK(weir_device_trim(target.device));
-    weir_buffer first = new_buffer(2 * MIB);
+    weir_buffer first = new_buffer(size);
     SCOPED_EVENT hold = hold_stream(compute);
     OK(weir_state_release_buffer(state, first));
     uint64_t before = memory_stats(WEIR_MEMORY_DEVICE).driver_allocs;
-    SCOPED_BUFFER next = row % 2 ? new_buffer(2 * MIB) : (weir_buffer){0};
-    if (row % 2 == 0) OK(weir_state_alloc_buffer(state, compute, WEIR_MEMORY_DEVICE, 2 * MIB, &next));
+    SCOPED_BUFFER next = row % 2 ? new_buffer(size) : (weir_buffer){0};
+    if (row % 2 == 0) OK(weir_state_alloc_buffer(state, compute, WEIR_MEMORY_DEVICE, size, &next));
     EXPECT(reuses[row / 2][row % 2] == (memory_stats(WEIR_MEMORY_DEVICE).driver_allocs == before), "row %d differs",
            row);
     LET_GO(hold);

@@ -190,7 +190,7 @@ CASE(M11, copies_within_one_buffer, BY_ROWS) {
 }
 
 CASE(M11, moves_more_rows_than_a_drivers_queue_holds, BY_ROWS) {
-  static const layout rows = {{3, 50, 50}, {1, {5, 251}}, {2, {4, 203}}};
+  const layout rows = {{3, 50, fitting_repeats(50, 200)}, {1, {5, 251}}, {2, {4, 203}}};
   move_on_device(&rows, 1);
 }
 
@@ -199,7 +199,11 @@ enum { MANY = 65600 };
 
 /* Not of ordinary host memory, where a plugin that goes by rows may take a round trip for each. */
 CASE(M11, copies_and_fills_more_rows_than_16_bits_count, BY_ROWS) {
-  const layout rows = {{3, MANY, 1}, {1, {5, 0}}, {2, {4, 0}}};
+  /* Where the core makes a command of each row, their number is nothing to the plugin. */
+  const layout rows = {
+      {3, target.plugin.copy_strided && target.plugin.fill_strided ? MANY : fitting_repeats(MANY, 1), 1},
+      {1, {5, 0}},
+      {2, {4, 0}}};
   SCOPED_STREAM stream = new_stream();
   SCOPED_MIRROR dst = new_mirror(6 * (size_t)MANY), src = new_mirror(dst.size);
   mirror_copy_rows(stream, &dst, &src, rows);
@@ -219,11 +223,12 @@ CASE(M11, copies_more_slices_than_16_bits_count, BY_ROWS) {
 
 /* Each is more than one part of a staged copy: by its slices, by its rows, or in a single row. */
 static void move_large_rows(weir_device to) {
-  static const layout layouts[] = {{{4112, 90, 7}, {16, {4128, 400000}}, {3, {4113, 380001}}},
-                                   {{10007, 290, 1}, {1, {10009, 0}}, {2, {10008, 0}}},
-                                   {{MIB + 4099, 2, 1}, {7, {MIB + 5001, 0}}, {5, {MIB + 4100, 0}}}};
+  size_t unit = fitting_mebibyte(3, 6), part = MIB / unit;
+  const layout layouts[] = {{{4112, 90 / part, 7}, {16, {4128, 400000 / part / 16 * 16}}, {3, {4113, 380001 / part}}},
+                            {{10007, 290 / part, 1}, {1, {10009, 0}}, {2, {10008, 0}}},
+                            {{unit + 4099, 2, 1}, {7, {unit + 5001, 0}}, {5, {unit + 4100, 0}}}};
   SCOPED_STREAM stream = new_stream();
-  SCOPED_MIRROR dst = mirror_in(to, WEIR_MEMORY_DEVICE, 3 * MIB), src = new_mirror(3 * MIB);
+  SCOPED_MIRROR dst = mirror_in(to, WEIR_MEMORY_DEVICE, 3 * unit), src = new_mirror(3 * unit);
   move_each(stream, &dst, &src, layouts, COUNT(layouts));
 }
 
@@ -259,7 +264,7 @@ CASE(M11, random_layouts_match_plain_loops, BY_ROWS) {
   for (int round = 0; round < 12; round++) {
     SCOPED_MIRROR dst = mirror_in(round % 4 == 3 && peer.id ? peer : target.device, kinds[random_below(count)], ROOM);
     SCOPED_MIRROR src = mirror_in(target.device, kinds[random_below(count)], ROOM);
-    for (int i = 0; i < 12; i++) move_rows_every_way(stream, &dst, &src, random_layout());
+    for (size_t i = 0; i < fitting_repeats(12, 700); i++) move_rows_every_way(stream, &dst, &src, random_layout());
   }
 }
 

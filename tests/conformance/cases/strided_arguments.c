@@ -195,10 +195,11 @@ CASE(M11, ends_are_refused_exactly_when_they_share_a_byte, ARGUMENT) {
 
 CASE(M11, one_shared_byte_among_many_rows_is_found, ARGUMENT) {
   /* The source gains one byte on the destination with each row, and only their last rows meet. */
-  enum { ROWS = 2000, PITCH = 2 * ROWS };
+  size_t count = 2000;
+  while (fitting_bytes(2 * count * count, 1) < 2 * count * count) count /= 2;
   SCOPED_STREAM stream = new_stream();
-  SCOPED_BUFFER buffer = new_buffer((size_t)ROWS * PITCH);
-  layout rows = {{1, ROWS, 1}, {ROWS - 1, {PITCH, 0}}, {0, {PITCH + 1, 0}}};
+  SCOPED_BUFFER buffer = new_buffer(2 * count * count);
+  layout rows = {{1, count, 1}, {count - 1, {2 * count, 0}}, {0, {2 * count + 1, 0}}};
   expect_refusal(copy_rows(stream, buffer, buffer, rows), "weir_copy_strided", rows);
   rows.dst.offset++;
   OK(copy_rows(stream, buffer, buffer, rows));

@@ -78,18 +78,19 @@ CASE(H1, threads_race_to_open_the_device, PLUGIN, .checks = "P9, P10", .entries 
 
 CASE(H1, long_transfers_on_several_streams_do_not_mix, PLUGIN, .checks = "P1, P3, P4, P10", .entries = "copy, fill") {
   /* Long enough to be running together, which shows a staging area that streams share. */
-  enum { PART = 512 * 1024, ROUNDS = 4 };
-  SCOPED_MIRROR first = new_mirror((size_t)CREW * PART), second = new_mirror(first.size);
+  enum { ROUNDS = 4 };
+  size_t part = fitting_mebibyte(2, 4) / 2;
+  SCOPED_MIRROR first = new_mirror(CREW * part), second = new_mirror(first.size);
   SCOPED_BYTES *seen = zeroed_bytes(first.size);
   for (int round = 0; round < ROUNDS; round++) {
     SCOPED_EVENT start = held_event();
-    for (size_t offset = 0; offset < first.size; offset += PART) {
+    for (size_t offset = 0; offset < first.size; offset += part) {
       SCOPED_STREAM stream = new_stream();
       OK(weir_stream_wait_event(stream, start));
-      mirror_upload(stream, &first, offset, PART);
-      mirror_fill(stream, &first, offset + 8, PART / 2, 8);
-      mirror_copy(stream, &second, offset, &first, offset, PART);
-      OK(weir_download(stream, seen + offset, second.buffer, offset, PART));
+      mirror_upload(stream, &first, offset, part);
+      mirror_fill(stream, &first, offset + 8, part / 2, 8);
+      mirror_copy(stream, &second, offset, &first, offset, part);
+      OK(weir_download(stream, seen + offset, second.buffer, offset, part));
     }
     LET_GO(start);
     OK(weir_device_sync(target.device, WEIR_FOREVER));

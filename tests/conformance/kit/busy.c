@@ -12,9 +12,7 @@ static void drop_payload(trial *self) {
   drop_mirror(&self->pinned);
 }
 
-trial trial_begin(void) {
-  return (trial){.busy_work_done = new_event(), .level = {.memory_total = target.info.memory_total}};
-}
+trial trial_begin(void) { return (trial){.busy_work_done = new_event()}; }
 
 bool trial_next(trial *self) {
   OK(weir_device_sync(target.device, WEIR_FOREVER));

@@ -5,14 +5,14 @@
 #include "conformance/case.h"
 
 typedef struct busy_work_level {
-  uint64_t memory_total; /* of the device, or zero */
-  const char *expected;  /* what an attempt confirms, if not that the busy work was pending */
-  uint64_t began;        /* the latest attempt */
+  const char *expected; /* what an attempt confirms, if not that the busy work was pending */
+  uint64_t began;       /* the latest attempt */
   unsigned step, attempts, confirmed;
   bool was_busy; /* the case's to set in each attempt */
 } busy_work_level;
 
-/* Starts an attempt, or returns false after enough. Fails the case if the longest work cannot be confirmed. */
+/* Starts an attempt, or returns false after enough. Fails the case if the longest work cannot be confirmed, unless the
+ * device is too quick for any that fits in its memory. */
 bool busy_work_next(busy_work_level *self);
 
 /* Makes this attempt the last. */

@@ -100,6 +100,15 @@ size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]) {
   return count;
 }
 
+/* With the capability and no list, a device reaches all the others. */
+static bool reaches(const rig *from, const rig *to) {
+  static const uint8_t none[sizeof from->info.peers];
+  if (!(from->info.capabilities & WEIR_CAP_PEER_COPY)) return false;
+  return !memcmp(from->info.peers, none, sizeof none) || weir_device_info_reaches(&from->info, to->device.index);
+}
+
+bool rigs_are_peers(const rig *first, const rig *second) { return reaches(first, second) && reaches(second, first); }
+
 bool rig_wraps(rig *self, weir_memory memory) {
   static _Alignas(4096) uint8_t page[4096];
   if (memory != WEIR_MEMORY_PINNED) return true;
@@ -130,7 +139,7 @@ weir_status lane_finish(lane self) {
 
 weir_status lane_close(lane self) {
   TRY(lane_finish(self));
-  return target.plugin.queue_create ? ENTRY(queue_destroy, self.device, self.queue) : WEIR_OK;
+  return target.plugin.queue_create && !self.borrowed ? ENTRY(queue_destroy, self.device, self.queue) : WEIR_OK;
 }
 
 weir_status marker_await(weir_plugin_device *device, void *marker) {

@@ -19,6 +19,7 @@ weir_status entry_end(const char *name, weir_status status);
 typedef struct lane {
   weir_plugin_device *device;
   void *queue;
+  bool borrowed; /* from its rig, so closing only finishes it */
 } lane;
 
 /* An open device, which must not move. */
@@ -52,6 +53,9 @@ weir_status rig_kernel(rig *self, void *module, const char *name, void **out_ker
 
 /* Writes the kinds of memory that come from the plugin, and returns how many. */
 size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]);
+
+/* Whether each copies to and from the other directly. */
+bool rigs_are_peers(const rig *first, const rig *second);
 
 /* False where the plugin leaves wrapped host memory to the core, which it may do for pinned memory only. */
 bool rig_wraps(rig *self, weir_memory memory);

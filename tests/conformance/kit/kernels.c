@@ -15,6 +15,15 @@ weir_module test_module_on(weir_device device) {
   return module;
 }
 
+bool takes_test_module(weir_device device) {
+  weir_device_info info = device_info(device);
+  return strcmp(info.module_format, target.info.module_format) == 0;
+}
+
+void need_kernels_on_peer(void) {
+  if (!takes_test_module(target.peer)) case_skip("a second device that takes the same modules");
+}
+
 uint8_t *read_test_module(size_t *out_size) {
   FILE *file = fopen(target.module, "rb");
   EXPECT(file && fseek(file, 0, SEEK_END) == 0, "cannot read %s", target.module);
@@ -37,14 +46,23 @@ size_t range_step(void) {
   return (bytes > target.info.range_alignment ? bytes : target.info.range_alignment) / sizeof(uint32_t);
 }
 
+size_t range_start(size_t words) { return (words + range_step() - 1) / range_step() * range_step(); }
+
+/* How many of `count` items the next launch takes. */
+static uint32_t next_part(uint32_t count, uint32_t group_size) {
+  uint32_t part = fitting_items(count, group_size);
+  if (part < count && part < range_step()) case_skip("a grid of %zu items", range_step());
+  return part < count ? part - part % (uint32_t)range_step() : count;
+}
+
 uint32_t *model_words(const mirror *self) { return (uint32_t *)self->model; }
 
 static weir_arg word_range(const mirror *of, size_t offset, size_t count, weir_access access) {
   return weir_arg_range(of->buffer, offset * sizeof(uint32_t), count * sizeof(uint32_t), access);
 }
 
-void mirror_iota(weir_stream stream, weir_module module, mirror *out, size_t offset, uint32_t count,
-                 uint32_t group_size) {
+static void iota_once(weir_stream stream, weir_module module, mirror *out, size_t offset, uint32_t count,
+                      uint32_t group_size) {
   uint32_t base = (uint32_t)random_bits();
   weir_grid grid = weir_grid_1d(count, fitting_group_size(group_size));
   weir_arg args[] = {word_range(out, offset, count, WEIR_WRITE), weir_arg_value(&count, sizeof count),
@@ -55,8 +73,16 @@ void mirror_iota(weir_stream stream, weir_module module, mirror *out, size_t off
                  memory_name(out->memory), count, offset, grid.group_size[0]);
 }
 
-void mirror_mix(weir_stream stream, weir_module module, mirror *out, size_t out_offset, const mirror *in,
-                size_t in_offset, uint32_t count) {
+void mirror_iota(weir_stream stream, weir_module module, mirror *out, size_t offset, uint32_t count,
+                 uint32_t group_size) {
+  for (uint32_t part; (part = next_part(count, group_size)) < count; offset += part, count -= part) {
+    iota_once(stream, module, out, offset, part, group_size);
+  }
+  iota_once(stream, module, out, offset, count, group_size);
+}
+
+static void mix_once(weir_stream stream, weir_module module, mirror *out, size_t out_offset, const mirror *in,
+                     size_t in_offset, uint32_t count) {
   uint32_t factor = (uint32_t)random_bits() | 3; /* odd, so that no earlier step is multiplied away */
   weir_grid grid = weir_grid_1d(count, fitting_group_size(64));
   weir_arg args[] = {word_range(out, out_offset, count, WEIR_READ_WRITE), word_range(in, in_offset, count, WEIR_READ),
@@ -66,4 +92,12 @@ void mirror_mix(weir_stream stream, weir_module module, mirror *out, size_t out_
   for (uint32_t i = 0; i < count; i++) words[i] = words[i] * factor + model_words(in)[in_offset + i];
   (void)snprintf(out->latest, sizeof out->latest, "%s memory after mix_in of %u words at word %zu from word %zu",
                  memory_name(out->memory), count, out_offset, in_offset);
+}
+
+void mirror_mix(weir_stream stream, weir_module module, mirror *out, size_t out_offset, const mirror *in,
+                size_t in_offset, uint32_t count) {
+  for (uint32_t part; (part = next_part(count, 64)) < count; out_offset += part, in_offset += part, count -= part) {
+    mix_once(stream, module, out, out_offset, in, in_offset, part);
+  }
+  mix_once(stream, module, out, out_offset, in, in_offset, count);
 }

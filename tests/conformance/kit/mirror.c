@@ -20,7 +20,7 @@ void drop_mirror(mirror *self) {
 mirror new_mirror(size_t size) { return mirror_of(new_buffer(size)); }
 
 mirror mirror_in(weir_device device, weir_memory memory, size_t size) {
-  return mirror_of(buffer_of(device, memory, size));
+  return mirror_of(buffer_of(device, memory_or_plain(device, memory), size));
 }
 
 mirror mirror_of(weir_buffer buffer) {

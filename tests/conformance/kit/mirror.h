@@ -22,8 +22,8 @@ void drop_mirror(mirror *self);
 
 /* Each starts with random contents, which are in place on return. */
 mirror new_mirror(size_t size);
-mirror mirror_in(weir_device device, weir_memory memory, size_t size);
-mirror mirror_of(weir_buffer buffer); /* takes the buffer over */
+mirror mirror_in(weir_device device, weir_memory memory, size_t size); /* as memory_or_plain has it */
+mirror mirror_of(weir_buffer buffer);                                  /* takes the buffer over */
 
 /* Each writes new random data. */
 void mirror_upload(weir_stream stream, mirror *dst, size_t offset, size_t size);

@@ -48,6 +48,11 @@ size_t memory_kinds(weir_memory out_kinds[3]) {
   return device_has(WEIR_CAP_UNIFIED_MEMORY) ? 3 : 2;
 }
 
+weir_memory memory_or_plain(weir_device device, weir_memory memory) {
+  bool lacking = memory == WEIR_MEMORY_UNIFIED && !(device_info(device).capabilities & WEIR_CAP_UNIFIED_MEMORY);
+  return lacking ? WEIR_MEMORY_DEVICE : memory;
+}
+
 const char *memory_name(weir_memory memory) {
   static const char *const names[] = {"device", "pinned", "unified"};
   return names[memory];

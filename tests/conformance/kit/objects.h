@@ -65,6 +65,10 @@ weir_device other_backend(void);
 
 /* Writes the kinds of memory that the device has, and returns how many. */
 size_t memory_kinds(weir_memory out_kinds[3]);
+
+/* `memory`, or device memory if that device does not have it. */
+weir_memory memory_or_plain(weir_device device, weir_memory memory);
+
 const char *memory_name(weir_memory memory);
 
 weir_stream new_stream(void);

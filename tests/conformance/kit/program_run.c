@@ -2,7 +2,10 @@
 #include "conformance/kit/kit.h"
 #include "conformance/kit/program.h"
 
-#define BUSY_WORK MIB
+#define BUSY_WORK fitting_traffic(fitting_mebibyte(2, 16), 100)
+
+/* In a rough world, buffers have up to four of these, and holds keep released ones pending. */
+#define UNIT fitting_mebibyte(4, 96)
 
 typedef struct range {
   uint8_t *bytes;
@@ -42,7 +45,7 @@ static weir_status allocate(run *self, size_t buffer, const step *by) {
   weir_memory memory = BUFFER_IS_PINNED(buffer) ? WEIR_MEMORY_PINNED : WEIR_MEMORY_DEVICE;
   weir_buffer *out = &self->buffers[buffer];
   /* Large enough that the cache seldom has one to spare. */
-  size_t size = by && self->script->world.rough ? (1 + by->data % 4) * MIB : PROGRAM_BYTES;
+  size_t size = by && self->script->world.rough ? (1 + by->data % 4) * UNIT : PROGRAM_BYTES;
   if (by && STREAM_SIDE(by->stream) == BUFFER_SIDE(buffer)) {
     return weir_buffer_alloc_on(self->streams[by->stream], memory, size, out);
   }
@@ -186,7 +189,7 @@ static weir_status execute(run *self) {
   TRY(sync_devices(self));
   for (size_t i = 0; script->world.rough && i < 4; i++)
     TRY(weir_device_set_memory_cap(script->world.devices[i / 2], i % 2 ? WEIR_MEMORY_PINNED : WEIR_MEMORY_DEVICE,
-                                   3 * MIB));
+                                   3 * UNIT));
   TRY(run_crew(take_own_steps, self));
   TRY(sync_devices(self));
   for (size_t i = 0; script->world.rough && i < PROGRAM_STREAMS; i++) {

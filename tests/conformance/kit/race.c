@@ -23,7 +23,7 @@ void sheet_check(const sheet *self, size_t offset, size_t size, const char *what
 }
 
 /* One step above a stream's, as a read on the side lane has to get in before the busy work ends. */
-race race_begin(rig *on) { return (race){.on = on, .level = {.step = 1, .memory_total = on->info.memory_total}}; }
+race race_begin(rig *on) { return (race){.on = on, .level = {.step = 1}}; }
 
 static void end_attempt(race *self) {
   if (self->busy) drop_marker(self->on, self->busy);
@@ -94,9 +94,13 @@ void race_one_long_copy(rig *on, void (*await)(lane queue)) {
 
 lane new_lane(rig *on) { return lane_with(on, WEIR_PRIORITY_NORMAL); }
 
+enum { FEW_QUEUES = 3 };
+
 lane lane_with(rig *on, weir_priority priority) {
   lane self;
-  OK(lane_open(on, priority, &self));
+  weir_status status = lane_open(on, priority, &self);
+  if (is_no_room(status) && fitting_queues(FEW_QUEUES) < FEW_QUEUES) return (lane){&on->device, on->side.queue, true};
+  OK(status);
   return self;
 }
 

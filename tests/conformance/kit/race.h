@@ -58,6 +58,8 @@ void race_check_result(const race *self, const char *what);
 /* A queue looks empty as soon as it has begun its only operation. This checks that `await` is not fooled by that. */
 void race_one_long_copy(rig *on, void (*await)(lane queue));
 
+/* A device of three queues or fewer lends its side lane when it has no more. So a case that has N lanes at once, for N
+ * of 2 or more, begins with need_queues(N - 1). Past 3, it keeps to fitting_queues. */
 #define SCOPED_LANE __attribute__((cleanup(drop_lane))) lane
 lane new_lane(rig *on);
 lane lane_with(rig *on, weir_priority priority);

@@ -4,10 +4,7 @@
 #include "conformance/kit/objects.h"
 #include "conformance/kit/room.h"
 
-/* A device that is quicker than these is never scaled for speed, so that load cannot weaken a case on it. */
-enum { SLOW_COMMAND_NS = 250000, SLOW_MEBIBYTE_NS = 4000000, SECOND_NS = 1000000000 };
-
-enum { SPARE_ALLOCATIONS = 16, LEAST_REPEATS = 8 };
+enum { SECOND_NS = 1000000000, SPARE_ALLOCATIONS = 16, LEAST_REPEATS = 8 };
 
 static size_t power_of_two_within(uint64_t most) { return most ? (size_t)1 << (63 - __builtin_clzll(most)) : 1; }
 
@@ -21,6 +18,11 @@ size_t fitting_bytes(size_t wanted, size_t count) {
     if (room->allocation_bytes) wanted = cut_size(wanted, room->allocation_bytes - room->allocation_bytes / 16);
   }
   return wanted;
+}
+
+size_t fitting_mebibyte(size_t largest, size_t total) {
+  size_t unit = cut_size(fitting_bytes(MIB, total), fitting_bytes(largest * MIB, 1) / largest);
+  return cut_size(unit, fitting_traffic(total * MIB, 1) / total);
 }
 
 size_t fitting_allocations(size_t wanted) {

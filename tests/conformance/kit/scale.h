@@ -10,6 +10,10 @@
  * add a few KiB of guards or slack to it. */
 size_t fitting_bytes(size_t wanted, size_t count);
 
+/* What stands for a MiB in a case whose largest allocation has `largest` MiB, and that has `total` MiB at once. It is a
+ * power of two. */
+size_t fitting_mebibyte(size_t largest, size_t total);
+
 /* How many allocations may live together, beside a few of the kit's own. */
 size_t fitting_allocations(size_t wanted);
 

@@ -3,7 +3,7 @@
 
 #include "conformance/kit/rows.h"
 
-enum { SIZE = 8192, STREAMS = 3, KINDS = 3 };
+enum { SIZE = 8192, STREAMS = 3, KINDS = 3, CREW_QUEUES = CREW * STREAMS };
 
 typedef struct tour {
   weir_device device;
@@ -106,7 +106,10 @@ static weir_status wrap_queue(tour *self) {
   if (!(self->info.capabilities & WEIR_CAP_NATIVE_QUEUES)) return WEIR_OK;
   void *native;
   weir_stream wrapper;
-  TRY(weir_stream_native(self->streams[1], &native));
+  weir_status status = weir_stream_native(self->streams[1], &native);
+  /* Other threads' tours may keep all the queues that can be kept (S13). */
+  if (status == WEIR_LIMIT_EXCEEDED && fitting_queues(CREW_QUEUES) < CREW_QUEUES) return WEIR_OK;
+  TRY(status);
   TRY(weir_stream_wrap(self->device, native, NULL, &wrapper));
   TRY(read_back(self, wrapper, self->buffers[0]));
   return weir_stream_destroy(wrapper);
@@ -131,6 +134,8 @@ static weir_status visit_kernels(tour *self, uint64_t seed) {
   REQUIRE(WEIR_NOT_FOUND, weir_module_kernel(self->module, "no_such_kernel", &kernel));
   TRY(weir_module_kernel(self->module, "iota", &kernel));
   uint32_t count = SIZE / sizeof count, word = (uint32_t)seed;
+  if (count > self->info.max_groups[0]) count = self->info.max_groups[0];
+  if (count < SIZE / sizeof count) TRY(weir_upload(self->streams[0], self->buffers[0], 0, self->seen, SIZE));
   weir_grid grid = weir_grid_1d(count, 1);
   weir_arg args[] = {weir_arg_buffer(self->buffers[0], WEIR_WRITE), weir_arg_value(&count, sizeof count),
                      weir_arg_value(&word, sizeof word)};
@@ -168,7 +173,7 @@ static weir_status copy_every_way(weir_stream stream, weir_buffer buffer, uint8_
 }
 
 weir_status tour_awkward_copies(weir_device device) {
-  const size_t largest = 33 * MIB + 1;
+  const size_t largest = 33 * fitting_mebibyte(67, 67) + 1;
   weir_stream stream = {0};
   weir_buffer buffer = {0};
   uint8_t *host = calloc(2, largest + 4);

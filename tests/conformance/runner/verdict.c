@@ -57,6 +57,8 @@ static void check_needs(const candidate *on, const conformance_case *of) {
     (void)snprintf(lacking, LACKING_SIZE, "a device without the capability %s", take_capability(&unwanted));
   } else if (of->needs_peer && !on->has_peer) {
     (void)snprintf(lacking, LACKING_SIZE, "a second device");
+  } else if (of->needs_waits && (on->rooms[0].queues == 1 || on->rooms[1].queues == 1)) {
+    (void)snprintf(lacking, LACKING_SIZE, "2 queues");
   } else if (of->needs_waits && on->declines_waits) {
     (void)snprintf(lacking, LACKING_SIZE, "a queue_wait that does not leave the wait to the core");
   } else if ((of->needs & WEIR_CAP_KERNELS) && !on->module[0]) {

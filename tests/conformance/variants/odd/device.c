@@ -24,6 +24,7 @@ static void describe_kernels(const traits *is, weir_device_info *info) {
   for (int axis = 0; axis < 3; axis++) {
     if (is->groups) info->max_groups[axis] = (uint32_t)is->groups;
     if (is->group_items) info->max_group_size[axis] = (uint32_t)is->group_items;
+    if (is->flat && axis) info->max_groups[axis] = info->max_group_size[axis] = 1;
   }
   if (is->group_items) info->max_group_items = is->group_items;
   if (is->group_items) info->subgroup_size = 1;

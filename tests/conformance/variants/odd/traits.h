@@ -32,6 +32,7 @@ enum { MOST_DEVICES = 3 };
   X(at_once)        /* an idle queue does work of up to this many bytes during the call */ \
   /* Kernels */                                                                            \
   X(groups) /* along each axis */                                                          \
+  X(flat)   /* grids have only the x axis */                                               \
   X(group_items)                                                                           \
   X(no_scratch)                                                                            \
   X(value_bytes)                                                                           \

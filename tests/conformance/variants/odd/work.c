@@ -68,6 +68,7 @@ static const char *broken_limit(const traits *is, const weir_plugin_launch *laun
   uint64_t items = 1, value_bytes = 0;
   for (int axis = 0; axis < 3; axis++) {
     if (is->groups && launch->grid->groups[axis] > is->groups) return "groups";
+    if (is->flat && axis && launch->grid->groups[axis] * launch->grid->group_size[axis] > 1) return "flat";
     items *= launch->grid->group_size[axis];
   }
   if (is->group_items && items > is->group_items) return "group_items";
