@@ -110,8 +110,12 @@ typedef struct stress {
 static weir_status keep_stepping(size_t index, void *arg) {
   const stress *self = arg;
   if (index >= self->threads) return WEIR_OK;
-  lane queue = {&self->on->device, self->on->side.queue, true};
-  if (index || !self->lends_side) TRY(lane_open(self->on, WEIR_PRIORITY_NORMAL, &queue));
+  lane queue;
+  if (index == 0 && self->lends_side) {
+    queue = lane_borrow(self->on);
+  } else {
+    TRY(lane_open(self->on, WEIR_PRIORITY_NORMAL, &queue));
+  }
   uint64_t end = now_ns() + STRESS_NS;
   for (uint64_t seed = index; now_ns() < end; seed += CREW) TRY(self->step(self->on, queue, seed));
   return lane_close(queue);
@@ -228,7 +232,7 @@ static weir_status take_next_step(void *arg) {
     case 0:
       return rig_open(&self->on, target.info.index);
     case 1:
-      self->queue = (lane){&self->on.device, self->on.side.queue, true};
+      if (!fitting_queues(1)) self->queue = lane_borrow(&self->on);
       return fitting_queues(1) ? lane_open(&self->on, WEIR_PRIORITY_NORMAL, &self->queue) : WEIR_OK;
     case 2:
       return block_alloc(&self->on, WEIR_MEMORY_DEVICE, 8, &self->memory);

@@ -137,9 +137,27 @@ weir_status lane_finish(lane self) {
   return ENTRY(marker_destroy, self.device, marker);
 }
 
+/* Of the target's side lane, and of its peer's. */
+static struct {
+  void *_Atomic queue;
+  unsigned count;
+} loans[2];
+
+lane lane_borrow(rig *on) {
+  size_t which = on->device.index != target.info.index;
+  loans[which].queue = on->side.queue;
+  loans[which].count++;
+  return on->side;
+}
+
 weir_status lane_close(lane self) {
   TRY(lane_finish(self));
-  return target.plugin.queue_create && !self.borrowed ? ENTRY(queue_destroy, self.device, self.queue) : WEIR_OK;
+  size_t which = self.device->index != target.info.index;
+  if (self.queue && self.queue == loans[which].queue) {
+    if (--loans[which].count == 0) loans[which].queue = NULL;
+    return WEIR_OK;
+  }
+  return target.plugin.queue_create ? ENTRY(queue_destroy, self.device, self.queue) : WEIR_OK;
 }
 
 weir_status marker_await(weir_plugin_device *device, void *marker) {

@@ -19,7 +19,6 @@ weir_status entry_end(const char *name, weir_status status);
 typedef struct lane {
   weir_plugin_device *device;
   void *queue;
-  bool borrowed; /* from its rig, so closing only finishes it */
 } lane;
 
 /* An open device, which must not move. */
@@ -62,6 +61,9 @@ bool rig_wraps(rig *self, weir_memory memory);
 
 weir_status lane_open(rig *on, weir_priority priority, lane *out_lane);
 weir_status lane_flush(lane self); /* for work that is to start with no marker after it */
+/* The side lane, for want of another queue. Closing the loan only finishes it. */
+lane lane_borrow(rig *on);
+
 weir_status lane_finish(lane self);
 weir_status lane_close(lane self); /* finishes first */
 

@@ -99,7 +99,7 @@ enum { FEW_QUEUES = 3 };
 lane lane_with(rig *on, weir_priority priority) {
   lane self;
   weir_status status = lane_open(on, priority, &self);
-  if (is_no_room(status) && fitting_queues(FEW_QUEUES) < FEW_QUEUES) return (lane){&on->device, on->side.queue, true};
+  if (is_no_room(status) && fitting_queues(FEW_QUEUES) < FEW_QUEUES) return lane_borrow(on);
   OK(status);
   return self;
 }
