@@ -26,6 +26,7 @@ static weir_status work_through(const wreck *self, workshop *shop, lane lanes[2]
   for (size_t i = 0; i < MARKERS && lanes[0].queue && status != WEIR_DEVICE_LOST; i++) {
     lane queue = lanes[i == MARKERS - 1];
     if (i == MARKERS - 1 && !target.declines_waits) TRY(ENTRY(queue_wait, device, queue.queue, device, markers[i - 1]));
+    if (i == MARKERS - 1 && target.declines_waits) (void)marker_await(device, markers[i - 1]);
     status = workshop_do(shop, queue, CHORE_COPY, shop->size);
     TRY(ENTRY(marker_record, device, queue.queue, i == 1 && target.plugin.marker_elapsed ? WEIR_MARKER_TIMED : 0,
               &markers[i]));
@@ -57,6 +58,7 @@ static void fail_once(void *arg) { use_and_release(arg, SIZE); }
 
 static void fail_again_and_again(workshop *shop, rig *peer, fault_source source) {
   wreck self = {.on = shop->on, .peer = peer, .source = source};
+  if (shop->on->device.index != target.info.index) return;
   /* A slot that is not given back shows only when they run out. */
   for (size_t i = fitting_repeats(source == KERNEL_FAULTS ? 8 : MOST_SLOTS, 20); i; i--) fail_once(&self);
   for (; self.kind < (source == KERNEL_FAULTS ? 1 : CHORES); self.kind++) {

@@ -29,6 +29,7 @@ static void play_one(workshop *shop, rig *peer, fault_source source) {
 
 static void play_many(workshop *shop, rig *peer, fault_source source) {
   size_t count = source == KERNEL_FAULTS ? INQUIRIES : CHORES * SIZES * POSITIONS;
+  if (shop->on->device.index != target.info.index) count = 2 * (size_t)CHORES;
   size_t affordable = fitting_repeats(count, COMMANDS_IN_A_MISHAP);
   if (affordable < count) count = affordable > CHORES ? affordable : CHORES;
   for (uint64_t i = 0; i < count; i++) play_number(shop, peer, source, i, i);
@@ -37,6 +38,17 @@ static void play_many(workshop *shop, rig *peer, fault_source source) {
 CASE(P16, failed_work_is_reported_to_its_queue_alone, PLUGIN, .entries = ENTRIES, .tests = WEIR_FAULT_EXTENSION) {
   need_fault(HOOK_FAILS_WORK);
   in_workshop(HOOK_FAILS_WORK, play_many);
+}
+
+static void play_large_ones(workshop *shop, rig *peer, fault_source source) {
+  for (chore kind = 0; kind < CHORES && shop->on->device.index == target.info.index; kind++) {
+    mishap_play(shop, peer, (mishap){.source = source, .kind = kind, .size = shop->size, .first = BY_WAIT});
+  }
+}
+
+CASE(P16, failure_of_any_piece_of_large_work_is_reported, PLUGIN, .entries = ENTRIES) {
+  need_fault(HOOK_FAILS_WORK);
+  in_workshop_of(17 * MIB, HOOK_FAILS_WORK, play_large_ones);
 }
 
 CASE(P16, lost_device_says_so_and_ends_every_wait, PLUGIN, .entries = ENTRIES, .tests = WEIR_FAULT_EXTENSION,
@@ -100,33 +112,41 @@ static weir_status work_and_finish(workshop *shop, lane queue, size_t index) {
   return status == WEIR_OK ? finished : status;
 }
 
-static void fail_many_times(workshop *shop, rig *peer, fault_source source) {
-  (void)peer;
-  lane lanes[2] = {new_lane(shop->on), new_lane(shop->on)};
-  struct {
-    void *marker;
-    bool must_fail, may_fail;
-  } steps[MARKERS];
-  bool has_failed[2] = {false, false}, sticks[2] = {false, false};
-  for (size_t i = 0; i < MARKERS; i++) {
-    size_t which = i % 4 / 2;
-    bool spoiled = i >= MARKERS / 8 + which * MARKERS / 2 && random_below(3) == 0;
-    weir_status status = spoiled ? workshop_spoil(shop, lanes[which], source, CHORE_COPY, 32) : WEIR_OK;
-    has_failed[which] |= spoiled;
-    sticks[which] |= spoiled && status == WEIR_OK && (target.plugin.flags & WEIR_PLUGIN_STICKY_FAILURES);
-    steps[i].marker = new_marker(lanes[which], 0);
-    steps[i].must_fail = (spoiled && status == WEIR_OK) || sticks[which];
-    steps[i].may_fail = has_failed[which];
-  }
+typedef struct step {
+  void *marker;
+  bool must_fail, may_fail;
+} step;
+
+/* From the last to the first, so that no answer relies on an earlier question. */
+static void expect_outcomes(rig *on, const step steps[MARKERS], const char *when) {
   for (size_t i = MARKERS; i--;) {
-    weir_status status = marker_await(&shop->on->device, steps[i].marker);
+    weir_status status = marker_await(&on->device, steps[i].marker);
     EXPECT(status == WEIR_OK ? !steps[i].must_fail : steps[i].may_fail && status != WEIR_DEVICE_LOST,
-           "expected marker %zu of %d on two queues with several failures to %s, saw %s (%.1000s)", i, MARKERS,
-           steps[i].may_fail ? "fail, and lose no device" : "be WEIR_OK", weir_status_name(status),
+           "expected marker %zu of %d on a queue with several failures to %s%s, saw %s (%.1000s)", i, MARKERS,
+           steps[i].may_fail ? "fail and lose no device" : "be WEIR_OK", when, weir_status_name(status),
            status == WEIR_OK ? "no error" : weir_last_error());
   }
-  for (size_t i = 0; i < MARKERS; i++) OK(ENTRY(marker_destroy, &shop->on->device, steps[i].marker));
-  for (size_t i = 0; i < 2; i++) OK(ENTRY(queue_destroy, &shop->on->device, lanes[i].queue));
+}
+
+static void fail_many_times(workshop *shop, rig *peer, fault_source source) {
+  (void)peer;
+  lane queue = new_lane(shop->on);
+  step steps[MARKERS];
+  bool has_failed = false, sticks = false;
+  for (size_t i = 0; i < MARKERS; i++) {
+    bool spoiled = i >= MARKERS / 8 && random_below(2), left_to_marker = false;
+    /* A queue that has failed may refuse the work, which the entry then reports. */
+    if (spoiled) left_to_marker = workshop_spoil(shop, queue, source, CHORE_COPY, 32) == WEIR_OK;
+    has_failed |= spoiled;
+    sticks |= left_to_marker && (target.plugin.flags & WEIR_PLUGIN_STICKY_FAILURES);
+    steps[i] = (step){new_marker(queue, 0), left_to_marker || sticks, has_failed};
+  }
+  expect_outcomes(shop->on, steps, "");
+  /* Enough to go round a ring of outcomes. */
+  for (size_t i = fitting_repeats(1100, 8); i; i--) (void)lane_outcome(queue);
+  expect_outcomes(shop->on, steps, " after many more markers");
+  for (size_t i = 0; i < MARKERS; i++) OK(ENTRY(marker_destroy, queue.device, steps[i].marker));
+  OK(ENTRY(queue_destroy, queue.device, queue.queue));
 }
 
 CASE(P16, each_of_many_failures_has_its_marker, PLUGIN, .entries = "marker_record, marker_query",

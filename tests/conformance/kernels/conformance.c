@@ -17,7 +17,8 @@ WEIR_KERNEL(mix_in, WEIR_BUFFER(word, out), WEIR_BUFFER(const word, in), WEIR_VA
   WEIR_FOR_X (x, count) out[x] = out[x] * factor + in[x];
 }
 
-/* The suite gives it a distance that is far outside any buffer. The second store shows that it ran to its end. */
+/* The suite gives it a distance that is far outside any buffer. The second store shows that it ran to its end.
+ * Without this kernel, the suite launches iota on an empty buffer. */
 WEIR_KERNEL(fault, WEIR_BUFFER(word, out), WEIR_VALUE(uint64_t, distance)) {
   WEIR_FOR_X (x, 1) {
     out[x + distance] = 0;

@@ -2,6 +2,7 @@
 #include "conformance/kit/fault.h"
 
 fault_effect fault_effects[FAULT_SOURCES];
+bool peer_has_the_hook;
 
 bool fault_is_reported(fault_source source) { return fault_effects[source] >= FAULT_FAILS_WORK; }
 

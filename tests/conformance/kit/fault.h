@@ -15,6 +15,7 @@ typedef enum fault_effect {
 
 /* Set before each case that cites P16. */
 extern fault_effect fault_effects[FAULT_SOURCES];
+extern bool peer_has_the_hook; /* with all that the target's can do */
 
 bool fault_is_reported(fault_source source);
 bool fault_loses_device(fault_source source);

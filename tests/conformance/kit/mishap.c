@@ -5,7 +5,14 @@
 #include "conformance/kit/race.h"
 #include "conformance/kit/scale.h"
 
-enum { PART = SHEET_SIZE / 4, SMALL = 64, LONG_RUN = 300, SETTLING_NS = 1000000, PAUSE_NS = 20000 };
+enum {
+  PART = SHEET_SIZE / 4,
+  SMALL = 64,
+  BUSY_SIZE = 2 << 20,
+  LONG_RUN = 4200,
+  SETTLING_NS = 1000000,
+  PAUSE_NS = 20000
+};
 
 /* The parts of a sheet. */
 enum { BEFORE = 0, AFTER = PART, LATER = 2 * PART };
@@ -91,7 +98,9 @@ static void add_chores(scene *self, size_t count, size_t size) {
 }
 
 /* A device that is lost for good has one chance, so it gets enough to keep a fast one busy. */
-static void add_busy_work(scene *self) { add_chores(self, self->loses ? 16 : 3, self->shop->size); }
+static void add_busy_work(scene *self) {
+  add_chores(self, self->loses ? 16 : 3, self->shop->size < BUSY_SIZE ? self->shop->size : BUSY_SIZE);
+}
 
 /* A queue that refuses markers has lost its device (F6), so one that has only failed must take them. */
 static void *add_marker(scene *self, lane queue, uint64_t flags, void *marker) {
@@ -137,11 +146,19 @@ static void provoke(scene *self) {
   if (self->told != WEIR_OK || !is_queued()) expect_the_fault(self, self->told, "the entry that ran the work");
 }
 
+/* A free may wait for the device, and so be the first to hear of the fault. */
+static void allocate_and_free(scene *self) {
+  block brief;
+  if (!self->lost &&
+      unharmed(self, &self->on->device, block_alloc(self->on, WEIR_MEMORY_DEVICE, SMALL, &brief), "an allocation"))
+    unharmed(self, &self->on->device, block_free(brief), "a free");
+}
+
 /* Each of these may take the place of the failure, or use it up, before a marker has it. */
 static void follow_up(scene *self, void *used_marker) {
   if (self->plan.among_busy_work != AT_END) {
     add_busy_work(self);
-    if (random_below(8) == 0) add_chores(self, fitting_repeats(LONG_RUN, 16), SMALL);
+    if (random_below(12) == 0) add_chores(self, fitting_repeats(LONG_RUN, 24), SMALL);
     if (coin()) add_wait(self, self->victim, self->crossing);
     add_copy(self, self->victim, &self->trace, &self->source, AFTER, PART);
   }
@@ -150,6 +167,7 @@ static void follow_up(scene *self, void *used_marker) {
     accepted(self, self->victim, lane_flush(self->victim));
     let_time_pass(SETTLING_NS);
     if (target.plugin.queue_query) (void)ENTRY(queue_query, self->victim.device, self->victim.queue);
+    allocate_and_free(self);
   }
   bool side_first = coin();
   if (side_first) self->beside = add_marker(self, self->on->side, 0, NULL);
@@ -395,6 +413,7 @@ bool mishap_play(workshop *shop, rig *peer, mishap plan) {
   if (waits_early) add_waiters(&self);
   if (goes_on_early) add_later_work(&self);
 
+  if (random_below(8) == 0) allocate_and_free(&self);
   if (self.next) inquire(&self);
   bool destroys_first = plan.first == BY_LATER_MARKER && self.later && coin();
   if (destroys_first) release_queue(&self, self.victim);
@@ -450,14 +469,12 @@ static void expect_clean_reopening(void) {
     expect_bytes(sent, seen, SMALL, "copies that were said to work on a device that was lost and opened again");
 }
 
-void in_workshop(fault_source source, void (*body)(workshop *shop, rig *peer, fault_source source)) {
+static void run_on(bool swapped, size_t size, fault_source source, workshop_body *body) {
   rig on, other, *peer = NULL;
   workshop shop;
-  need_queues(2);
-  size_t size = fitting_traffic(fitting_bytes(2 * MIB, 4), 64);
   if (direct_begin() > 1) peer = &other;
-  OK(rig_open(&on, target.info.index));
-  if (peer) OK(rig_open(peer, peer_index()));
+  OK(rig_open(&on, swapped ? peer_index() : target.info.index));
+  if (peer) OK(rig_open(peer, swapped ? target.info.index : peer_index()));
 
   uint64_t outer = 0, inner = 0, token = 0;
   bool pushes = peer && target.plugin.device_push, names_the_device = false;
@@ -468,14 +485,24 @@ void in_workshop(fault_source source, void (*body)(workshop *shop, rig *peer, fa
     names_the_device = current_token(peer, 0) == token;
     OK(ENTRY(device_pop, &peer->device, inner));
   }
-  OK(workshop_open(&shop, &on, peer, size, true));
+  OK(workshop_open(&shop, &on, peer, size, !strcmp(on.info.module_format, target.info.module_format)));
   body(&shop, peer, source);
   expect_released(source, workshop_close(&shop));
   close_rig(source, &on);
   EXPECT(!names_the_device || current_token(peer, token) == token,
-         "expected device %u to stay current through a fault on device %u, saw push report another", peer_index(),
-         target.info.index);
+         "expected device %u to stay current through a fault on device %u, saw push report another", other.device.index,
+         on.device.index);
   if (pushes) expect_released(source, ENTRY(device_pop, &peer->device, outer));
   if (peer) close_rig(source, peer);
   if (fault_loses_device(source)) expect_clean_reopening();
 }
+
+void in_workshop_of(size_t size, fault_source source, workshop_body *body) {
+  bool loses = fault_loses_device(source), swaps = peer_has_the_hook && source != KERNEL_FAULTS;
+  need_queues(2);
+  size = fitting_traffic(fitting_bytes(size, 4), 64);
+  run_on(loses && swaps && target.seed % 2 == 0, size, source, body);
+  if (!loses && swaps) run_on(true, size, source, body);
+}
+
+void in_workshop(fault_source source, workshop_body *body) { in_workshop_of(BUSY_SIZE, source, body); }

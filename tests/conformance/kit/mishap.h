@@ -30,9 +30,13 @@ typedef struct mishap {
 /* Draws the lesser circumstances at random. Returns false, with no fault, if the device has no such work. */
 bool mishap_play(workshop *shop, rig *peer, mishap plan);
 
+typedef void workshop_body(workshop *shop, rig *peer, fault_source source);
+
 /* Opens the target, its peer if any, and a workshop around `body`, and releases them whatever `source` has done to
- * them. The thread's current device must stay as it is, and a device that was lost must work or fail cleanly when
- * reopened. */
-void in_workshop(fault_source source, void (*body)(workshop *shop, rig *peer, fault_source source));
+ * them. The thread's current device must stay as it is, and a device that was lost must work or fail cleanly when it is
+ * opened again. Where the peer has the hook too, the two change places: for a second run, or after a loss, with every
+ * other seed. */
+void in_workshop(fault_source source, workshop_body *body);
+void in_workshop_of(size_t size, fault_source source, workshop_body *body);
 
 #endif

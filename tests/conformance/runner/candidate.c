@@ -88,6 +88,7 @@ void candidate_enter(const candidate *self, bool with_peer) {
   target.declines_waits = self->declines_waits;
   memcpy(rooms, self->rooms, sizeof rooms);
   memcpy(fault_effects, self->fault_effects, sizeof fault_effects);
+  peer_has_the_hook = self->peer_has_the_hook;
   SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
   crash_report_hear_exit_first();

@@ -19,6 +19,7 @@ typedef struct candidate {
   weir_device_info info;
   device_room rooms[2];
   fault_effect fault_effects[FAULT_SOURCES];
+  bool peer_has_the_hook;
   bool has_peer, declines_waits;
   bool absent;                /* its driver or device is not there, which is nobody's fault */
   char problem[PROBLEM_SIZE]; /* why it cannot be tested, or "" */

@@ -22,6 +22,11 @@ static void ask_the_hook(rig *on) {
     probed->fault_effects[HOOK_FAILS_WORK] = FAULT_FAILS_WORK;
   if (rig_fail_next(on, WEIR_FAULT_DEVICE) != WEIR_UNSUPPORTED)
     probed->fault_effects[HOOK_LOSES_DEVICE] = FAULT_LOSES_DEVICE;
+  rig peer;
+  bool alike = probed->has_peer && rig_open(&peer, peer_index()) == WEIR_OK;
+  for (fault_source each = HOOK_FAILS_WORK; alike && each <= HOOK_LOSES_DEVICE; each++)
+    alike = !probed->fault_effects[each] || rig_fail_next(&peer, fault_of(each)) != WEIR_UNSUPPORTED;
+  probed->peer_has_the_hook = alike;
   _exit(EXIT_OK);
 }
 
@@ -60,7 +65,7 @@ static void launch_a_fault(rig *on) {
 
 static void probe_hook(void) {
   candidate_enter(probed, false);
-  on_target_device(ask_the_hook);
+  if (target.plugin.device_extensions) on_target_device(ask_the_hook);
 }
 
 /* The handlers come first, so that a driver which turns a signal into a failure can put its own in their place. */
