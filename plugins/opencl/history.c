@@ -69,6 +69,7 @@ weir_status history_add(opencl_queue *self, cl_event event, const char *call, op
   }
   *added = (opencl_command){.event = event, .call = call, .marker_of = out_marker ? self : NULL};
   if (out_marker) *out_marker = added;
+  self->has_work = !out_marker;
   pthread_mutex_lock(&self->lock);
   self->users += out_marker != NULL;
   if (++self->added % COMMANDS_BETWEEN_LOOKS == 0) history_collect(self);

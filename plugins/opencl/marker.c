@@ -16,7 +16,7 @@ weir_status opencl_marker_record(weir_plugin_device *device, void *queue, uint64
   }
   if (*marker) (void)opencl_marker_destroy(device, *marker);
   *marker = made;
-  return opencl_start(self, WEIR_OK);
+  return WEIR_OK;
 }
 
 weir_status opencl_marker_destroy(weir_plugin_device *device, void *marker) {
@@ -64,8 +64,7 @@ static weir_status wait_for_stragglers(const opencl_queue *waiter, const opencl_
   return WEIR_OK;
 }
 
-/* It needs no flush of its own: it holds back later work only, which brings one. An event that has failed is never
- * waited for, since a driver would then drop the later work, or hang. */
+/* An event that has failed is never waited for, since a driver would then drop the later work, or hang. */
 weir_status opencl_queue_wait(weir_plugin_device *device, void *queue, weir_plugin_device *owner, void *marker) {
   (void)owner;
   if (!opencl_of(device)->has_safe_waits) return WEIR_UNSUPPORTED;

@@ -239,5 +239,5 @@ weir_status opencl_launch(weir_plugin_device *device, void *queue, const weir_pl
   for (size_t i = 0; i < launch->arg_count; i++) {
     if (parts[i]) (void)driver.buffer_release(parts[i]);
   }
-  return opencl_start(queue, status);
+  return status;
 }

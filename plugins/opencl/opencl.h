@@ -71,6 +71,7 @@ typedef struct opencl_device {
   bool is_host;               /* so all its memory is the host's */
   bool is_all_fine_grained;   /* it is the host and has that kind of SVM, which then serves for device memory too */
   bool has_safe_waits;        /* a failure ahead of a barrier cannot let later commands run too soon */
+  bool has_sure_transfers;    /* a copy or fill of SVM fails only if the command before it does */
   bool repeats_narrow_groups; /* with barriers, an item of a group that is one item wide may run twice */
   cl_ulong largest_allocation, memory_total;
   _Atomic uint64_t memory_taken;
@@ -128,6 +129,7 @@ typedef struct opencl_command {
 typedef struct opencl_queue {
   const opencl_device *device;
   cl_command_queue native;
+  bool has_work;                   /* since the last marker */
   pthread_mutex_t lock;            /* for the fields below and the commands, since any thread may ask about a marker */
   size_t users;                    /* the core, and each marker: those may outlive the native queue */
   size_t added;                    /* commands so far */
@@ -166,11 +168,6 @@ static inline weir_status opencl_accepted(const opencl_queue *queue, cl_int code
     status_ == WEIR_OK ? history_add(queue_, event_, field##_symbol, NULL) : status_;                                  \
   })
 
-/* Makes the work that was just added start (S1). */
-static inline weir_status opencl_start(const opencl_queue *queue, weir_status added) {
-  return added == WEIR_OK ? opencl_accepted(queue, driver.flush(queue->native), flush_symbol) : added;
-}
-
 #define ENTRY(name) __typeof__(*((weir_plugin *)0)->name) opencl_##name
 ENTRY(device_count);
 ENTRY(device_describe);
@@ -191,6 +188,7 @@ ENTRY(native_handle);
 ENTRY(launch);
 ENTRY(queue_create);
 ENTRY(queue_destroy);
+ENTRY(queue_flush);
 ENTRY(marker_record);
 ENTRY(marker_query);
 ENTRY(marker_destroy);

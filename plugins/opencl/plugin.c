@@ -23,6 +23,7 @@ static const weir_plugin table = {
     .launch = opencl_launch,
     .queue_create = opencl_queue_create,
     .queue_destroy = opencl_queue_destroy,
+    .queue_flush = opencl_queue_flush,
     .marker_record = opencl_marker_record,
     .marker_query = opencl_marker_query,
     .marker_destroy = opencl_marker_destroy,

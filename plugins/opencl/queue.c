@@ -39,6 +39,12 @@ weir_status opencl_queue_destroy(weir_plugin_device *device, void *queue) {
   return status;
 }
 
+weir_status opencl_queue_flush(weir_plugin_device *device, void *queue) {
+  (void)device;
+  const opencl_queue *self = queue;
+  return opencl_accepted(self, driver.flush(self->native), flush_symbol);
+}
+
 weir_status opencl_queue_wrap(weir_plugin_device *device, void *native, void **out_queue) {
   cl_context context = NULL;
   cl_command_queue_properties properties = 0;

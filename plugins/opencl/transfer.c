@@ -2,8 +2,15 @@
 #include "common/boxes.h"
 #include "opencl.h"
 
+/* An event makes a small transfer a third slower, and is left out where it could tell nothing new. The first command
+ * after a marker keeps its own, since it may follow one of the program's that fails. */
+#define ENQUEUE_SVM(queue, field, ...)                                                            \
+  ((queue)->device->has_sure_transfers && (queue)->has_work                                       \
+       ? opencl_accepted(queue, driver.field((queue)->native, __VA_ARGS__, NULL), field##_symbol) \
+       : ENQUEUE(queue, field, __VA_ARGS__))
+
 static weir_status copy(opencl_queue *queue, const weir_place *dst, const weir_place *src, size_t size) {
-  if (queue->device->has_svm) return ENQUEUE(queue, svm_copy, CL_FALSE, dst->address, src->address, size, 0, NULL);
+  if (queue->device->has_svm) return ENQUEUE_SVM(queue, svm_copy, CL_FALSE, dst->address, src->address, size, 0, NULL);
   if (!src->device)
     return ENQUEUE(queue, buffer_write, dst->handle, CL_FALSE, dst->offset, size, src->address, 0, NULL);
   if (!dst->device) return ENQUEUE(queue, buffer_read, src->handle, CL_FALSE, src->offset, size, dst->address, 0, NULL);
@@ -13,19 +20,19 @@ static weir_status copy(opencl_queue *queue, const weir_place *dst, const weir_p
 weir_status opencl_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                         size_t size) {
   (void)device;
-  return opencl_start(queue, copy(queue, dst, src, size));
+  return copy(queue, dst, src, size);
 }
 
 static weir_status fill(opencl_queue *queue, const weir_place *dst, size_t size, const void *pattern,
                         size_t pattern_size) {
-  if (queue->device->has_svm) return ENQUEUE(queue, svm_fill, dst->address, pattern, pattern_size, size, 0, NULL);
+  if (queue->device->has_svm) return ENQUEUE_SVM(queue, svm_fill, dst->address, pattern, pattern_size, size, 0, NULL);
   return ENQUEUE(queue, buffer_fill, dst->handle, pattern, pattern_size, dst->offset, size, 0, NULL);
 }
 
 weir_status opencl_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size,
                         const void *pattern, size_t pattern_size) {
   (void)device;
-  return opencl_start(queue, fill(queue, dst, size, pattern, pattern_size));
+  return fill(queue, dst, size, pattern, pattern_size);
 }
 
 /* One end of a rectangular call. */
@@ -77,7 +84,7 @@ static weir_status copy_rect(opencl_device *self, opencl_queue *queue, const wei
 
 weir_status opencl_copy_strided(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                                 const weir_plugin_rows *rows) {
-  return opencl_start(queue, copy_rect(opencl_of(device), queue, dst, src, rows));
+  return copy_rect(opencl_of(device), queue, dst, src, rows);
 }
 
 typedef struct filling {
@@ -104,5 +111,5 @@ static weir_status copy_filled(const void *context, size_t dst_offset, size_t sr
 weir_status opencl_fill_strided(weir_plugin_device *device, void *queue, const weir_place *dst,
                                 const weir_plugin_rows *rows, const void *pattern, size_t pattern_size) {
   TRY(fill(queue, dst, rows->extent.width, pattern, pattern_size));
-  return opencl_start(queue, box_fill_by_doubling(copy_filled, &(filling){opencl_of(device), queue, dst}, rows, 1));
+  return box_fill_by_doubling(copy_filled, &(filling){opencl_of(device), queue, dst}, rows, 1);
 }
