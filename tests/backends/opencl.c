@@ -96,22 +96,6 @@ TEST(F1_opencl_failure_is_that_of_the_first_command_and_not_of_those_behind_it) 
   tear_down();
 }
 
-TEST(F3_opencl_keeps_a_failure_but_no_events_through_many_commands_without_a_marker) {
-  set_up(NULL);
-  weir_stream stream = new_stream(device);
-  weir_buffer buffer = new_buffer(device, 4);
-  cl_command_queue queue = native_of(stream);
-  LAYER(standin_fail_command)(FILL, -1);
-  for (int round = 0; round < 100; round++) {
-    for (int i = 0; i < 100; i++) fill(stream, buffer);
-    finish_in_driver(queue);
-    EXPECT(layer.live_objects() < 300, "%d objects are kept in round %d", (int)layer.live_objects(), round);
-  }
-  EXPECT_EQUAL(0, layer.calls_of("clEnqueueMarkerWithWaitList"));
-  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(stream, PATIENCE));
-  tear_down();
-}
-
 TEST_ROWS(F4_opencl_waiter_inherits_a_failure_from_before_or_after_the_wait, 2) {
   set_up(NULL);
   weir_stream source = named_stream(device, "origin"), waiter = new_stream(device);
@@ -370,6 +354,7 @@ static void *queue_with_a_fill(void) {
 static void *mark(void *queue) {
   void *marker = NULL;
   OK(plugin->marker_record(&own, queue, 0, &marker));
+  OK(plugin->queue_flush(&own, queue));
   return marker;
 }
 
@@ -387,6 +372,23 @@ static void finish_queue(void *queue) {
   void *native = NULL;
   OK(plugin->queue_native(&own, queue, &native));
   finish_in_driver(native);
+}
+
+TEST(F3_opencl_keeps_a_failure_but_no_events_through_many_commands_without_a_marker) {
+  open_plugin();
+  LAYER(standin_fail_command)(FILL, -1);
+  void *queue = queue_with_a_fill();
+  for (int round = 0; round < 100; round++) {
+    for (int i = 0; i < 100; i++) OK(plugin->fill(&own, queue, &place, 4, "x", 1));
+    finish_queue(queue);
+    EXPECT(layer.live_objects() < 300, "%d objects are kept in round %d", (int)layer.live_objects(), round);
+  }
+  EXPECT_EQUAL(0, layer.calls_of("clFlush"));
+  void *failed = mark(queue);
+  expect_failed(failed);
+  OK(plugin->marker_destroy(&own, failed));
+  OK(plugin->queue_destroy(&own, queue));
+  close_plugin();
 }
 
 TEST(F6_opencl_refusal_is_a_loss_only_if_the_context_is_dead) {
