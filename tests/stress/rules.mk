@@ -11,7 +11,7 @@ run_stress = $(DRIVER_ENVIRONMENT) CK_RUN_CASE=$(1) $(BUILD)/tests/stress
 $(BUILD)/tests/stress: $(STRESS_OBJECTS) $(CHECKED_LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(STRESS_OBJECTS) $(LINK_CHECKED) $(CHECK_LIBS) -ldl
 
-test-stress: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(BUILD)/tests/stress
+test-stress: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(ODD) $(BUILD)/tests/stress
 	$(call run_stress,storm)
 
 stress: export STRESS_SEEDS ?= 20

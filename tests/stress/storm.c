@@ -1,15 +1,18 @@
-/* Runs a storm on each backend, on all cores and on one, and on the first two with the race checker and the trace.
- * STRESS_SEED is the first seed, and STRESS_SEEDS how many. */
+/* Runs a storm on each backend, on all cores and on one; on the first two with the race checker and the trace; and on
+ * devices with too few queues. STRESS_SEED is the first seed, and STRESS_SEEDS how many. */
 #include "stress/storm.h"
 
 #include <stdio.h>
 
 #include "stress/backends.h"
 #include "system/harness/files.h"
+#include "system/harness/plugins.h"
 #include "system/harness/process.h"
 #include "system/harness/work.h"
 
-enum { MOST_ACTIONS = 64, UNOBSERVED = 2 * BACKENDS, SETUPS = UNOBSERVED + 2 };
+static const char *const few_queues[] = {"queued queues=3/1", "queued queues=2 undeclared serial"};
+
+enum { MOST_ACTIONS = 64, UNOBSERVED = 2 * BACKENDS, ROOMY = UNOBSERVED + 2, SETUPS = ROOMY + COUNT_OF(few_queues) };
 
 struct stage stage;
 static actor actors[ACTORS];
@@ -67,12 +70,20 @@ static void expect_each_callback_once(void) {
   }
 }
 
+/* Returns the name of the backend. */
+static const char *set_up(int setup) {
+  if (setup < UNOBSERVED && setup % 2) limit_cores(1);
+  if (setup < UNOBSERVED) return backend_prepare(setup / 2);
+  if (setup < ROOMY) return observers_prepare(), backend_prepare(setup - UNOBSERVED);
+  backend_prepare(CPU);
+  setenv("ODD_DEVICE", few_queues[setup - ROOMY], 1);
+  copy_file(plugin_path("odd"), in_build("tests/variants/odd.so"));
+  return "odd";
+}
+
 TEST_ROWS(storm, setting("STRESS_SEEDS") * SETUPS) {
   uint64_t seed = setting("STRESS_SEED") + (unsigned)row / SETUPS;
-  int setup = row % SETUPS;
-  if (setup >= UNOBSERVED) observers_prepare();
-  if (setup < UNOBSERVED && setup % 2) limit_cores(1);
-  const char *name = backend_prepare(setup < UNOBSERVED ? setup / 2 : setup - UNOBSERVED);
+  const char *name = set_up(row % SETUPS);
   stage.selectors[0] = name;
   /* The second lane is on the same backend or on another, by turns. */
   stage.selectors[1] = (seed + (unsigned)row) % 2 ? text("%s:1", name) : "cpu:1";

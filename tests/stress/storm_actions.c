@@ -73,6 +73,12 @@ static lane *any_lane(actor *self) { return own_lane(self, pick(self, LANES)); }
 static bool new_lane(actor *self) { return renew(self, &self->lanes[pick(self, LANES)]); }
 static bool reallocate(actor *self) { return allocate(self, any_lane(self)); }
 
+static bool expose(actor *self) {
+  void *native = NULL;
+  weir_status status = weir_stream_native(ANY(stream), &native);
+  return status == WEIR_UNSUPPORTED || went(status);
+}
+
 static uint32_t *new_word(actor *self) {
   self->ticket->sent = (uint32_t)random_next(&self->random) | 1;
   return &self->ticket->sent;
@@ -313,6 +319,7 @@ const action actions[] = {QUICK(new_lane, 40),
                           BLOCKING(sync_device, 10),
                           BLOCKING(sync_callbacks, 20),
                           BLOCKING(flush, 10),
+                          QUICK(expose, 8),
                           BLOCKING(new_state, 10),
                           BLOCKING(use_state, 40),
                           QUICK(new_executor, 10),
