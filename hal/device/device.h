@@ -22,6 +22,7 @@ typedef struct device {
   backend *backend;
   list_link link;
   weir_device_info info;
+  struct selector_options *options; /* that it is open with, or NULL; under the backend's devices_mutex */
 
   _Alignas(CACHE_LINE) refcount users; /* streams, buffers, modules, and calls in progress */
   unseen_failures unseen;

@@ -1,6 +1,8 @@
 /* Selecting, opening, describing and closing devices. */
 #include "device/open.h"
 
+#include <stdlib.h>
+
 #include "base/caller.h"
 #include "base/cancel.h"
 #include "base/setting.h"
@@ -30,6 +32,7 @@ static weir_status create(backend *owner, uint32_t index, device **out_device) {
   made->driver = &owner->serialiser.entries;
   made->backend = owner;
   made->synchronous = false;
+  made->options = NULL;
   weir_status status = backend_describe(owner, &made->port, &made->info);
   if (status == WEIR_OK) status = observe_start();
   if (status == WEIR_OK) status = heaps_open(made);
@@ -63,15 +66,49 @@ static void release_threads(device *self) {
   pool_release();
 }
 
-static weir_status open_device(device *self) {
-  if (load_relaxed(&self->open)) return WEIR_OK;
+static const selector_options no_options;
+
+static weir_status check_same_options(const device *self, const selector_options *asked) {
+  const selector_options *present = self->options ? self->options : &no_options;
+  if (!asked->count || options_are_same(asked, present)) return WEIR_OK;
+  LOCAL_TEXT(described, 400);
+  options_describe(present, &described);
+  return error_set(WEIR_INVALID_ARGUMENT, "it is already open with %s, and takes others only after weir_shutdown",
+                   described.data);
+}
+
+static weir_status call_open(device *self, const selector_options *options) {
+  const weir_plugin *driver = self->driver;
+  weir_status status = WEIR_OK;
+  if (!options->count && (driver->device_open || !driver->device_open_with)) {
+    if (driver->device_open) status = driver->device_open(&self->port.plugin);
+    return status == WEIR_OK ? WEIR_OK : backend_entry_failed("device_open", status);
+  }
+  if (!driver->device_open_with)
+    return error_set(WEIR_INVALID_ARGUMENT, "the plugin takes no options, since it has no device_open_with");
+  if (!(self->options = malloc(sizeof *options))) return error_no_memory("the options");
+  *self->options = *options;
+  weir_plugin_option listed[MOST_OPTIONS];
+  options_list(options, listed);
+  status = driver->device_open_with(&self->port.plugin, listed, options->count);
+  return status == WEIR_OK ? WEIR_OK : backend_entry_failed("device_open_with", status);
+}
+
+static void forget_options(device *self) {
+  free(self->options);
+  self->options = NULL;
+}
+
+static weir_status open_device(device *self, const selector_options *options) {
+  if (load_relaxed(&self->open)) return check_same_options(self, options);
   KEEP_CALLER_STATE();
   TRY(retain_threads(self));
-  weir_status status = self->driver->device_open ? self->driver->device_open(&self->port.plugin) : WEIR_OK;
+  weir_status status = call_open(self, options);
   if (status != WEIR_OK) {
     self->port.plugin.state = NULL;
+    forget_options(self);
     release_threads(self);
-    return backend_entry_failed("device_open", status);
+    return status;
   }
   if (!self->backend->guards_exit) exit_guard_again();
   self->backend->guards_exit = true;
@@ -87,6 +124,7 @@ static void destroy(device *self) {
     heaps_close(self);
     /* Nobody could act on a failure here, and the device is of no more use either way. */
     if (self->driver->device_close) (void)self->driver->device_close(&self->port.plugin);
+    forget_options(self);
     store_relaxed(&self->open, false);
   }
   error_summary dropped; /* of streams that other threads made and destroyed during the shutdown */
@@ -99,13 +137,14 @@ static void destroy(device *self) {
 
 /* ---- Without it ---- */
 
-static weir_status handle_of(backend *owner, uint32_t index, bool for_use, weir_device *out_device) {
+/* With `options`, it opens the device too. */
+static weir_status handle_of(backend *owner, uint32_t index, const selector_options *options, weir_device *out_device) {
   device *found = NULL;
   TRY(life_check());
   lock_devices(owner);
   weir_status status = find_or_create(owner, index, &found);
-  if (status == WEIR_OK && for_use) status = open_device(found);
-  if (status == WEIR_OK && for_use) status = device_check_usable(found);
+  if (status == WEIR_OK && options) status = open_device(found, options);
+  if (status == WEIR_OK && options) status = device_check_usable(found);
   if (status == WEIR_OK) {
     uint64_t id = load_relaxed(&found->slot.id);
     out_device->id = id ? id : slot_publish(&device_table, &found->slot);
@@ -120,7 +159,7 @@ weir_status device_acquire(weir_device handle, device **out_device) {
   weir_status status = device_check_usable(self);
   if (status == WEIR_OK && !load_acquire(&self->open)) {
     lock_devices(self->backend);
-    status = open_device(self);
+    status = open_device(self, &no_options);
     unlock_devices(self->backend);
     if (status != WEIR_OK) device_error(self, status);
   }
@@ -155,8 +194,8 @@ void devices_close_unused(void) {
   }
 }
 
-static weir_status open_selected(backend *owner, uint32_t index, void *out_device) {
-  return handle_of(owner, index, true, out_device);
+static weir_status open_selected(backend *owner, uint32_t index, const selector_options *options, void *out_device) {
+  return handle_of(owner, index, options, out_device);
 }
 
 weir_status weir_device_select(const char *selector, weir_device *out_device) {
@@ -172,7 +211,7 @@ typedef struct listing {
 static weir_status add_listed(backend *owner, uint32_t index, void *arg) {
   listing *listed = arg;
   weir_device handle = {0};
-  TRY(handle_of(owner, index, false, &handle));
+  TRY(handle_of(owner, index, NULL, &handle));
   if (listed->count < listed->capacity) listed->devices[listed->count] = handle;
   listed->count++;
   return WEIR_OK;

@@ -11,10 +11,11 @@
 #include "loader/selector.h"
 
 typedef struct attempt {
-  device_visitor open;
+  device_opener open;
   void *arg;
   text tried;
-  weir_status status; /* of the first failure that says more than NOT_FOUND */
+  weir_status status;   /* of the first failure that says more than NOT_FOUND */
+  bool refused_options; /* which is the user's mistake, so no other device is tried */
 } attempt;
 
 static void note(attempt *self, const char *name, const uint32_t *index) {
@@ -30,12 +31,40 @@ static bool lose(attempt *self, const char *name, const uint32_t *index, weir_st
   return false;
 }
 
+static weir_status open_one(attempt *self, backend *owner, uint32_t index, const selector_item *item) {
+  weir_status status = self->open(owner, index, &item->options, self->arg);
+  self->refused_options = item->options.count && status == WEIR_INVALID_ARGUMENT;
+  if (self->refused_options) self->status = status;
+  return status;
+}
+
+static weir_status describe(backend *owner, uint32_t index, weir_device_info *out_info) {
+  serialised_device device = serialised_device_at(&owner->serialiser, index);
+  return backend_describe(owner, &device, out_info);
+}
+
+static weir_status none_identified(const selector_item *item, const char *what) {
+  return error_set(WEIR_NOT_FOUND, "no %s has that %s; `weir devices` shows them", what,
+                   identity_noun(&item->identity));
+}
+
+static weir_status open_identified(attempt *self, backend *owner, uint32_t count, const selector_item *item) {
+  for (uint32_t index = 0; index < count; index++) {
+    weir_device_info info;
+    weir_status status = describe(owner, index, &info);
+    if (status != WEIR_OK) lose(self, owner->name, &index, status);
+    if (status == WEIR_OK && identity_matches(&item->identity, &info)) return open_one(self, owner, index, item);
+  }
+  return none_identified(item, "device");
+}
+
 static weir_status open_named(attempt *self, const selector_item *item) {
   backend *found = NULL;
   uint32_t count = 0;
   TRY(catalog_find(item->name, &found));
   TRY(backend_count_devices(found, &count));
-  if (item->index < count) return self->open(found, item->index, self->arg);
+  if (item->identity.kind != ANY_DEVICE) return open_identified(self, found, count, item);
+  if (item->index < count) return open_one(self, found, item->index, item);
   return error_set(WEIR_NOT_FOUND, "no such device; it has %" PRIu32 ", counted from 0", count);
 }
 
@@ -52,6 +81,7 @@ typedef struct candidate {
 typedef struct candidates {
   candidate *all;
   size_t count;
+  device_identity wanted;
 } candidates;
 
 static weir_status add_candidate(candidates *found, backend *owner, uint32_t index, uint32_t kind) {
@@ -83,9 +113,8 @@ static weir_status add_backend(candidates *found, const catalog_entry *entry, at
   TRY(backend_count_devices(owner, &count));
   for (uint32_t index = 0; index < count; index++) {
     weir_device_info info;
-    serialised_device device = serialised_device_at(&owner->serialiser, index);
-    if (backend_describe(owner, &device, &info) == WEIR_OK) {
-      TRY(add_candidate(found, owner, index, info.kind));
+    if (describe(owner, index, &info) == WEIR_OK) {
+      if (identity_matches(&found->wanted, &info)) TRY(add_candidate(found, owner, index, info.kind));
     } else if (notes) {
       note(notes, owner->name, &index);
     }
@@ -131,10 +160,10 @@ static void survey_end(survey *self) {
   free(self->found.all);
 }
 
-static weir_status open_candidate(attempt *self, const candidate *chosen) {
+static weir_status open_candidate(attempt *self, const candidate *chosen, const selector_item *item) {
   uint32_t count = 0;
   if (chosen->owner->lost_to_fork) return backend_count_devices(chosen->owner, &count);
-  return self->open(chosen->owner, chosen->index, self->arg);
+  return open_one(self, chosen->owner, chosen->index, item);
 }
 
 /* Nothing beats a GPU, so the drivers that come after a usable one are never loaded. */
@@ -148,15 +177,17 @@ static bool try_best(attempt *self, const selector_item *item, survey *devices) 
       if (each->rank != rank) continue;
       /* How many devices a lost backend has is unknown, and so is every position after it. */
       if (position++ != item->index && item->has_index && !each->owner->lost_to_fork) continue;
-      weir_status status = open_candidate(self, each);
+      weir_status status = open_candidate(self, each, item);
       if (status == WEIR_OK) return true;
       lose(self, each->owner->name, &each->index, status);
-      if (status == WEIR_FORKED || item->has_index) return false;
+      if (status == WEIR_FORKED || item->has_index || self->refused_options) return false;
       tried = true;
     }
   }
   if (devices->status != WEIR_OK) return lose(self, item->name, NULL, devices->status);
   if (tried) return false;
+  if (item->identity.kind != ANY_DEVICE)
+    return lose(self, item->name, NULL, none_identified(item, gpus_only ? "GPU" : "device"));
   error_set(WEIR_NOT_FOUND, "found %" PRIu32 " %s%s", position, gpus_only ? "GPU" : "device", position == 1 ? "" : "s");
   return lose(self, item->name, item->has_index ? &item->index : NULL, WEIR_NOT_FOUND);
 }
@@ -167,6 +198,7 @@ static bool try_item(attempt *self, const selector_item *item) {
     return status == WEIR_OK || lose(self, item->name, item->has_index ? &item->index : NULL, status);
   }
   survey devices = survey_begin(self);
+  devices.found.wanted = item->identity;
   bool won = try_best(self, item, &devices);
   survey_end(&devices);
   return won;
@@ -181,19 +213,21 @@ static bool try_local_item(attempt *self, selector_item *item) {
   return try_item(self, item);
 }
 
-static weir_status try_items(const char *selector, device_visitor open, void *arg) {
+static weir_status try_items(const char *selector, device_opener open, void *arg) {
   TRY(selector_check(selector));
   char buffer[MESSAGE_SIZE - 1024]; /* leaves room for the list of backends */
   attempt self = {.open = open, .arg = arg, .tried = text_in(buffer, sizeof buffer), .status = WEIR_NOT_FOUND};
-  for (selector_item item; selector && selector_next(&selector, &item) == WEIR_OK;) {
+  for (selector_item item; selector && !self.refused_options && selector_next(&selector, &item) == WEIR_OK;) {
     if (item.is_local ? try_local_item(&self, &item) : try_item(&self, &item)) return WEIR_OK;
   }
+  if (self.refused_options)
+    return error_set(self.status, "%sno other device is tried after a mistake in options", buffer);
   LOCAL_TEXT(existing, 1024);
   catalog_describe(&existing);
   return error_set(self.status, "%s%s", buffer, existing.data);
 }
 
-weir_status select_device(const char *selector, device_visitor open, void *arg) {
+weir_status select_device(const char *selector, device_opener open, void *arg) {
   bool from_variable = selector_is_blank(selector);
   if (from_variable) selector = getenv("WEIR_DEVICE");
   if (selector_is_blank(selector)) {

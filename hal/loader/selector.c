@@ -1,21 +1,7 @@
 /* Parses a selector, one item at a time. */
 #include "loader/selector.h"
 
-#include <string.h>
-
-#include "base/error.h"
-
-/* ASCII only, whatever the locale. */
-static const char *skip_spaces(const char *at) { return at + strspn(at, " \t\n\v\f\r"); }
-static char lower(char character) {
-  return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
-}
-static bool is_digit(char character) { return character >= '0' && character <= '9'; }
-
-static weir_status malformed(const char *expected, const char *at) {
-  return error_set(WEIR_INVALID_ARGUMENT, "expected %s at %s; the form is name[:index], or several with commas",
-                   expected, *at ? quoted(at, 48).data : "its end");
-}
+#include "loader/selector_text.h"
 
 bool selector_is_blank(const char *selector) { return !selector || !*skip_spaces(selector); }
 
@@ -29,12 +15,23 @@ const char *selector_read_index(const char *at, uint32_t *out_index) {
   return skip_spaces(at);
 }
 
-/* NULL unless that word is next. */
-static const char *skip_word(const char *at, const char *word) {
-  for (; *word; at++, word++) {
-    if (lower(*at) != *word) return NULL;
-  }
-  return skip_spaces(at);
+/* What follows the colon. */
+static weir_status read_choice(const char **rest, selector_item *item) {
+  const char *at = *rest = skip_spaces(*rest);
+  TRY(identity_read(rest, &item->identity));
+  if (item->identity.kind != ANY_DEVICE) return WEIR_OK;
+  const char *after_local = skip_word(at, "local");
+  item->has_index = true;
+  item->is_local = after_local != NULL;
+  *rest = after_local ? after_local : selector_read_index(at, &item->index);
+  return *rest ? WEIR_OK : malformed("an index, \"local\", \"uuid=\" or \"pci=\"", at);
+}
+
+static weir_status read_options(const char **rest, selector_item *item) {
+  TRY(options_read(rest, &item->options));
+  /* "acme?cores=0,1" would otherwise be a list, whose first item wins with half of its value. */
+  if (**rest && is_digit(*skip_spaces(*rest + 1))) return malformed("%2C for a comma in a value", *rest);
+  return WEIR_OK;
 }
 
 weir_status selector_next(const char **rest, selector_item *out_item) {
@@ -50,12 +47,13 @@ weir_status selector_next(const char **rest, selector_item *out_item) {
 
   at = skip_spaces(at + length);
   if (*at == ':') {
-    const char *index = skip_spaces(at + 1);
-    const char *after_local = skip_word(index, "local");
-    out_item->has_index = true;
-    out_item->is_local = after_local != NULL;
-    at = after_local ? after_local : selector_read_index(index, &out_item->index);
-    if (!at) return malformed("an index or \"local\"", index);
+    at++;
+    TRY(read_choice(&at, out_item));
+    at = skip_spaces(at);
+  }
+  if (*at == '?') {
+    at++;
+    TRY(read_options(&at, out_item));
   }
   if (*at && *at != ',') return malformed("a comma", at);
   *rest = *at ? at + 1 : NULL;

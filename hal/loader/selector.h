@@ -5,11 +5,15 @@
 #include <weir/device.h>
 
 #include "loader/abi.h"
+#include "loader/selector_identity.h"
+#include "loader/selector_options.h"
 
 typedef struct selector_item {
   char name[BACKEND_NAME_SIZE]; /* in lower case, with aliases replaced */
   bool has_index, is_local;     /* is_local: the index is to be the local rank */
   uint32_t index;               /* UINT32_MAX for any that is larger */
+  device_identity identity;
+  selector_options options;
 } selector_item;
 
 /* NULL, or nothing but white space. */

@@ -71,9 +71,10 @@ static inline int weir_device_info_reaches(const weir_device_info *info, uint32_
 /* The longest selector, in bytes. */
 #define WEIR_MAX_SELECTOR 1024
 
-/* Opens the first usable device that `selector` names, such as "cuda:1, cpu" or "gpu:local" (B1, B6). NULL or empty
- * means $WEIR_DEVICE, and then "auto". One device always gives the same handle. Blocks while a driver starts.
- * Fails with INVALID_ARGUMENT (malformed), NOT_FOUND (unknown name or index), or the status of the backend (B2). */
+/* Opens the first usable device that `selector` names, such as "cuda:1, cpu", "gpu:local", "gpu:pci=3b:00.0" or
+ * "acme?lanes=4" (B1, B6). NULL or empty means $WEIR_DEVICE, and then "auto". One device always gives the same handle.
+ * Blocks while a driver starts. Fails with INVALID_ARGUMENT (malformed, or options that the device refuses), NOT_FOUND
+ * (no such name or device), or the status of the backend (B2). */
 WEIR_API weir_status weir_device_select(const char *selector, weir_device *out_device);
 
 /* Writes up to `capacity` devices of all usable backends, and how many there are in all. `out_devices` may be NULL if

@@ -264,7 +264,8 @@ typedef struct weir_plugin {
   weir_status (*queue_flush)(weir_plugin_device *device, void *queue);
 
   /* As device_open, and used in its place where the selector has options, which are valid during the call only. One
-   * that the plugin does not know, or whose value it cannot use, is INVALID_ARGUMENT. */
+   * that the plugin does not know, or whose value it cannot use, is INVALID_ARGUMENT. A plugin with no device_open
+   * gets this call in any case, perhaps with a `count` of 0. */
   weir_status (*device_open_with)(weir_plugin_device *device, const weir_plugin_option *options, size_t count);
 
   /* Gives the open device's extensions, in an array that ends with NULL and lasts until the device is closed (P18). */

@@ -1,0 +1,25 @@
+/* Naming a device in a selector by what it is, not by its place in a list: "uuid=..." and "pci=..." (B1). */
+#ifndef LOADER_SELECTOR_IDENTITY_H
+#define LOADER_SELECTOR_IDENTITY_H
+
+#include <stdbool.h>
+#include <weir/device.h>
+
+typedef struct device_identity {
+  enum { ANY_DEVICE, BY_UUID, BY_PCI } kind;
+  uint8_t uuid[16];
+  uint32_t pci[4]; /* domain, bus, device and function */
+} device_identity;
+
+/* If one is next, reads it and moves `*rest` past it. Otherwise the kind is ANY_DEVICE. */
+weir_status identity_read(const char **rest, device_identity *out_identity);
+
+/* A device that does not know its UUID or address matches none. */
+bool identity_matches(const device_identity *self, const weir_device_info *info);
+
+/* "UUID" or "PCI address". */
+static inline const char *identity_noun(const device_identity *self) {
+  return self->kind == BY_UUID ? "UUID" : "PCI address";
+}
+
+#endif
