@@ -32,6 +32,8 @@ static const weir_host host_services = {
     .library_close = library_close,
     .parallel_for = parallel_for,
     .cpu_count = pool_cpu_count,
+    .tracing = observe_is_tracing,
+    .trace_span = observe_span,
 };
 
 /* The child abandons all that it inherited, in whatever state it is, so the parent need hold none of those locks. */

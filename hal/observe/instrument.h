@@ -104,4 +104,8 @@ void observe_memory(const char *heap, uint64_t in_use, uint64_t reserved);
 void observe_pushed(uint64_t executor, uint64_t id, const char *name);
 void observe_stage(uint64_t executor, bool launch, uint64_t id, const char *name, bool begins);
 
+/* The `tracing` and `trace_span` that plugins are given. Any thread may call them at any time. */
+int observe_is_tracing(void);
+void observe_span(const char *track_name, const char *name, uint64_t begin, uint64_t end);
+
 #endif

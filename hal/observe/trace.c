@@ -1,6 +1,8 @@
 /* The trace, in the Trace Event Format's JSON array, which may lack its end. Each event is written as it happens, so a
  * process that is killed loses nothing, and no more is kept than the work that is pending. */
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +16,7 @@
 #include "observe/trace_file.h"
 
 /* Tracks are numbered as threads are, which stay below 2^22. */
-enum { FIRST_STREAM_TRACK = 1 << 22, FIRST_EXECUTOR_TRACK = 1 << 30, RECENT = 256 };
+enum { FIRST_STREAM_TRACK = 1 << 22, FIRST_EXECUTOR_TRACK = 1 << 30, FIRST_PLUGIN_TRACK = 3 << 29, RECENT = 256 };
 
 typedef struct slice {
   list_link link;
@@ -37,7 +39,18 @@ typedef struct track {
   moment *recent; /* when its latest slices ended */
 } track;
 
+/* A track that a plugin named. Perfetto drops slices that cross on one track, so one name may have several. */
+typedef struct plugin_track {
+  uint64_t free_since;
+  char name[WEIR_MAX_NAME + 1];
+} plugin_track;
+
+enum { MOST_PLUGIN_TRACKS = 256, MOST_OF_ONE_NAME = 16 };
+
 static spinlock lock;
+static atomic_bool closing;
+static plugin_track plugin_tracks[MOST_PLUGIN_TRACKS];
+static uint32_t plugin_track_count;
 static uint64_t origin, arrows;
 
 /* With the lock. `format` gives the fields after the common ones. */
@@ -69,7 +82,11 @@ weir_status trace_open(const char *path) {
   return trace_file_open(path);
 }
 
-void trace_after_fork(void) { lock_reset(&lock); }
+void trace_after_fork(void) {
+  lock_reset(&lock);
+  store_relaxed(&closing, false);
+  plugin_track_count = 0; /* the child's file must name them again */
+}
 
 void trace_note_gap(void) {
   lock_take(&lock);
@@ -78,9 +95,11 @@ void trace_note_gap(void) {
   lock_drop(&lock);
 }
 
-/* A signal handler may have called exit while this thread held the lock, and the end is not needed. */
+/* A driver's thread may be writing a span, and is waited for. But a signal handler may have called exit while this
+ * thread held the lock, and the end is not needed. */
 void trace_close(void) {
-  if (!lock_try(&lock)) return;
+  store_relaxed(&closing, true);
+  if (!lock_try(&lock) && !lock_contended(&lock, clock_after(SECOND))) return;
   trace_file_close();
   lock_drop(&lock);
 }
@@ -217,4 +236,43 @@ void observe_stage(uint64_t executor, bool launch, uint64_t id, const char *name
        ",\"args\":{\"id\":%" PRIu64 "}", id);
   if (begins && launch) emit_arrow_end('f', stage_track(executor, launch), now, "push", push_arrow(executor, id));
   lock_drop(&lock);
+}
+
+/* ---- Plugins ---- */
+
+/* With the lock. The last track takes the spans of all names that come too late for one of their own. */
+static plugin_track *plugin_track_for(const char *name, uint64_t begin) {
+  plugin_track *soonest = NULL;
+  uint32_t of_name = 0;
+  for (plugin_track *each = plugin_tracks; each < plugin_tracks + plugin_track_count; each++) {
+    if (strncmp(each->name, name, WEIR_MAX_NAME) != 0) continue;
+    if (each->free_since <= begin) return each;
+    if (!of_name++ || each->free_since < soonest->free_since) soonest = each;
+  }
+  if (soonest && (of_name == MOST_OF_ONE_NAME || plugin_track_count >= MOST_PLUGIN_TRACKS - 1)) return soonest;
+  if (plugin_track_count == MOST_PLUGIN_TRACKS) return &plugin_tracks[MOST_PLUGIN_TRACKS - 1];
+  plugin_track *made = &plugin_tracks[plugin_track_count++];
+  made->free_since = 0;
+  (void)snprintf(made->name, sizeof made->name, "%.*s", WEIR_MAX_NAME,
+                 plugin_track_count == MOST_PLUGIN_TRACKS ? "other tracks of plugins" : name);
+  name_track(FIRST_PLUGIN_TRACK + (uint32_t)(made - plugin_tracks), made->name);
+  return made;
+}
+
+int observe_is_tracing(void) { return observing() && observers.trace && !load_relaxed(&closing); }
+
+void observe_span(const char *track_name, const char *name, uint64_t begin, uint64_t end) {
+  if (!observe_is_tracing()) return;
+  int plugins_errno = errno;
+  char shown[WEIR_MAX_NAME + 1];
+  (void)snprintf(shown, sizeof shown, "%.*s", WEIR_MAX_NAME, name && name[0] ? name : "span");
+  begin = MAX(begin, origin);
+  end = MAX(end, begin);
+  lock_take(&lock);
+  plugin_track *on = plugin_track_for(track_name && track_name[0] ? track_name : "plugin", begin);
+  on->free_since = MAX(on->free_since, end);
+  emit('X', FIRST_PLUGIN_TRACK + (uint32_t)(on - plugin_tracks), begin, shown,
+       ",\"cat\":\"plugin\",\"dur\":%" PRIu64 ".%03d", (end - begin) / 1000, (int)((end - begin) % 1000));
+  lock_drop(&lock);
+  errno = plugins_errno;
 }
