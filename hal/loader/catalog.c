@@ -60,7 +60,15 @@ static weir_status add(catalog *all, const char *name, size_t name_length, const
   return entry->name && entry->path ? WEIR_OK : error_no_memory("the list of plugins");
 }
 
-static weir_status add_folder(catalog *all, const char *folder) {
+static bool has_name(const catalog *all, const char *name, size_t length) {
+  for (size_t i = 0; i < all->count; i++) {
+    if (strlen(all->entries[i].name) == length && !strncmp(all->entries[i].name, name, length)) return true;
+  }
+  return false;
+}
+
+/* A system folder may hold another Weir's own plugins. That they are hidden is no fault, so they are not listed. */
+static weir_status add_folder(catalog *all, const char *folder, bool is_system) {
   PUT_OFF_CANCELLATION();
   DIR *listing = opendir(folder);
   if (!listing) return WEIR_OK;
@@ -70,7 +78,8 @@ static weir_status add_folder(catalog *all, const char *folder) {
     const char *name = NULL;
     size_t length = 0;
     (void)snprintf(path, sizeof path, "%s/%s", folder, file->d_name);
-    if (name_in(path, &name, &length)) status = add(all, name, length, path, false);
+    if (name_in(path, &name, &length) && !(is_system && has_name(all, name, length)))
+      status = add(all, name, length, path, false);
   }
   closedir(listing);
   return status;
@@ -116,7 +125,7 @@ weir_status catalog_scan(catalog *out_catalog) {
     TRY(add(out_catalog, each->name, strlen(each->name), each->path, false));
   }
   search_path path;
-  for (search_path_begin(&path); search_path_next(&path);) TRY(add_folder(out_catalog, path.folder));
+  for (search_path_begin(&path); search_path_next(&path);) TRY(add_folder(out_catalog, path.folder, path.in_system));
   for (refused_file *each = load_acquire(&refused_files); each; each = each->next) {
     const char *name = NULL;
     size_t length = 0;

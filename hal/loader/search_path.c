@@ -1,4 +1,4 @@
-/* Finds the plugin folders beside the library or program, and walks those and WEIR_PLUGIN_PATH. */
+/* Finds the plugin folders beside the library or program, and walks WEIR_PLUGIN_PATH, those and the system's. */
 #include "loader/search_path.h"
 
 #include <ctype.h>
@@ -8,7 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* The same for every copy of Weir, whatever its prefix. tools/package and the scaffold's Makefile name the first. */
+#define SYSTEM_FOLDERS "/usr/local/lib/weir:/usr/lib/weir"
 
 /* The plugin folders beside the library. Each ends in a NUL, and an empty one follows the last. */
 static char own_folders[4 * PATH_MAX];
@@ -93,6 +97,9 @@ void search_path_init(void) {
 void search_path_begin(search_path *path) {
   path->rest = secure_getenv("WEIR_PLUGIN_PATH");
   path->own = own_folders;
+  path->system = secure_getenv("WEIR_SYSTEM_PLUGIN_PATH");
+  if (!path->system) path->system = SYSTEM_FOLDERS;
+  path->in_system = false;
 }
 
 static bool is_current_directory(const char *folder) {
@@ -116,17 +123,50 @@ static bool resolve_as_typed(const char *entry, size_t length, char *out_folder)
   return resolve(entry, length, out_folder);
 }
 
-bool search_path_next(search_path *path) {
-  while (path->rest) {
-    const char *entry = path->rest;
+static bool next_in_list(const char **rest, char *out_folder) {
+  while (*rest) {
+    const char *entry = *rest;
     size_t length = strcspn(entry, ":");
-    path->rest = entry[length] ? entry + length + 1 : NULL;
-    if (resolve_as_typed(entry, length, path->folder)) return true;
+    *rest = entry[length] ? entry + length + 1 : NULL;
+    if (resolve_as_typed(entry, length, out_folder)) return true;
   }
-  while (*path->own) {
-    const char *folder = path->own;
-    path->own += strlen(folder) + 1;
-    if (resolve(folder, strlen(folder), path->folder)) return true;
+  return false;
+}
+
+static bool next_own(const char **rest, char *out_folder) {
+  while (**rest) {
+    const char *folder = *rest;
+    *rest += strlen(folder) + 1;
+    if (resolve(folder, strlen(folder), out_folder)) return true;
+  }
+  return false;
+}
+
+static bool is_own(const char *folder) {
+  char own[PATH_MAX];
+  for (const char *rest = own_folders; next_own(&rest, own);) {
+    if (!strcmp(own, folder)) return true;
+  }
+  return false;
+}
+
+/* Some systems let a group write in /usr/local, and that must not give it a set-uid program's rights. */
+static bool only_root_can_change(const char *folder) {
+  char name[PATH_MAX];
+  (void)snprintf(name, sizeof name, "%s", folder);
+  for (char *end = name + strlen(name); end && end > name; end = strrchr(name, '/')) {
+    struct stat facts;
+    *end = '\0';
+    if (stat(name, &facts) != 0 || facts.st_uid != 0 || (facts.st_mode & (S_IWGRP | S_IWOTH))) return false;
+  }
+  return true;
+}
+
+bool search_path_next(search_path *path) {
+  if (next_in_list(&path->rest, path->folder) || next_own(&path->own, path->folder)) return true;
+  path->in_system = true;
+  while (next_in_list(&path->system, path->folder)) {
+    if (!is_own(path->folder) && (!getauxval(AT_SECURE) || only_root_can_change(path->folder))) return true;
   }
   return false;
 }

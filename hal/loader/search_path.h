@@ -6,8 +6,10 @@
 #include <stdbool.h>
 
 typedef struct search_path {
-  const char *rest; /* of $WEIR_PLUGIN_PATH */
-  const char *own;  /* the next of the folders beside the library */
+  const char *rest;   /* of $WEIR_PLUGIN_PATH */
+  const char *own;    /* the next of the folders beside the library */
+  const char *system; /* the rest of the system folders */
+  bool in_system;     /* `folder` is one of them */
   char folder[PATH_MAX];
 } search_path;
 

@@ -11,6 +11,7 @@ void test_enter(void) {
   scratch_enter();
   make_folder(plugin_folder());
   setenv("WEIR_PLUGIN_PATH", plugin_folder(), 1);
+  setenv("WEIR_SYSTEM_PLUGIN_PATH", "", 1);
 }
 
 void skip_test(const char *reason) {

@@ -1,5 +1,6 @@
 /* How a system test is declared. Each runs in a fresh process that has not called Weir, with a scratch folder of its
- * own, and with no WEIR_ variable but a WEIR_PLUGIN_PATH that names an empty folder. */
+ * own, and with no WEIR_ variable but a WEIR_PLUGIN_PATH that names an empty folder, and an empty
+ * WEIR_SYSTEM_PLUGIN_PATH. */
 #ifndef SYSTEM_HARNESS_TEST_H
 #define SYSTEM_HARNESS_TEST_H
 
