@@ -26,7 +26,8 @@ $(foreach name,$(filter $(LEFT_OUT),$(REQUIRE)),$(error The $(name) plugin is re
 $(BUILD)/lib/weir/weir-%.so:
 	$(call say,LD) $(LINK) -shared -o $@ $^ -ldl
 
-$(BUILD)/lib/weir/weir-cpu.so: $(call objects,$(wildcard plugins/cpu/*.c) plugins/common/host_memory.c)
+CPU_OBJECTS := $(call objects,$(wildcard plugins/cpu/*.c) plugins/common/host_memory.c)
+$(BUILD)/lib/weir/weir-cpu.so: $(CPU_OBJECTS)
 
 $(BUILD)/obj/plugins/%.o: INCLUDES = -Iplugins -fno-plt
 DRIVER_OBJECTS := $(call objects,$(wildcard plugins/common/*.c))

@@ -7,6 +7,11 @@ CHECK_INCLUDE = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I 
 # The leak checker can misread the thread-local blocks of a library that dlopen loaded, and then crashes.
 export ASAN_OPTIONS := intercept_tls_get_addr=0 $(ASAN_OPTIONS)
 
+# Whatever vendors have installed on this machine must not change a result.
+ifeq ($(filter run,$(MAKECMDGOALS)),)
+export WEIR_SYSTEM_PLUGIN_PATH :=
+endif
+
 # The library with its assertions, which a sanitizer's build has anyway. It lies beside the other, and so finds the same
 # plugins. Test programs link it, and WITH_ASSERTIONS has any other program load it.
 CHECKED_OBJECTS := $(if $(SANITIZE),$(HAL_OBJECTS),$(HAL_OBJECTS:$(BUILD)/obj/%=$(BUILD)/obj/checked/%))
@@ -58,7 +63,7 @@ $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(CHECKED_OBJECTS)
 test-unit: $(BUILD)/tests/unit $(BUILD)/tests/plugins/weir-queues.so all
 	$<
 
-include tests/conformance/rules.mk tests/system/rules.mk tests/system/guest.mk tests/faulty/rules.mk
+include tests/conformance/rules.mk tests/system/rules.mk tests/system/guest.mk tests/system/vendor.mk tests/faulty/rules.mk
 include tests/drivers/rules.mk $(if $(HAVE_OPENCL),tests/drivers/opencl/rules.mk) tests/backends/rules.mk
 include tests/backends/real/rules.mk docs/examples/rules.mk
 include tests/stress/rules.mk tests/model/rules.mk tests/fuzz/rules.mk

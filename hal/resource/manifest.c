@@ -9,6 +9,7 @@
 
 #define START "\n// weir-manifest "
 #define END "\n// weir-end"
+#define TRAILER END "\n// weir-image "
 
 /* The words of the manifest, one after another. A mistake sets `bad`, and reading goes on harmlessly. */
 typedef struct reader {
@@ -95,6 +96,14 @@ weir_status manifest_read(const char *image, size_t size, manifest *out) {
   const char *end = strstr(start, END);
   if (!end) return damaged();
   return (out->text = strndup(start, (size_t)(end - start))) ? read_text(out) : error_no_memory("the image's manifest");
+}
+
+size_t manifest_bare_size(const char *image, size_t size) {
+  size_t tail = MIN(size, 80);
+  const char *trailer = memmem(image + size - tail, tail, TRAILER, strlen(TRAILER));
+  const char *number = trailer ? strchr(trailer + strlen(TRAILER), ' ') : NULL;
+  unsigned long long bare = number ? strtoull(number, NULL, 10) : 0;
+  return bare && bare < size && !strncmp(image + bare, START, strlen(START)) ? (size_t)bare : size;
 }
 
 void manifest_free(manifest *self) {

@@ -43,6 +43,10 @@ typedef struct manifest {
 weir_status manifest_read(const char *image, size_t size, manifest *out);
 void manifest_free(manifest *self);
 
+/* The size of the image as a vendor's compiler wrote it, since a format of theirs may allow nothing after its end. For
+ * any other image it is `size`. */
+size_t manifest_bare_size(const char *image, size_t size);
+
 /* NULL for a kernel that is not listed. */
 const signature *manifest_find(const manifest *self, const char *name);
 

@@ -107,6 +107,8 @@ static weir_status load_image(device *owner, source from, module *into) {
   image read = {0};
   TRY(read_image(owner, from, &read));
   weir_status status = manifest_read(read.bytes, read.size, &into->manifest);
+  read.size = manifest_bare_size(read.bytes, read.size);
+  read.bytes[read.size] = '\0';
   if (status == WEIR_OK) status = give_to_driver(owner, &read, &into->native);
   free(read.bytes);
   return status;

@@ -44,13 +44,17 @@ void case_register(conformance_case *added);
   }                                                                                                                \
   static void rule_id##_##case_name(void)
 
+/* More than a selector may have, so that one which is too long is refused, and not cut to fit. */
+enum { SELECTOR_ROOM = WEIR_MAX_SELECTOR + 2 };
+
 /* Set before each case. */
 typedef struct case_target {
   weir_device device;
   weir_device peer; /* with needs_peer */
   weir_device_info info;
-  char selector[48];  /* selects `device` again, as after a shutdown */
-  const char *module; /* the file of the test kernels, for cases that need WEIR_CAP_KERNELS */
+  char selector[SELECTOR_ROOM]; /* selects `device` again, as after a shutdown */
+  const char *options;          /* what follows its question mark, or NULL; see kit/opening.h */
+  const char *module;           /* the file of the test kernels, for cases that need WEIR_CAP_KERNELS */
   uint64_t seed;
   bool declines_waits;        /* its queue_wait leaves every wait to the core */
   char printed_at_start[400]; /* by the plugin or its driver, up to the opening of the device */

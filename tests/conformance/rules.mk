@@ -5,7 +5,7 @@ TEST_KERNELS := $(call kernel_images,conformance)
 CONFORM := $(RUNNER) $(TEST_KERNELS)
 
 RUNNER_OBJECTS := $(call objects,$(wildcard $(addprefix tests/conformance/,runner/*.c kit/*.c cases/*.c)) \
-  tools/weir/cli.c tools/weir/escape.c tools/weir/probe.c $(RUNNER_SHIMS))
+  tools/weir/cli.c tools/weir/escape.c tools/weir/probe.c tools/weir/shipped_kernels.c $(RUNNER_SHIMS))
 $(BUILD)/obj/tests/conformance/runner/%.o: INCLUDES := -Itests -Itools -Ihal
 $(RUNNER): $(RUNNER_OBJECTS) $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(RUNNER_OBJECTS) $(LINK_WEIR) $(CHECK_LIBS) -ldl -lm

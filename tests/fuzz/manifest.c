@@ -10,6 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   manifest read;
   REQUIRE(image);
   weir_status status = manifest_read(memcpy(image, data, size), size, &read);
+  size_t bare = manifest_bare_size(image, size);
+  REQUIRE(bare == size || (bare < size && image[bare] == '\n'));
   free(image);
   REQUIRE(status == WEIR_OK || status == WEIR_INVALID_ARGUMENT || status == WEIR_UNSUPPORTED);
   for (size_t i = 0; status == WEIR_OK && i < read.count; i++) {

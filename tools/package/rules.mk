@@ -1,4 +1,4 @@
-# The installed tree names no absolute path, so it may be moved, and PREFIX has no part in the build.
+# The installed tree names no path of its own, so it may be moved, and PREFIX has no part in the build.
 
 .PHONY: install uninstall dist
 PREFIX ?= /usr/local
@@ -10,13 +10,19 @@ PACKAGE_FILES := $(addprefix $(BUILD)/,lib/pkgconfig/weir.pc lib/cmake/weir/weir
 $(foreach file,$(PACKAGE_FILES),$(eval $(file): tools/package/$(notdir $(file)).in))
 $(PACKAGE_FILES): include/weir/version.h
 	$(call say,GEN) sed 's/@VERSION@/$(VERSION)/g; s/@SONAME@/$(SONAME)/g' $(filter %.in,$^) >$@
-all: $(PACKAGE_FILES)
+
+# For vendors to build. They are in the build folder too, since a new plugin builds against either.
+KERNEL_SOURCES := $(addprefix $(BUILD)/share/weir/,demo.c conformance.c)
+$(BUILD)/share/weir/demo.c: tools/kernels/demo.c
+$(BUILD)/share/weir/conformance.c: tests/conformance/kernels/conformance.c
+$(KERNEL_SOURCES):
+	@mkdir -p $(@D) && cp $< $@
+all: $(PACKAGE_FILES) $(KERNEL_SOURCES)
 
 # Each is SOURCE:DESTINATION.
 built = $(foreach file,$(1),$(file):$(patsubst $(BUILD)/%,%,$(file)))
 INSTALLED = $(call built,$(BUILD)/lib/$(SONAME) $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(DEMO_KERNELS) $(COMMAND) $(KERNEL_CHECKER) $(HEADERS) \
-    $(PACKAGE_FILES) $(if $(HAVE_CHECK),$(CONFORM)) $(wildcard $(PADDLE_BRIDGE) $(PADDLE_HEADER))) \
-  tests/conformance/kernels/conformance.c:share/weir/conformance.c \
+    $(PACKAGE_FILES) $(KERNEL_SOURCES) $(if $(HAVE_CHECK),$(CONFORM)) $(wildcard $(PADDLE_BRIDGE) $(PADDLE_HEADER))) \
   $(foreach file,$(wildcard tools/templates/*.c),$(file):share/weir/templates/$(notdir $(file))) \
   $(foreach file,README.md $(wildcard docs/*.md docs/*.svg docs/examples/*.[ch]),$(file):share/doc/weir/$(file))
 

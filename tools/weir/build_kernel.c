@@ -14,12 +14,15 @@
 #include "kernels/compile.h"
 #include "kernels/images.h"
 #include "kernels/outline.h"
+#include "kernels/products.h"
+#include "kernels/vendor.h"
 #include "kernels/workspace.h"
 
 static const char usage[] =
     "Usage: weir build-kernel [OPTIONS] FILE.c\n\n"
     "Checks a file of kernels that includes <weir/kernel.h>, and builds it with whichever compilers are there:\n"
     "FILE.so for cpu and FILE.cl for opencl with $CC, FILE.ptx for cuda with $NVCC, FILE.hsaco for hip with $HIPCC.\n"
+    "Other backends are built by a compiler beside their plugin, weir-NAME.FORMAT.compiler.\n"
     "weir_module_load_file(device, \"FILE\", ...) then picks the one for the device.\n\n"
     "  -o, --output NAME    the name without an extension (default: FILE)\n"
     "  --for BACKENDS       only these, separated by commas; a missing compiler is then an error\n"
@@ -31,59 +34,49 @@ static const char usage[] =
     "  --opencl-flags FLAGS\n"
     "  --cuda-flags FLAGS\n"
     "  --hip-flags FLAGS\n"
+    "  --vendor-flags FLAGS more for the compilers of other backends\n"
     "  --cuda-arch ARCH     the oldest NVIDIA GPU, such as sm_80 (default: nvcc's)\n"
     "  --hip-arch ARCHS     the AMD GPUs, separated by commas (default: the current ones that hipcc knows)\n"
     "  --quiet              print nothing but errors\n";
 
-static void choose_backends(const char *list, request *asked) {
-  asked->named = list;
-  for (backend each = 0; each < BACKENDS; each++) asked->chosen[each] = !list;
-  while (list && *(list += strspn(list, "," BLANKS))) {
-    size_t length = strcspn(list, "," BLANKS);
-    backend each = 0;
-    while (each < BACKENDS &&
-           (strlen(backends[each].name) != length || strncasecmp(backends[each].name, list, length) != 0))
-      each++;
-    if (each == BACKENDS)
-      exit(cli_error(EXIT_USAGE, "--for takes cpu, opencl, cuda and hip, not '%.*s'", (int)length, list));
-    asked->chosen[each] = true;
-    list += length;
+static run_result build_one(request *asked, const char *report, product *wanted, const char **out_absence) {
+  const char *path = in_workspace(formatted("image.%s", wanted->format));
+  backend target = wanted->built_in;
+  run_result result = RUN_FAILED;
+  if (wanted->is_vendors) {
+    result = vendor_compile(asked, report, wanted, path, out_absence);
+  } else {
+    if (target == HIP && cli_is_blank(asked->hip_arch)) asked->hip_arch = amd_gpus_for(compiler_of(HIP));
+    const char *advice = asked->named ? formatted("; install it, or set %s", backends[target].variable) : "";
+    *out_absence = formatted("%s was not found%s", compiler_of(target), advice);
+    result = compile_image(asked, report, target, path);
   }
+  if (result == RUN_OK) wanted->made = path;
+  return result;
 }
 
 /* Nothing is written unless every image builds. */
 static int build_all(request *asked) {
-  const char *made[BACKENDS] = {0};
+  const char *summary = "";
   bool any = false;
   images_spare_the_source(asked);
   line_put_off_signals();
   const char *report = check_source(asked);
-  for (backend each = 0; each < BACKENDS; each++) {
-    if (!asked->chosen[each]) continue;
-    if (each == HIP && cli_is_blank(asked->hip_arch)) asked->hip_arch = amd_gpus_for(compiler_of(HIP));
-    const char *path = in_workspace(formatted("image.%s", backends[each].format));
-    run_result result = compile_image(asked, report, each, path);
-    if (result == RUN_FAILED) {
-      return cli_error(EXIT_FAILED, "%s does not build for %s, and nothing was written", asked->source,
-                       backends[each].name);
-    }
-    if (result == RUN_NOT_FOUND && asked->named) {
-      return cli_error(EXIT_FAILED, "%s was not found; install it, or set %s", compiler_of(each),
-                       backends[each].variable);
-    }
-    if (result == RUN_OK) made[each] = path;
+  for (product *each = asked->products; each < asked->products + asked->product_count; each++) {
+    const char *absence = NULL;
+    if (!each->chosen) continue;
+    run_result result = build_one(asked, report, each, &absence);
+    if (result == RUN_FAILED)
+      return cli_error(EXIT_FAILED, "%s does not build for %s, and nothing was written", asked->source, each->name);
+    if (result == RUN_NOT_FOUND && asked->named) return cli_error(EXIT_FAILED, "%s", absence);
+    const char *gpus = each->built_in == HIP ? formatted(", for %s", asked->hip_arch) : "";
+    summary = result == RUN_OK ? formatted("%s%-7s %s.%s%s\n", summary, each->name, asked->output, each->format, gpus)
+                               : formatted("%s%-7s left out: %s\n", summary, each->name, absence);
     any |= result == RUN_OK;
   }
   if (!any) return cli_error(EXIT_FAILED, "nothing was built");
-  for (backend each = 0; each < BACKENDS && !asked->quiet; each++) {
-    if (made[each]) {
-      printf("%-7s %s.%s%s%s\n", backends[each].name, asked->output, backends[each].format, each == HIP ? ", for " : "",
-             each == HIP ? asked->hip_arch : "");
-    } else if (asked->chosen[each]) {
-      printf("%-7s left out: %s was not found\n", backends[each].name, compiler_of(each));
-    }
-  }
-  images_install(asked, made);
+  if (!asked->quiet) (void)fputs(summary, stdout);
+  images_install(asked);
   return EXIT_OK;
 }
 
@@ -103,7 +96,7 @@ static const char *as_argument(const char *path, char out[PATH_MAX]) {
 }
 
 int command_build_kernel(int argc, char **argv) {
-  request asked = {.flags = "", .own_flags = {"", "", "", ""}, .cuda_arch = "", .hip_arch = ""};
+  request asked = {.flags = "", .own_flags = {"", "", "", ""}, .cuda_arch = "", .hip_arch = "", .vendor_flags = ""};
   const char *wanted = NULL;
   char source[PATH_MAX];
   char output[PATH_MAX];
@@ -118,13 +111,14 @@ int command_build_kernel(int argc, char **argv) {
                            {"opencl-flags", NULL, &asked.own_flags[OPENCL]},
                            {"cuda-flags", NULL, &asked.own_flags[CUDA]},
                            {"hip-flags", NULL, &asked.own_flags[HIP]},
+                           {"vendor-flags", NULL, &asked.vendor_flags},
                            {"cuda-arch", NULL, &asked.cuda_arch},
                            {"hip-arch", NULL, &asked.hip_arch},
                            {"quiet", &asked.quiet, NULL},
                            {0}},
             &asked.source);
   if (!asked.source) return cli_error(EXIT_USAGE, "name a file of kernels; see 'weir build-kernel --help'");
-  choose_backends(wanted, &asked);
+  products_choose(&asked, wanted);
   check_architectures("cuda-arch", asked.cuda_arch, "");
   check_architectures("hip-arch", asked.hip_arch, ",;");
   if (access(asked.source, R_OK) != 0)

@@ -11,6 +11,7 @@
 
 #include "cli.h"
 #include "commands.h"
+#include "shipped_kernels.h"
 
 enum { CHUNK_BYTES = 4 << 20, CHUNK_VALUES = CHUNK_BYTES / sizeof(uint32_t), MOST_CHUNKS = 1000 };
 
@@ -28,6 +29,7 @@ typedef struct slot {
 typedef struct pipeline {
   weir_stream upload, compute, download;
   weir_kernel kernel; /* zero on a device without kernels */
+  uint32_t group_size;
   slot slots[2];
   size_t chunks;
   uint32_t *input, *output;
@@ -46,7 +48,7 @@ static void queue_chunk(const pipeline *job, size_t chunk) {
   check(weir_stream_wait_event(job->compute, current->uploaded));
   if (job->kernel.id) {
     uint32_t count = CHUNK_VALUES;
-    weir_grid grid = weir_grid_1d(count, 256);
+    weir_grid grid = weir_grid_1d(count, job->group_size);
     weir_arg args[] = {weir_arg_buffer(current->buffer, WEIR_READ_WRITE), weir_arg_value(&count, sizeof count)};
     check(weir_launch(job->compute, job->kernel, &grid, args, 2));
   }
@@ -91,22 +93,34 @@ static uint32_t *make_host_array(weir_device device, size_t chunks) {
   return address;
 }
 
-/* With no extension, the name stands for the image that suits the device: demo.so, demo.ptx and so on. */
-static weir_kernel load_kernel(weir_device device) {
-  weir_module module;
-  weir_kernel kernel = {0};
-  weir_status status = weir_module_load_file(device, cli_installed_path("lib/weir/kernels/demo"), &module);
-  if (status == WEIR_UNSUPPORTED || status == WEIR_NOT_FOUND) {
-    printf("The demo has no kernel for this device, so it runs its copies only.\n");
-    return kernel;
-  }
-  check(status);
-  check(weir_module_kernel(module, "triple_plus_one", &kernel));
-  return kernel;
+static void explain_no_kernel(const weir_device_info *info) {
+  printf("The demo has no kernel for this device, so it runs its copies only.\n");
+  if (info->capabilities & WEIR_CAP_KERNELS)
+    printf("Build %s as demo.%s, and give that with --module.\n", cli_installed_path("share/weir/demo.c"),
+           info->module_format);
 }
 
-static pipeline make_pipeline(weir_device device, size_t chunks) {
-  pipeline job = {.kernel = load_kernel(device), .chunks = chunks};
+/* With no extension, a name stands for the image that suits the device: demo.so, demo.ptx and so on. */
+static void load_kernel(pipeline *job, weir_device device, const char *asked) {
+  weir_module module;
+  weir_device_info info = {.size = sizeof info};
+  weir_kernel_info limits = {.size = sizeof limits};
+  check(weir_device_get_info(device, &info));
+  const char *path = asked ? asked : shipped_kernels("demo", &info, NULL);
+  weir_status status = path ? weir_module_load_file(device, path, &module) : WEIR_UNSUPPORTED;
+  if (!path || (status == WEIR_UNSUPPORTED && !asked)) {
+    explain_no_kernel(&info);
+    return;
+  }
+  check(status);
+  check(weir_module_kernel(module, "triple_plus_one", &job->kernel));
+  check(weir_kernel_get_info(job->kernel, &limits));
+  job->group_size = limits.suggested_group_size[0];
+}
+
+static pipeline make_pipeline(weir_device device, size_t chunks, const char *module) {
+  pipeline job = {.chunks = chunks};
+  load_kernel(&job, device, module);
   job.upload = make_stream(device, "upload", WEIR_ROLE_TRANSFER);
   job.compute = make_stream(device, "compute", WEIR_ROLE_COMPUTE);
   job.download = make_stream(device, "download", WEIR_ROLE_TRANSFER);
@@ -142,13 +156,17 @@ static void release_streams(void) {
 
 int command_demo(int argc, char **argv) {
   const char *selector = NULL;
+  const char *module = NULL;
   const char *chunks_text = "64";
   cli_parse(argc, argv,
-            "Usage: weir demo [--device SELECTOR] [--chunks N]\n\n"
+            "Usage: weir demo [--device SELECTOR] [--chunks N] [--module FILE]\n\n"
             "Puts N chunks of 4 MiB through upload, kernel and download on three streams, and checks every value.\n"
             "N is 64 by default, which takes 512 MiB of host memory.\n"
-            "SELECTOR is name[:index], such as cpu or gpu:1. The default is $WEIR_DEVICE, and then auto.\n",
-            (cli_option[]){{"device", .value = &selector}, {"chunks", .value = &chunks_text}, {0}}, NULL);
+            "SELECTOR is name[:index], such as cpu or gpu:1. The default is $WEIR_DEVICE, and then auto.\n"
+            "FILE is share/weir/demo.c, built for that device. The default is kernels/demo.FORMAT beside its plugin.\n",
+            (cli_option[]){
+                {"device", .value = &selector}, {"chunks", .value = &chunks_text}, {"module", .value = &module}, {0}},
+            NULL);
   size_t chunks = cli_number("chunks", chunks_text, 1, MOST_CHUNKS);
 
   weir_device device;
@@ -157,7 +175,7 @@ int command_demo(int argc, char **argv) {
   check(weir_device_get_info(device, &info));
   printf("Device: %s:%" PRIu32 ", %s\n", info.backend, info.index, info.name);
 
-  pipeline overlapped = make_pipeline(device, chunks);
+  pipeline overlapped = make_pipeline(device, chunks, module);
   pipeline serial = overlapped;
   serial.upload = serial.download = serial.compute;
 

@@ -20,9 +20,7 @@ static weir_status tour_everything(bool with_bad_image) {
   uint32_t indices[] = {target.info.index, peer_index()};
   TRY(weir_shutdown(WEIR_FOREVER));
   for (size_t i = 0; i < COUNT(indices); i++) {
-    char selector[48];
-    (void)snprintf(selector, sizeof selector, "%s:%u", target.info.backend, indices[i]);
-    weir_status status = weir_device_select(selector, &device);
+    weir_status status = select_sibling(indices[i], &device);
     if (i && status == WEIR_NOT_FOUND) break;
     TRY(status);
     for (uint64_t round = 0; round < fitting_repeats(20, 100); round++) TRY(tour_device(device, target.seed + round));

@@ -215,10 +215,8 @@ CASE(P1, every_counted_device_works, PLUGIN, .entries = "device_count, device_op
   uint32_t count = direct_begin();
   /* From the last, and each alone, so that none can lean on what the first set up. */
   for (uint32_t i = count; i-- > 0 && count - i <= MOST_DEVICES;) {
-    char selector[48];
     weir_device device;
-    (void)snprintf(selector, sizeof selector, "%s:%u", target.info.backend, i);
-    OK(weir_device_select(selector, &device));
+    OK(select_sibling(i, &device));
     OK(tour_device(device, random_bits()));
     OK(weir_shutdown(WEIR_FOREVER));
   }

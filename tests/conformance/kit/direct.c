@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <stdio.h>
 
+#include "conformance/kit/opening.h"
+
 void entry_begin(void) { (void)weir_fail(WEIR_OK, ""); }
 
 weir_status entry_end(const char *name, weir_status status) {
@@ -48,7 +50,7 @@ weir_status rig_describe(weir_plugin_device *device, weir_device_info *out_info)
 weir_status rig_open(rig *self, uint32_t index) {
   *self = (rig){.device = {.size = sizeof self->device, .index = index}};
   TRY(rig_describe(&self->device, &self->info));
-  if (target.plugin.device_open) TRY(ENTRY(device_open, &self->device));
+  TRY(open_directly(&self->device));
   return lane_open(self, WEIR_PRIORITY_NORMAL, &self->side);
 }
 

@@ -13,6 +13,7 @@
 #include "conformance/kit/kernels.h"
 #include "conformance/kit/mirror.h"
 #include "conformance/kit/objects.h"
+#include "conformance/kit/opening.h"
 #include "conformance/kit/process.h"
 #include "conformance/kit/scale.h"
 

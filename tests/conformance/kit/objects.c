@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "conformance/kit/opening.h"
+
 void drop_stream(const weir_stream *stream) { OK(weir_stream_destroy(*stream)); }
 void drop_event(const weir_event *event) { OK(weir_event_destroy(*event)); }
 void drop_buffer(const weir_buffer *buffer) { OK(weir_buffer_release(*buffer)); }
@@ -27,10 +29,8 @@ weir_device other_backend(void) {
 uint32_t peer_index(void) { return target.info.index == 0; }
 
 weir_device optional_peer(void) {
-  char selector[48];
   weir_device peer;
-  (void)snprintf(selector, sizeof selector, "%s:%u", target.info.backend, peer_index());
-  weir_status status = weir_device_select(selector, &peer);
+  weir_status status = select_sibling(peer_index(), &peer);
   if (status != WEIR_NOT_FOUND) OK(status);
   return peer;
 }

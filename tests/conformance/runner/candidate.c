@@ -10,12 +10,14 @@
 #include <unistd.h>
 
 #include "conformance/kit/direct.h"
+#include "conformance/kit/opening.h"
 #include "conformance/runner/crash_report.h"
 #include "conformance/runner/fault_probe.h"
 #include "conformance/runner/isolate.h"
 #include "conformance/runner/watch.h"
 #include "weir/cli.h"
 #include "weir/probe.h"
+#include "weir/shipped_kernels.h"
 
 enum { MOST_BACKENDS = 256 };
 
@@ -52,8 +54,8 @@ static void load(const candidate *self) {
 }
 
 static weir_status select_index(const candidate *self, uint32_t index, weir_device *out_device) {
-  char selector[sizeof self->name + 16];
-  SET_TEXT(selector, "%s:%u", self->name, index);
+  char selector[SELECTOR_ROOM];
+  write_selector(selector, self->name, index);
   return weir_device_select(selector, out_device);
 }
 
@@ -89,7 +91,7 @@ void candidate_enter(const candidate *self, bool with_peer) {
   memcpy(rooms, self->rooms, sizeof rooms);
   memcpy(fault_effects, self->fault_effects, sizeof fault_effects);
   peer_has_the_hook = self->peer_has_the_hook;
-  SET_TEXT(target.selector, "%s:%u", self->info.backend, self->index);
+  write_selector(target.selector, self->info.backend, self->index);
   if (with_peer) OK(select_index(self, !self->index, &target.peer));
   crash_report_hear_exit_first();
 }
@@ -122,6 +124,8 @@ static void identify_selector(void) {
   weir_device device;
   weir_device_info info = {.size = sizeof info};
   SET_TEXT(selector, asked->has_device ? "%s:%u" : "%s", asked->plugin, probed->index);
+  size_t length = strlen(selector);
+  if (target.options) (void)snprintf(selector + length, sizeof selector - length, "?%s", target.options);
   if (refused(weir_device_select(selector, &device)) || refused(weir_device_get_info(device, &info))) return;
   SET_TEXT(probed->name, "%s", info.backend);
   probed->index = info.index;
@@ -171,18 +175,25 @@ static void add_backend(const char *name, const char *path, void *unused) {
 }
 
 static void choose_module(candidate *self) {
-  const char *name = asked->module ? asked->module : cli_installed_path("lib/weir/kernels/conformance");
   weir_device_info info = self->info;
+  const char *name = asked->module;
+  if (!name) {
+    const char *plugin = asked->plugin && options_name_a_file(asked) ? asked->plugin : self->path;
+    const char *shipped = shipped_kernels("conformance", &info, plugin);
+    SET_TEXT(self->module, "%.4000s", shipped ? shipped : "");
+    return;
+  }
   SET_TEXT(self->module, "%.4000s.%s", name, info.module_format);
   if (access(self->module, R_OK) == 0) return;
-  SET_TEXT(self->module, "%.4000s", asked->module ? name : "");
-  if (asked->module && !self->problem[0] && access(name, R_OK) != 0)
+  SET_TEXT(self->module, "%.4000s", name);
+  if (!self->problem[0] && access(name, R_OK) != 0)
     SET_TEXT(self->problem, "cannot read the module %.4000s: %s", name, strerror(errno));
 }
 
 candidate *candidates_find(const options *given, size_t *out_count) {
   shared = cli_shared_memory(sizeof *shared);
   asked = given;
+  target.options = given->plugin_options;
   if (given->all) {
     if (weir_backend_scan(add_backend, NULL) != WEIR_OK) exit(cli_error(EXIT_FAILED, "%s", weir_last_error()));
   } else {

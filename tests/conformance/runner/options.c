@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "weir/cli.h"
 
@@ -13,6 +14,7 @@ static const char usage[] =
     "       weir conform [OPTIONS] --all\n\n"
     "Tests a plugin against the contract. Each case runs in a process of its own.\n\n"
     "  --device N       the device to test (default: the first)\n"
+    "  --options TEXT   open every device with these, such as 'lanes=4&mode=fast'; NAME?TEXT is the same\n"
     "  --module FILE    the test kernels, built for that device\n"
     "  --filter TERMS   only the cases that match one of these, separated by commas: a rule (P7), a group (M),\n"
     "                   plugin, core, argument, a part of a name, or a whole name with * for any text\n"
@@ -43,7 +45,21 @@ bool options_name_a_file(const options *self) {
   return strchr(self->plugin, '/') || (length > 3 && !strcmp(self->plugin + length - 3, ".so"));
 }
 
+/* A file may have a question mark in its name, and an option a slash in its value. */
+static void split_off_options(options *self) {
+  static char *name;
+  const char *mark = self->plugin ? strchr(self->plugin, '?') : NULL;
+  if (self->plugin_options && cli_is_blank(self->plugin_options)) self->plugin_options = NULL;
+  if (!mark || access(self->plugin, F_OK) == 0) return;
+  if (self->plugin_options) exit(cli_error(EXIT_USAGE, "give options after the name or with --options, not both"));
+  self->plugin_options = mark + 1;
+  self->plugin = name = cli_allocated(strndup(self->plugin, (size_t)(mark - self->plugin)));
+}
+
 static const char *conflict(const options *self) {
+  bool is_list = self->plugin && !options_name_a_file(self) && strchr(self->plugin, ',');
+  if (self->plugin_options && (self->all || is_list || strchr(self->plugin_options, ',')))
+    return "options are for one plugin, and a comma in one is written %2C";
   if (self->all && self->plugin) return "--all takes no plugin";
   if (self->all && (self->has_device || self->module || self->no_fork)) {
     return "--device, --module and --no-fork are for one plugin, not for --all";
@@ -61,6 +77,7 @@ options options_parse(int argc, char **argv) {
   const char *device = NULL, *repeat = "1", *seed = "1", *timeout = NULL, *jobs = "1", *shard = NULL;
   const cli_option known[] = {
       {"device", NULL, &device},
+      {"options", NULL, &self.plugin_options},
       {"module", NULL, &self.module},
       {"filter", NULL, &self.filter},
       {"list", &self.list, NULL},
@@ -77,6 +94,7 @@ options options_parse(int argc, char **argv) {
       {0},
   };
   cli_parse(argc, argv, usage, known, &self.plugin);
+  split_off_options(&self);
   self.has_device = device != NULL;
   self.device = device ? cli_number("device", device, 0, LAST_DEVICE) : 0;
   self.repeat = cli_number("repeat", repeat, 1, MOST_REPEATS);

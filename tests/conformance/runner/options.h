@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 typedef struct options {
-  const char *plugin; /* a selector, or with a slash or ".so" a file */
+  const char *plugin;         /* a selector, or with a slash or ".so" a file */
+  const char *plugin_options; /* as in a selector, after the question mark; or NULL */
   const char *filter, *junit, *module;
   bool list, no_fork, tap, all, fail_fast, has_device, has_timeout;
   uint64_t device, repeat, seed, jobs;

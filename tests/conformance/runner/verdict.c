@@ -73,6 +73,10 @@ static void print_rerun(FILE *out, const options *given, const verdict *self) {
   (void)fputs(" conform ", out);
   print_shell_word(out, given->plugin && options_name_a_file(given) ? self->on->path : self->on->name);
   if (self->on->index) (void)fprintf(out, " --device %" PRIu32, self->on->index);
+  if (given->plugin_options) {
+    (void)fputs(" --options ", out);
+    print_shell_word(out, given->plugin_options);
+  }
   if (given->module) {
     (void)fputs(" --module ", out);
     print_shell_word(out, given->module);

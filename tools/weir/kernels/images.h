@@ -7,7 +7,7 @@
 /* Refuses a request that would write over its own source. */
 void images_spare_the_source(const request *asked);
 
-/* `made` has the path in the workspace of each new image, or NULL. */
-void images_install(const request *asked, const char *const made[BACKENDS]);
+/* Installs the products that were made, and removes those that are stale. */
+void images_install(request *asked);
 
 #endif

@@ -5,10 +5,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "../cli.h"
 
 #define START "\n// weir-manifest 1 "
+#define TRAILER "// weir-image %s "
 
 /* A line of the listing, such as `.ascii "weir_value count $4"`. */
 typedef struct entry {
@@ -77,4 +79,22 @@ bool manifest_fingerprint(contents image, uint64_t *out_fingerprint) {
   const char *start = memmem(image.bytes, image.size, START, strlen(START));
   if (start) *out_fingerprint = strtoull(start + strlen(START), NULL, 16);
   return start != NULL;
+}
+
+void manifest_append_with_trailer(const char *path, const char *manifest, const char *format, size_t size) {
+  FILE *file = begin_writing(path, "ae");
+  (void)fprintf(file, "%s" TRAILER "%zu\n", manifest, format, size);
+  end_writing(file, path);
+}
+
+/* Only the end is read, since any file may lie beside the images, however large. */
+bool manifest_has_trailer(const char *path, const char *format) {
+  char end[64];
+  struct stat facts;
+  FILE *file = stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? fopen(path, "re") : NULL;
+  if (!file) return false;
+  bool was_read = fseek(file, -(long)sizeof end, SEEK_END) == 0 && fread(end, sizeof end, 1, file);
+  (void)fclose(file);
+  const char *trailer = formatted("\n" TRAILER, format);
+  return was_read && memmem(end, sizeof end, trailer, strlen(trailer));
 }

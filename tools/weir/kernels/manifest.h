@@ -13,4 +13,10 @@ const char *manifest_text(const char *listing, const char *report, uint64_t fing
 /* False if the image has no manifest. */
 bool manifest_fingerprint(contents image, uint64_t *out_fingerprint);
 
+/* Appends the manifest to a vendor's image of `size` bytes, and then a line by which the library takes it off again. */
+void manifest_append_with_trailer(const char *path, const char *manifest, const char *format, size_t size);
+
+/* Whether the file ends in that line, for that format. */
+bool manifest_has_trailer(const char *path, const char *format);
+
 #endif

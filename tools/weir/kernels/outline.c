@@ -15,10 +15,10 @@ const char *compiler_of(backend target) {
 
 void line_add_compiler(command_line *line, backend target) { line_add_list(line, "", compiler_of(target), BLANKS); }
 
-/* The others may be for another compiler than the one that reads the outline. */
-static void add_preprocessor_flags(command_line *line, const char *flags) {
+const char *outline_preprocessor_flags(const char *flags) {
   static const char *const wanted[] = {"-D", "-U", "-I", "-include", "-isystem", "-iquote"};
   char *rest = formatted("%s", flags);
+  const char *kept = "";
   bool is_operand = false;
   for (const char *word = NULL; (word = strsep(&rest, BLANKS));) {
     if (!*word) continue;
@@ -28,8 +28,14 @@ static void add_preprocessor_flags(command_line *line, const char *flags) {
       taken |= !strncmp(word, wanted[i], strlen(wanted[i]));
       is_operand |= !strcmp(word, wanted[i]);
     }
-    if (taken) LINE_ADD(line, word);
+    if (taken) kept = formatted("%s %s", kept, word);
   }
+  return kept;
+}
+
+/* The others may be for another compiler than the one that reads the outline. */
+static void add_preprocessor_flags(command_line *line, const char *flags) {
+  line_add_list(line, "", outline_preprocessor_flags(flags), BLANKS);
 }
 
 static const char *folder_without_math(void) {

@@ -11,6 +11,9 @@
 void line_add_compiler(command_line *line, backend target);
 const char *compiler_of(backend target);
 
+/* Those of `flags` that define macros or find headers. */
+const char *outline_preprocessor_flags(const char *flags);
+
 /* Adds what makes a source see that backend in the outline: its macros, the flags of the request, and the headers. */
 void outline_add_flags(command_line *line, const request *asked, backend target);
 

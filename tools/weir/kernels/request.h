@@ -3,6 +3,7 @@
 #define KERNELS_REQUEST_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define BLANKS " \t\r\n"
 
@@ -19,11 +20,22 @@ static const struct {
     {"hip", "hsaco", "HIPCC", "hipcc", "-D__HIPCC__ -D__HIP__ -D__HIP_DEVICE_COMPILE__"},
 };
 
+/* An image that the source may have. */
+typedef struct product {
+  const char *name, *format; /* of its backend */
+  bool is_vendors;
+  backend built_in;     /* unless it is a vendor's */
+  const char *compiler; /* a vendor's; NULL if only an earlier image was found */
+  bool chosen;
+  const char *made; /* the new image in the workspace, or NULL */
+} product;
+
 typedef struct request {
   const char *source, *output;
   const char *include; /* the folder of Weir's headers */
-  const char *flags, *own_flags[BACKENDS], *cuda_arch, *hip_arch;
-  bool chosen[BACKENDS];
+  const char *flags, *own_flags[BACKENDS], *cuda_arch, *hip_arch, *vendor_flags;
+  product *products; /* each of another format */
+  size_t product_count;
   bool named; /* the backends were, so each must be built */
   bool quiet, unchecked, fast_math, embed;
 } request;
