@@ -56,10 +56,7 @@ CASE(B10, any_two_devices_copy_whether_they_are_peers_or_not, CORE, .needs_peer 
   enum { MOST_DEVICES = 8, SIZE = 4000 };
   weir_device devices[MOST_DEVICES];
   uint32_t count = 0;
-  for (char selector[48]; count < MOST_DEVICES; count++) {
-    (void)snprintf(selector, sizeof selector, "%s:%u", target.info.backend, count);
-    if (weir_device_select(selector, &devices[count]) != WEIR_OK) break;
-  }
+  while (count < MOST_DEVICES && select_sibling(count, &devices[count]) == WEIR_OK) count++;
   for (uint32_t from = 0; from < count; from++) {
     weir_device_info info = device_info(devices[from]);
     EXPECT(!weir_device_info_reaches(&info, from), "expected device %u not to be its own peer", from);

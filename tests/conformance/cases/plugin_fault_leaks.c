@@ -77,7 +77,7 @@ CASE(P16, failed_work_leaks_nothing, PLUGIN, .checks = "P9", .entries = ENTRIES)
 
 static void open_use_and_close(wreck self, size_t size) {
   rig on = {.device = {.size = sizeof on.device, .index = target.info.index}, .info = target.info};
-  if (target.plugin.device_open && ENTRY(device_open, &on.device) != WEIR_OK) return;
+  if (open_directly(&on.device) != WEIR_OK) return;
   self.on = &on;
   use_and_release(&self, size);
   if (target.plugin.device_close) (void)ENTRY(device_close, &on.device);
