@@ -174,6 +174,8 @@ TEST(scaffold_installs_a_package_whose_kernels_the_demo_and_the_suite_find) {
   EXPECT(has_text("weir-trace.json", "triple_plus_one") && has_text("weir-trace.json", "acme loader"), "no kernel ran");
   ran = WEIR("conform", "acme", "--filter", "K2.kernel_covers_odd_counts");
   EXPECT_EXIT_CODE(0, ran); /* which it is not if the case is skipped */
+  ran = WEIR("conform", "acme", "--filter", "P8.bad_images_and_unknown_kernels"); /* which calls module_load itself */
+  EXPECT_EXIT_CODE(0, ran);
   ran = WEIR("build-kernel", "--unchecked", "--for", "acme", write_kernels("WEIR_KERNEL(k) {}"));
   EXPECT_EXIT_CODE(0, ran);
 

@@ -4,6 +4,7 @@
 #include "conformance/kit/data.h"
 #include "conformance/kit/kernels.h"
 #include "conformance/kit/objects.h"
+#include "conformance/kit/opening.h"
 
 CASE(B10, buffer_past_the_largest_allocation_is_out_of_memory, CORE) {
   uint64_t largest = target.info.max_allocation_bytes;

@@ -11,7 +11,7 @@ static void expect_module_works(weir_device device, weir_module module) {
 CASE(K1, image_is_not_needed_after_the_load, PLUGIN, .checks = "P11", .entries = "module_load, module_kernel",
      .needs = WEIR_CAP_KERNELS) {
   size_t size;
-  SCOPED_BYTES *image = read_test_module(&size);
+  SCOPED_BYTES *image = read_test_file(&size);
   SCOPED_MODULE module = {0};
   OK(weir_module_load(target.device, image, size, &module));
   randomize(image, size);
@@ -22,7 +22,7 @@ CASE(K1, bad_image_is_refused_with_a_reason, PLUGIN, .checks = "P8", .entries = 
      .needs = WEIR_CAP_KERNELS) {
   static const char prose[] = "This is no module, in any format.";
   size_t size;
-  SCOPED_BYTES *image = read_test_module(&size), *noise = random_bytes(4 * KIB);
+  SCOPED_BYTES *image = read_test_file(&size), *noise = random_bytes(4 * KIB);
   /* A first byte of zero would be an empty program, where images are text. */
   noise[0] = '}';
   weir_module module = {1};

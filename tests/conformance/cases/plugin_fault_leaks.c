@@ -1,6 +1,7 @@
 /* P9 after a fault: the paths that fail must give back as much as those that work. */
 #include "conformance/kit/leaks.h"
 #include "conformance/kit/mishap.h"
+#include "conformance/kit/opening.h"
 #include "conformance/kit/scale.h"
 
 #define ENTRIES "free, marker_destroy, queue_destroy, module_unload, device_close"

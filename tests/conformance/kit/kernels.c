@@ -2,6 +2,7 @@
 #include "conformance/kit/kernels.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "conformance/kit/data.h"
 #include "conformance/kit/objects.h"
@@ -24,7 +25,7 @@ void need_kernels_on_peer(void) {
   if (!takes_test_module(target.peer)) case_skip("a second device that takes the same modules");
 }
 
-uint8_t *read_test_module(size_t *out_size) {
+uint8_t *read_test_file(size_t *out_size) {
   FILE *file = fopen(target.module, "rb");
   EXPECT(file && fseek(file, 0, SEEK_END) == 0, "cannot read %s", target.module);
   *out_size = (size_t)ftell(file);
@@ -32,6 +33,15 @@ uint8_t *read_test_module(size_t *out_size) {
   EXPECT(fseek(file, 0, SEEK_SET) == 0 && fread(image, 1, *out_size, file) == *out_size, "cannot read %s",
          target.module);
   (void)fclose(file);
+  return image;
+}
+
+uint8_t *read_test_module(size_t *out_size) {
+  static const char trailer[] = "\n// weir-end\n// weir-image ";
+  uint8_t *image = read_test_file(out_size);
+  const char *found = memmem(image, *out_size, trailer, strlen(trailer));
+  size_t bare = found ? strtoull(strrchr(found, ' '), NULL, 10) : 0;
+  if (bare && bare < *out_size) image[*out_size = bare] = 0;
   return image;
 }
 

@@ -14,6 +14,9 @@ void need_kernels_on_peer(void);
 weir_kernel kernel_of(weir_module module, const char *name);
 
 /* The image, followed by a NUL. The caller frees it. */
+uint8_t *read_test_file(size_t *out_size);
+
+/* The same as the core gives it to module_load, which for a vendor's format is without the manifest. */
 uint8_t *read_test_module(size_t *out_size);
 
 /* The words between the offsets at which a buffer argument can start. Opaque memory takes a driver's own sub-buffer. */
