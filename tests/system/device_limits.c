@@ -95,6 +95,33 @@ TEST_ROWS(B10_threads_share_the_last_allocations, 4) {
   for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
 }
 
+static sem_t freeing;
+
+static void free_slowly(fixture_entry entry) {
+  if (entry != ENTRY_FREE) return;
+  sem_post(&freeing);
+  nanosleep(&(struct timespec){.tv_nsec = 20 * MILLISECOND}, NULL);
+}
+
+static void *trim(void *device) {
+  OK(weir_device_trim(*(weir_device *)device));
+  return NULL;
+}
+
+TEST(B10_allocation_waits_for_a_free_on_another_thread) {
+  pthread_t thread;
+  sem_init(&freeing, 0, 0);
+  plugin = complete_fixture("chip");
+  plugin->table.flags = WEIR_PLUGIN_CONCURRENT;
+  plugin->inside_entry = free_slowly;
+  weir_device device = chip_with(0, (weir_device_info){.max_allocations = 1});
+  OK(weir_buffer_release(new_buffer(device, 1)));
+  EXPECT_EQUAL(0, pthread_create(&thread, NULL, trim, &device));
+  sem_wait(&freeing);
+  new_buffer(device, 1);
+  pthread_join(thread, NULL);
+}
+
 TEST_ROWS(B10_far_more_buffers_than_allocations_fit, 3) {
   plugin = complete_fixture("chip");
   plugin->undeclared_allocations = row == 2 ? 64 : 0;
