@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "loader/selector_identity.h"
 
 static uint32_t power_of_two_from(uint32_t least) {
   uint32_t power = 1;
@@ -17,30 +18,16 @@ static uint32_t power_of_two_from(uint32_t least) {
   return power;
 }
 
-/* Takes hexadecimal digits and the character after them. */
-static bool take_field(const char **at, char end, unsigned long most, unsigned long *out_value) {
-  size_t length = strspn(*at, "0123456789abcdefABCDEF");
-  if (!length || length > 8 || (*at)[length] != end) return false;
-  *out_value = strtoul(*at, NULL, 16);
-  *at += length + 1;
-  return *out_value <= most;
-}
-
 /* Drivers differ in letter case and in the digits of the domain, and some leave that out. */
 static void normalise_pci_address(weir_device_info *info) {
-  const char *at = info->pci_address;
-  unsigned long domain = 0;
-  unsigned long bus = 0;
-  unsigned long slot = 0;
-  unsigned long function = 0;
+  uint32_t parts[4] = {0};
   info->pci_address[sizeof info->pci_address - 1] = '\0';
-  bool valid = (strchr(at, ':') == strrchr(at, ':') || take_field(&at, ':', UINT32_MAX, &domain)) &&
-               take_field(&at, ':', 0xff, &bus) && take_field(&at, '.', 0x1f, &slot) &&
-               take_field(&at, '\0', 7, &function);
+  const char *end = identity_read_pci(info->pci_address, parts);
+  bool valid = end && !*end && parts[2] <= 0x1f && parts[3] <= 7;
   memset(info->pci_address, 0, sizeof info->pci_address);
   if (valid) {
-    (void)snprintf(info->pci_address, sizeof info->pci_address, "%04x:%02x:%02x.%x", (uint32_t)domain, (uint8_t)bus,
-                   (uint8_t)slot, (uint8_t)function);
+    (void)snprintf(info->pci_address, sizeof info->pci_address, "%04x:%02x:%02x.%x", parts[0], (uint8_t)parts[1],
+                   (uint8_t)parts[2], (uint8_t)parts[3]);
   }
 }
 

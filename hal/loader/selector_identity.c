@@ -37,7 +37,7 @@ static const char *read_pci_parts(const char *at, int first, uint32_t out_pci[4]
   return at;
 }
 
-static const char *read_pci(const char *at, uint32_t out_pci[4]) {
+const char *identity_read_pci(const char *at, uint32_t out_pci[4]) {
   const char *end = read_pci_parts(at, 0, out_pci);
   return end ? end : read_pci_parts(at, 1, out_pci);
 }
@@ -52,7 +52,8 @@ weir_status identity_read(const char **rest, device_identity *out_identity) {
   const char *pci = skip_key(*rest, "pci");
   *out_identity = (device_identity){.kind = uuid ? BY_UUID : pci ? BY_PCI : ANY_DEVICE};
   if (uuid && !(*rest = read_uuid(uuid, out_identity->uuid))) return malformed("a UUID of 32 hexadecimal digits", uuid);
-  if (pci && !(*rest = read_pci(pci, out_identity->pci))) return malformed("a PCI address such as 0000:3b:00.0", pci);
+  if (pci && !(*rest = identity_read_pci(pci, out_identity->pci)))
+    return malformed("a PCI address such as 0000:3b:00.0", pci);
   return WEIR_OK;
 }
 
@@ -62,5 +63,5 @@ bool identity_matches(const device_identity *self, const weir_device_info *info)
   if (self->kind == BY_UUID)
     return !memcmp(self->uuid, info->uuid, sizeof unknown) && memcmp(self->uuid, unknown, sizeof unknown) != 0;
   uint32_t pci[4];
-  return read_pci(info->pci_address, pci) && !memcmp(pci, self->pci, sizeof pci);
+  return identity_read_pci(info->pci_address, pci) && !memcmp(pci, self->pci, sizeof pci);
 }

@@ -14,6 +14,9 @@ typedef struct device_identity {
 /* If one is next, reads it and moves `*rest` past it. Otherwise the kind is ANY_DEVICE. */
 weir_status identity_read(const char **rest, device_identity *out_identity);
 
+/* Reads a PCI address, with or without its domain. Returns what follows it, or NULL. */
+const char *identity_read_pci(const char *at, uint32_t out_pci[4]);
+
 /* A device that does not know its UUID or address matches none. */
 bool identity_matches(const device_identity *self, const weir_device_info *info);
 

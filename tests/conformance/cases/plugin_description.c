@@ -139,13 +139,6 @@ CASE(P17, limits_and_properties_are_well_formed, PLUGIN, .entries = "device_desc
   direct_end();
 }
 
-static bool names_as_peer(const rig *self, const rig *other) {
-  static const uint8_t none[sizeof self->info.peers];
-  if (memcmp(self->info.peers, none, sizeof none) != 0)
-    return weir_device_info_reaches(&self->info, other->device.index);
-  return self->info.capabilities & WEIR_CAP_PEER_COPY;
-}
-
 /* In both directions, by the first. */
 static void expect_direct_copies(rig *near, rig *far) {
   sheet ends[2] = {new_sheet(near, WEIR_MEMORY_DEVICE), new_sheet(far, WEIR_MEMORY_DEVICE)};
@@ -167,7 +160,7 @@ CASE(P17, each_pair_of_declared_peers_copies_directly, PLUGIN, .entries = "devic
   for (uint32_t i = 0; i < count; i++) OK(rig_open(&rigs[i], i));
   for (rig *near = rigs; near < rigs + count; near++) {
     for (rig *far = rigs; far < rigs + count; far++) {
-      if (near != far && names_as_peer(near, far) && names_as_peer(far, near)) expect_direct_copies(near, far);
+      if (near != far && rigs_are_peers(near, far)) expect_direct_copies(near, far);
     }
   }
   for (uint32_t i = 0; i < count; i++) OK(rig_close(&rigs[i]));

@@ -105,8 +105,8 @@ size_t rig_memory_kinds(const rig *self, weir_memory out_kinds[3]) {
 /* With the capability and no list, a device reaches all the others. */
 static bool reaches(const rig *from, const rig *to) {
   static const uint8_t none[sizeof from->info.peers];
-  if (!(from->info.capabilities & WEIR_CAP_PEER_COPY)) return false;
-  return !memcmp(from->info.peers, none, sizeof none) || weir_device_info_reaches(&from->info, to->device.index);
+  if (!memcmp(from->info.peers, none, sizeof none)) return from->info.capabilities & WEIR_CAP_PEER_COPY;
+  return weir_device_info_reaches(&from->info, to->device.index);
 }
 
 bool rigs_are_peers(const rig *first, const rig *second) { return reaches(first, second) && reaches(second, first); }
