@@ -124,16 +124,16 @@ TEST(demo_runs_the_module_that_it_is_given) {
 }
 
 /* These reopen the device, open its peer, fork, and call the table directly. */
-#define OPENING_CASES                                                                                                 \
-  "description_is_steady,every_counted_device_works,all_devices_keep_their_memory_apart,threads_race_to_open,forked_" \
-  "child_opens"
+static const char opening_cases[] =
+    "description_is_steady,every_counted_device_works,all_devices_keep_their_memory_apart,threads_race_to_open,"
+    "forked_child_opens";
 
 TEST_ROWS(conform_opens_every_device_with_the_options, 2) {
   add_vendor();
   setenv("ACME_NEEDS_LANES", "/4,5", 1);
   setenv("WEIR_CPU_DEVICES", "2", 1);
-  outcome ran = row ? WEIR("conform", plugin_path("acme"), "--options", " Lanes = /4%2c5 ", "--filter", OPENING_CASES)
-                    : WEIR("conform", "acme:1?lanes=/4%2C5", "--filter", OPENING_CASES);
+  outcome ran = row ? WEIR("conform", plugin_path("acme"), "--options", " Lanes = /4%2c5 ", "--filter", opening_cases)
+                    : WEIR("conform", "acme:1?lanes=/4%2C5", "--filter", opening_cases);
   EXPECT_EXIT_CODE(0, ran);
   EXPECT_CONTAINS(ran.out, " 0 skipped");
 }

@@ -41,7 +41,7 @@ uint8_t *read_test_module(size_t *out_size) {
   uint8_t *image = read_test_file(out_size);
   const char *found = memmem(image, *out_size, trailer, strlen(trailer));
   size_t bare = found ? strtoull(strrchr(found, ' '), NULL, 10) : 0;
-  if (bare && bare < *out_size) image[*out_size = bare] = 0;
+  if (bare && bare < *out_size) image[ *out_size = bare] = 0;
   return image;
 }
 
