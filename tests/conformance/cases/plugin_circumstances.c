@@ -1,0 +1,247 @@
+/* Crosses every errand, and so every entry, with each circumstance in which a plugin may be called. */
+#include <errno.h>
+
+#include "conformance/kit/errands.h"
+#include "conformance/kit/pace.h"
+#include "conformance/kit/storm.h"
+
+enum { BUSY_NS = 250000, DESK_BYTES = 1 << 20 };
+
+/* Drivers have one path for small work, and others for larger. */
+static const size_t sizes[] = {1056, LEAST_CELL, 70016, 263200};
+
+typedef struct circumstance {
+  const char *text; /* completes "expected ... to work" */
+
+  /* Does one errand in this circumstance. It is given each in turn, round after round while there is time. */
+  void (*visit)(desk *at, const errand *what, size_t size);
+  size_t rounds;
+  uint64_t allowed_ns;
+
+  /* If it is there, it is called before each round, with no desk open. */
+  void (*before_round)(site *here, size_t round);
+} circumstance;
+
+static void visit_each(site *here, const circumstance *given, size_t round) {
+  desk at;
+  const errand *all[MOST_ERRANDS];
+  desk_open(&at, here, (desk_plan){DESK_BYTES, 1});
+  for (size_t i = 0, count = errands_for(&at, all); i < count; i++) {
+    (void)snprintf(at.circumstance, sizeof at.circumstance, "%s", given->text);
+    if (!all[i]->costly || !round) given->visit(&at, all[i], sizes[round % COUNT(sizes)]);
+  }
+  desk_close(&at);
+}
+
+static void cross_on(site *here, const circumstance *given) {
+  /* Some blocked and some not, so that a mask which is set and not put back shows either way. */
+  sigset_t some, earlier;
+  sigemptyset(&some);
+  sigaddset(&some, SIGUSR2);
+  pthread_sigmask(SIG_BLOCK, &some, &earlier);
+  pace time = pace_of(given->allowed_ns);
+  for (size_t round = 0; round < given->rounds && (round < 2 || pace_allows(&time, 1)); round++) {
+    if (given->before_round) given->before_round(here, round);
+    visit_each(here, given, round);
+  }
+  site_close(here);
+  visit_each(here, given, 0);
+  pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+}
+
+static void call_and_watch(job *each) {
+  thread_state before = thread_state_now(each->at->in);
+  job_call_after(each, &before);
+}
+
+static void visit_plainly(desk *at, const errand *what, size_t size) {
+  desk_begin(at, 1, size, BUSY_NS);
+  job *only = desk_prepare(at, what);
+  if (only) call_and_watch(only);
+  desk_conclude(at);
+}
+
+/* ---- As a thread's first call. What it uses was made on a thread that has ended, and is given back on another. ---- */
+
+typedef struct relay {
+  desk *at;
+  const errand *what;
+  size_t size;
+  job *only;
+  thread_state fresh; /* of a thread that has called nothing */
+} relay;
+
+static weir_status prepare_here(void *arg) {
+  relay *self = arg;
+  self->fresh = thread_state_now(self->at->in);
+  desk_begin(self->at, 1, self->size, BUSY_NS);
+  self->only = desk_prepare(self->at, self->what);
+  return WEIR_OK;
+}
+
+static weir_status call_here(void *arg) {
+  relay *self = arg;
+  if (self->only) job_call_after(self->only, &self->fresh);
+  return WEIR_OK;
+}
+
+static weir_status conclude_here(void *arg) {
+  desk_conclude(((relay *)arg)->at);
+  return WEIR_OK;
+}
+
+static void visit_on_new_threads(desk *at, const errand *what, size_t size) {
+  relay self = {.at = at, .what = what, .size = size};
+  OK(run_on_new_thread(prepare_here, &self));
+  OK(run_on_new_thread(call_here, &self));
+  OK(run_on_new_thread(conclude_here, &self));
+}
+
+static weir_status reopen(void *here) {
+  site_close(here);
+  site_open(here, target.info.index);
+  return WEIR_OK;
+}
+
+static void open_on_a_passing_thread(site *here, size_t round) {
+  if (round == 1) OK(run_on_new_thread(reopen, here));
+}
+
+/* ---- Straight after each kind of refusal ---- */
+
+static void visit_after(desk *at, const errand *const *refusals, size_t count, const errand *what, size_t size) {
+  (void)snprintf(at->circumstance, sizeof at->circumstance, "after %s",
+                 count == 1 ? refusals[0]->name : "refusals of every kind");
+  desk_begin(at, count + 1, size, count && refusals[0]->entry == offsetof(weir_plugin, marker_query) ? BUSY_NS : 0);
+  for (size_t i = 0; i < count; i++) desk_prepare(at, refusals[i]);
+  desk_prepare(at, what);
+  /* Looking at the thread in between could clear what the refusal left. */
+  thread_state before = thread_state_now(at->in);
+  for (job *each = at->jobs; each + 1 < at->jobs + at->count; each++) {
+    job_call(each);
+    if (each->what->guarded) pthread_sigmask(SIG_SETMASK, &before.mask, NULL);
+  }
+  errno = ENOMEM;
+  if (at->count) job_call_after(&at->jobs[at->count - 1], &before);
+  desk_conclude(at);
+}
+
+static void visit_after_refusals(desk *at, const errand *what, size_t size) {
+  const errand *refusals[MOST_ERRANDS];
+  size_t count = 0;
+  for (size_t i = 0, all = errands_for(at, refusals); i < all; i++) {
+    if (refusals[i]->refused) refusals[count++] = refusals[i];
+  }
+  if (what->costly || fitting_repeats(1000, 100) < 1000) {
+    visit_after(at, refusals, count, what, size);
+    return;
+  }
+  for (size_t i = 0; i < count; i++) visit_after(at, &refusals[i], 1, what, size);
+}
+
+/* ---- Under signals. Many calls behind long work may have to wait for room. ---- */
+
+static void visit_in_a_storm(desk *at, const errand *what, size_t size) {
+  bool deep = what->piles_up && size == LEAST_CELL;
+  if (deep) run_errand(at, what, fitting_repeats(1100, 40), size, MILLISECONDS(3));
+  if (!what->costly) run_errand(at, what, 4, size, 3 * (uint64_t)BUSY_NS);
+  visit_plainly(at, what, size);
+}
+
+/* ---- While the thread's current device, or the last one that it used, is another ---- */
+
+static void visit_under(site *current, desk *at, const errand *what, size_t size) {
+  uint64_t previous = 0;
+  if (!current->is_open || !target.plugin.device_push || target.plugin.flags & WEIR_PLUGIN_ONE_THREAD) return;
+  (void)snprintf(at->circumstance, sizeof at->circumstance, "on device %u while device %u is current",
+                 at->in->on.device.index, current->on.device.index);
+  OK(ENTRY(device_push, &current->on.device, &previous));
+  visit_plainly(at, what, size);
+  OK(ENTRY(device_pop, &current->on.device, previous));
+}
+
+static void visit_in_turns(desk *first, desk *second, const errand *what, size_t size) {
+  desk *both[] = {first, second};
+  for (size_t i = 0; i < 2; i++) {
+    (void)snprintf(both[i]->circumstance, sizeof both[i]->circumstance, "on device %u in turns with another",
+                   both[i]->in->on.device.index);
+    desk_begin(both[i], 2, size, BUSY_NS);
+  }
+  for (size_t i = 0; i < (what->costly ? 2 : 4); i++) desk_prepare(both[i % 2], what);
+  for (size_t i = 0; i < 4; i++) {
+    if (i / 2 < both[i % 2]->count) job_call(&both[i % 2]->jobs[i / 2]);
+  }
+  for (size_t i = 0; i < 2; i++) desk_conclude(both[i]);
+}
+
+static desk peers_desk;
+
+static void visit_among_devices(desk *at, const errand *what, size_t size) {
+  site *here = at->in, *there = here->peer;
+  visit_plainly(at, what, size);
+  if (!what->costly) visit_under(here, at, what, size);
+  if (!there) return;
+  visit_under(there, at, what, size);
+  if (what->closed) return;
+  if (!what->costly) visit_under(here, &peers_desk, what, size);
+  visit_in_turns(at, &peers_desk, what, size);
+}
+
+/* ---- After a close and an open, with every cache warm from the round before ---- */
+
+static void reopen_often(site *here) {
+  /* Past the keys for thread-local data that a process has. */
+  enum { OPENS = 1100 };
+  site_close(here);
+  pace time = pace_of(MILLISECONDS(100));
+  for (size_t i = 0; i < OPENS && pace_allows(&time, 1); i++) {
+    OK(rig_open(&here->on, target.info.index));
+    OK(rig_close(&here->on));
+  }
+  site_open(here, target.info.index);
+}
+
+static void reopen_each_way(site *here, size_t round) {
+  if (round == 1) OK(reopen(here));
+  if (round == 2) reopen_often(here);
+  if (round == 3 && !(target.plugin.flags & WEIR_PLUGIN_ONE_THREAD)) OK(run_on_new_thread(reopen, here));
+}
+
+/* ---- The table ---- */
+
+static const circumstance first_call = {"as a thread's first call", visit_on_new_threads, 12, MILLISECONDS(150),
+                                        open_on_a_passing_thread};
+static const circumstance refusal = {"after a refusal", visit_after_refusals, 2, 0, NULL};
+static const circumstance signals = {"under a storm of signals", visit_in_a_storm, 4, MILLISECONDS(200), NULL};
+static const circumstance devices = {"with no device current", visit_among_devices, 3, MILLISECONDS(100), NULL};
+static const circumstance reopening = {"after a close and an open", visit_plainly, 4, MILLISECONDS(400),
+                                       reopen_each_way};
+
+static void cross_first_calls(site *here) { cross_on(here, &first_call); }
+static void cross_refusals(site *here) { cross_on(here, &refusal); }
+static void cross_reopening(site *here) { cross_on(here, &reopening); }
+
+static void cross_signals(site *here) {
+  storm_begin(true);
+  cross_on(here, &signals);
+  storm_end();
+}
+
+static void cross_devices(site *here) {
+  if (here->peer) desk_open(&peers_desk, here->peer, (desk_plan){DESK_BYTES, fitting_desks(2)});
+  cross_on(here, &devices);
+  if (here->peer) desk_close(&peers_desk);
+}
+
+CASE(P10, every_entry_works_as_a_threads_first_call, PLUGIN, .entries = "every entry") {
+  need_any_thread();
+  on_site(cross_first_calls);
+}
+
+CASE(P8, every_entry_works_after_each_kind_of_refusal, PLUGIN, .entries = "every entry") { on_site(cross_refusals); }
+
+CASE(P10, every_entry_works_under_a_storm_of_signals, PLUGIN, .entries = "every entry") { on_site(cross_signals); }
+
+CASE(P10, every_entry_works_whichever_device_is_current, PLUGIN, .entries = "every entry") { on_site(cross_devices); }
+
+CASE(P9, every_entry_works_after_a_close_and_an_open, PLUGIN, .entries = "every entry") { on_site(cross_reopening); }

@@ -1,0 +1,61 @@
+/* Crosses every errand with seconds of idleness, after which drivers park threads, trim caches and power down. */
+#include "conformance/kit/errands.h"
+#include "conformance/kit/pace.h"
+
+enum { CELL = 1056, MOST_DESKS = 32 };
+
+/* One sleep serves all errands, so each has a queue of its own to wake where the device has enough. */
+typedef struct dormitory {
+  desk desks[MOST_DESKS];
+  job *jobs[MOST_ERRANDS];
+  size_t desk_count, job_count;
+} dormitory;
+
+static void prepare_all(dormitory *self, site *here) {
+  const errand *all[MOST_ERRANDS];
+  /* Each leaves room for the queues of its errands. */
+  self->desk_count = (fitting_desks(3 * (size_t)MOST_DESKS) + 2) / 3;
+  size_t cells = MOST_ERRANDS / self->desk_count;
+  for (size_t i = 0; i < self->desk_count; i++) {
+    desk *at = &self->desks[i];
+    desk_open(at, here, (desk_plan){4 * KIB * cells, self->desk_count == 1 ? fitting_desks(2) : self->desk_count});
+    (void)snprintf(at->circumstance, sizeof at->circumstance, "after seconds of idleness");
+    desk_begin(at, cells, CELL, 0);
+    /* So that the plugin has had work, and then none. */
+    OK(lane_finish(at->queue));
+  }
+  self->job_count = 0;
+  for (size_t i = 0, count = errands_for(self->desks, all); i < count; i++) {
+    job *added = desk_prepare(&self->desks[i % self->desk_count], all[i]);
+    if (added) self->jobs[self->job_count++] = added;
+  }
+  /* On one device the work so far is done, and on the other it is left with no marker after it. */
+  for (size_t i = 0; i < self->desk_count && here->on.device.index == target.info.index; i++) {
+    desk_settle(&self->desks[i]);
+  }
+}
+
+/* Only the first call finds the whole device asleep. It is work of some kind, which the seed chooses. */
+static void call_all(dormitory *self) {
+  size_t work = 0;
+  while (work < self->job_count && self->jobs[work]->what->piles_up) work++;
+  for (size_t i = 0, first = work ? random_below(work) : 0; i < self->job_count; i++) {
+    job_call(self->jobs[(first + i) % self->job_count]);
+  }
+}
+
+static void conclude_all(dormitory *self) {
+  for (size_t i = 0; i < self->desk_count; i++) desk_conclude(&self->desks[i]);
+  for (size_t i = 0; i < self->desk_count; i++) desk_close(&self->desks[i]);
+}
+
+static void sleep_and_wake(site *here) {
+  static dormitory both[2];
+  size_t count = here->peer ? 2 : 1;
+  for (size_t i = 0; i < count; i++) prepare_all(&both[i], i ? here->peer : here);
+  let_time_pass(MILLISECONDS(2500));
+  for (size_t i = 0; i < count; i++) call_all(&both[i]);
+  for (size_t i = 0; i < count; i++) conclude_all(&both[i]);
+}
+
+CASE(P10, every_entry_works_after_seconds_of_idleness, PLUGIN, .entries = "every entry") { on_site(sleep_and_wake); }

@@ -1,0 +1,33 @@
+/* Times the steps of a sweep, and gives the numbers that it visits. */
+#include "conformance/kit/pace.h"
+
+#include "conformance/kit/objects.h"
+
+/* Steps of uneven cost, or a machine that hardly runs the case, end it after this many times what it was allowed. */
+enum { MOST_OVERRUN = 10 };
+
+pace pace_of(uint64_t allowed_ns) { return (pace){.allowed_ns = allowed_ns}; }
+
+bool pace_allows(pace *self, uint64_t units) {
+  uint64_t now = now_ns();
+  bool is_first = !self->began;
+  if (is_first) self->began = now;
+  if (self->step_units) {
+    double each = (double)(now - self->step_began) / (double)self->step_units;
+    if (self->quickest <= 0 || each < self->quickest) self->quickest = each;
+  }
+  bool fits = (double)(self->units + units) * self->quickest <= (double)self->allowed_ns &&
+              now - self->began <= MOST_OVERRUN * self->allowed_ns;
+  self->step_began = now;
+  self->step_units = is_first || fits ? units : 0;
+  self->units += self->step_units;
+  return is_first || fits;
+}
+
+static bool is_power(uint64_t number) { return (number & (number - 1)) == 0; }
+
+uint64_t next_near_power(uint64_t after, uint64_t most) {
+  if (after >= most) return 0;
+  uint64_t next = is_power(after) || is_power(after + 1) ? after + 1 : UINT64_MAX >> __builtin_clzll(after);
+  return next < most ? next : most;
+}
