@@ -34,14 +34,17 @@ $(BUILD)/tests/variants/one_thread.so: INCLUDES := -DBARE_FLAGS=WEIR_PLUGIN_ONE_
 $(BUILD)/tests/variants/%.so: tests/conformance/variants/bare_queued.c tools/templates/queued.c $(HEADERS) $(BUILD)/settings
 	$(call say,CC) $(COMPILE) -Itools -shared -o $@ $<
 
-conform-serial conform-one_thread: conform-%: all $(BUILD)/tests/variants/%.so $(CHECKED_LIBRARY)
+$(BUILD)/tests/variants/batching.so: tests/conformance/variants/batching.c tools/templates/queued.c $(HEADERS) $(BUILD)/settings
+	$(call say,CC) $(COMPILE) -Itools -shared -o $@ $<
+
+conform-serial conform-one_thread conform-batching: conform-%: all $(BUILD)/tests/variants/%.so $(CHECKED_LIBRARY)
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/variants/$*.so)
 
 conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so $(CHECKED_LIBRARY)
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/plugins/weir-opaque.so)
 
 .PHONY: test-variants
-test-variants: conform-serial conform-one_thread conform-opaque
+test-variants: conform-serial conform-one_thread conform-batching conform-opaque
 
 # Correct devices that are small, slow or otherwise odd. variants/odd/traits.h explains the traits.
 ODD := $(BUILD)/tests/variants/odd.so

@@ -61,7 +61,8 @@ static void visit_plainly(desk *at, const errand *what, size_t size) {
   desk_conclude(at);
 }
 
-/* ---- As a thread's first call. What it uses was made on a thread that has ended, and is given back on another. ---- */
+/* ---- As a thread's first call. What it uses was made on a thread that has ended, and is given back on another. ----
+ */
 
 typedef struct relay {
   desk *at;
@@ -142,7 +143,7 @@ static void visit_after_refusals(desk *at, const errand *what, size_t size) {
 /* ---- Under signals. Many calls behind long work may have to wait for room. ---- */
 
 static void visit_in_a_storm(desk *at, const errand *what, size_t size) {
-  bool deep = what->piles_up && size == LEAST_CELL;
+  bool deep = what->piles_up && size == LEAST_CELL && !needs_idle_queue(what->to, what->from);
   if (deep) run_errand(at, what, fitting_repeats(1100, 40), size, MILLISECONDS(3));
   if (!what->costly) run_errand(at, what, 4, size, 3 * (uint64_t)BUSY_NS);
   visit_plainly(at, what, size);

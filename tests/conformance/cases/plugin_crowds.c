@@ -44,7 +44,7 @@ static void plan_batch(crowd *self) {
     self->turn++;
   }
   self->batch = 1;
-  self->time = pace_of(MILLISECONDS(self->turn == self->errand_count ? 150 : 20));
+  self->time = pace_of(MILLISECONDS(self->turn == self->errand_count ? 120 : 15));
   pace_allows(&self->time, 1);
 }
 

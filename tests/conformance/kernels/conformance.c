@@ -101,3 +101,83 @@ WEIR_KERNEL(reverse, WEIR_BUFFER(word, data)) {
     WEIR_FOR_LOCAL (i) data[group * size + i] = scratch[size - 1 - i];
   }
 }
+
+/* Each group writes `count` words of its scratch memory, and its first item gives out their sum. */
+WEIR_KERNEL(sum_scratch, WEIR_BUFFER(word, out), WEIR_VALUE(word, count)) {
+  WEIR_LOCAL word *scratch = WEIR_SCRATCH(word);
+  WEIR_FOR_GROUP (group) {
+    WEIR_FOR_STRIDED (i, count) scratch[i] = (word)(i * i + group);
+    WEIR_BARRIER();
+    WEIR_FOR_STRIDED (first, 1) {
+      word sum = 0;
+      for (word i = 0; i < count; i++) sum += scratch[i] * (2 * i + 1);
+      out[group] = sum;
+    }
+  }
+}
+
+/* These two differ only past the room that a plugin may keep for a name. */
+WEIR_KERNEL(a_name_as_long_as_those_that_a_compiler_makes_from_a_template_and_its_arguments_1, WEIR_BUFFER(word, out)) {
+  FOR_THE_FIRST_ITEM out[0] = 1;
+}
+
+WEIR_KERNEL(a_name_as_long_as_those_that_a_compiler_makes_from_a_template_and_its_arguments_2, WEIR_BUFFER(word, out)) {
+  FOR_THE_FIRST_ITEM out[0] = 2;
+}
+
+/* The rest write their other arguments to `out`, one after the other. Leave out those that the device cannot take. */
+
+#define BYTES(size)             \
+  typedef struct bytes_##size { \
+    uint8_t each[size];         \
+  } bytes_##size;
+
+#define JOIN_ONE(size)                                                                   \
+  BYTES(size)                                                                            \
+  WEIR_KERNEL(join_##size, WEIR_BUFFER(uint8_t, out), WEIR_VALUE(bytes_##size, value)) { \
+    WEIR_FOR_X (x, size) out[x] = value.each[x];                                         \
+  }
+
+/* clang-format off */
+#define TWENTY_THREE(m, t) m(t, 0) m(t, 1) m(t, 2) m(t, 3) m(t, 4) m(t, 5) m(t, 6) m(t, 7) m(t, 8) m(t, 9) m(t, 10) \
+  m(t, 11) m(t, 12) m(t, 13) m(t, 14) m(t, 15) m(t, 16) m(t, 17) m(t, 18) m(t, 19) m(t, 20) m(t, 21) m(t, 22)
+#define A_VALUE(size, n) , WEIR_VALUE(bytes_##size, in##n)
+#define A_BUFFER(size, n) , WEIR_BUFFER(const uint8_t, in##n)
+#define PUT_VALUE(size, n) out[x + (uint64_t)(n) * (size)] = in##n.each[x];
+#define PUT_BUFFER(size, n) out[x + (uint64_t)(n) * (size)] = in##n[x];
+#define JOIN_MANY(name, parameter, put_it, size) \
+  WEIR_KERNEL(name, WEIR_BUFFER(uint8_t, out) TWENTY_THREE(parameter, size)) { \
+    WEIR_FOR_X (x, size) { TWENTY_THREE(put_it, size) } \
+  }
+
+JOIN_ONE(3) JOIN_ONE(16) JOIN_ONE(33) JOIN_ONE(64) JOIN_ONE(65) JOIN_ONE(128) JOIN_ONE(129) JOIN_ONE(256)
+JOIN_ONE(257) JOIN_ONE(512) JOIN_ONE(513) JOIN_ONE(1016)
+JOIN_MANY(join_23_of_3, A_VALUE, PUT_VALUE, 3)
+JOIN_MANY(join_23_buffers, A_BUFFER, PUT_BUFFER, 8)
+
+/* A driver may refuse a whole module for one kernel that is past its limit. */
+#ifndef WEIR_BACKEND_OPENCL
+JOIN_ONE(1024) JOIN_ONE(1025) JOIN_ONE(2048) JOIN_ONE(2049) JOIN_ONE(4088)
+BYTES(177)
+JOIN_MANY(join_23_of_177, A_VALUE, PUT_VALUE, 177)
+#endif
+
+#ifdef WEIR_BACKEND_CPU
+JOIN_ONE(4096)
+#endif
+/* clang-format on */
+
+/* WEIR_KERNEL has at most 24 parameters. These take buffers and values alike. */
+#ifdef WEIR_CPU_KERNEL
+                        static weir_status join_all(const weir_cpu_work *work, size_t count) {
+  uint8_t *out = work->args[0].data;
+  for (size_t i = 1; i < count && work->first_x == 0; out += work->args[i++].length) {
+    put(out, work->args[i].data, work->args[i].length);
+  }
+  return WEIR_OK;
+}
+
+WEIR_CPU_KERNEL(join_32_of_any, 33) { return join_all(work, 33); }
+WEIR_CPU_KERNEL(join_64_of_any, 65) { return join_all(work, 65); }
+WEIR_CPU_KERNEL(join_127_of_any, 128) { return join_all(work, 128); }
+#endif

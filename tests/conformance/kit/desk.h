@@ -103,7 +103,7 @@ void job_call_after(job *self, const thread_state *before);
 
 /* ---- For errands ---- */
 
-#define JOB_EXPECT(self, condition, expected)                                                                      \
+#define JOB_EXPECT(self, condition, expected) \
   EXPECT(condition, "expected %s %s to %s; saw otherwise", (self)->what->name, (self)->at->circumstance, expected)
 
 void job_ok(const job *self, weir_status status);

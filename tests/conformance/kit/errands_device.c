@@ -37,7 +37,8 @@ static void list_extensions(job *self) {
   const weir_extension *const *first = site_of(self)->extensions, *const *now = NULL;
   job_ok(self, ENTRY(device_extensions, device_of(self), &now));
   JOB_EXPECT(self, first && now, "give a list");
-  while (*first && *now && !strcmp((*first)->name, (*now)->name) && (*first)->version == (*now)->version) first++, now++;
+  while (*first && *now && !strcmp((*first)->name, (*now)->name) && (*first)->version == (*now)->version)
+    first++, now++;
   JOB_EXPECT(self, !*first && !*now, "give the list that it gave before");
 }
 

@@ -242,7 +242,8 @@ static void work_on_its_owner(job *self) { produce(self); }
 
 static bool send_to_the_host(job *self) {
   desk *at = self->at;
-  job_ok(self, lane_copy(desk_queue(at), desk_place(at, IN_PINNED, self->dst), desk_place(at, ON_DEVICE, self->src), 1));
+  job_ok(self,
+         lane_copy(desk_queue(at), desk_place(at, IN_PINNED, self->dst), desk_place(at, ON_DEVICE, self->src), 1));
   at->models[IN_PINNED][self->dst] = at->models[ON_DEVICE][self->src];
   return true;
 }

@@ -12,7 +12,8 @@ static void call_copy(job *self) {
   area to = self->what->to, from = self->what->from;
   size_t skipped = self->random % 4, size = at->size - skipped;
   await_turn(self);
-  job_ok(self, lane_copy(desk_queue(at), desk_place(at, to, self->dst), desk_place(at, from, self->src + skipped), size));
+  job_ok(self,
+         lane_copy(desk_queue(at), desk_place(at, to, self->dst), desk_place(at, from, self->src + skipped), size));
   memcpy(at->models[to] + self->dst, at->models[from] + self->src + skipped, size);
 }
 

@@ -1,10 +1,18 @@
 /* Times the steps of a sweep, and gives the numbers that it visits. */
 #include "conformance/kit/pace.h"
 
+#include <time.h>
+
 #include "conformance/kit/objects.h"
 
-/* Steps of uneven cost, or a machine that hardly runs the case, end it after this many times what it was allowed. */
-enum { MOST_OVERRUN = 10 };
+/* Steps that grow dearer, or a machine that hardly runs the case, end it after so many times what it was allowed. */
+enum { MOST_PROCESSOR_OVERRUN = 3, MOST_OVERRUN = 10 };
+
+static uint64_t processor_ns(void) {
+  struct timespec used = {0};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
 
 pace pace_of(uint64_t allowed_ns) { return (pace){.allowed_ns = allowed_ns}; }
 
@@ -12,12 +20,14 @@ bool pace_allows(pace *self, uint64_t units) {
   uint64_t now = now_ns();
   bool is_first = !self->began;
   if (is_first) self->began = now;
+  if (is_first) self->processor_began = processor_ns();
   if (self->step_units) {
     double each = (double)(now - self->step_began) / (double)self->step_units;
     if (self->quickest <= 0 || each < self->quickest) self->quickest = each;
   }
   bool fits = (double)(self->units + units) * self->quickest <= (double)self->allowed_ns &&
-              now - self->began <= MOST_OVERRUN * self->allowed_ns;
+              now - self->began <= MOST_OVERRUN * self->allowed_ns &&
+              processor_ns() - self->processor_began <= MOST_PROCESSOR_OVERRUN * self->allowed_ns;
   self->step_began = now;
   self->step_units = is_first || fits ? units : 0;
   self->units += self->step_units;

@@ -5,10 +5,10 @@
 
 #include "conformance/case.h"
 
-#define MILLISECONDS(count) ((uint64_t)(count) * 1000000)
+#define MILLISECONDS(count) ((uint64_t)(count)*1000000)
 
 typedef struct pace {
-  uint64_t allowed_ns, began, step_began;
+  uint64_t allowed_ns, began, step_began, processor_began;
   uint64_t units, step_units;
   double quickest; /* nanoseconds for a unit */
 } pace;

@@ -68,16 +68,7 @@ void on_site(void (*body)(site *here)) {
   direct_end();
 }
 
-static bool reaches(const weir_device_info *from, uint32_t index) {
-  static const uint8_t unlisted[sizeof from->peers];
-  if (!(from->capabilities & WEIR_CAP_PEER_COPY)) return false;
-  return weir_device_info_reaches(from, index) || memcmp(from->peers, unlisted, sizeof unlisted) == 0;
-}
-
-bool sites_reach_each_other(const site *self) {
-  return self->peer && reaches(&self->on.info, self->peer->on.device.index) &&
-         reaches(&self->peer->on.info, self->on.device.index);
-}
+bool sites_reach_each_other(const site *self) { return self->peer && rigs_are_peers(&self->on, &self->peer->on); }
 
 thread_state thread_state_now(site *self) {
   thread_state now = {.probe = self->peer ? self->peer : self};

@@ -9,7 +9,7 @@ typedef struct launch {
   work base;
   const twin *twin;
   twin_launch seen;
-  char values[MAX_ARGUMENT_BYTES];
+  char values[];
 } launch;
 
 static size_t size_of(uint16_t listed) { return listed == POINTER ? sizeof(uintptr_t) : listed; }
@@ -147,7 +147,9 @@ int launch_submit(stream *on, function *kernel, const launch_request *request) {
   TRY(device_status(device));
   TRY(check_request(kernel, request));
   const twin *found = twin_of(kernel);
-  launch *self = work_new(sizeof *self, run_launch);
+  size_t value_bytes = 0;
+  for (size_t i = 0; i < kernel->parameter_count; i++) value_bytes += kernel->parameters[i].size;
+  launch *self = work_new(sizeof *self + value_bytes, run_launch);
   self->twin = found;
   self->seen.shared = request->shared;
   memcpy(self->seen.grid, request->grid, sizeof request->grid);
@@ -155,7 +157,6 @@ int launch_submit(stream *on, function *kernel, const launch_request *request) {
   char *value = self->values;
   for (size_t i = 0; i < kernel->parameter_count; i++) {
     parameter each = kernel->parameters[i];
-    if (each.size > (size_t)(self->values + MAX_ARGUMENT_BYTES - value)) fatal("%s has too large values", kernel->name);
     memcpy(value, request->arguments ? request->arguments[i] : (const char *)request->packed + each.offset, each.size);
     bool is_pointer = found->sizes[i] == POINTER;
     self->seen.arguments[i] = is_pointer ? reach(&self->base, value, device) : (twin_argument){value, each.size};

@@ -125,6 +125,38 @@ static bool reverse(const twin_launch *launch) {
   return true;
 }
 
+static bool sum_scratch(const twin_launch *launch) {
+  uint32_t *out = words(launch, 0, launch->grid[0]), count = word(launch, 1);
+  if (!out || launch->shared / sizeof *out < count) return false;
+  for (uint32_t group = 0; group < launch->grid[0]; group++) {
+    out[group] = 0;
+    for (uint32_t i = 0; i < count; i++) out[group] += (i * i + group) * (2 * i + 1);
+  }
+  return true;
+}
+
+static bool put_number(const twin_launch *launch, uint32_t number) {
+  uint32_t *out = words(launch, 0, 1);
+  if (out) *out = number;
+  return out;
+}
+
+static bool put_1(const twin_launch *launch) { return put_number(launch, 1); }
+static bool put_2(const twin_launch *launch) { return put_number(launch, 2); }
+
+static bool join_23_of(const twin_launch *launch, size_t size) {
+  twin_argument out = launch->arguments[0];
+  for (size_t i = 0; i < 23; i++) {
+    twin_argument in = launch->arguments[1 + i];
+    if (in.size < size || out.size < (i + 1) * size) return false;
+    memcpy(out.bytes + i * size, in.bytes, size);
+  }
+  return true;
+}
+
+static bool join_values(const twin_launch *launch) { return join_23_of(launch, launch->arguments[1].size); }
+static bool join_buffers(const twin_launch *launch) { return join_23_of(launch, 8); }
+
 static bool triple_plus_one(const twin_launch *launch) {
   uint64_t count = items(launch, 1);
   uint32_t *values = words(launch, 0, count);
@@ -143,6 +175,12 @@ static bool churn(const twin_launch *launch) {
 }
 
 #define THREE_PAIRS POINTER, 4, POINTER, 4, POINTER, 4
+#define TWENTY_THREE(n) n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n
+#define JOIN_ONE(size)                           \
+  {                                              \
+    "join_" #size, echo_large, { POINTER, size } \
+  }
+#define LONG_NAME "a_name_as_long_as_those_that_a_compiler_makes_from_a_template_and_its_arguments_"
 
 static const twin twins[] = {
     {"nothing", nothing, {0}},
@@ -155,6 +193,17 @@ static const twin twins[] = {
     {"echo", echo, {POINTER, 1, 8, 2, 8, 4, 100}},
     {"echo_large", echo_large, {POINTER, 1000}},
     {"reverse", reverse, {POINTER}},
+    {"sum_scratch", sum_scratch, {POINTER, 4}},
+    {LONG_NAME "1", put_1, {POINTER}},
+    {LONG_NAME "2", put_2, {POINTER}},
+    /* clang-format off */
+    JOIN_ONE(3), JOIN_ONE(16), JOIN_ONE(33), JOIN_ONE(64), JOIN_ONE(65), JOIN_ONE(128), JOIN_ONE(129), JOIN_ONE(256),
+    JOIN_ONE(257), JOIN_ONE(512), JOIN_ONE(513), JOIN_ONE(1016), JOIN_ONE(1024), JOIN_ONE(1025), JOIN_ONE(2048),
+    JOIN_ONE(2049), JOIN_ONE(4088),
+    /* clang-format on */
+    {"join_23_of_3", join_values, {POINTER, TWENTY_THREE(3)}},
+    {"join_23_of_177", join_values, {POINTER, TWENTY_THREE(177)}},
+    {"join_23_buffers", join_buffers, {POINTER, TWENTY_THREE(POINTER)}},
     {"triple_plus_one", triple_plus_one, {POINTER, 4}},
     {"churn", churn, {POINTER, 4}},
 };

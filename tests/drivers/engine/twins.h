@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* In a twin's list of sizes, POINTER stands for a device pointer. */
-enum { MAX_ARGUMENTS = 20, MAX_ARGUMENT_BYTES = 1024, POINTER = 255 };
+enum { MAX_ARGUMENTS = 24, POINTER = 255 };
 
 typedef struct twin_argument {
   char *bytes; /* the value, or the memory that a pointer reaches; NULL if it reaches none */

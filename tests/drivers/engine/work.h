@@ -9,7 +9,7 @@
 extern pthread_mutex_t engine_lock;
 extern _Thread_local bool in_host_call;
 
-enum { MAX_USED = 16 };
+enum { MAX_USED = 32 };
 
 /* The start of a command's own struct. */
 struct work {
