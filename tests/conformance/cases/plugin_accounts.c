@@ -34,6 +34,8 @@ static void audit_errands_of(site *used, accounts *books, size_t book_count) {
   desk_open(&at, used, (desk_plan){64 * KIB, 1});
   (void)snprintf(at.circumstance, sizeof at.circumstance, "when it is repeated");
   for (size_t i = 0, count = errands_for(&at, all); i < count; i++) {
+    /* A kernel may keep memory for as long as its module. */
+    if (all[i]->entry == offsetof(weir_plugin, module_kernel) && !all[i]->refused) continue;
     char what[128];
     (void)snprintf(what, sizeof what, "repeats of %s on device %u", all[i]->name, used->on.device.index);
     for (size_t k = 0; k < book_count && !(k && all[i]->costly); k++)
