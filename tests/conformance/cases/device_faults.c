@@ -104,6 +104,8 @@ static void spoil(program *self, weir_stream stream, kind of) {
   if (of == ROWS) OK(weir_copy_strided(stream, to, 0, pitch, to, SIZE, pitch, extent));
   if (of == ROWS_FILLED) OK(weir_fill_strided(stream, to, 0, pitch, extent, pattern, 2));
   if (of == STAGED) OK(weir_upload_staged(stream, to, 0, self->host, SIZE));
+  /* Where the host can reach the memory, the core does itself what the plugin has no entry for. */
+  if (device_has(WEIR_CAP_HOST_ACCESS)) QUEUED(self, weir_copy(stream, to, 0, to, SIZE, SIZE));
 }
 
 static void expect_work_on(weir_device device) {
@@ -144,10 +146,11 @@ static void tell_everyone(program *self, uint64_t number) {
   witness_call(&skipped, victim);
   background_start(&sleeper, sync_stream, &waiter);
 
-  EXPECT_FAULT(self, number % 4 < 2 ? weir_event_sync(after, WEIR_FOREVER) : weir_stream_sync(victim, WEIR_FOREVER));
+  if (number % 4 < 2) EXPECT_FAULT(self, weir_event_sync(after, WEIR_FOREVER));
   EXPECT_FAULT(self, weir_stream_sync(victim, WEIR_FOREVER));
   if (!loses) EXPECT_MESSAGE("victim");
-  EXPECT_FAULT(self, weir_stream_query(victim));
+  /* A loss cancels the stream, which is one more operation and may come after what the sync waited for. */
+  if (!loses) EXPECT_FAULT(self, weir_stream_query(victim));
   EXPECT_FAULT(self, weir_event_sync(after, WEIR_FOREVER));
   EXPECT_FAULT(self, background_join(&sleeper));
   QUEUED(self, weir_fill(far, far_memory, 0, SIZE, "x", 1));

@@ -15,12 +15,15 @@ static atomic_bool printed;
 static struct sigaction earlier_handler;
 static int outputs[2];
 static bool hushed;
+static void *plugin_base;
 
 static Dl_info file_of(uintptr_t address) {
   Dl_info file;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as integers
   return dladdr((void *)address, &file) ? file : (Dl_info){.dli_fname = ""};
 }
+
+void culprit_suspect(const weir_plugin *table) { plugin_base = file_of((uintptr_t)table->alloc).dli_fbase; }
 
 static bool is_runtime(Dl_info file) {
   static const char *const names[] = {"/libc.so",   "/libpthread.so", "/ld-",        "/libstdc++.so",
@@ -41,7 +44,7 @@ static _Unwind_Reason_Code note_caller(struct _Unwind_Context *frame, void *out_
 bool plugin_is_the_caller(void) {
   void *base = NULL;
   _Unwind_Backtrace(note_caller, &base);
-  return base && base == file_of((uintptr_t)target.plugin.alloc).dli_fbase;
+  return base && base == plugin_base;
 }
 
 static void on_print(int number) {

@@ -4,6 +4,10 @@
 #define CONFORMANCE_KIT_CULPRIT_H
 
 #include <stdbool.h>
+#include <weir/plugin.h>
+
+/* Takes the plugin's own table, since some entries of the target's are the suite's. */
+void culprit_suspect(const weir_plugin *table);
 
 /* In a handler of a signal or of exit: whether it was the plugin's file that called the C library. False if the stack
  * cannot be read. */

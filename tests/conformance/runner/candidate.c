@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "conformance/kit/culprit.h"
 #include "conformance/kit/direct.h"
 #include "conformance/kit/opening.h"
 #include "conformance/runner/crash_report.h"
@@ -49,6 +50,7 @@ static void load(const candidate *self) {
   if (target.plugin.size) return; /* by an earlier case, with --no-fork */
   read_table(self->path, &target.plugin);
   crash_report_watch(&target.plugin);
+  culprit_suspect(&target.plugin);
   target.plugin = watch_plugin(&target.plugin, self->rooms);
   OK(weir_plugin_load(self->path));
 }
