@@ -1,5 +1,6 @@
 /* The errands that ask about a device, make it current, and open and close it. */
 #include "conformance/kit/errands.h"
+#include "conformance/kit/opening.h"
 
 static site *site_of(const job *self) { return self->at->in; }
 static weir_plugin_device *device_of(const job *self) { return &site_of(self)->on.device; }
@@ -66,9 +67,7 @@ static bool start_afresh(job *self) {
   return true;
 }
 
-static void open_device(job *self) {
-  if (target.plugin.device_open) job_ok(self, ENTRY(device_open, device_of(self)));
-}
+static void open_device(job *self) { job_ok(self, open_directly(device_of(self))); }
 
 static void close_device(job *self) {
   if (target.plugin.device_close) job_ok(self, ENTRY(device_close, device_of(self)));
