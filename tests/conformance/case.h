@@ -28,7 +28,7 @@ typedef struct conformance_case {
   bool needs_waits;   /* a queue_wait that does not leave the wait to the core */
   bool alone;         /* it takes much of the memory, so no other case runs beside it */
   unsigned processes; /* it may end the device for its process, and so runs in this many, with one seed after another */
-  struct conformance_case *next;
+  struct conformance_case *next, *registered_before;
 } conformance_case;
 
 void case_register(conformance_case *added);
@@ -70,5 +70,9 @@ __attribute__((format(printf, 1, 2))) _Noreturn void case_skip(const char *forma
  * verdict lists `what` with the advice `how`. For example: case_untested("faults on the device", "add the weir.faults
  * extension, or test kernels"). */
 _Noreturn void case_untested(const char *what, const char *how);
+
+/* Skips the case unless the plugin has that flag, which counts as tested if the case then passes. */
+#define NEED_FLAG(flag) case_need_flag(flag, #flag)
+void case_need_flag(uint64_t flag, const char *name);
 
 #endif

@@ -4,7 +4,7 @@ SYSTEM_OBJECTS := $(call objects,$(wildcard tests/system/*.c tests/system/harnes
 SYSTEM_PARTS := $(BUILD)/obj/tests/system/fixtures
 SYSTEM_FIXTURES := $(addprefix $(BUILD)/tests/,plugins/weir-opaque.so plugins/weir-queues.so abi-1.0/blocking.so abi-1.0/queued.so) \
   $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program racy_program unruly_program)
-SYSTEM_FIXTURES += $(BUILD)/tests/fixtures/sluggish.so $(BUILD)/tests/runner
+SYSTEM_FIXTURES += $(BUILD)/tests/fixtures/sluggish.so $(BUILD)/tests/cases_that_fail $(BUILD)/tests/cases_that_leave_gaps
 
 # TSan otherwise sleeps for a second in each process that exits with threads running.
 .PHONY: test-system
@@ -24,7 +24,8 @@ $(BUILD)/tests/fixtures/sluggish.so: $(SYSTEM_PARTS)/sluggish.o
 	$(call say,LD) $(LINK) -shared -o $@ $<
 
 # The runner of `weir conform`, with cases that test it.
-$(BUILD)/tests/runner: $(filter-out $(BUILD)/obj/tests/conformance/cases/%,$(RUNNER_OBJECTS)) $(SYSTEM_PARTS)/runner_cases.o $(LIBRARY)
+$(BUILD)/tests/cases_that_fail $(BUILD)/tests/cases_that_leave_gaps: $(BUILD)/tests/%: \
+  $(filter-out $(call objects,$(wildcard tests/conformance/cases/*.c)),$(RUNNER_OBJECTS)) $(SYSTEM_PARTS)/%.o $(LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) $(LINK_WEIR) $(CHECK_LIBS) -ldl -lm
 
 # abi-1.0 holds the headers and the templates as they were at ABI 1.0, and never changes (B5).

@@ -46,11 +46,9 @@ void drop_module(const weir_module *module);
 bool device_has(uint64_t capability);
 void reselect_device(void);
 
-/* Each skips the case unless the plugin has it. */
+/* Skips the case unless the plugin has it. */
 #define NEED_ENTRY(entry) \
   if (!target.plugin.entry) case_skip("the entry %s", #entry)
-#define NEED_FLAG(flag) \
-  if (!(target.plugin.flags & (flag))) case_skip("%s", #flag)
 
 /* Skips the case if the plugin is tied to one thread, which also rules out pushes and native tasks. */
 void need_any_thread(void);

@@ -139,6 +139,10 @@ static void identify_selector(void) {
 static void inspect(void) {
   weir_device device;
   load(probed);
+  probed->flags = target.plugin.flags;
+  for (entry_id each = 0; each < ENTRY_IDS; each++) {
+    if (entry_address(&target.plugin, each)) probed->entries |= UINT64_C(1) << each;
+  }
   probed->info.size = sizeof probed->info;
   if (refused(select_index(probed, probed->index, &device)) || refused(weir_device_get_info(device, &probed->info)))
     return;
@@ -149,6 +153,15 @@ static void inspect(void) {
 static void inspect_waits(void) {
   candidate_enter(probed, false);
   probed->declines_waits = target.plugin.abi_minor >= 1 && target_declines_waits();
+}
+
+static void inspect_extensions(void) {
+  const weir_extension *const *list = NULL;
+  candidate_enter(probed, false);
+  OK(weir_device_list_extensions(target.device, &list));
+  for (; *list && probed->extension_count < MOST_EXTENSIONS; list++, probed->extension_count++) {
+    SET_TEXT(probed->extensions[probed->extension_count], "%s", (*list)->name);
+  }
 }
 
 static void inspect_rooms(void) {
@@ -211,6 +224,9 @@ candidate *candidates_find(const options *given, size_t *out_count) {
       isolate("probe", inspect_waits, asked->timeout);
     }
     if (!probed->problem[0]) isolate("probe", inspect_rooms, asked->timeout);
+    if (!probed->problem[0] && (probed->entries & ENTRY_BIT(device_extensions))) {
+      isolate("probe", inspect_extensions, asked->timeout);
+    }
     choose_module(&shared->each[i]);
     fault_probe(&shared->each[i], asked->timeout);
   }

@@ -9,7 +9,7 @@
 #include "conformance/kit/room.h"
 #include "conformance/runner/options.h"
 
-enum { PROBLEM_SIZE = 8192 };
+enum { PROBLEM_SIZE = 8192, MOST_EXTENSIONS = 256 };
 
 typedef struct candidate {
   char name[NAME_MAX + 1];
@@ -21,6 +21,9 @@ typedef struct candidate {
   fault_effect fault_effects[FAULT_SOURCES];
   bool peer_has_the_hook;
   bool has_peer, declines_waits;
+  uint64_t flags, entries; /* of its table; the entries as a set of entry_id */
+  size_t extension_count;
+  char extensions[MOST_EXTENSIONS][64];
   bool absent;                /* its driver or device is not there, which is nobody's fault */
   char problem[PROBLEM_SIZE]; /* why it cannot be tested, or "" */
 } candidate;

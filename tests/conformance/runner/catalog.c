@@ -7,9 +7,9 @@
 
 enum { TERM_SIZE = 256 };
 
-static conformance_case *cases;
+static conformance_case *cases, *last_registered;
 
-/* The first failure should be the plainest, so the rules for plugins come first, and the core's cases last. */
+/* So that --fail-fast stops at a plain case, the rules for plugins come first, and the core's cases last. */
 static bool comes_before(const conformance_case *a, const conformance_case *b) {
   int ranks[2] = {a->rule[0] == 'P' ? -1 : (int)a->subject, b->rule[0] == 'P' ? -1 : (int)b->subject};
   return ranks[0] != ranks[1] ? ranks[0] < ranks[1] : strverscmp(a->name, b->name) < 0;
@@ -20,9 +20,29 @@ void case_register(conformance_case *added) {
   while (*at && comes_before(*at, added)) at = &(*at)->next;
   added->next = *at;
   *at = added;
+  added->registered_before = last_registered;
+  last_registered = added;
 }
 
 const conformance_case *catalog_first(void) { return cases; }
+
+size_t catalog_size(void) {
+  size_t count = 0;
+  for (const conformance_case *each = last_registered; each; each = each->registered_before) count++;
+  return count;
+}
+
+const conformance_case *catalog_named(const char *name) {
+  const conformance_case *each = last_registered;
+  while (each && strcasecmp(each->name, name) != 0) each = each->registered_before;
+  return each;
+}
+
+bool catalog_tests(const char *extension) {
+  const conformance_case *each = last_registered;
+  while (each && !list_has(each->tests, extension)) each = each->registered_before;
+  return each;
+}
 
 const char *subject_name(subject tested) { return tested == PLUGIN ? "plugin" : tested == CORE ? "core" : "argument"; }
 
@@ -39,18 +59,20 @@ static bool next_term(const char **list, char out_term[TERM_SIZE]) {
   return length > 0;
 }
 
-bool case_cites(const conformance_case *self, const char *rule) {
-  char checked[TERM_SIZE];
-  for (const char *list = self->checks ? self->checks : ""; next_term(&list, checked);) {
-    if (!strcasecmp(checked, rule)) return true;
+bool list_has(const char *list, const char *term) {
+  for (char each[TERM_SIZE]; list && next_term(&list, each);) {
+    if (!strcasecmp(each, term)) return true;
   }
-  return !strcasecmp(self->rule, rule);
+  return false;
+}
+
+bool case_cites(const conformance_case *self, const char *rule) {
+  return !strcasecmp(self->rule, rule) || list_has(self->checks, rule);
 }
 
 static bool matches(const conformance_case *self, const char *term) {
-  for (const conformance_case *each = strchr(term, '.') ? cases : NULL; each; each = each->next) {
-    if (!strcasecmp(each->name, term)) return each == self; /* though it may be a part of other names */
-  }
+  const conformance_case *named = strchr(term, '.') ? catalog_named(term) : NULL;
+  if (named) return named == self; /* though it may be a part of other names */
   if (strpbrk(term, "*?[")) return fnmatch(term, self->name, FNM_CASEFOLD) == 0;
   if (!term[1]) return isalpha((unsigned char)term[0]) && case_is_in_group(self, (char)toupper((unsigned char)term[0]));
   if (!term[1 + strspn(term + 1, "0123456789")]) return case_cites(self, term);

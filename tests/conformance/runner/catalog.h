@@ -7,6 +7,11 @@
 /* In the order in which they run. */
 const conformance_case *catalog_first(void);
 
+/* These three know every case, whatever has been left out since. Letter case does not matter, and NULL is no case. */
+size_t catalog_size(void);
+const conformance_case *catalog_named(const char *name);
+bool catalog_tests(const char *extension);
+
 /* Keeps the cases that match a term of the comma-separated filter. Returns a term that matches none, or NULL. */
 const char *catalog_keep(const char *filter);
 
@@ -18,5 +23,8 @@ const char *subject_name(subject tested);
 /* Whether the case cites a rule of the group, which is a letter such as 'M'. */
 bool case_is_in_group(const conformance_case *self, char group);
 bool case_cites(const conformance_case *self, const char *rule);
+
+/* Whether a list such as a case's `entries`, which may be NULL, has the term. */
+bool list_has(const char *list, const char *term);
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "conformance/runner/catalog.h"
 #include "conformance/runner/isolate.h"
+#include "conformance/runner/waivers.h"
 #include "weir/cli.h"
 
 typedef struct job {
@@ -32,6 +33,7 @@ typedef struct schedule {
 
 static void note(schedule *self, size_t position, verdict reached) {
   results *run = self->run;
+  if (reached.outcome == FAILED && waiver_of(reached.of)) reached.outcome = WAIVED;
   run->verdicts[position] = reached;
   self->finished[position] = true;
   self->stopping |= run->given->fail_fast && reached.outcome == FAILED;

@@ -5,6 +5,7 @@
 
 #include "conformance/runner/catalog.h"
 #include "conformance/runner/jobs.h"
+#include "conformance/runner/waivers.h"
 #include "weir/cli.h"
 
 static void list_cases(void) {
@@ -35,7 +36,7 @@ static bool test_candidates(const options *given, FILE *junit) {
     if (!candidates[i].problem[0]) jobs_run(&runs[i], report);
     report->end(&runs[i]);
     bad |= results_are_bad(&runs[i]);
-    tested |= runs[i].totals[PASSED] > 0;
+    tested |= results_tested_any(&runs[i]);
     if (bad && given->fail_fast) count = i + 1;
   }
   report->end_all(runs, count, given);
@@ -46,6 +47,7 @@ static bool test_candidates(const options *given, FILE *junit) {
 
 int main(int argc, char **argv) {
   options given = options_parse(argc, argv);
+  if (given.expect_fail) waivers_read(given.expect_fail);
   const char *unmatched = given.filter ? catalog_keep(given.filter) : NULL;
   if (unmatched) return cli_error(EXIT_USAGE, "no case matches '%s'; see 'weir conform --list'", unmatched);
   if (given.shards) catalog_keep_shard(given.shard, given.shards);

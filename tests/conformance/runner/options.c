@@ -24,6 +24,8 @@ static const char usage[] =
     "  --repeat N       run each case N times, with the next seed each time\n"
     "  --seed N         the seed of the random data and programs (default: 1)\n"
     "  --timeout S      seconds that a case may go without progress (default: 30)\n"
+    "  --expect-fail FILE\n"
+    "                   waive the failures of these cases; each line is a case's name and the reason\n"
     "  --fail-fast      stop at the first failure\n"
     "  --no-fork        for a debugger: run in this process, with no deadline, until the first failure\n"
     "  --tap            print the results in the Test Anything Protocol\n"
@@ -65,6 +67,7 @@ static const char *conflict(const options *self) {
     return "--device, --module and --no-fork are for one plugin, not for --all";
   }
   if (self->no_fork && self->jobs > 1) return "--no-fork runs one case at a time, so it takes no --jobs";
+  if (self->no_fork && self->expect_fail) return "--no-fork cannot go on after a failure, so it takes no --expect-fail";
   if (!self->all && !self->list && (!self->plugin || cli_is_blank(self->plugin))) return "name a plugin, or give --all";
   if (self->has_device && self->plugin && !options_name_a_file(self) && strpbrk(self->plugin, ":,")) {
     return "with --device, give the plugin's name alone";
@@ -86,6 +89,7 @@ options options_parse(int argc, char **argv) {
       {"repeat", NULL, &repeat},
       {"seed", NULL, &seed},
       {"timeout", NULL, &timeout},
+      {"expect-fail", NULL, &self.expect_fail},
       {"fail-fast", &self.fail_fast, NULL},
       {"no-fork", &self.no_fork, NULL},
       {"tap", &self.tap, NULL},

@@ -8,7 +8,7 @@
 typedef struct options {
   const char *plugin;         /* a selector, or with a slash or ".so" a file */
   const char *plugin_options; /* as in a selector, after the question mark; or NULL */
-  const char *filter, *junit, *module;
+  const char *filter, *junit, *expect_fail, *module;
   bool list, no_fork, tap, all, fail_fast, has_device, has_timeout;
   uint64_t device, repeat, seed, jobs;
   uint64_t shard, shards; /* counted from 1; both zero without --shard */

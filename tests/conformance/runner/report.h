@@ -4,23 +4,7 @@
 
 #include <stdio.h>
 
-#include "conformance/runner/verdict.h"
-
-/* What became of one candidate. */
-typedef struct results {
-  const options *given;
-  const candidate *on;
-  verdict *verdicts;
-  size_t count, planned;
-  size_t totals[OUTCOMES];
-  double seconds;
-} results;
-
-/* Whether this candidate makes the whole run fail. */
-static inline bool results_are_bad(const results *self) {
-  if (self->on->problem[0]) return !(self->given->all && self->on->absent);
-  return self->totals[FAILED] || (!self->totals[PASSED] && !self->given->all);
-}
+#include "conformance/runner/results.h"
 
 typedef struct reporter {
   void (*begin)(const results *run);
@@ -31,6 +15,10 @@ typedef struct reporter {
 } reporter;
 
 extern const reporter text_reporter, tap_reporter;
+
+/* The lines that the text and TAP both have, each after `opening`. They return how many things they list. */
+size_t report_untested(FILE *out, const char *opening, const results *run);
+size_t report_stale_waivers(FILE *out, const char *opening, const results *runs, size_t count);
 
 void report_junit(FILE *out, const results *runs, size_t count);
 

@@ -1,5 +1,9 @@
 /* The report in the Test Anything Protocol. */
+#include <stdlib.h>
+
+#include "conformance/runner/narrowest.h"
 #include "conformance/runner/report.h"
+#include "conformance/runner/waivers.h"
 #include "weir/escape.h"
 
 static size_t tests;
@@ -19,20 +23,30 @@ static void begin(const results *run) {
 static void starting(const results *run, const conformance_case *next) { (void)run, (void)next; }
 
 static void reached(const results *run, const verdict *latest) {
-  printf("%sok %zu - %s:%u %s", latest->outcome == FAILED ? "not " : "", ++tests, run->on->name, run->on->index,
-         latest->of->name);
+  bool failed = latest->outcome == FAILED || latest->outcome == WAIVED;
+  const waiver *waived = waiver_of(latest->of);
+  printf("%sok %zu - %s:%u %s", failed ? "not " : "", ++tests, run->on->name, run->on->index, latest->of->name);
   if (latest->outcome == SKIPPED) {
     printf(" # SKIP ");
     print_plain(stdout, latest->message);
+  } else if (waived) {
+    printf(" # TODO ");
+    print_plain(stdout, waived->reason);
   }
   printf("\n");
-  if (latest->outcome == FAILED) print_lines(stdout, "# ", latest->message);
+  if (failed) print_lines(stdout, "# ", latest->message);
 }
 
-static void end(const results *run) { (void)run; }
+static void end(const results *run) {
+  report_untested(stdout, "# ", run);
+  const verdict **failures = narrowest_first(run);
+  if (run->totals[FAILED] > 1) printf("# Start with %s.\n", failures[0]->of->name);
+  free(failures);
+}
 
 static void print_plan(const results *runs, size_t count, const options *given) {
-  (void)runs, (void)count, (void)given;
+  (void)given;
+  report_stale_waivers(stdout, "# ", runs, count);
   printf("1..%zu\n", tests);
 }
 

@@ -1,9 +1,12 @@
 /* The report for a person: progress, verdicts, skips and the matrix of rules. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "conformance/runner/catalog.h"
+#include "conformance/runner/narrowest.h"
 #include "conformance/runner/report.h"
+#include "conformance/runner/waivers.h"
 #include "weir/cli.h"
 #include "weir/escape.h"
 
@@ -12,7 +15,6 @@ enum { COLUMN = 22, MOST_IN_FULL = 8 };
 
 enum { PROGRESS_CASES = 50, PROGRESS_SECONDS = 10 };
 
-static size_t failures;
 static double progress_shown_at;
 
 static void clear_progress(void) {
@@ -21,7 +23,6 @@ static void clear_progress(void) {
 
 static void begin(const results *run) {
   const candidate *on = run->on;
-  failures = 0;
   progress_shown_at = cli_seconds();
   print_plain(stdout, on->name);
   if (on->problem[0]) {
@@ -55,12 +56,32 @@ static void log_progress(const results *run, const verdict *latest) {
   printf("[%zu/%zu, %zu failed] %s\n", run->count, run->planned, run->totals[FAILED], latest->of->name);
 }
 
+/* Which failure is the narrowest is known only at the end. */
 static void reached(const results *run, const verdict *latest) {
   log_progress(run, latest);
-  if (latest->outcome != FAILED) return;
+  if (latest->outcome != FAILED || run->totals[FAILED] > 1 || run->given->fail_fast || run->count == run->planned)
+    return;
   clear_progress();
-  printf("%sFAILED %s\n", ++failures <= MOST_IN_FULL + 1 ? "\n" : "", latest->of->name);
-  if (failures <= MOST_IN_FULL) print_lines(stdout, "    ", latest->message);
+  printf("A case has failed. Failures are shown at the end, narrowest first; --fail-fast and --tap do not wait.\n");
+}
+
+static void print_failures(const verdict **failures, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    printf("%sFAILED %s\n", i <= MOST_IN_FULL ? "\n" : "", failures[i]->of->name);
+    if (i < MOST_IN_FULL) print_lines(stdout, "    ", failures[i]->message);
+  }
+  if (count) printf("\n");
+}
+
+static void print_waived(const results *run) {
+  for (const waiver *each = waivers_first(); each; each = each->next) {
+    size_t i = 0;
+    while (i < run->count && (run->verdicts[i].of != each->of || run->verdicts[i].outcome != WAIVED)) i++;
+    if (i == run->count) continue;
+    printf("Waived: %s: ", each->of->name);
+    print_plain(stdout, each->reason);
+    printf("\n");
+  }
 }
 
 static bool is_skip(const verdict *each, const char *reason) {
@@ -90,20 +111,24 @@ static void end(const results *run) {
   size_t passed[ARGUMENT + 1] = {0};
   for (size_t i = 0; i < run->count; i++) passed[run->verdicts[i].of->subject] += run->verdicts[i].outcome == PASSED;
   clear_progress();
-  if (run->totals[FAILED]) printf("\n");
+  const verdict **failures = narrowest_first(run);
+  print_failures(failures, run->totals[FAILED]);
   print_skips(run);
-  for (size_t i = 0; run->totals[FAILED] > 1 && i < run->count; i++) {
-    if (run->verdicts[i].outcome != FAILED) continue;
-    printf("Start with %s, since the others may follow from it.\n", run->verdicts[i].of->name);
-    break;
-  }
+  size_t untested = report_untested(stdout, "", run);
+  print_waived(run);
+  size_t stale = run->given->all ? 0 : report_stale_waivers(stdout, "", run, 1);
+  if (run->totals[FAILED] > 1) printf("Start with %s, since the others may follow from it.\n", failures[0]->of->name);
+  free(failures);
   printf("%s: %zu passed (%zu plugin, %zu core, %zu argument), %zu failed, %zu skipped, in %.1f s",
-         run->totals[FAILED]    ? "Does not conform"
-         : !run->totals[PASSED] ? "Nothing was tested"
-                                : "Conforms",
+         run->totals[FAILED]        ? "Does not conform"
+         : !results_tested_any(run) ? "Nothing was tested"
+                                    : "Conforms",
          run->totals[PASSED], passed[PLUGIN], passed[CORE], passed[ARGUMENT], run->totals[FAILED], run->totals[SKIPPED],
          run->seconds);
   if (run->given->shards) printf(", in shard %" PRIu64 "/%" PRIu64 " only", run->given->shard, run->given->shards);
+  if (run->totals[WAIVED]) printf("; %zu waived", run->totals[WAIVED]);
+  if (stale) printf("; %zu %s no longer needed", stale, stale == 1 ? "waiver" : "waivers");
+  if (untested) printf("; %zu untested, listed above", untested);
   printf("\n");
 }
 
@@ -116,6 +141,8 @@ static void print_cell(const results *run, char group, bool last) {
     (void)snprintf(cell, sizeof cell, "%s", run->on->absent ? "unavailable" : "BROKEN");
   } else if (totals[FAILED]) {
     (void)snprintf(cell, sizeof cell, "%zu of %zu FAILED", totals[FAILED], totals[FAILED] + totals[PASSED]);
+  } else if (totals[WAIVED]) {
+    (void)snprintf(cell, sizeof cell, "%zu ok, %zu waived", totals[PASSED], totals[WAIVED]);
   } else if (totals[SKIPPED]) {
     (void)snprintf(cell, sizeof cell, "%zu ok, %zu skipped", totals[PASSED], totals[SKIPPED]);
   } else if (totals[PASSED]) {
@@ -128,6 +155,7 @@ static void print_matrix(const results *runs, size_t count, const options *given
   static const char *const groups[] = {"H handles", "B backends", "S streams",  "E events", "C host code", "F failures",
                                        "M memory",  "K kernels",  "R registry", "D state",  "P plugins"};
   if (!given->all) return;
+  report_stale_waivers(stdout, "", runs, count);
   printf("\n%-14s", "");
   for (size_t i = 0; i < count; i++) {
     int length = (int)strlen(runs[i].on->name);

@@ -18,7 +18,8 @@
 enum { LACKING_SIZE = 512 };
 
 static const verdict *running;
-static char *lacking; /* shared with the case's process */
+static char *lacking;     /* shared with the case's process */
+static size_t *advice_at; /* the same */
 static jmp_buf leave_case;
 
 void case_skip(const char *format, ...) {
@@ -29,7 +30,16 @@ void case_skip(const char *format, ...) {
   longjmp(leave_case, 1);
 }
 
-void case_untested(const char *what, const char *how) { case_skip("a way to test %s: %s", what, how); }
+void case_untested(const char *what, const char *how) {
+  enum { LONGEST_WHAT = LACKING_SIZE / 2 };
+  *advice_at = strlen(UNTESTED_OPENING UNTESTED_JOINT) + strnlen(what, LONGEST_WHAT);
+  case_skip("%s%.*s" UNTESTED_JOINT "%s", &UNTESTED_OPENING[strlen("needs ")], LONGEST_WHAT, what, how);
+}
+
+void case_need_flag(uint64_t flag, const char *name) {
+  if (!(target.plugin.flags & flag)) case_skip("%s", name);
+  watch_note_flags(flag);
+}
 
 static void run_case(void) {
   target.seed = running->seed;
@@ -100,15 +110,19 @@ static void explain_failure(FILE *out, const options *given, const verdict *self
 verdict verdict_reach(const options *given, const candidate *on, const conformance_case *of, uint64_t seed) {
   verdict self = {.on = on, .of = of, .seed = seed};
   lacking = cli_shared_memory(LACKING_SIZE);
+  advice_at = cli_shared_memory(sizeof *advice_at);
   check_needs(on, of);
   if (of->processes && given->no_fork && of->next)
     (void)snprintf(lacking, LACKING_SIZE, "to be the last case of a run with --no-fork, as it may lose the device");
   running = &self;
   double start = cli_seconds();
   const ending *ended = lacking[0] ? NULL : isolate(of->name, run_case, given->no_fork ? 0 : given->timeout);
+  if (ended) self.did = watch_footprint();
   for (unsigned i = 1; i < of->processes && !given->no_fork && !lacking[0] && ended->returned; i++) {
     self.seed++; /* a failure's rerun then begins with the process that failed */
     ended = isolate(of->name, run_case, given->timeout);
+    footprint more = watch_footprint();
+    footprint_add(&self.did, &more);
   }
   hush_end(); /* with --no-fork, a case that failed may have left it */
   running = NULL;
@@ -121,6 +135,8 @@ verdict verdict_reach(const options *given, const candidate *on, const conforman
     if (self.outcome == SKIPPED) (void)fprintf(message, "needs %s", lacking);
     (void)fclose(message);
   }
+  if (self.outcome == SKIPPED) self.advice_at = *advice_at;
+  munmap(advice_at, sizeof *advice_at);
   munmap(lacking, LACKING_SIZE);
   return self;
 }

@@ -3,8 +3,13 @@
 #define RUNNER_VERDICT_H
 
 #include "conformance/runner/candidate.h"
+#include "conformance/runner/watch.h"
 
-typedef enum outcome { PASSED, FAILED, SKIPPED, OUTCOMES } outcome;
+typedef enum outcome { PASSED, FAILED, SKIPPED, WAIVED /* a failure that was expected */, OUTCOMES } outcome;
+
+/* After case_untested, the message is the opening, what went untested, the joint, and the advice. */
+#define UNTESTED_OPENING "needs a way to test "
+#define UNTESTED_JOINT ": "
 
 typedef struct verdict {
   const candidate *on;
@@ -12,7 +17,9 @@ typedef struct verdict {
   outcome outcome;
   uint64_t seed;
   double seconds;
-  char *message; /* of a failure, in lines, or of a skip; the caller frees it */
+  char *message;    /* of a failure, in lines, or of a skip; the caller frees it */
+  size_t advice_at; /* in the message, after case_untested; else zero */
+  footprint did;
 } verdict;
 
 verdict verdict_reach(const options *given, const candidate *on, const conformance_case *of, uint64_t seed);

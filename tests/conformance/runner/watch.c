@@ -297,6 +297,8 @@ weir_plugin watch_plugin(const weir_plugin *plugin, const device_room *speed) {
   return direct;
 }
 
+void watch_note_flags(uint64_t flags) { note_shown(flags); }
+
 void conform_watch_backend(weir_plugin *table) {
   if (table->device_count == real.device_count) *table = watched;
 }
@@ -319,6 +321,19 @@ double watch_seconds_queued(void) {
     if (added > done) nanoseconds += (double)(added - done);
   }
   return nanoseconds / 1e9;
+}
+
+void footprint_add(footprint *sum, const footprint *more) {
+  sum->called |= more->called;
+  sum->succeeded |= more->succeeded;
+  sum->declined |= more->declined;
+  sum->shown |= more->shown;
+  sum->range_offsets |= more->range_offsets;
+  for (peak each = 0; each < PEAKS; each++) raise_to(&sum->peaks[each], more->peaks[each]);
+  sum->calls += more->calls;
+  sum->bytes += more->bytes;
+  raise_to(&sum->threads, more->threads);
+  sum->direct |= more->direct;
 }
 
 footprint watch_footprint(void) {

@@ -41,6 +41,8 @@ typedef struct footprint {
   uint64_t direct;                /* nonzero if the case called the table itself */
 } footprint;
 
+void footprint_add(footprint *sum, const footprint *more);
+
 /* ---- In the process that starts a case ---- */
 
 /* Forgets the case before. */
@@ -55,6 +57,9 @@ double watch_seconds_queued(void);
 footprint watch_footprint(void);
 
 /* ---- In the case's process ---- */
+
+/* Notes that the case relies on these WEIR_PLUGIN_* flags. */
+void watch_note_flags(uint64_t flags);
 
 /* Gives the table through which cases call `plugin`. The library's calls are watched too, if it loads that one later.
  * `speed` says what queued work takes. */
