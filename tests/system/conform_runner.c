@@ -72,10 +72,11 @@ TEST(conform_says_in_brief_what_the_options_left_out) {
 }
 
 TEST(conform_says_how_to_test_kernels_that_it_has_no_module_for) {
-  const char *copy = in_scratch("libexec/weir-conform"); /* with no kernels installed beside it */
+  const char *copy = in_scratch("libexec/weir-conform"); /* with no kernels installed beside it, or the plugin */
   copy_file(copy, in_build("libexec/weir-conform"));
+  copy_file(plugin_path("cpu"), in_build("lib/weir/weir-cpu.so"));
   setenv("LD_LIBRARY_PATH", in_build("lib"), 1);
-  outcome ran = RUN("/bin/sh", "-c", "chmod +x \"$0\" && \"$0\" cpu --filter K3,S10", copy);
+  outcome ran = RUN("/bin/sh", "-c", "chmod +x \"$0\" && \"$0\" \"$1\" --filter K3,S10", copy, plugin_path("cpu"));
   EXPECT_EXIT_CODE(0, ran);
   EXPECT_CONTAINS(advice_for(ran.out, "WEIR_CAP_KERNELS"), "--module FILE");
   EXPECT_CONTAINS(advice_for(ran.out, "launch"), "--module FILE");

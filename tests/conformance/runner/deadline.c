@@ -68,9 +68,10 @@ bool deadline_stop(char *out_cause, size_t size) {
         "it did not end: it was still going after %g s, the bound on a whole case, which grows with --timeout",
         patience_overall(left.timeout));
   } else if (passed == NO_PROGRESS && left.extension >= 0.1) {
-    (void)snprintf(out_cause, size,
-                   "it hung: it made no progress in %g s (--timeout), nor in %.1f s more for its queued work",
-                   left.timeout, left.extension);
+    (void)snprintf(
+        out_cause, size,
+        "it hung: it made no progress in %g s (--timeout), nor in %.1f s more for the work that it had begun",
+        left.timeout, left.extension);
   } else if (passed == NO_PROGRESS) {
     (void)snprintf(out_cause, size, "it hung: it made no progress in %g s (--timeout)", left.timeout);
   }

@@ -29,7 +29,8 @@ typedef struct queue_account {
 static struct ledger {
   footprint so_far;
   uint64_t progressed;
-  uint64_t waiting; /* something has been asked about since the last progress, and was not complete */
+  uint64_t waiting;  /* something has been asked about since the last progress, and was not complete */
+  uint64_t in_calls; /* nanoseconds, of the large copies and fills that have not returned */
   uint64_t live_allocations, live_queues;
   queue_account queues[1 << QUEUE_BITS];
 } * ledger;
@@ -94,10 +95,17 @@ static size_t slot_of(const void *handle, int bits) {
 
 static queue_account *account_of(const void *queue) { return &ledger->queues[slot_of(queue, QUEUE_BITS)]; }
 
+static uint64_t nanoseconds_for(uint64_t bytes) { return (bytes >> 10) * pace.mebibyte_ns / 1024; }
+
+/* An entry may do the work before it returns. `sign` is 1 before the call, and -1 after it. */
+static void note_in_call(int sign, uint64_t bytes) {
+  if (bytes >> 20) ADD(ledger->in_calls, (uint64_t)sign * nanoseconds_for(bytes));
+}
+
 static weir_status note_command(weir_status status, const void *queue, uint64_t bytes) {
   if (status != WEIR_OK) return status;
   ADD_ROUGHLY(ledger->so_far.bytes, bytes);
-  if (real.queue_create) ADD(account_of(queue)->added, 1 + pace.command_ns + (bytes >> 10) * pace.mebibyte_ns / 1024);
+  if (real.queue_create) ADD(account_of(queue)->added, 1 + pace.command_ns + nanoseconds_for(bytes));
   return status;
 }
 
@@ -136,12 +144,18 @@ static weir_status noting_free(weir_plugin_device *device, weir_memory memory, v
 static weir_status noting_copy(weir_plugin_device *device, void *queue, const weir_place *dst, const weir_place *src,
                                size_t size) {
   if (dst->device && src->device && dst->device != src->device) note_shown(WEIR_CAP_PEER_COPY);
-  return note_command(real.copy(device, queue, dst, src, size), queue, size);
+  note_in_call(1, size);
+  weir_status status = real.copy(device, queue, dst, src, size);
+  note_in_call(-1, size);
+  return note_command(status, queue, size);
 }
 
 static weir_status noting_fill(weir_plugin_device *device, void *queue, const weir_place *dst, size_t size,
                                const void *pattern, size_t pattern_size) {
-  return note_command(real.fill(device, queue, dst, size, pattern, pattern_size), queue, size);
+  note_in_call(1, size);
+  weir_status status = real.fill(device, queue, dst, size, pattern, pattern_size);
+  note_in_call(-1, size);
+  return note_command(status, queue, size);
 }
 
 static uint64_t bytes_of(const weir_plugin_rows *rows) {
@@ -315,7 +329,7 @@ void watch_begin(void) {
 bool watch_take_progress(void) { return __atomic_exchange_n(&ledger->progressed, 0, __ATOMIC_RELAXED); }
 
 double watch_seconds_queued(void) {
-  double nanoseconds = 0;
+  double nanoseconds = (double)GET(ledger->in_calls);
   for (size_t i = 0; i < 1 << QUEUE_BITS; i++) {
     uint64_t done = GET(ledger->queues[i].done), added = GET(ledger->queues[i].added);
     if (added > done) nanoseconds += (double)(added - done);

@@ -51,7 +51,7 @@ void watch_begin(void);
 /* Whether there has been progress since the last call. This and the next may be called in a signal's handler. */
 bool watch_take_progress(void);
 
-/* How long the work should take that is on queues and has not been seen to complete. */
+/* How long the work should take that the plugin was given and has not been seen to complete. */
 double watch_seconds_queued(void);
 
 footprint watch_footprint(void);
