@@ -11,10 +11,8 @@
 
 static uint32_t shareable(const queue_supply *self) { return self->made - self->kept; }
 
-static bool answer_first(queue_supply *self, hardware_queue *answer) {
-  list_link *first = list_pop(&self->line);
-  if (!first) return false;
-  queue_claim *claim = CONTAINER_OF(first, queue_claim, link);
+static void answer_claim(queue_supply *self, queue_claim *claim, hardware_queue *answer) {
+  list_remove(&self->line, &claim->link);
   claim->answer = answer;
   store_release(&claim->in_line, false);
   if (claim->waiting) {
@@ -22,7 +20,12 @@ static bool answer_first(queue_supply *self, hardware_queue *answer) {
   } else {
     park_wake(&claim->in_line);
   }
-  return true;
+}
+
+static bool answer_first(queue_supply *self, hardware_queue *answer) {
+  list_link *first = self->line.first;
+  if (first) answer_claim(self, CONTAINER_OF(first, queue_claim, link), answer);
+  return first;
 }
 
 static void dismiss_line_if_hopeless(queue_supply *self) {
@@ -53,11 +56,15 @@ static weir_status create_in_driver(device *owner, const weir_stream_desc *strea
   return status;
 }
 
-static weir_status make(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue) {
-  queue_supply *self = &owner->queues;
+static weir_status check_room(const device *owner, uint32_t taken) {
   uint32_t most = owner->info.max_queues;
-  if (most && self->made + self->making >= most)
-    return device_error(owner, error_set(WEIR_LIMIT_EXCEEDED, "it has only %" PRIu32 " queues", most));
+  if (!most || taken < most) return WEIR_OK;
+  return device_error(owner, error_set(WEIR_LIMIT_EXCEEDED, "it has only %" PRIu32 " queues", most));
+}
+
+static weir_status make_in_turn(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue) {
+  queue_supply *self = &owner->queues;
+  TRY(check_room(owner, self->made + self->making));
   self->making++;
   lock_drop(&self->lock);
   hardware_queue *made = calloc(1, sizeof *made);
@@ -70,6 +77,18 @@ static weir_status make(device *owner, const weir_stream_desc *stream, hardware_
   return status;
 }
 
+/* The turn comes first, since a thread that has it may wait for all who are making a queue. */
+static weir_status make(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue) {
+  turn *plugin = life_is_exiting() ? NULL : device_turn(owner);
+  TRY(check_room(owner, owner->queues.made));
+  lock_drop(&owner->queues.lock);
+  turn_take(plugin, NEVER);
+  lock_take(&owner->queues.lock);
+  weir_status status = make_in_turn(owner, stream, out_queue);
+  turn_drop(plugin);
+  return status;
+}
+
 /* OK with a new queue; or, if the device has no more, with none so long as it has `enough` to share. */
 static weir_status make_or_share(device *owner, const weir_stream_desc *stream, uint32_t enough,
                                  hardware_queue **out_queue) {
@@ -79,7 +98,7 @@ static weir_status make_or_share(device *owner, const weir_stream_desc *stream, 
   *out_queue = NULL;
   for (uint32_t destroyed = self->destroyed;; destroyed = self->destroyed) {
     weir_status status = make(owner, stream, out_queue);
-    if (status != WEIR_LIMIT_EXCEEDED && status != WEIR_OUT_OF_MEMORY) return status;
+    if (!supply_has_no_more(status)) return status;
     bool raced = self->making; /* another thread may be getting the last one, or be refused too */
     while (self->making && shareable(self) < enough) {
       lock_drop(&self->lock);
@@ -105,6 +124,7 @@ static void destroy(device *owner, hardware_queue *ended) {
   self->made--;
   self->kept -= kept;
   self->destroyed++;
+  (void)answer_first(self, NULL); /* it can now make one */
   dismiss_line_if_hopeless(self);
 }
 
@@ -149,7 +169,10 @@ weir_status supply_claim(device *owner, const weir_stream_desc *stream, queue_cl
   lock_take(&self->lock);
   claim->answer = pop_idle(self);
   weir_status status = claim->answer ? WEIR_OK : make_or_share(owner, stream, 1, &claim->answer);
-  if (status == WEIR_OK && !claim->answer && !(claim->answer = pop_idle(self))) {
+  bool lacks = status == WEIR_OK && !claim->answer && !(claim->answer = pop_idle(self));
+  if (lacks && claim->withdrawn) {
+    status = error_set(WEIR_CANCELLED, "its stream was cancelled");
+  } else if (lacks) {
     status = WEIR_NOT_READY;
     device_retain(owner); /* the claim may be answered, and its stream end, before the last recall returns */
     list_append(&self->line, &claim->link);
@@ -159,6 +182,13 @@ weir_status supply_claim(device *owner, const weir_stream_desc *stream, queue_cl
   lock_drop(&self->lock);
   if (status == WEIR_NOT_READY) device_release(owner);
   return status;
+}
+
+void supply_withdraw(device *owner, queue_claim *claim) {
+  lock_take(&owner->queues.lock);
+  claim->withdrawn = true;
+  if (load_relaxed(&claim->in_line)) answer_claim(&owner->queues, claim, NULL);
+  lock_drop(&owner->queues.lock);
 }
 
 weir_status supply_await(device *owner, const weir_stream_desc *stream, bool may_wait, hardware_queue **out_queue) {
@@ -205,12 +235,13 @@ void supply_give_back(device *owner, hardware_queue *held, bool spoiled) {
   lock_drop(&self->lock);
 }
 
-bool supply_keep(device *owner, hardware_queue *held) {
-  queue_supply *self = &owner->queues;
+bool supply_keep(queue_keeper *keeper, hardware_queue *held) {
+  queue_supply *self = &keeper->owner->queues;
   lock_take(&self->lock);
   bool kept = held->kept = shareable(self) > 1 || self->sharers == 1;
   if (kept) {
     end_loan(self, held);
+    store_release(&keeper->kept, held);
     self->kept++;
     self->sharers--;
     dismiss_line_if_hopeless(self);

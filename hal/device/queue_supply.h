@@ -24,11 +24,18 @@ typedef struct hardware_queue {
   bool kept;
 } hardware_queue;
 
+/* The queue that a stream has taken out of sharing. Whoever is refused a queue because of that can see it here. */
+typedef struct queue_keeper {
+  struct device *owner;
+  _Atomic(hardware_queue *) kept;
+} queue_keeper;
+
 /* A place in the line. Its answer may be NULL, which means that the claim must be made again. */
 typedef struct queue_claim {
   list_link link;
   job *waiting;      /* is submitted with the answer; or NULL, and a thread sleeps on `in_line` */
   park_word in_line; /* may be read without the lock */
+  bool withdrawn;
   hardware_queue *answer;
 } queue_claim;
 
@@ -41,6 +48,10 @@ typedef struct queue_supply {
   uint32_t destroyed; /* only its changes matter */
 } queue_supply;
 
+static inline bool supply_has_no_more(weir_status status) {
+  return status == WEIR_LIMIT_EXCEEDED || status == WEIR_OUT_OF_MEMORY;
+}
+
 /* A stream's start and end. It starts with no queue if it must share, and ends with the one that it has, if any. */
 weir_status supply_join(struct device *owner, const weir_stream_desc *stream, hardware_queue **out_queue);
 void supply_leave(struct device *owner, hardware_queue *held, bool spoiled);
@@ -48,7 +59,10 @@ void supply_leave(struct device *owner, hardware_queue *held, bool spoiled);
 /* OK with an answer at once, NOT_READY if the claim is in line, or a failure if there is no queue to wait for. */
 weir_status supply_claim(struct device *owner, const weir_stream_desc *stream, queue_claim *claim);
 
-/* The same for a thread that waits. With `may_wait` false it gives WOULD_DEADLOCK instead. */
+/* Answers the claim with NULL if it is in line. From now on it gets CANCELLED in place of NOT_READY. */
+void supply_withdraw(struct device *owner, queue_claim *claim);
+
+/* As supply_claim, for a thread that waits. With `may_wait` false it gives WOULD_DEADLOCK instead. */
 weir_status supply_await(struct device *owner, const weir_stream_desc *stream, bool may_wait,
                          hardware_queue **out_queue);
 
@@ -60,7 +74,7 @@ void supply_give_back(struct device *owner, hardware_queue *held, bool spoiled);
 
 /* Takes the queue out of sharing until its stream ends. False if other streams would have none: supply_add_spare then
  * makes one if it can, after which the caller tries again. */
-bool supply_keep(struct device *owner, hardware_queue *held);
+bool supply_keep(queue_keeper *keeper, hardware_queue *held);
 weir_status supply_add_spare(struct device *owner);
 
 /* Nothing uses the device any more. */

@@ -3,21 +3,15 @@
 
 #include "sched/spin.h"
 
-static _Thread_local struct {
-  device *owner;
-  hardware_queue *queue;
-} fallback;
+static _Thread_local queue_keeper *fallback;
 
-void side_queue_fall_back_on(device *owner, hardware_queue *own) {
-  fallback.owner = own ? owner : NULL;
-  fallback.queue = own;
-}
+void side_queue_fall_back_on(queue_keeper *own) { fallback = own; }
 
 weir_status side_queue_borrow(device *owner, hardware_queue **out_queue) {
   weir_status status = supply_await(owner, NULL, true, out_queue);
-  if ((status != WEIR_LIMIT_EXCEEDED && status != WEIR_OUT_OF_MEMORY) || fallback.owner != owner) return status;
-  *out_queue = fallback.queue;
-  return WEIR_OK;
+  if (!supply_has_no_more(status) || !fallback || fallback->owner != owner) return status;
+  *out_queue = load_acquire(&fallback->kept);
+  return *out_queue ? WEIR_OK : status;
 }
 
 /* Once the process exits no driver is called, and returning would free memory that the work may still use. */
@@ -52,7 +46,10 @@ static weir_status drain(device *owner, hardware_queue *self) {
 }
 
 static weir_status drain_after(device *owner, hardware_queue *self, weir_status status) {
-  if (status == WEIR_OK) return drain(owner, self);
+  if (status == WEIR_OK || status == WEIR_UNSUPPORTED) {
+    TRY(drain(owner, self));
+    return status;
+  }
   KEEP_ERROR();
   (void)drain(owner, self);
   return status;
@@ -67,6 +64,7 @@ weir_status driver_drain_queue(device *owner, void *handle, weir_status status) 
 
 weir_status side_queue_finish(device *owner, hardware_queue *self, weir_status status) {
   status = drain_after(owner, self, status);
-  if (self != fallback.queue) supply_give_back(owner, self, status != WEIR_OK && status != WEIR_UNSUPPORTED);
+  if (!fallback || self != load_relaxed(&fallback->kept))
+    supply_give_back(owner, self, status != WEIR_OK && status != WEIR_UNSUPPORTED);
   return status;
 }

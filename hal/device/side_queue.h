@@ -7,8 +7,8 @@
 
 weir_status side_queue_borrow(device *owner, hardware_queue **out_queue);
 
-/* Lets this thread use `own` where `owner` has no queue to lend, until it is called with NULL. */
-void side_queue_fall_back_on(device *owner, hardware_queue *own);
+/* Until it is called with NULL, lets this thread use its stream's kept queue where the device has none to lend. */
+void side_queue_fall_back_on(queue_keeper *own);
 
 /* Waits for the work of an entry that gave `status`, since even one that failed may have added some. The first is for
  * any queue that the caller alone is using, and the second gives a borrowed one back. */

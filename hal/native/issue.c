@@ -125,9 +125,10 @@ weir_status native_run_on_host(native_queue *self, const command *held, worker *
     return WEIR_NOT_READY;
   native_drop_turn(runner);
   if (!native_admit(self, owner, type, false)) return WEIR_OK;
-  side_queue_fall_back_on(self->device, lease_rest(self));
+  lease_rest(self);
+  side_queue_fall_back_on(&self->lease.keeper);
   weir_status status = queue_run(&owner->work, type, runner);
-  side_queue_fall_back_on(NULL, NULL);
+  side_queue_fall_back_on(NULL);
   if (!worker_halted(runner)) (void)lease_resume(self);
   return status;
 }

@@ -2,7 +2,7 @@
 #include "native/lease.h"
 
 #include "device/side_queue.h"
-#include "native/native.h"
+#include "native/issue.h"
 #include "sched/wait.h"
 
 /* A queue must run dry before it changes hands, so shorter turns would leave the device idle more often. */
@@ -16,6 +16,8 @@ static weir_stream_desc desc_of(const stream *owner) {
                             .flags = owner->flags,
                             .max_pending = owner->max_pending};
 }
+
+static bool is_kept(const lease *own) { return load_relaxed(&own->keeper.kept); }
 
 static bool has_spoiled_its_queue(native_queue *self) {
   return timeline_has_failed(&self->stream->timeline) || timeline_has_failed(&self->submitted);
@@ -81,7 +83,7 @@ static void recall(timeline *borrower) {
   job *woken = NULL;
   bool given_up = false;
   lock_take(&owner->slot.lock);
-  if (own->held && !own->kept && !owner->let_go) {
+  if (own->held && !is_kept(own) && !owner->let_go) {
     own->recalled = true;
     store_relaxed(&own->unsure, true);
     given_up = own->resting && lease_give_up_if_recalled(self);
@@ -94,15 +96,13 @@ static void recall(timeline *borrower) {
   if (woken) pool_submit(woken);
 }
 
-hardware_queue *lease_rest(native_queue *self) {
+void lease_rest(native_queue *self) {
   native_burst_ends(self);
   lock_take(&self->stream->slot.lock);
   self->lease.resting = true;
   bool given_up = lease_give_up_if_recalled(self);
-  hardware_queue *kept = self->lease.kept ? self->lease.held : NULL;
   lock_drop(&self->stream->slot.lock);
   if (given_up) lease_hand_on(self);
-  return kept;
 }
 
 /* ---- Getting one ---- */
@@ -156,8 +156,18 @@ static weir_status claim(native_queue *self) {
   weir_stream_desc desc = desc_of(self->stream);
   own->claiming = true;
   weir_status status = supply_claim(self->device, &desc, &own->claim);
-  if (status != WEIR_NOT_READY) (void)lease_resume(self);
-  return status;
+  if (status == WEIR_NOT_READY) return status;
+  (void)lease_resume(self);
+  if (status == WEIR_OK) return WEIR_OK;
+  native_take_up_failures(self); /* so that a cancellation is the stream's failure */
+  lock_take(&self->stream->slot.lock);
+  bool found = own->held; /* by lease_keep, which may be why no other is left */
+  return stream_unlock(self->stream, found && supply_has_no_more(status) ? WEIR_OK : status);
+}
+
+void lease_withdraw(timeline *line) {
+  native_queue *self = stream_of_timeline(line)->native;
+  if (!self->wrapped) supply_withdraw(self->device, &self->lease.claim);
 }
 
 weir_status lease_secure(native_queue *self) {
@@ -166,7 +176,7 @@ weir_status lease_secure(native_queue *self) {
   const worker *runner = worker_of_thread();
   if (!runner || runner->current != &owner->work.job) return WEIR_NOT_READY;
   bool is_over = native_turn_is_over(self);
-  if (is_over) native_mark(self);
+  native_mark(self);
   lock_take(&owner->slot.lock);
   bool given_up = is_over && lease_give_up_if_recalled(self);
   bool has_one = own->held;
@@ -183,10 +193,9 @@ weir_status lease_secure(native_queue *self) {
 static bool try_to_keep(native_queue *self, hardware_queue **spare) {
   lease *own = &self->lease;
   hardware_queue *chosen = own->held ? own->held : *spare;
-  if (!supply_keep(self->device, chosen)) return false;
+  if (!supply_keep(&own->keeper, chosen)) return false;
   if (chosen == *spare) hold(self, chosen);
   if (chosen == *spare) *spare = NULL;
-  own->kept = true;
   own->recalled = false;
   store_release(&own->unsure, false);
   return true;
@@ -202,7 +211,7 @@ static weir_status await_last_queue(native_queue *self) {
 
 static weir_status add_spare(native_queue *self) {
   weir_status status = supply_add_spare(self->device);
-  if (status != WEIR_OUT_OF_MEMORY && status != WEIR_LIMIT_EXCEEDED) return status;
+  if (!supply_has_no_more(status)) return status;
   return error_prefix(WEIR_LIMIT_EXCEEDED, "it cannot keep the last queue, which other streams share");
 }
 
@@ -212,9 +221,9 @@ weir_status lease_keep(native_queue *self) {
   weir_stream_desc desc = desc_of(owner);
   hardware_queue *spare = NULL;
   weir_status status = WEIR_OK;
-  while (status == WEIR_OK && (spare || (!own->kept && !owner->let_go))) {
+  while (status == WEIR_OK && (spare || (!is_kept(own) && !owner->let_go))) {
     bool leaving = own->leaving;
-    bool wanted = !own->kept && !owner->let_go && !leaving;
+    bool wanted = !is_kept(own) && !owner->let_go && !leaving;
     bool refused = wanted && (own->held || spare) && !try_to_keep(self, &spare);
     bool lacks = wanted && !own->held && !refused;
     lock_drop(&owner->slot.lock);
@@ -234,12 +243,13 @@ weir_status lease_begin(native_queue *self, stream *owner) {
   weir_stream_desc desc = desc_of(owner);
   hardware_queue *made = NULL;
   weir_status status = supply_join(self->device, &desc, &made);
-  if ((status == WEIR_OUT_OF_MEMORY || status == WEIR_LIMIT_EXCEEDED) && !worker_of_thread()) {
+  if (supply_has_no_more(status) && !worker_of_thread()) {
     /* The queues that destroyed streams kept may be on their way back to the driver. */
     TRY(wait_once(deferred_started(DEFERRED_FREE), WEIR_FOREVER));
     status = supply_join(self->device, &desc, &made);
   }
   self->lease = (lease){.unsure = true,
+                        .keeper.owner = self->device,
                         .claiming = true,
                         .claim = {.waiting = &owner->work.job, .answer = made},
                         .finished.fire = work_finished,

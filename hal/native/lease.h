@@ -14,7 +14,8 @@ typedef struct lease {
 
   /* Under the stream's lock. */
   hardware_queue *held; /* NULL too for a wrapped queue */
-  bool recalled, kept;
+  queue_keeper keeper;
+  bool recalled;
   bool resting;     /* the submitter is parked or runs on the host, so anyone may give the queue up */
   bool leaving;     /* the last queue has yet to finish the stream's work */
   bool waits_to_go; /* the submitter goes on once it has */
@@ -39,13 +40,16 @@ void lease_end(struct native_queue *self);
 /* For weir_stream_native: gets a queue, for good. Called with the stream's lock, which it may drop meanwhile. */
 weir_status lease_keep(struct native_queue *self);
 
+/* Part of the type of its stream's timeline: a cancelled stream leaves the line. */
+void lease_withdraw(timeline *line);
+
 /* ---- For the submitter ---- */
 
 /* OK if it has a queue for more work. NOT_READY is as from an `issue`. */
 weir_status lease_secure(struct native_queue *self);
 
-/* It has marked its work, and will not add any before lease_resume. Returns the queue if the stream keeps that. */
-hardware_queue *lease_rest(struct native_queue *self);
+/* It has marked its work, and will not add any before lease_resume. */
+void lease_rest(struct native_queue *self);
 
 /* False if the operation that was held must start again. A worker also calls this before each step. */
 bool lease_resume(struct native_queue *self);

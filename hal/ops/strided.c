@@ -79,6 +79,7 @@ static transfer part_of(transfer whole, bool slices, size_t first, size_t count)
 typedef struct target {
   device *device;
   void *queue;
+  bool *has_part; /* if not NULL, is set once the queue has some of the work */
 } target;
 
 typedef weir_status step(target on, transfer self);
@@ -140,6 +141,7 @@ static weir_status add_whole(target on, const transfer *self) {
 
 static weir_status add_part(target on, transfer self) {
   weir_status status = add_whole(on, &self);
+  if (status == WEIR_OK && on.has_part) *on.has_part = true;
   return status != WEIR_UNSUPPORTED || is_one_row(&self) ? status : split(on, self, add_part);
 }
 
@@ -203,11 +205,11 @@ static weir_status run_part(target on, transfer self) {
                          : route_copy(on.device, self.dst, self.src, extent.width);
   bool from_host = pattern->size || endpoint_is_on_host(self.src);
   if (from_host && endpoint_is_on_host(self.dst)) return run_on_host(&self), WEIR_OK;
-  if (pattern->size) return split((target){self.dst.memory->device, NULL}, self, run_part);
+  if (pattern->size) return split((target){.device = self.dst.memory->device}, self, run_part);
   if (by && device_is_queued(by) && route_queues_copy(by, &self.dst, &self.src, &at[0], &at[1])) {
     hardware_queue *side = NULL;
     TRY(side_queue_borrow(by, &side));
-    weir_status status = side_queue_finish(by, side, split((target){by, side->handle}, self, add_part));
+    weir_status status = side_queue_finish(by, side, split((target){by, side->handle, NULL}, self, add_part));
     if (status != WEIR_UNSUPPORTED) return status;
   }
   bool is_packed = self.rows.src.row == extent.width && self.rows.src.slice == extent.width * extent.rows;
@@ -224,7 +226,7 @@ static weir_status outcome(const transfer *self, weir_status status) {
 static weir_status run_strided(queue *owner, const command *header, worker *runner) {
   (void)runner;
   const transfer *self = &((const strided_record *)header)->whole;
-  return outcome(self, run_part((target){stream_of_queue(owner)->device, NULL}, *self));
+  return outcome(self, run_part((target){.device = stream_of_queue(owner)->device}, *self));
 }
 
 /* If the plugin declines a part, the host does it all, and any rows that were issued are merely written twice. */
@@ -234,14 +236,19 @@ static weir_status issue_strided(native_queue *to, const command *header, worker
   bool queues = self->pattern.size ? find_device(to->device, self, at) == to->device
                                    : route_queues_copy(to->device, &self->dst, &self->src, &at[0], &at[1]);
   if (queues) TRY(native_begin_work(to, command_type_of(header)->name));
-  target on = {to->device, queues ? to->handle : NULL};
+  bool has_part = false;
+  target on = {to->device, queues ? to->handle : NULL, &has_part};
   weir_status status = queues ? add_whole(on, self) : WEIR_UNSUPPORTED;
   if (status == WEIR_UNSUPPORTED && queues && !is_one_row(self)) {
     if (!runner) return WEIR_NOT_READY; /* so that the caller does not wait for a call for each part */
     native_drop_turn(runner);
     status = split(on, *self, add_part);
-    /* The queue may go to another stream before any marker follows those rows. */
-    if (status == WEIR_UNSUPPORTED) status = driver_drain_queue(on.device, on.queue, status);
+  }
+  /* The queue may go to another stream before any marker follows those rows. Earlier work gets its own marker first, or
+   * the one that drains the queue would take its failure. */
+  if (status == WEIR_UNSUPPORTED && has_part) {
+    native_mark(to);
+    status = driver_drain_queue(on.device, on.queue, status);
   }
   return status == WEIR_UNSUPPORTED ? native_run_on_host(to, header, runner) : outcome(self, status);
 }

@@ -53,6 +53,7 @@ failure *stream_unseen_failure(stream *self) {
 void stream_cancel(stream *self, failure *cause) {
   lock_take(&self->slot.lock);
   job *woken = self->let_go ? NULL : queue_cancel(&self->work, cause);
+  if (!self->let_go && self->timeline.type->cancelled) self->timeline.type->cancelled(&self->timeline);
   lock_drop(&self->slot.lock);
   if (woken) pool_submit(woken);
 }

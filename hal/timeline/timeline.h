@@ -22,6 +22,7 @@ typedef struct timeline_type {
   void (*describe)(timeline *line, text *out);
   void (*describe_work)(timeline *line, text *out);      /* optional: what is pending on it */
   void (*closed)(timeline *line, struct worker *runner); /* where a queue advances it: after the last command */
+  void (*cancelled)(timeline *line); /* optional: with that queue's lock, ends a wait that is not for a point */
 
   /* All four or none, for a timeline that moves only when someone asks a driver. */
   void (*poll)(timeline *line, uint64_t count);  /* asks now, up to that count */

@@ -159,3 +159,25 @@ TEST_ROWS(F3_copy_that_a_worker_makes_fails_its_stream, 3) {
   expect_works(select_device("queues"));
   expect_queues_returned(plugin, WEIR_OK);
 }
+
+static queues *declining;
+
+static void decline_the_third_fill(queues_entry entry) {
+  if (entry == QUEUES_FILL && declining->calls[QUEUES_FILL] == 3) declining->refusals[QUEUES_FILL] = 1000;
+}
+
+/* The host takes over from the first row, or from the second. */
+TEST_ROWS(F3_failure_outlasts_rows_that_the_plugin_declines, 2) {
+  queues *plugin = declining = queues_fixture();
+  lane one = new_lane("queues");
+  weir_buffer rows = new_buffer(select_device("queues"), 256);
+  plugin->refusal = WEIR_UNSUPPORTED;
+  plugin->fault = WEIR_FAILED;
+  lane_fill(&one, 'a');
+  if (row) plugin->inside_entry = decline_the_third_fill;
+  OK(weir_fill_strided(one.stream, rows, 0, (weir_pitch){32, 128}, (weir_extent){16, 4, 1}, "0123456789abcdef",
+                       row ? 1 : 16));
+  await_library_asleep();
+  EXPECT_FAILS(WEIR_FAILED, one.stream);
+  expect_queues_returned(plugin, WEIR_OK);
+}

@@ -1,4 +1,5 @@
 /* Streams on a device that has too few queues for them (S13). */
+#include <pthread.h>
 #include <string.h>
 
 #include "harness/queued.h"
@@ -226,5 +227,125 @@ TEST(S13_queue_is_told_its_stream) {
   EXPECT(!strcmp(plugin->last_created, "ring, 2, 1"), "saw %s", plugin->last_created);
   new_stream(device);
   EXPECT(!strcmp(plugin->last_created, ", 0, 0"), "saw %s", plugin->last_created);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+static gate in_driver;
+static atomic_bool stops_in_create;
+
+static void stop_in_a_create(queues_entry entry) {
+  if (entry == QUEUES_CREATE && atomic_exchange(&stops_in_create, false)) stop_at_gate(&in_driver);
+}
+
+/* Leaves the device with no queue, and this stream as its only one. */
+static lane lane_without_a_queue(queues *plugin) {
+  lane first = new_lane("queues");
+  lane left = new_lane("queues");
+  OK(weir_stream_destroy(first.stream));
+  OK(weir_device_sync(select_device("queues"), PATIENCE));
+  EXPECT_EQUAL(0, plugin->live_queues);
+  return left;
+}
+
+TEST_ROWS(S13_stream_may_take_the_last_queue_while_its_own_work_asks_for_one, 2) {
+  queues *plugin = few_queues(1, 0);
+  lane only = row ? lane_without_a_queue(plugin) : new_lane("queues");
+  void *native = NULL;
+  gate_init(&in_driver);
+  plugin->inside_entry = stop_in_a_create;
+  stops_in_create = true;
+  OK(row ? weir_fill(only.stream, only.buffer, 0, 8, "a", 1) : weir_upload(only.stream, only.buffer, 0, "aaaa", 4));
+  gate_await_arrival(&in_driver);
+  OK(weir_stream_native(only.stream, &native));
+  gate_let_one_pass(&in_driver);
+  FINISH(only.stream);
+  EXPECT_EQUAL('a', only.bytes[0]);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+static weir_status stop_in_a_task(void *native, void *stuck) {
+  (void)native;
+  return stop_at_gate(stuck);
+}
+
+static void keep_queue_busy(weir_stream stream) {
+  gate_init(&in_driver);
+  OK(weir_stream_submit(stream, &(weir_task){sizeof(weir_task), .native_fn = stop_in_a_task, .arg = &in_driver}));
+  gate_await_arrival(&in_driver);
+}
+
+static void *make_a_stream(void *device) {
+  new_stream(*(weir_device *)device);
+  return NULL;
+}
+
+static weir_status stop_and_make_a_stream(void *native, void *device) {
+  stop_in_a_task(native, &in_driver);
+  return make_a_stream(device), WEIR_OK;
+}
+
+TEST(S13_thread_with_the_turn_does_not_wait_for_one_that_needs_it) {
+  queues *plugin = few_queues(1, 3);
+  weir_device device = select_device("queues");
+  gate_init(&in_driver);
+  weir_task task = {sizeof task, .native_fn = stop_and_make_a_stream, .arg = &device};
+  weir_stream other = new_stream(select_device("queues:1"));
+  plugin->most_queues = 2; /* one for each device */
+  OK(weir_stream_submit(other, &task));
+  gate_await_arrival(&in_driver);
+  pthread_t maker = start_thread(make_a_stream, &device);
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(other, 50 * MILLISECOND));
+  gate_let_one_pass(&in_driver);
+  FINISH(other);
+  pthread_join(maker, NULL);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S13_line_gets_a_new_queue_in_place_of_one_that_failed) {
+  queues *plugin = few_queues(2, 0);
+  lane lanes[3] = {new_lane("queues"), new_lane("queues"), new_lane("queues")};
+  keep_queue_busy(lanes[0].stream);
+  plugin->paused = true;
+  plugin->fault = WEIR_FAILED;
+  lane_fill(&lanes[1], 'a');
+  lane_fill(&lanes[2], 'b');
+  await_place_in_line(lanes[2].stream);
+  plugin->paused = false;
+  FINISH(lanes[2].stream);
+  EXPECT_STATUS(WEIR_FAILED, weir_stream_sync(lanes[1].stream, PATIENCE));
+  gate_let_one_pass(&in_driver);
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST(S10_cancel_takes_a_stream_out_of_the_line) {
+  queues *plugin = few_queues(1, 0);
+  lane busy = new_lane("queues");
+  lane waiting = new_lane("queues");
+  keep_queue_busy(busy.stream);
+  lane_fill(&waiting, 'a');
+  await_place_in_line(waiting.stream);
+  OK(weir_stream_cancel(waiting.stream));
+  EXPECT_STATUS(WEIR_CANCELLED, weir_stream_sync(waiting.stream, PATIENCE));
+  gate_let_one_pass(&in_driver);
+  expect_queues_returned(plugin, WEIR_OK);
+  EXPECT_EQUAL(0, plugin->calls[QUEUES_FILL]);
+}
+
+TEST(S13_work_that_is_done_does_not_wait_in_line_with_its_stream) {
+  queues *plugin = few_queues(1, 0);
+  lane busy = new_lane("queues");
+  lane waiting = new_lane("queues");
+  weir_stream reader = new_stream(select_device("cpu"));
+  atomic_int called = 0;
+  expect_fills(&waiting, 'a');
+  keep_queue_busy(busy.stream);
+  weir_arg written = weir_arg_buffer(waiting.buffer, WEIR_WRITE);
+  weir_task task = {sizeof task, .host_fn = count_call, .arg = &called, .buffers = &written, .buffer_count = 1};
+  OK(weir_stream_submit(waiting.stream, &task));
+  OK(weir_fill(waiting.stream, busy.buffer, 0, 8, "b", 1));
+  await_place_in_line(waiting.stream);
+  OK(weir_stream_wait_buffer(reader, waiting.buffer, WEIR_READ));
+  FINISH(reader);
+  gate_let_one_pass(&in_driver);
   expect_queues_returned(plugin, WEIR_OK);
 }
