@@ -3,7 +3,6 @@
 #define DEVICE_DEVICE_H
 
 #include "base/slots.h"
-#include "device/queue_supply.h"
 #include "loader/backend.h"
 #include "memory/heap.h"
 #include "sched/deferred.h"
@@ -11,6 +10,15 @@
 #include "timeline/error_summary.h"
 
 enum { MEMORY_KINDS = 3 };
+
+/* See device/queue_supply.h. While anyone is in line, some queue is not kept, and none is idle or stays in `lent`. */
+typedef struct queue_supply {
+  spinlock lock;
+  list idle, lent, line;
+  uint32_t made, making, kept;
+  uint32_t sharers;   /* streams that keep no queue */
+  uint32_t destroyed; /* only its changes matter */
+} queue_supply;
 
 typedef struct device {
   slot slot; /* its lock guards `unseen` and the staging rings */

@@ -7,6 +7,7 @@
 #include "base/cancel.h"
 #include "base/setting.h"
 #include "base/sized.h"
+#include "device/queue_supply.h"
 #include "device/staging.h"
 #include "loader/select.h"
 #include "sched/exit.h"

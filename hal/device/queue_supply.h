@@ -7,10 +7,7 @@
 #include <weir/stream.h>
 
 #include "base/park.h"
-#include "sched/pool.h"
-#include "timeline/timeline.h"
-
-struct device;
+#include "device/device.h"
 
 typedef struct hardware_queue {
   void *handle;   /* the plugin's */
@@ -26,7 +23,7 @@ typedef struct hardware_queue {
 
 /* The queue that a stream has taken out of sharing. Whoever is refused a queue because of that can see it here. */
 typedef struct queue_keeper {
-  struct device *owner;
+  device *owner;
   _Atomic(hardware_queue *) kept;
 } queue_keeper;
 
@@ -39,45 +36,35 @@ typedef struct queue_claim {
   hardware_queue *answer;
 } queue_claim;
 
-/* All zero is empty. While anyone is in line, there is a queue that is not kept, and none is idle or in `lent`. */
-typedef struct queue_supply {
-  spinlock lock;
-  list idle, lent, line;
-  uint32_t made, making, kept;
-  uint32_t sharers;   /* streams that keep no queue */
-  uint32_t destroyed; /* only its changes matter */
-} queue_supply;
-
 static inline bool supply_has_no_more(weir_status status) {
   return status == WEIR_LIMIT_EXCEEDED || status == WEIR_OUT_OF_MEMORY;
 }
 
 /* A stream's start and end. It starts with no queue if it must share, and ends with the one that it has, if any. */
-weir_status supply_join(struct device *owner, const weir_stream_desc *stream, hardware_queue **out_queue);
-void supply_leave(struct device *owner, hardware_queue *held, bool spoiled);
+weir_status supply_join(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue);
+void supply_leave(device *owner, hardware_queue *held, bool spoiled);
 
 /* OK with an answer at once, NOT_READY if the claim is in line, or a failure if there is no queue to wait for. */
-weir_status supply_claim(struct device *owner, const weir_stream_desc *stream, queue_claim *claim);
+weir_status supply_claim(device *owner, const weir_stream_desc *stream, queue_claim *claim);
 
 /* Answers the claim with NULL if it is in line. From now on it gets CANCELLED in place of NOT_READY. */
-void supply_withdraw(struct device *owner, queue_claim *claim);
+void supply_withdraw(device *owner, queue_claim *claim);
 
 /* As supply_claim, for a thread that waits. With `may_wait` false it gives WOULD_DEADLOCK instead. */
-weir_status supply_await(struct device *owner, const weir_stream_desc *stream, bool may_wait,
-                         hardware_queue **out_queue);
+weir_status supply_await(device *owner, const weir_stream_desc *stream, bool may_wait, hardware_queue **out_queue);
 
 /* Lets a stream have the queue until `recall` is called, with no lock held. False if somebody is in line already. */
-bool supply_lend(struct device *owner, hardware_queue *held, timeline *borrower, void (*recall)(timeline *borrower));
+bool supply_lend(device *owner, hardware_queue *held, timeline *borrower, void (*recall)(timeline *borrower));
 
 /* The queue is idle. One that is `spoiled` by a failure is destroyed, since a driver may fail all its later work. */
-void supply_give_back(struct device *owner, hardware_queue *held, bool spoiled);
+void supply_give_back(device *owner, hardware_queue *held, bool spoiled);
 
 /* Takes the queue out of sharing until its stream ends. False if other streams would have none: supply_add_spare then
  * makes one if it can, after which the caller tries again. */
 bool supply_keep(queue_keeper *keeper, hardware_queue *held);
-weir_status supply_add_spare(struct device *owner);
+weir_status supply_add_spare(device *owner);
 
 /* Nothing uses the device any more. */
-void supply_close(struct device *owner);
+void supply_close(device *owner);
 
 #endif

@@ -4,6 +4,7 @@
 #define DEVICE_SIDE_QUEUE_H
 
 #include "device/driver.h"
+#include "device/queue_supply.h"
 
 weir_status side_queue_borrow(device *owner, hardware_queue **out_queue);
 

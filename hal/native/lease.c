@@ -1,6 +1,4 @@
 /* Claiming a queue for a stream, and giving it up. */
-#include "native/lease.h"
-
 #include "device/side_queue.h"
 #include "native/issue.h"
 #include "sched/wait.h"
@@ -210,7 +208,11 @@ static weir_status await_last_queue(native_queue *self) {
 }
 
 static weir_status add_spare(native_queue *self) {
+  /* Destroyed streams share queues until their ends have run. */
+  point ends = deferred_started(DEFERRED_FREE);
+  bool were_over = point_passed(ends);
   weir_status status = supply_add_spare(self->device);
+  if (supply_has_no_more(status) && !were_over && !wait_would_deadlock()) return wait_once(ends, WEIR_FOREVER);
   if (!supply_has_no_more(status)) return status;
   return error_prefix(WEIR_LIMIT_EXCEEDED, "it cannot keep the last queue, which other streams share");
 }

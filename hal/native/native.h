@@ -14,9 +14,35 @@
 #define NATIVE_NATIVE_H
 
 #include "device/driver.h"
-#include "native/lease.h"
+#include "device/queue_supply.h"
 #include "native/marker.h"
 #include "stream/stream.h"
+
+/* A stream's use of one of its device's queues (S13). It gives the queue up when that is recalled, and claims one again
+ * for its next work. A stream with no queue has no open marker, so only opening one needs to look. */
+typedef struct lease {
+  atomic_bool unsure; /* it has no queue, or that was recalled */
+
+  /* Under the stream's lock. */
+  hardware_queue *held; /* NULL too for a wrapped queue */
+  queue_keeper keeper;
+  bool recalled;
+  bool resting;     /* the submitter is parked or runs on the host, so anyone may give the queue up */
+  bool leaving;     /* the last queue has yet to finish the stream's work */
+  bool waits_to_go; /* the submitter goes on once it has */
+  bool lost_waits;  /* an operation's first waits went with that queue */
+
+  /* The submitter's. */
+  uint64_t until; /* a recall takes effect after this count */
+  bool claiming;
+  queue_claim claim;
+
+  /* While it is leaving. */
+  hardware_queue *left;
+  marker *unplaced;
+  waiter finished;
+  deferred_work handing_on;
+} lease;
 
 /* Work that a plugin with queue_flush has collected. All but the flags are under the native queue's lock. */
 typedef struct burst {
@@ -134,6 +160,31 @@ void native_cover(native_queue *self, uint64_t count);
 
 /* With the stream's lock: gives the program's own submissions a count. */
 void native_count_foreign_work(native_queue *self);
+
+/* ---- lease.c: having a queue ---- */
+
+/* lease_resume must follow the first, once the stream is ready for use. The queue is idle at the second. */
+weir_status lease_begin(native_queue *self, stream *owner);
+void lease_end(native_queue *self);
+
+/* For weir_stream_native: gets a queue, for good. Called with the stream's lock, which it may drop meanwhile. */
+weir_status lease_keep(native_queue *self);
+
+/* Part of the type of its stream's timeline: a cancelled stream leaves the line. */
+void lease_withdraw(timeline *line);
+
+/* The rest are for the submitter. OK if it has a queue for more work. NOT_READY is as from an `issue`. */
+weir_status lease_secure(native_queue *self);
+
+/* It has marked its work, and will not add any before lease_resume. */
+void lease_rest(native_queue *self);
+
+/* False if the operation that was held must start again. A worker also calls this before each step. */
+bool lease_resume(native_queue *self);
+
+/* With the stream's lock, and its work marked. If the first gives up a queue, the second must follow without it. */
+bool lease_give_up_if_recalled(native_queue *self);
+void lease_hand_on(native_queue *self);
 
 /* ---- burst.c: flushing ---- */
 

@@ -242,8 +242,7 @@ static lane lane_without_a_queue(queues *plugin) {
   lane first = new_lane("queues");
   lane left = new_lane("queues");
   OK(weir_stream_destroy(first.stream));
-  OK(weir_device_sync(select_device("queues"), PATIENCE));
-  EXPECT_EQUAL(0, plugin->live_queues);
+  EXPECT_EVENTUALLY(!plugin->live_queues, "the queue outlived its stream");
   return left;
 }
 
