@@ -43,12 +43,27 @@ conform-serial conform-one_thread conform-batching: conform-%: all $(BUILD)/test
 conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so $(CHECKED_LIBRARY)
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/plugins/weir-opaque.so)
 
-.PHONY: test-variants
-test-variants: conform-serial conform-one_thread conform-batching conform-opaque
-
 # Correct devices that are small, slow or otherwise odd. variants/odd/traits.h explains the traits.
 ODD := $(BUILD)/tests/variants/odd.so
 $(BUILD)/obj/tests/conformance/variants/odd/%.o: INCLUDES := -Iplugins
 $(ODD): $(call objects,$(wildcard tests/conformance/variants/odd/*.c) plugins/common/host_memory.c \
   $(filter-out plugins/cpu/plugin.c,$(wildcard plugins/cpu/*.c)))
 	$(call say,LD) $(LINK) -shared -o $@ $^ -ldl
+
+odd_small := queued memory=16M queues=4 allocations=4096 depth=512 tick_us=200 devices=3 island=0/1/0 \
+  groups=65535 group_items=1 no_scratch value_bytes=256 range_alignment=4096
+odd_least := queued undeclared memory=4M largest=1M allocations=64 page=4K no_suballocation queues=2 one_engine \
+  at_once=64K groups=1024 flat no_unified=0/1 no_pinned=0/1 no_kernels=0/1 opaque=0/1
+odd_slow := queued command_us=1000 memory=16M queues=4 undeclared
+odd_slow_blocking := command_us=1000 bandwidth=100M memory=16M allocations=64
+odd_remote := queued call_us=1000 host_bandwidth=100M memory=16M
+odd_one_queue := queued queues=1 memory=16M serial
+ODD_RUNS := $(addprefix conform-odd-,small least slow slow_blocking remote one_queue)
+
+# The cases of a slow device mostly sleep.
+$(ODD_RUNS): conform-odd-%: all $(ODD) $(CHECKED_LIBRARY)
+	$(call conform,ODD_DEVICE='$(odd_$*)' $(WITH_ASSERTIONS),$(ODD) --jobs $(if $(findstring _us=1000,$(odd_$*)),48,4))
+
+.PHONY: test-variants test-odd
+test-variants: conform-serial conform-one_thread conform-batching conform-opaque $(filter-out %-remote %-one_queue,$(ODD_RUNS))
+test-odd: $(ODD_RUNS)

@@ -107,7 +107,7 @@ CASE(M4, stream_of_another_backend_delays_the_release, CORE) {
   mirror_copy_all(stream, &far, &near);
   OK(weir_buffer_release(near.buffer));
   OK(weir_device_trim(target.device));
-  EXPECT_EQUAL(KIB, memory_stats(WEIR_MEMORY_DEVICE).pending);
+  EXPECT_EQUAL(pooled_size(KIB), memory_stats(WEIR_MEMORY_DEVICE).pending);
   LET_GO(hold);
   mirror_check(stream, &far);
 }

@@ -5,6 +5,7 @@
 #include "conformance/kit/kernels.h"
 #include "conformance/kit/objects.h"
 #include "conformance/kit/opening.h"
+#include "conformance/kit/scale.h"
 
 CASE(B10, buffer_past_the_largest_allocation_is_out_of_memory, CORE) {
   uint64_t largest = target.info.max_allocation_bytes;
@@ -20,6 +21,8 @@ CASE(B10, more_buffers_than_allocations_fit_or_are_out_of_memory, CORE) {
   uint32_t limit = target.info.max_allocations;
   if (!limit || limit > MOST) case_skip("a device that declares a max_allocations of at most %d", MOST);
   bool shares = device_has(WEIR_CAP_SUBALLOCATION) && memory_stats(WEIR_MEMORY_DEVICE).cap;
+  if (shares && fitting_bytes(pooled_size(512), limit + 1) < pooled_size(512))
+    case_skip("memory for as many buffers as it has allocations");
   uint32_t counts[2] = {0};
   for (size_t round = 0; round < 2; round++) { /* the second size needs the first's allocations back */
     uint32_t *count = &counts[round];

@@ -3,8 +3,7 @@
 
 #include "conformance/kit/kit.h"
 
-/* A case has up to twelve at once. */
-#define BLOCK fitting_bytes(2 * MIB, 12)
+#define BLOCK pool_block()
 
 static weir_status take_a_moment(void *unused) {
   (void)unused;
@@ -13,6 +12,7 @@ static weir_status take_a_moment(void *unused) {
 }
 
 CASE(M7, cap_holds_behind_host_functions, CORE) {
+  need_whole_blocks();
   for (weir_memory memory = WEIR_MEMORY_DEVICE; memory <= WEIR_MEMORY_PINNED; memory++) {
     SCOPED_STREAM loader = new_stream(), stream = new_stream();
     OK(weir_device_set_memory_cap(target.device, memory, 3 * BLOCK));
@@ -29,18 +29,20 @@ CASE(M7, cap_holds_behind_host_functions, CORE) {
 
 CASE(M7, allocation_goes_on_behind_a_hold_that_only_it_can_signal, CORE) {
   enum { STEPS = 12 };
+  size_t size = fitting_bytes(BLOCK, STEPS);
   SCOPED_STREAM stream = new_stream();
-  OK(weir_device_set_memory_cap(target.device, WEIR_MEMORY_DEVICE, BLOCK));
+  OK(weir_device_set_memory_cap(target.device, WEIR_MEMORY_DEVICE, size));
   SCOPED_EVENT hold = hold_stream(stream);
   for (int step = 0; step < STEPS; step++) {
-    SCOPED_BUFFER each = new_buffer(BLOCK);
+    SCOPED_BUFFER each = new_buffer(size);
     OK(weir_fill(stream, each, 0, 8, "x", 1));
   }
-  EXPECT_EQUAL(STEPS * BLOCK, memory_stats(WEIR_MEMORY_DEVICE).pending);
+  EXPECT_EQUAL(STEPS * size, memory_stats(WEIR_MEMORY_DEVICE).pending);
   LET_GO(hold);
 }
 
 CASE(M7, cap_holds_on_a_stream_whose_native_handle_was_asked_for, CORE, .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_whole_blocks();
   SCOPED_STREAM stream = new_stream();
   void *native = NULL;
   OK(weir_stream_native(stream, &native));

@@ -190,7 +190,7 @@ CASE(M4, memory_stays_pending_while_the_driver_has_its_work, CORE, NATIVE) {
     copy_when_busy(&t, busy);
     OK(weir_buffer_release(t.source.buffer));
     uint64_t pending = memory_stats(WEIR_MEMORY_DEVICE).pending;
-    if (trial_confirm(&t)) EXPECT_EQUAL((t.source.size + 255) / 256 * 256, pending);
+    if (trial_confirm(&t)) EXPECT_EQUAL(pooled_size(t.source.size), pending);
     mirror_check(busy, &t.result);
     OK(weir_device_trim(target.device));
     EXPECT_EQUAL(0, memory_stats(WEIR_MEMORY_DEVICE).pending);

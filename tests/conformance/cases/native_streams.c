@@ -9,6 +9,7 @@ static void copy_when_busy(trial *t, weir_stream stream) {
 }
 
 CASE(S5, wrapper_is_described_and_listed, CORE, NATIVE) {
+  need_queues(1);
   SCOPED_STREAM owner = new_stream(), other = new_stream(), wrapper = {0};
   weir_stream_desc desc = {.size = sizeof desc, .name = "borrowed"};
   OK(weir_stream_wrap(target.device, native_of(owner), &desc, &wrapper));
@@ -27,6 +28,7 @@ CASE(S5, wrapper_is_described_and_listed, CORE, NATIVE) {
 
 /* Repeats the trial with `await` on one name as the only way to learn of work that came by the other. */
 static void expect_unseen_work_covered(bool on_wrapper, void (*await)(weir_stream stream)) {
+  need_queues(1);
   SCOPED_STREAM owner = new_stream(), wrapper = wrapper_of(owner);
   for (trial t = trial_begin(); trial_next(&t);) {
     copy_when_busy(&t, on_wrapper ? owner : wrapper);
@@ -66,6 +68,7 @@ CASE(S5, host_function_follows_the_owners_work, COVERS) { expect_unseen_work_cov
 CASE(S6, sync_covers_work_submitted_to_the_native_queue, COVERS) { expect_unseen_work_covered(false, await_stream); }
 
 CASE(S5, owner_works_on_after_its_wrapper, PLUGIN, .checks = "P13", .entries = "queue_wrap, queue_unwrap", NATIVE) {
+  need_queues(1);
   SCOPED_STREAM owner = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     weir_stream wrapper = wrapper_of(owner);
@@ -79,6 +82,7 @@ CASE(S5, owner_works_on_after_its_wrapper, PLUGIN, .checks = "P13", .entries = "
 }
 
 CASE(S5, wrapper_with_held_work_is_not_destroyed, CORE, NATIVE) {
+  need_queues(1);
   SCOPED_STREAM owner = new_stream(), wrapper = wrapper_of(owner);
   SCOPED_MIRROR data = new_mirror(KIB);
   SCOPED_EVENT hold = hold_stream(wrapper);
@@ -94,6 +98,7 @@ CASE(S5, wrapper_with_held_work_is_not_destroyed, CORE, NATIVE) {
 }
 
 CASE(S5, owner_may_destroy_its_queue_once_the_wrapper_is_gone, CORE, NATIVE) {
+  need_queues(1);
   for (trial t = trial_begin(); trial_next(&t);) {
     weir_stream owner = new_stream(), wrapper = wrapper_of(owner);
     copy_when_busy(&t, wrapper);
@@ -113,6 +118,7 @@ CASE(S5, owner_may_destroy_its_queue_once_the_wrapper_is_gone, CORE, NATIVE) {
 }
 
 CASE(S5, failure_of_a_wrapper_spares_the_owner, CORE, NATIVE) {
+  need_queues(1);
   SCOPED_STREAM owner = new_stream(), wrapper = wrapper_of(owner);
   SCOPED_MIRROR data = new_mirror(KIB);
   break_stream(wrapper);
@@ -138,6 +144,7 @@ CASE(S5, default_stream_works_or_is_refused, PLUGIN, .checks = "P8, P13", .entri
 }
 
 CASE(S5, native_calls_refuse_bad_arguments, ARGUMENT, NATIVE) {
+  need_queues(1);
   SCOPED_STREAM owner = new_stream();
   weir_stream gone = new_stream(), wrapper = {1};
   void *native = &native;
@@ -163,6 +170,7 @@ CASE(S6, flush_does_not_wait_for_the_device, PLUGIN, .checks = "P5", .entries = 
 }
 
 CASE(S6, flush_waits_for_held_work_to_reach_the_queue, CORE, NATIVE) {
+  need_queues(1);
   SCOPED_STREAM owner = new_stream(), direct = wrapper_of(owner);
   SCOPED_MIRROR first = new_mirror(4 * KIB), second = new_mirror(4 * KIB);
   for (int round = 0; round < 20; round++) {

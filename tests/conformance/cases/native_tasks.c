@@ -36,6 +36,7 @@ static submission copy_of(weir_stream direct, mirror *dst, const mirror *src) {
 }
 
 CASE(C5, native_task_submits_in_its_turn_without_waiting_for_the_device, CORE, NATIVE) {
+  need_queues(1);
   need_any_thread();
   SCOPED_STREAM stream = new_stream(), direct = wrapper_of(stream);
   for (trial t = trial_begin(); trial_next(&t);) {
@@ -55,6 +56,7 @@ CASE(C5, native_task_submits_in_its_turn_without_waiting_for_the_device, CORE, N
 }
 
 CASE(C5, native_task_waits_behind_a_hold, CORE, NATIVE) {
+  need_queues(1);
   need_any_thread();
   SCOPED_STREAM stream = new_stream(), direct = wrapper_of(stream);
   SCOPED_MIRROR first = new_mirror(KIB), second = new_mirror(KIB);
@@ -71,6 +73,7 @@ CASE(C5, native_task_waits_behind_a_hold, CORE, NATIVE) {
 }
 
 CASE(C5, failed_native_task_is_told_after_what_it_submitted, CORE, NATIVE) {
+  need_queues(1);
   need_any_thread();
   for (trial t = trial_begin(); trial_next(&t);) {
     SCOPED_STREAM stream = new_stream(), direct = wrapper_of(stream);

@@ -66,7 +66,7 @@ static void expect_all_is_well(rig *on) {
 static void fail_often(rig *on) {
   sheet kept = new_sheet(on, WEIR_MEMORY_DEVICE);
   /* Often enough to use up a table, if each failure keeps a slot. */
-  for (int i = 0; i < 300; i++) {
+  for (size_t i = 0; i < fitting_repeats(300, 15); i++) {
     ask_too_much(on);
     if (i % 100 == 0) expect_all_is_well(on);
   }

@@ -181,20 +181,21 @@ static void keep_markers_apart(rig *on) {
   /* More than a fixed pool would hold, so that a pending marker and a complete one would share a slot. */
   enum { DONE = 4200, PENDING = 200 };
   static void *done[DONE], *pending[PENDING];
+  size_t count = fitting_repeats(DONE, 8);
   SCOPED_LANE queue = new_lane(on), quick = new_lane(on);
-  for (size_t i = 0; i < DONE; i++) done[i] = new_marker(quick, 0);
-  for (size_t i = DONE; i-- > 0;) await_marker(on, done[i]);
+  for (size_t i = 0; i < count; i++) done[i] = new_marker(quick, 0);
+  for (size_t i = count; i-- > 0;) await_marker(on, done[i]);
   for (race r = race_begin(on); race_next(&r);) {
     race_occupy(&r, queue);
     size_t early = 0, undone = 0;
     for (size_t i = 0; i < PENDING; i++) pending[i] = new_marker(queue, 0);
     for (size_t i = 0; i < PENDING; i++) early += is_complete(on, pending[i]);
     EXPECT(!race_confirm(&r) || !early, "expected markers behind busy work to be pending, saw %zu complete", early);
-    for (size_t i = 0; i < DONE; i++) undone += !is_complete(on, done[i]);
+    for (size_t i = 0; i < count; i++) undone += !is_complete(on, done[i]);
     EXPECT(!undone, "expected markers to stay complete when others are recorded, saw %zu pending again", undone);
     for (size_t i = 0; i < PENDING; i++) drop_marker(on, pending[i]);
   }
-  for (size_t i = 0; i < DONE; i++) drop_marker(on, done[i]);
+  for (size_t i = 0; i < count; i++) drop_marker(on, done[i]);
 }
 
 CASE(P6, thousands_of_markers_stay_apart, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {

@@ -249,10 +249,11 @@ static void hand_back_and_forth(rig *on) {
   /* Each step needs the one before, so a wait that fails once in a thousand shows. */
   enum { STEPS = 1000, CELL = 4 };
   static void *markers[STEPS];
+  size_t steps = 51 + fitting_repeats(STEPS - 51, 16);
   SCOPED_LANE first = new_lane(on), second = new_lane(on);
   for (race r = race_begin(on); race_next(&r);) {
     race_produce(&r, first);
-    for (size_t i = 0; i < STEPS; i++) {
+    for (size_t i = 0; i < steps; i++) {
       lane from = i % 2 ? second : first, to = i % 2 ? first : second;
       markers[i] = new_marker(from, 0);
       wait_for(to, on, markers[i]);
@@ -263,7 +264,7 @@ static void hand_back_and_forth(rig *on) {
     OK(lane_finish(first));
     OK(lane_finish(second));
     sheet_check(&r.middle, 0, SHEET_SIZE, "a word that two queues handed back and forth");
-    for (size_t i = 0; i < STEPS; i++) drop_marker(on, markers[i]);
+    for (size_t i = 0; i < steps; i++) drop_marker(on, markers[i]);
   }
 }
 

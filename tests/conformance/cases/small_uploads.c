@@ -246,6 +246,7 @@ CASE(M2, small_upload_sees_writes_to_a_released_allocation, CORE) {
 
 CASE(M2, small_upload_sees_the_programs_own_native_work, CORE,
      .needs = WEIR_CAP_NATIVE_QUEUES | WEIR_CAP_PINNED_MEMORY) {
+  need_queues(1);
   SCOPED_STREAM stream = new_stream(), direct = wrapper_of(stream), third = new_stream();
   for (trial t = trial_begin(); trial_next(&t);) {
     scene now = {.stream = stream, .third = third, .t = &t};

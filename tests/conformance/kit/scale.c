@@ -25,6 +25,18 @@ size_t fitting_mebibyte(size_t largest, size_t total) {
   return cut_size(unit, fitting_traffic(total * MIB, 1) / total);
 }
 
+size_t pooled_size(size_t size) {
+  bool shares = device_has(WEIR_CAP_SUBALLOCATION);
+  size_t step = shares && target.info.range_alignment > 256 ? target.info.range_alignment : 256;
+  return (size + step - 1) / step * step;
+}
+
+size_t pool_block(void) { return fitting_bytes(2 * MIB, 4); }
+
+void need_whole_blocks(void) {
+  if (pool_block() < 2 * MIB && device_has(WEIR_CAP_SUBALLOCATION)) case_skip("16 MiB, in allocations of over 2 MiB");
+}
+
 size_t fitting_allocations(size_t wanted) {
   for (const device_room *room = rooms; room < rooms + COUNT(rooms); room++) {
     uint64_t most = room->allocations;

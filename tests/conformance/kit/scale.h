@@ -14,13 +14,22 @@ size_t fitting_bytes(size_t wanted, size_t count);
  * power of two. */
 size_t fitting_mebibyte(size_t largest, size_t total);
 
+/* What the pool sets aside for a buffer of device memory. */
+size_t pooled_size(size_t size);
+
+/* The size of a buffer for which the pool makes an allocation of its own, or less if four do not fit. The second skips
+ * the case where it is less and the pool would put several in one allocation. */
+size_t pool_block(void);
+void need_whole_blocks(void);
+
 /* How many allocations may live together, beside a few of the kit's own. */
 size_t fitting_allocations(size_t wanted);
 
 /* How many queues a case may create by direct calls, beside its rig's side lane. It may be 0. */
 size_t fitting_queues(size_t wanted);
 
-/* Skips the case if that is fewer than `count`. */
+/* Skips the case if that is fewer than `count`. A stream whose native handle was asked for keeps a queue (S13), so a
+ * case that has other streams beside it needs 1. */
 void need_queues(size_t count);
 
 /* How often to repeat something that takes `commands` commands or calls. A slow device gets about a second's worth. */
