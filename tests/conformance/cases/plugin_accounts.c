@@ -3,6 +3,7 @@
 #include "conformance/kit/accounts.h"
 #include "conformance/kit/errands.h"
 #include "conformance/kit/pace.h"
+#include "conformance/kit/storm.h"
 
 /* Something is in use throughout, so that an account which is credited too much has room to rise. */
 static block hold_some(rig *on) {
@@ -83,11 +84,17 @@ static void ask_and_give_back(void *arg) {
   OK(block_free(given));
 }
 
+/* Finding the ceiling takes allocations too, so a loss in each shows only where a cycle has many more. */
+static void ask_often(void *asked) {
+  for (size_t i = 0, count = fitting_repeats(256, 200); i < count; i++) ask_and_give_back(asked);
+}
+
 static void audit_request(accounts *books, request asked) {
   char what[128];
   (void)snprintf(what, sizeof what, "repeated requests for %zu bytes of %s memory", asked.size,
                  memory_name(asked.kind));
-  expect_no_drift(books, what, ask_and_give_back, &asked);
+  bool is_cheap = asked.kind == WEIR_MEMORY_DEVICE && asked.size < 64 * KIB;
+  expect_no_drift(books, what, is_cheap ? ask_often : ask_and_give_back, &asked);
 }
 
 /* With no gauge, a count that leaks shows once more than all the memory has passed through it. */
@@ -148,10 +155,13 @@ CASE(P9, large_and_refused_allocations_leave_the_accounts_alone, PLUGIN, .checks
 static weir_status allocate_for_a_while(size_t index, void *on) {
   block held[4];
   size_t count = fitting_allocations(CREW * COUNT(held)) / CREW;
-  for (uint64_t end = now_ns() + MILLISECONDS(20); now_ns() < end;) {
+  stumbles_begin();
+  for (uint64_t end = now_ns() + MILLISECONDS(20), turn = 0; now_ns() < end; turn++) {
+    if (turn % 256 == 0) stumble_soon(turn + index);
     for (size_t i = 0; i < count; i++) TRY(block_alloc(on, WEIR_MEMORY_DEVICE, 256 + 512 * (index + i), &held[i]));
     for (size_t i = 0; i < count; i++) TRY(block_free(held[i]));
   }
+  stumbles_end();
   return WEIR_OK;
 }
 

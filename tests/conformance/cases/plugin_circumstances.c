@@ -34,11 +34,6 @@ static void visit_each(site *here, const circumstance *given, size_t round) {
 }
 
 static void cross_on(site *here, const circumstance *given) {
-  /* Some blocked and some not, so that a mask which is set and not put back shows either way. */
-  sigset_t some, earlier;
-  sigemptyset(&some);
-  sigaddset(&some, SIGUSR2);
-  pthread_sigmask(SIG_BLOCK, &some, &earlier);
   pace time = pace_of(given->allowed_ns);
   for (size_t round = 0; round < given->rounds && (round < 2 || pace_allows(&time, 1)); round++) {
     if (given->before_round) given->before_round(here, round);
@@ -46,7 +41,6 @@ static void cross_on(site *here, const circumstance *given) {
   }
   site_close(here);
   visit_each(here, given, 0);
-  pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 }
 
 static void call_and_watch(job *each) {
@@ -94,6 +88,7 @@ static weir_status conclude_here(void *arg) {
 static void visit_on_new_threads(desk *at, const errand *what, size_t size) {
   relay self = {.at = at, .what = what, .size = size};
   OK(run_on_new_thread(prepare_here, &self));
+  pthread_sigmask(SIG_SETMASK, &self.fresh.mask, NULL);
   OK(run_on_new_thread(call_here, &self));
   OK(run_on_new_thread(conclude_here, &self));
 }
@@ -133,7 +128,7 @@ static void visit_after_refusals(desk *at, const errand *what, size_t size) {
   for (size_t i = 0, all = errands_for(at, refusals); i < all; i++) {
     if (refusals[i]->refused) refusals[count++] = refusals[i];
   }
-  if (what->costly || fitting_repeats(1000, 100) < 1000) {
+  if (what->costly || device_is_slow()) {
     visit_after(at, refusals, count, what, size);
     return;
   }
@@ -234,15 +229,15 @@ static void cross_devices(site *here) {
   if (here->peer) desk_close(&peers_desk);
 }
 
-CASE(P10, every_entry_works_as_a_threads_first_call, PLUGIN, .entries = "every entry") {
+CASE(P10, when_it_is_a_threads_first_call_every_entry_works, PLUGIN, .entries = "every entry") {
   need_any_thread();
   on_site(cross_first_calls);
 }
 
 CASE(P8, every_entry_works_after_each_kind_of_refusal, PLUGIN, .entries = "every entry") { on_site(cross_refusals); }
 
-CASE(P10, every_entry_works_under_a_storm_of_signals, PLUGIN, .entries = "every entry") { on_site(cross_signals); }
+CASE(P10, under_a_storm_of_signals_every_entry_works, PLUGIN, .entries = "every entry") { on_site(cross_signals); }
 
-CASE(P10, every_entry_works_whichever_device_is_current, PLUGIN, .entries = "every entry") { on_site(cross_devices); }
+CASE(P10, whichever_device_is_current_every_entry_works, PLUGIN, .entries = "every entry") { on_site(cross_devices); }
 
 CASE(P9, every_entry_works_after_a_close_and_an_open, PLUGIN, .entries = "every entry") { on_site(cross_reopening); }

@@ -1,12 +1,11 @@
 /* Crosses every errand with many threads, as far as the plugin's flags allow, and with many calls in a row. The threads
  * prepare a batch each, and then make its calls together with nothing in between, which is what loses a short race. */
-#include <sched.h>
-
 #include "conformance/kit/errands.h"
 #include "conformance/kit/pace.h"
+#include "conformance/kit/storm.h"
 #include "support/random.h"
 
-enum { LONGEST_BATCH = 256, ENOUGH_CALLS = 66000, DESK_BYTES = 1 << 20 };
+enum { LONG_BATCH = 256, SHORT_BATCH = 16, LEAST_LONG_BATCHES = 8, DESK_BYTES = 1 << 20 };
 
 typedef struct crowd {
   desk desks[CREW];
@@ -16,7 +15,7 @@ typedef struct crowd {
   atomic_size_t arrivals;
 
   /* The first thread's to set, between two meetings. */
-  size_t batch, turn;
+  size_t turn, batches;
   pace time;
 } crowd;
 
@@ -24,38 +23,49 @@ typedef struct crowd {
 static void meet(crowd *self) {
   size_t end = (self->arrivals++ / self->size + 1) * self->size;
   for (size_t spins = 0; self->arrivals < end; spins++) {
-    if (spins > 2000) let_time_pass(20000);
-    if (spins > 200) sched_yield();
+    if (spins > 20000) let_time_pass(10000);
   }
 }
 
-/* Each errand has a turn, and the last is for all of them mixed. */
+/* Each errand has a turn. The last is for all of them mixed, and gives NULL. */
+static const errand *errand_in_turn(const crowd *self) {
+  return self->turn < self->errand_count ? self->all[self->turn] : NULL;
+}
+
+/* The calls that programs make most, and that wait for nothing, get the longest runs. */
+static bool is_frequent(const errand *what) {
+  if (!what) return true;
+  if (what->piles_up) return !needs_idle_queue(what->to, what->from);
+  return !what->most && (what->entry == offsetof(weir_plugin, alloc) || what->entry == offsetof(weir_plugin, free) ||
+                         what->entry == offsetof(weir_plugin, module_kernel));
+}
+
 static void plan_batch(crowd *self) {
-  size_t next = self->batch < LONGEST_BATCH ? 4 * self->batch : self->batch;
-  if (self->batch) {
-    const errand *what = self->all[self->turn % self->errand_count];
-    bool mixed = self->turn == self->errand_count;
-    if (!mixed && self->desks[0].count < self->batch) next = self->desks[0].count;
-    bool wanted = mixed || (next && self->time.units * self->size < (what->costly ? 16 : ENOUGH_CALLS));
-    if (wanted && pace_allows(&self->time, next)) {
-      self->batch = next;
+  if (self->batches) {
+    const errand *what = errand_in_turn(self);
+    bool is_owed = is_frequent(what) && self->batches < LEAST_LONG_BATCHES && !device_is_slow();
+    /* Some errands need the larger cells of the third batch. */
+    bool is_wanted = self->desks[0].count || self->batches < 3 || (what && what->piles_up);
+    if (is_wanted && (pace_allows(&self->time, 1) || is_owed)) {
+      self->batches++;
       return;
     }
     self->turn++;
   }
-  self->batch = 1;
-  self->time = pace_of(MILLISECONDS(self->turn == self->errand_count ? 120 : 15));
+  const errand *next = errand_in_turn(self);
+  self->batches = 1;
+  self->time = pace_of(MILLISECONDS(!next ? 50 : is_frequent(next) ? 15 : 4));
   pace_allows(&self->time, 1);
 }
 
 static void prepare_batch(const crowd *self, desk *at) {
+  const errand *what = errand_in_turn(self);
+  size_t count = fitting_repeats(is_frequent(what) ? LONG_BATCH : SHORT_BATCH, 200);
   /* Mostly the smallest, whose calls follow each other most closely. */
-  size_t size = self->time.units / LONGEST_BATCH % 4 == 2 || self->batch <= 4 ? 1056 : LEAST_CELL;
-  desk_begin(at, self->batch, size, 0);
-  for (size_t i = 0; i < self->batch; i++) {
-    bool mixed = self->turn == self->errand_count;
-    const errand *what = self->all[mixed ? random_next(&at->seed) % self->errand_count : self->turn];
-    if (!mixed || !what->costly) desk_prepare(at, what);
+  desk_begin(at, what ? count : count / 4, self->batches % 3 == 0 ? 1056 : LEAST_CELL, 0);
+  for (size_t i = 0; i < at->cells; i++) {
+    const errand *each = what ? what : self->all[random_next(&at->seed) % self->errand_count];
+    if (what || !each->costly) desk_prepare(at, each);
   }
 }
 
@@ -63,16 +73,21 @@ static weir_status take_part(size_t index, void *arg) {
   crowd *self = arg;
   if (index >= self->size) return WEIR_OK;
   desk *at = &self->desks[index];
+  stumbles_begin();
   for (;;) {
     meet(self);
     if (!index) plan_batch(self);
     meet(self);
-    if (self->turn > self->errand_count) return WEIR_OK;
+    if (self->turn > self->errand_count) break;
     prepare_batch(self, at);
     meet(self);
+    if (self->size > 1) stumble_soon(random_next(&at->seed));
     for (size_t i = 0; i < at->count; i++) job_call(&at->jobs[i]);
+    stumble_no_more();
     desk_conclude(at);
   }
+  stumbles_end();
+  return WEIR_OK;
 }
 
 static void gather(site *here) {
@@ -90,7 +105,7 @@ static void gather(site *here) {
   for (size_t i = 0; i < self.size; i++) desk_close(&self.desks[i]);
 }
 
-CASE(P10, every_entry_works_in_long_runs_on_many_threads, PLUGIN, .entries = "every entry") { on_site(gather); }
+CASE(P10, with_many_threads_and_calls_every_entry_works, PLUGIN, .entries = "every entry") { on_site(gather); }
 
 /* ---- Many threads on one marker, while its queue and theirs go on ---- */
 

@@ -58,4 +58,4 @@ static void sleep_and_wake(site *here) {
   for (size_t i = 0; i < count; i++) conclude_all(&both[i]);
 }
 
-CASE(P10, every_entry_works_after_seconds_of_idleness, PLUGIN, .entries = "every entry") { on_site(sleep_and_wake); }
+CASE(P10, woken_after_idle_seconds_every_entry_works, PLUGIN, .entries = "every entry") { on_site(sleep_and_wake); }

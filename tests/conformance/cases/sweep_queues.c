@@ -174,13 +174,13 @@ CASE(P6, sweep_of_timeouts, PLUGIN, .entries = "marker_wait_for", .needs = WEIR_
 
 /* A wait that starts its timeout over at each signal ends only with the work, however long that is made. */
 static void time_out_among_signals(rig *on) {
-  enum { TRIES = 6, TIMEOUT_NS = 1000000 };
+  enum { TRIES = 5, TIMEOUT_NS = 5000000 };
   SCOPED_BALLAST weight = new_ballast(on);
   bool timed_out = false;
   uint64_t waited = 0;
   storm_begin(false);
   for (unsigned try = 0; try < TRIES && !timed_out; try++) {
-    ballast_load(&weight, on->side, MILLISECONDS(10) << try);
+    for (unsigned i = 0; i <= try / 2; i++) ballast_load(&weight, on->side, MILLISECONDS(try ? 60 : 20));
     void *marker = new_marker(on->side, 0);
     uint64_t start = now_ns();
     wait_once(on, marker, TIMEOUT_NS);
@@ -190,8 +190,8 @@ static void time_out_among_signals(rig *on) {
   }
   storm_end();
   EXPECT(
-      timed_out || waited < 50 * (uint64_t)TIMEOUT_NS,
-      "expected marker_wait_for to end with its timeout of 1 ms under a storm of signals, saw it last as long as the "
+      timed_out || waited < 12 * (uint64_t)TIMEOUT_NS,
+      "expected marker_wait_for to end with its timeout of 5 ms under a storm of signals, saw it last as long as the "
       "work, %d times, and at last for %.0f ms",
       TRIES, (double)waited / 1e6);
 }

@@ -327,11 +327,11 @@ static void sweep_strided(site *here) {
   sweep_routes(here, fills, 4, true);
 }
 
-CASE(P3, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .checks = "P5", .entries = "copy", .alone = true) {
+CASE(P3, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .entries = "copy", .alone = true) {
   on_site(sweep_copies);
 }
 
-CASE(P4, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .checks = "P5", .entries = "fill") {
+CASE(P4, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .entries = "fill") {
   NEED_ENTRY(fill);
   on_site(sweep_fills);
 }

@@ -1,6 +1,8 @@
 /* Measures how long the device takes over a copy, and adds as many as a time calls for. */
 #include "conformance/kit/ballast.h"
 
+#include "conformance/kit/pace.h"
+
 enum { LONG_COPY_NS = 300000, MOST_COPIES = 256, MOST_ATTEMPTS = 3, SMALLEST_COPY = 4096 };
 
 static void add_copies(const ballast *self, lane queue, size_t count, size_t size) {
@@ -10,16 +12,20 @@ static void add_copies(const ballast *self, lane queue, size_t count, size_t siz
   }
 }
 
+/* On a busy machine the clock says too much, and the ballast would be too light. The processor's time is nearer the
+ * truth where the host does the work or spins meanwhile, and elsewhere only makes it heavier. */
 static uint64_t time_a_copy(const ballast *self) {
+  enum { COPIES = 6, MOST_DOUBT = 8 };
   uint64_t quickest = UINT64_MAX;
   for (int round = 0; round < 3; round++) {
-    uint64_t start = now_ns();
-    add_copies(self, self->on->side, 2, self->memory.size / 2);
+    uint64_t start = now_ns(), processor_start = processor_ns();
+    add_copies(self, self->on->side, COPIES, self->memory.size / 2);
     OK(lane_finish(self->on->side));
-    uint64_t each = (now_ns() - start) / 2 + 1;
-    if (each < quickest) quickest = each;
+    uint64_t taken = now_ns() - start, used = processor_ns() - processor_start;
+    if (used < taken && !device_is_slow()) taken = used > taken / MOST_DOUBT ? used : taken / MOST_DOUBT;
+    if (taken < quickest) quickest = taken;
   }
-  return quickest;
+  return quickest / COPIES + 1;
 }
 
 ballast new_ballast(rig *on) {

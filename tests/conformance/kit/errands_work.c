@@ -65,22 +65,21 @@ static weir_plugin_arg range_at(const job *self, size_t offset) {
   return (weir_plugin_arg){.length = self->at->size, .place = desk_place(self->at, ON_DEVICE, offset)};
 }
 
-/* Groups of one item, since a driver may compile anew for each size. */
-static void launch(job *self, void *kernel, uint32_t items, const weir_plugin_arg *args, size_t count) {
-  weir_grid grid = weir_grid_1d(items, 1);
+static void launch(job *self, void *kernel, weir_grid grid, const weir_plugin_arg *args, size_t count) {
   weir_plugin_launch given = {.size = sizeof given, .kernel = kernel, .grid = &grid, .args = args, .arg_count = count};
   job_ok(self, ENTRY(launch, self->at->queue.device, desk_queue(self->at).queue, &given));
 }
 
 void job_launch(job *self, void *mix_in) {
-  size_t words = self->at->size / sizeof(uint32_t);
-  _Alignas(8) uint32_t count = fitting_items((uint32_t)(words < 64 ? words : 64), 1);
+  /* One size of group, since a driver may compile anew for each. */
+  uint32_t group_size = fitting_group_size(LEAST_CELL / sizeof(uint32_t));
+  _Alignas(8) uint32_t count = self->at->size > 4096 ? fitting_items(1024, group_size) : group_size;
   _Alignas(8) uint32_t factor = (uint32_t)self->random | 3;
   weir_plugin_arg args[] = {range_at(self, self->dst),
                             range_at(self, self->src),
                             {.value = &count, .length = sizeof count},
                             {.value = &factor, .length = sizeof factor}};
-  launch(self, mix_in, count, args, COUNT(args));
+  launch(self, mix_in, weir_grid_1d(count, group_size), args, COUNT(args));
   uint32_t *model = (uint32_t *)self->at->models[ON_DEVICE];
   uint32_t *out = model + self->dst / sizeof *model, *in = model + self->src / sizeof *model;
   for (uint32_t i = 0; i < count; i++) out[i] = out[i] * factor + in[i];
@@ -96,7 +95,7 @@ static void call_large_launch(job *self) {
   _Alignas(8) uint8_t value[LARGE_VALUE];
   scramble(value, sizeof value, self->random);
   weir_plugin_arg args[] = {range_at(self, self->dst), {.value = value, .length = sizeof value}};
-  launch(self, self->at->in->echo_large, 1, args, COUNT(args));
+  launch(self, self->at->in->echo_large, weir_grid_1d(1, 1), args, COUNT(args));
   memcpy(self->at->models[ON_DEVICE] + self->dst, value, sizeof value);
   explicit_bzero(value, sizeof value);
 }

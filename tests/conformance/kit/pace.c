@@ -4,11 +4,12 @@
 #include <time.h>
 
 #include "conformance/kit/objects.h"
+#include "conformance/kit/scale.h"
 
 /* Steps that grow dearer, or a machine that hardly runs the case, end it after so many times what it was allowed. */
 enum { MOST_PROCESSOR_OVERRUN = 3, MOST_OVERRUN = 10 };
 
-static uint64_t processor_ns(void) {
+uint64_t processor_ns(void) {
   struct timespec used = {0};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
   return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
@@ -25,14 +26,18 @@ bool pace_allows(pace *self, uint64_t units) {
     double each = (double)(now - self->step_began) / (double)self->step_units;
     if (self->quickest <= 0 || each < self->quickest) self->quickest = each;
   }
-  bool fits = (double)(self->units + units) * self->quickest <= (double)self->allowed_ns &&
-              now - self->began <= MOST_OVERRUN * self->allowed_ns &&
-              processor_ns() - self->processor_began <= MOST_PROCESSOR_OVERRUN * self->allowed_ns;
+  uint64_t passed = now - self->began, used = processor_ns() - self->processor_began, allowed = self->allowed_ns;
+  /* The first steps may all have been held up. */
+  bool is_early = used < allowed / 2 && passed < MOST_OVERRUN / 2 * allowed;
+  bool fits = is_early || ((double)(self->units + units) * self->quickest <= (double)allowed &&
+                           passed <= MOST_OVERRUN * allowed && used <= MOST_PROCESSOR_OVERRUN * allowed);
   self->step_began = now;
   self->step_units = is_first || fits ? units : 0;
   self->units += self->step_units;
   return is_first || fits;
 }
+
+bool device_is_slow(void) { return fitting_repeats(SIZE_MAX, 1) < SIZE_MAX || fitting_traffic(SIZE_MAX, 1) < SIZE_MAX; }
 
 static bool is_power(uint64_t number) { return (number & (number - 1)) == 0; }
 

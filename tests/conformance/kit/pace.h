@@ -13,10 +13,16 @@ typedef struct pace {
   double quickest; /* nanoseconds for a unit */
 } pace;
 
+/* What all threads of this process have used, which a busy machine does not add to. */
+uint64_t processor_ns(void);
+
 pace pace_of(uint64_t allowed_ns);
 
 /* Ends the step before, and says whether there is time for one of that much work. There is for the first. */
 bool pace_allows(pace *self, uint64_t units);
+
+/* Whether the runner found its commands or its copies slow enough for cases to be scaled down. */
+bool device_is_slow(void);
 
 /* The next of 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17 and so on, which ends with `most`. After that it gives 0. */
 uint64_t next_near_power(uint64_t after, uint64_t most);

@@ -58,6 +58,8 @@ void site_close(site *self) {
 }
 
 void on_site(void (*body)(site *here)) {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
   uint32_t count = direct_begin();
   site here = {.device_count = count}, there = {.device_count = count, .peer = &here};
   site_open(&here, target.info.index);
@@ -65,6 +67,7 @@ void on_site(void (*body)(site *here)) {
   body(&here);
   if (here.is_open) site_close(&here);
   if (there.is_open) site_close(&there);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
   direct_end();
 }
 
@@ -72,7 +75,9 @@ bool sites_reach_each_other(const site *self) { return self->peer && rigs_are_pe
 
 thread_state thread_state_now(site *self) {
   thread_state now = {.probe = self->peer ? self->peer : self};
-  pthread_sigmask(SIG_BLOCK, NULL, &now.mask);
+  sigemptyset(&now.mask);
+  sigaddset(&now.mask, SIGUSR2);
+  pthread_sigmask(SIG_SETMASK, &now.mask, NULL);
   if (!now.probe->is_open || !now.probe->shows_current) now.probe = NULL;
   if (now.probe) now.current = current_token(now.probe);
   return now;

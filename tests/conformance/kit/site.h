@@ -50,7 +50,8 @@ typedef struct thread_state {
   uint64_t current;
 } thread_state;
 
-/* Both may push and pop a device. `what` names the call in between. */
+/* Both may push and pop a device. The first leaves just one signal blocked, so that a change shows either way. `what`
+ * names the call in between. */
 thread_state thread_state_now(site *self);
 void expect_thread_state(const thread_state *before, const char *what);
 
