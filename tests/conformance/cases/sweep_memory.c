@@ -72,7 +72,7 @@ static void keep_many(rig *on, weir_memory kind, size_t most) {
   tags all = new_tags(on, most + 1);
   block *blocks = (block *)zeroed_bytes(most * sizeof *blocks);
   size_t count = 0;
-  pace time = pace_of(MILLISECONDS(on->info.max_allocations ? 1000 : 80));
+  pace time = pace_of(MILLISECONDS(on->info.max_allocations ? 1000 : 50));
   for (; count < most; count++) {
     if (count % STEP == 0 && count) OK(lane_finish(on->side));
     if (count % STEP == 0 && !pace_allows(&time, STEP)) break;
