@@ -38,8 +38,9 @@ enum {
 typedef struct weir_fault_extension {
   weir_extension header;
 
-  /* The next copy, fill or launch that the device is given fails when its turn comes, by the path that a real fault
-   * takes. It may be called from any thread at any time. UNSUPPORTED for a fault that the driver cannot provoke. */
+  /* The next copy, fill or launch that the device is given, strided ones too, fails when its turn comes, by the path
+   * that a real fault takes. It may be called from any thread at any time. UNSUPPORTED for a fault that the driver
+   * cannot provoke. */
   weir_status (*fail_next)(struct weir_plugin_device *device, weir_fault fault);
 } weir_fault_extension;
 
