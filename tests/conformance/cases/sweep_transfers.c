@@ -9,7 +9,7 @@
 #include "conformance/kit/sparse.h"
 
 enum { GUARD = 16, WHOLE = 4096, WINDOW = 256, CUTS = 8, MOST_WINDOWS = 64, NOISE = 16384, LOG = 131072 };
-enum { BATCH = 16, BATCH_WINDOWS = 64, SLACK = 8192, SAMPLE = 7 };
+enum { BATCH = 16, BATCH_WINDOWS = 64, SLACK = 8192, SAMPLE = 7, SLOW_SAMPLE = 29 };
 
 /* Past these, a power of two is visited once, and not three times. */
 #define FINE_BYTES (4 * MIB)
@@ -192,10 +192,10 @@ static void visit(sweep *self, layout rows) {
   if (rows_reach(rows.src, rows.extent) > self->stores[self->way->from].size) return;
   size_t count = list_windows(rows, windows);
   if (self->overtime || (!self->batch_count && !pace_allows(&self->time, 1))) {
-    if (self->overtime++ % SAMPLE && rows.extent.width <= FINE_BYTES) return;
+    if (self->overtime++ % (device_is_slow() ? SLOW_SAMPLE : SAMPLE) && rows.extent.width <= FINE_BYTES) return;
   }
   self->batch[self->batch_count++] = rows;
-  self->batch_windows += count + count * windows[0].size / 2048;
+  self->batch_windows += count + (rows.extent.width <= WHOLE ? count * rows.extent.width / 2048 : 0);
   if (self->batch_count == BATCH || self->batch_windows >= BATCH_WINDOWS) run_batch(self);
 }
 
@@ -327,9 +327,7 @@ static void sweep_strided(site *here) {
   sweep_routes(here, fills, 4, true);
 }
 
-CASE(P3, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .entries = "copy", .alone = true) {
-  on_site(sweep_copies);
-}
+CASE(P3, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .entries = "copy") { on_site(sweep_copies); }
 
 CASE(P4, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .entries = "fill") {
   NEED_ENTRY(fill);

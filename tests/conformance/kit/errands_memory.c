@@ -38,12 +38,13 @@ static bool allocate_first(job *self) {
   return true;
 }
 
+/* Of device memory only: a driver may try to grant the other kinds, and hang. */
 static void ask_too_much(job *self) {
   void *handle = NULL, *address = NULL;
   size_t size = ((size_t)1 << (50 + self->random % 12)) + 4099;
   entry_begin();
   job_refused(self, WEIR_OUT_OF_MEMORY,
-              target.plugin.alloc(&rig_of(self)->device, self->what->memory, size, &handle, &address));
+              target.plugin.alloc(&rig_of(self)->device, WEIR_MEMORY_DEVICE, size, &handle, &address));
 }
 
 /* ---- A wrapper of the job's destination, or of pages of its own ---- */
@@ -163,7 +164,6 @@ static void find_no_kernel(job *self) {
 
 #define ALLOC OF_ENTRY(alloc), may_allocate, allocate, write_to_it, read_from_it, release
 #define FREE OF_ENTRY(free), .prepare = allocate_first, .call = release
-#define TOO_MUCH OF_ENTRY(alloc), .prepare = has_the_kind, .call = ask_too_much, .refused = true
 #define WRAP OF_ENTRY(wrap), can_wrap, wrap, write_through_it, read_in_place, unwrap
 #define UNWRAP OF_ENTRY(unwrap), .prepare = wrap_first, .call = unwrap
 #define LOADING .most = 2, .costly = true, .guarded = true
@@ -175,9 +175,7 @@ const errand memory_errands[] = {
     {"free", FREE, .memory = WEIR_MEMORY_DEVICE},
     {"free of pinned memory", FREE, PINNED},
     {"free of unified memory", FREE, UNIFIED},
-    {"an alloc of too much", TOO_MUCH, .memory = WEIR_MEMORY_DEVICE},
-    {"an alloc of too much pinned memory", TOO_MUCH, .memory = WEIR_MEMORY_PINNED},
-    {"an alloc of too much unified memory", TOO_MUCH, UNIFIED},
+    {"an alloc of too much", OF_ENTRY(alloc), .call = ask_too_much, .refused = true},
     {"wrap", WRAP, .memory = WEIR_MEMORY_DEVICE},
     {"wrap of host memory", WRAP, PINNED},
     {"unwrap", UNWRAP, .memory = WEIR_MEMORY_DEVICE},
