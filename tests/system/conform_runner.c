@@ -101,9 +101,10 @@ static const char *waivers_of(const char *lines) {
   return in_scratch("waivers");
 }
 
-#define ALL_WAIVED                                                                     \
-  "\xef\xbb\xbf# Known failures\r\n\r\n  s4.WAIVED_always :  bug <7> & more \r\n"      \
-  "S4.waived_at_seed_2\ta race\nS4.waived_never - mended\rS4.waived_skips # no room\n" \
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the lines of one file
+#define ALL_WAIVED                                                                          \
+  "\xef\xbb\xbf# Known failures\r\n\r\n  s4.WAIVED_always :  bug <7> & more \r\n"           \
+  "S4.waived_at_seed_2\ta\u00a0race\nS4.waived_never - mended\rS4.waived_skips # no room\n" \
   "S1.slow_step_by_step left out"
 
 TEST_ROWS(conform_waives_failures_and_says_which_waivers_are_stale, 2) {
@@ -153,6 +154,8 @@ TEST(conform_all_keeps_a_waiver_that_any_backend_needs) {
   EXPECT_CONTAINS(ran.out, "Conforms: 1 passed");
   EXPECT_ABSENT(ran.out, "no longer needed");
 }
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 static const char *const bad_waivers[][2] = {
     {"# none\nS4.waived_always : \r\n", "line 2: 'S4.waived_always' has no reason"},

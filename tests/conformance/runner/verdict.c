@@ -118,7 +118,7 @@ verdict verdict_reach(const options *given, const candidate *on, const conforman
   double start = cli_seconds();
   const ending *ended = lacking[0] ? NULL : isolate(of->name, run_case, given->no_fork ? 0 : given->timeout);
   if (ended) self.did = watch_footprint();
-  for (unsigned i = 1; i < of->processes && !given->no_fork && !lacking[0] && ended->returned; i++) {
+  for (unsigned i = 1; i < of->processes && !given->no_fork && ended && ended->returned && !lacking[0]; i++) {
     self.seed++; /* a failure's rerun then begins with the process that failed */
     ended = isolate(of->name, run_case, given->timeout);
     footprint more = watch_footprint();

@@ -38,7 +38,11 @@ static void read_contents(const char *path) {
 }
 
 static void blank_out(const char *unseen) {
-  for (char *at = contents; (at = strstr(at, unseen));) memset(at, ' ', strlen(unseen));
+  size_t length = strlen(unseen);
+  for (char *at = contents; (at = strstr(at, unseen));) {
+    *at = ' ';
+    memmove(at + 1, at + length, strlen(at + length) + 1);
+  }
 }
 
 static void read_line(const char *path, size_t number, char *line) {
