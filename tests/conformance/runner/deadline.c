@@ -51,7 +51,8 @@ void deadline_start(const _Atomic pid_t *process, double timeout) {
   sigemptyset(&ours);
   sigaddset(&ours, DEADLINE_SIGNAL);
   pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
-  sigaction(DEADLINE_SIGNAL, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
+  /* No SA_RESTART: ThreadSanitizer runs a handler only once waitpid has returned, and Check calls that again. */
+  sigaction(DEADLINE_SIGNAL, &(struct sigaction){.sa_handler = on_tick}, NULL);
   struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = DEADLINE_SIGNAL};
   if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0 ||
       timer_settime(timer, 0, &(struct itimerspec){tick, tick}, NULL) != 0) {
