@@ -21,7 +21,8 @@ size_t busy_work_copy_size(const busy_work_level *self) {
   /* A device of low bandwidth is as busy with less. The quicker of two sets the size. */
   uint64_t ns = rooms[0].inner_mebibyte_ns, peer_ns = rooms[1].inner_mebibyte_ns;
   if (rooms[1].command_ns && peer_ns < ns) ns = peer_ns;
-  if (ns < SLOW_MEBIBYTE_NS) return size;
+  /* A device with quick calls comes to the last step only if it is faster than it was measured to be. */
+  if (ns < SLOW_MEBIBYTE_NS || (self->step == LAST_STEP && rooms[0].call_ns < SLOW_CALL_NS)) return size;
   for (; ns > USUAL_MEBIBYTE_NS && wanted > LEAST_COPY; ns /= 2) wanted /= 2;
   return wanted < size ? wanted : size;
 }

@@ -60,9 +60,9 @@ static void measure_bytes(rig *on, weir_memory kind, device_room *room) {
 
 /* The quickest of several tries, so that a loaded machine does not pass for a slow device. */
 static uint64_t time_copies(rig *on, weir_place dst, weir_place src, size_t size, size_t count) {
-  enum { TRIES = 5 };
+  enum { TRIES = 4, TRIES_IF_SLOW = 12 };
   uint64_t quickest = UINT64_MAX;
-  for (int i = 0; i < TRIES; i++) {
+  for (int i = 0; i < (quickest < SLOW_COMMAND_NS ? TRIES : TRIES_IF_SLOW); i++) {
     uint64_t start = now_ns();
     for (size_t j = 0; j < count; j++) OK(lane_copy(on->side, dst, src, size));
     OK(lane_finish(on->side));

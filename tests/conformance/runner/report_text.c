@@ -21,6 +21,29 @@ static void clear_progress(void) {
   if (isatty(STDOUT_FILENO)) (void)fputs("\r\033[K", stdout);
 }
 
+/* A vendor who did not mean such a limit learns of it here, since no case fails for it. */
+static void print_room(const device_room *room, const char *device) {
+  const struct {
+    bool scales;
+    uint64_t amount;
+    const char *unit;
+  } limits[] = {{room->bytes < (uint64_t)4 * PROBED_BYTES, room->bytes >> 10, "KiB of memory"},
+                {room->allocation_bytes < PROBED_BYTES, room->allocation_bytes >> 10, "KiB in one allocation"},
+                {room->allocations < PROBED_ALLOCATIONS, room->allocations, "allocations"},
+                {room->queues < PROBED_QUEUES, room->queues, room->queues == 1 ? "queue" : "queues"},
+                {room->command_ns >= SLOW_COMMAND_NS, room->command_ns / 1000, "us a command"},
+                {room->mebibyte_ns >= SLOW_MEBIBYTE_NS, room->mebibyte_ns / 1000000, "ms a MiB"}};
+  size_t shown = 0;
+  for (size_t i = 0; i < sizeof limits / sizeof *limits; i++) {
+    if (!limits[i].scales || !limits[i].amount) continue;
+    if (!shown) printf("Cases are scaled to %s", device);
+    printf("%s %" PRIu64 " %s", shown++ ? "," : ":", limits[i].amount, limits[i].unit);
+  }
+  if (shown) printf(".\n");
+  if (room->outruns_host)
+    printf("Work on %s ends as fast as it is added, so cases may not find its queues busy.\n", device);
+}
+
 static void begin(const results *run) {
   const candidate *on = run->on;
   progress_shown_at = cli_seconds();
@@ -40,6 +63,8 @@ static void begin(const results *run) {
   const char *slash = strrchr(on->path, '/');
   if (strcmp(slash ? slash + 1 : on->path, findable) != 0)
     printf("Programs will not find this file by the plugin's name until it is called %s.\n", findable);
+  print_room(&on->rooms[0], "this device");
+  print_room(&on->rooms[1], "its peer");
 }
 
 static void starting(const results *run, const conformance_case *next) {
