@@ -103,8 +103,8 @@ static void reuse_freed_memory(rig *on) {
   weir_memory kinds[3];
   size_t kind_count = rig_memory_kinds(on, kinds);
   size_t steps = 12 + fitting_repeats(68, 5 * 12);
-  block live[12];
-  uint64_t seeds[COUNT(live)];
+  block live[12] = {0};
+  uint64_t seeds[COUNT(live)] = {0};
   for (size_t step = 0; step < 5 * steps; step++) {
     size_t slot = step < COUNT(live) ? step : random_below(COUNT(live)), base = near[step / steps];
     if (step >= COUNT(live)) check_and_free(on, live[slot], seeds[slot]);

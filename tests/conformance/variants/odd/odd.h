@@ -55,7 +55,7 @@ weir_status odd_launch(weir_plugin_device *device, void *queue, const weir_plugi
 /* Gives the table the entries of the queued tier. */
 void queues_offer(weir_plugin *table);
 
-/* Takes the work over. */
-weir_status queue_add_work(void *queue, work *added);
+/* Adds the work to a queue, which takes it over. */
+weir_status queue_add_work(void *to, work *added);
 
 #endif
