@@ -186,8 +186,16 @@ static bool limit_may_lift(search *self, holdings before) {
   return true;
 }
 
+/* A driver's refusal may be for memory that other threads took and released while this one waited for earlier frees. It
+ * may as well be final, and they may never stop, so the tries are counted. */
+static bool was_overtaken(search *self, holdings before, unsigned *tries) {
+  enum { MOST_TRIES = 16 };
+  return holdings_of(self->owner).changes != before.changes && ++*tries < MOST_TRIES;
+}
+
 static weir_status grow_when_short(search *self) {
   demand demands[MEMORY_KINDS] = {0};
+  unsigned tries = 0;
   bool gave_back = give_all_back(self->owner);
   for (weir_memory memory = 0; memory < MEMORY_KINDS; memory++)
     demands[memory].horizon = pressure_horizon(&self->owner->heaps[memory]);
@@ -203,7 +211,9 @@ static weir_status grow_when_short(search *self) {
     if (find_cached(self)) return WEIR_OK;
     error_restore(&refusal);
     gave_back = give_all_back(self->owner); /* another thread may have swept a pending use */
-    if (!gave_back && !waited && !(self->at_limit && may_wait && limit_may_lift(self, before))) return status;
+    if (gave_back || waited) continue;
+    if (!may_wait || !(self->at_limit ? limit_may_lift(self, before) : was_overtaken(self, before, &tries)))
+      return status;
   }
 }
 
