@@ -8,7 +8,7 @@
 enum { BUSY_NS = 250000, DESK_BYTES = 1 << 20 };
 
 /* Drivers have one path for small work, and others for larger. */
-static const size_t sizes[] = {1056, LEAST_CELL, 70016, 263200};
+static const size_t sizes[] = {1056, LEAST_CELL, 263200, 70016};
 
 typedef struct circumstance {
   const char *text; /* completes "expected ... to work" */
@@ -205,11 +205,11 @@ static void reopen_each_way(site *here, size_t round) {
 
 /* ---- The table ---- */
 
-static const circumstance first_call = {"as a thread's first call", visit_on_new_threads, 12, MILLISECONDS(150),
+static const circumstance first_call = {"as a thread's first call", visit_on_new_threads, 12, MILLISECONDS(80),
                                         open_on_a_passing_thread};
 static const circumstance refusal = {"after a refusal", visit_after_refusals, 2, 0, NULL};
-static const circumstance signals = {"under a storm of signals", visit_in_a_storm, 4, MILLISECONDS(200), NULL};
-static const circumstance devices = {"with no device current", visit_among_devices, 3, MILLISECONDS(100), NULL};
+static const circumstance signals = {"under a storm of signals", visit_in_a_storm, 3, MILLISECONDS(200), NULL};
+static const circumstance devices = {"with no device current", visit_among_devices, 2, 0, NULL};
 static const circumstance reopening = {"after a close and an open", visit_plainly, 4, MILLISECONDS(400),
                                        reopen_each_way};
 

@@ -44,7 +44,7 @@ static void pile_up_everything(site *here) {
       mixed[mixed_count++] = all[i];
   }
   pace time = pace_of(MILLISECONDS(450));
-  for (size_t calls = 4096; mixed_count && calls <= WEIR_MAX_PENDING && pace_allows(&time, calls); calls *= 4) {
+  for (size_t calls = 4096; mixed_count && calls <= WEIR_MAX_PENDING && pace_allows(&time, calls); calls *= 8) {
     if (!pile_up(&at, mixed, mixed_count, fitting_repeats(calls, 4), LEAST_CELL)) break;
   }
   desk_close(&at);

@@ -266,7 +266,15 @@ static void open_store(sweep *self, store which) {
   } else {
     OK(block_alloc(which == PEER ? &self->in->peer->on : &self->in->on, kinds[which], size, &self->stores[which]));
   }
-  ask_for_huge_pages(size);
+}
+
+/* After each route, since the host is far quicker to find pages that it has just been given back. */
+static void close_stores(sweep *self) {
+  for (store each = 0; each < STORES; each++) {
+    if (each != HOST && self->stores[each].size) OK(block_free(self->stores[each]));
+  }
+  free(self->stores[HOST].place.address);
+  memset(self->stores, 0, sizeof self->stores);
 }
 
 static void sweep_routes(site *here, const route *routes, size_t count, bool strided) {
@@ -280,7 +288,10 @@ static void sweep_routes(site *here, const route *routes, size_t count, bool str
     bool in_rows = strided || self.way->pattern_size == LONGEST_PATTERN;
     if (self.way->pattern_size && !(in_rows ? !!target.plugin.fill_strided : !!target.plugin.fill)) continue;
     if (!self.way->pattern_size && strided && !target.plugin.copy_strided) continue;
+    close_stores(&self);
     open_store(&self, self.way->to);
+    if (!strided && self.way->is_main && self.stores[self.way->to].size)
+      ask_for_huge_pages(self.stores[self.way->to].size);
     open_store(&self, self.way->from);
     if (!self.stores[self.way->to].size || !self.stores[self.way->from].size) continue;
     self.time = pace_of(MILLISECONDS(80));
@@ -289,10 +300,7 @@ static void sweep_routes(site *here, const route *routes, size_t count, bool str
     if (!strided) sweep_plainly(&self);
     run_batch(&self);
   }
-  for (store each = 0; each < STORES; each++) {
-    if (each != HOST && self.stores[each].size) OK(block_free(self.stores[each]));
-  }
-  free(self.stores[HOST].place.address);
+  close_stores(&self);
   OK(block_free(self.noise));
   OK(block_free(self.log));
 }
