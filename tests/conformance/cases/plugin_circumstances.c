@@ -1,11 +1,15 @@
 /* Crosses every errand, and so every entry, with each circumstance in which a plugin may be called. */
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "conformance/kit/errands.h"
 #include "conformance/kit/pace.h"
 #include "conformance/kit/storm.h"
 
-enum { BUSY_NS = 250000, DESK_BYTES = 1 << 20 };
+enum { BUSY_NS = 250000, DESK_BYTES = 1 << 20, LARGE_CELL = (4 << 20) + 4128 };
 
 /* Drivers have one path for small work, and others for larger. */
 static const size_t sizes[] = {1056, LEAST_CELL, 263200, 70016};
@@ -20,6 +24,7 @@ typedef struct circumstance {
 
   /* If it is there, it is called before each round, with no desk open. */
   void (*before_round)(site *here, size_t round);
+  bool goes_large;
 } circumstance;
 
 static void visit_each(site *here, const circumstance *given, size_t round) {
@@ -33,12 +38,25 @@ static void visit_each(site *here, const circumstance *given, size_t round) {
   desk_close(&at);
 }
 
+/* Large work and allocations may wait, pin or split where small ones do not. */
+static void visit_at_large(site *here, const circumstance *given) {
+  desk at;
+  const errand *all[MOST_ERRANDS];
+  desk_open(&at, here, (desk_plan){2 * (LARGE_CELL + 4 * KIB), 1});
+  for (size_t i = 0, count = errands_for(&at, all); i < count; i++) {
+    (void)snprintf(at.circumstance, sizeof at.circumstance, "%s", given->text);
+    if (all[i]->scales) given->visit(&at, all[i], LARGE_CELL);
+  }
+  desk_close(&at);
+}
+
 static void cross_on(site *here, const circumstance *given) {
   pace time = pace_of(given->allowed_ns);
   for (size_t round = 0; round < given->rounds && (round < 2 || pace_allows(&time, 1)); round++) {
     if (given->before_round) given->before_round(here, round);
     visit_each(here, given, round);
   }
+  if (given->goes_large && !UNDER_TSAN) visit_at_large(here, given);
   site_close(here);
   visit_each(here, given, 0);
 }
@@ -203,15 +221,58 @@ static void reopen_each_way(site *here, size_t round) {
   if (round == 3 && !(target.plugin.flags & WEIR_PLUGIN_ONE_THREAD)) OK(run_on_new_thread(reopen, here));
 }
 
+/* ---- On a queue of each role and priority, which may each be another engine ---- */
+
+static void visit_in_each_role(desk *at, const errand *what, size_t size) {
+  if (!at->in->is_open || what->costly || at->queue.queue == at->other.queue) return;
+  for (weir_role role = WEIR_ROLE_COMPUTE; role <= WEIR_ROLE_CONTROL; role++) {
+    weir_priority priority = (weir_priority)((role + size / LEAST_CELL / 2) % 3) - 1;
+    weir_stream_desc stream = {sizeof stream, "", priority, role, 0, WEIR_MAX_PENDING};
+    (void)snprintf(at->circumstance, sizeof at->circumstance, "on a queue of role %d and priority %d", role, priority);
+    drop_lane(&at->queue);
+    OK(target.plugin.queue_create_for ? ENTRY(queue_create_for, at->queue.device, &stream, &at->queue.queue)
+                                      : ENTRY(queue_create, at->queue.device, priority, &at->queue.queue));
+    visit_plainly(at, what, size);
+  }
+}
+
+/* ---- In a server, whose descriptors are past what select takes ---- */
+
+typedef struct decoys {
+  int each[FD_SETSIZE + 64];
+  size_t count;
+} decoys;
+
+static void open_decoys(decoys *self) {
+  struct rlimit limit = {0};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_cur < 4 * FD_SETSIZE)
+    limit.rlim_cur = limit.rlim_max < 4 * FD_SETSIZE ? limit.rlim_max : 4 * FD_SETSIZE;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  for (self->count = 0; self->count < COUNT(self->each) && self->count < limit.rlim_cur / 2; self->count++)
+    self->each[self->count] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+static void close_decoys(const decoys *self) {
+  for (size_t i = 0; i < self->count; i++) {
+    struct stat file;
+    EXPECT(!fstat(self->each[i], &file) && S_ISCHR(file.st_mode) && !close(self->each[i]),
+           "expected the plugin to leave the program's descriptor %d alone, saw it closed", self->each[i]);
+  }
+}
+
 /* ---- The table ---- */
 
-static const circumstance first_call = {"as a thread's first call", visit_on_new_threads, 12, MILLISECONDS(80),
-                                        open_on_a_passing_thread};
-static const circumstance refusal = {"after a refusal", visit_after_refusals, 2, 0, NULL};
-static const circumstance signals = {"under a storm of signals", visit_in_a_storm, 3, MILLISECONDS(200), NULL};
-static const circumstance devices = {"with no device current", visit_among_devices, 2, 0, NULL};
-static const circumstance reopening = {"after a close and an open", visit_plainly, 4, MILLISECONDS(400),
-                                       reopen_each_way};
+static const circumstance first_call = {"as a thread's first call", visit_on_new_threads,     12,
+                                        MILLISECONDS(80),           open_on_a_passing_thread, true};
+static const circumstance refusal = {"after a refusal", visit_after_refusals, 2, 0, NULL, false};
+static const circumstance signals = {"under a storm of signals", visit_in_a_storm, 3, MILLISECONDS(200), NULL, true};
+static const circumstance devices = {"with no device current", visit_among_devices, 2, 0, NULL, false};
+static const circumstance reopening = {"after a close and an open", visit_plainly,   4,
+                                       MILLISECONDS(400),           reopen_each_way, false};
+static const circumstance roles = {"on a queue with a role and a priority", visit_in_each_role, 2, 0, NULL, false};
+static const circumstance crowded = {"in a process with a thousand open files", visit_plainly, 2, 0, NULL, true};
+static const circumstance anywhere = {"on one of the other devices", visit_plainly, 2, 0, NULL, false};
 
 static void cross_first_calls(site *here) { cross_on(here, &first_call); }
 static void cross_refusals(site *here) { cross_on(here, &refusal); }
@@ -227,6 +288,43 @@ static void cross_devices(site *here) {
   if (here->peer) desk_open(&peers_desk, here->peer, (desk_plan){DESK_BYTES, fitting_desks(2)});
   cross_on(here, &devices);
   if (here->peer) desk_close(&peers_desk);
+}
+
+static void cross_roles(site *here) { cross_on(here, &roles); }
+static void cross_crowded(site *here) { cross_on(here, &crowded); }
+
+/* Each has the target for its peer. */
+static void cross_other_devices(site *here) {
+  enum { MOST_DEVICES = 8 };
+  if (!here->peer) return;
+  site_close(here->peer);
+  for (uint32_t step = 1; step < here->device_count && step < MOST_DEVICES; step++) {
+    site other = {.device_count = here->device_count, .peer = here};
+    /* On a machine with many, the last are the likeliest to be past a table or a mask. */
+    site_open(&other, (target.info.index + here->device_count - step) % here->device_count);
+    cross_on(&other, &anywhere);
+  }
+}
+
+CASE(P10, on_each_device_every_entry_works, PLUGIN, .checks = "P1", .entries = "every entry", .needs_peer = true) {
+  on_site(cross_other_devices);
+}
+
+CASE(P5, on_a_queue_of_each_role_every_entry_works, PLUGIN, .entries = "every entry", .needs = WEIR_CAP_NATIVE_QUEUES) {
+  need_queues(1);
+  on_site(cross_roles);
+}
+
+CASE(P10, among_a_thousand_open_files_every_entry_works, PLUGIN, .checks = "P9", .entries = "every entry") {
+  static decoys held;
+  OK(weir_shutdown(WEIR_FOREVER));
+  open_decoys(&held);
+  int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  on_site(cross_crowded);
+  EXPECT(input < 0 || fcntl(STDIN_FILENO, F_GETFD) >= 0,
+         "expected the plugin to leave descriptor 0 open, saw it closed");
+  close(input);
+  close_decoys(&held);
 }
 
 CASE(P10, when_it_is_a_threads_first_call_every_entry_works, PLUGIN, .entries = "every entry") {

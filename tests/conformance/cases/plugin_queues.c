@@ -147,7 +147,7 @@ static void ask_until_idle(rig *on, lane busy, lane asked, bool through_a_wait) 
 static void ask_every_way(rig *on) {
   SCOPED_LANE busy = new_lane(on), waiter = new_lane(on);
   ask_until_idle(on, busy, busy, false);
-  ask_until_idle(on, busy, waiter, true);
+  if (!target.declines_waits) ask_until_idle(on, busy, waiter, true);
   if (!target.plugin.queue_wrap) return;
   void *native = NULL;
   lane wrapper = {.device = &on->device};

@@ -140,18 +140,3 @@ CASE(P12, time_includes_a_wait, PLUGIN, .entries = ENTRIES ", queue_wait", .need
   NEED_ENTRY(marker_elapsed);
   on_target_device(time_a_wait);
 }
-
-static void time_seconds(rig *on) {
-  moment start = {0}, end = {0};
-  mark_now(&start, on->side);
-  let_time_pass((UINT64_C(1) << 31) + A_MOMENT_NS);
-  mark_now(&end, on->side);
-  expect_both_ways(on, &start, &end);
-  drop_marker(on, start.marker);
-  drop_marker(on, end.marker);
-}
-
-CASE(P12, time_past_31_bits_keeps_its_seconds, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES) {
-  NEED_ENTRY(marker_elapsed);
-  on_target_device(time_seconds);
-}

@@ -26,6 +26,38 @@ static void use_both_names(sheet *owner, block wrapper, size_t start) {
   sheet_check(owner, 0, SHEET_SIZE, "the owner's memory after a write through a wrapper that still exists");
 }
 
+/* A driver pins whole pages, so neighbours share one. Either may be refused, and is then ordinary memory. */
+static void unwrap_a_neighbour(rig *on) {
+  enum { PART = 1500 };
+  static _Alignas(4096) uint8_t pages[2 * 4096];
+  if (!(on->info.capabilities & WEIR_CAP_PINNED_MEMORY) || !rig_wraps(on, WEIR_MEMORY_PINNED)) return;
+  sheet device = new_sheet(on, WEIR_MEMORY_DEVICE);
+  for (size_t gone = 0; gone < 2; gone++) {
+    block pair[2];
+    size_t count = 0;
+    for (weir_status status = WEIR_OK; count < 2 && status == WEIR_OK; count += status == WEIR_OK) {
+      weir_place *place = &pair[count].place;
+      pair[count] = (block){{&on->device, .address = pages + 2000 + count * PART, .memory = WEIR_MEMORY_PINNED}, PART};
+      status = ENTRY(wrap, &on->device, place->memory, place->address, PART, &place->handle);
+      if (status != WEIR_UNSUPPORTED) OK(status);
+    }
+    if (count == 2) unwrap(pair[gone]);
+    if (!count) continue;
+    block left = pair[count == 2 && !gone];
+    memset(pages, 0, sizeof pages);
+    OK(lane_copy(on->side, left.place, device.block.place, PART));
+    OK(lane_finish(on->side));
+    expect_bytes(device.model, left.place.address, PART, "wrapped memory whose neighbour on its page was unwrapped");
+    unwrap(left);
+  }
+  drop_sheet(&device);
+}
+
+CASE(P13, unwrap_spares_a_neighbour_on_the_same_page, PLUGIN, .entries = "wrap, unwrap",
+     .needs = WEIR_CAP_WRAP_MEMORY) {
+  on_target_device(unwrap_a_neighbour);
+}
+
 /* If the unwrap freed the memory, these get it. */
 static void expect_still_the_owners(sheet *owner) {
   sheet later[8];

@@ -180,4 +180,18 @@ JOIN_ONE(4096)
 WEIR_CPU_KERNEL(join_32_of_any, 33) { return join_all(work, 33); }
 WEIR_CPU_KERNEL(join_64_of_any, 65) { return join_all(work, 65); }
 WEIR_CPU_KERNEL(join_127_of_any, 128) { return join_all(work, 128); }
+
+/* The suite finds this number in the image, and changes it. */
+static const volatile word stamp_of_image = 0x5eed0c4a;
+
+WEIR_CPU_KERNEL(stamp, 1) {
+  *(word *)work->args[0].data = stamp_of_image;
+  return WEIR_OK;
+}
+
+WEIR_CPU_KERNEL(fail_in_group, 1) {
+  const word *group = work->args[0].data;
+  int is_here = group[0] >= work->first_x && group[0] < work->end_x && group[1] == work->y && group[2] == work->z;
+  return is_here ? WEIR_FAILED : WEIR_OK;
+}
 #endif

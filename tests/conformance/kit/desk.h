@@ -37,6 +37,7 @@ typedef struct errand {
   bool refused;  /* the call gives something other than OK */
   bool costly;   /* it may take a good part of a second */
   bool piles_up; /* the call adds to a queue */
+  bool scales;   /* what the call does depends on the size of the cell */
   bool closed;   /* it is for a device that is not open */
   bool guarded;  /* the core puts the signal mask back after it (B7) */
 } errand;

@@ -162,9 +162,9 @@ static void find_no_kernel(job *self) {
 #define PINNED .memory = WEIR_MEMORY_PINNED, .most = 16
 #define UNIFIED .memory = WEIR_MEMORY_UNIFIED, .most = 2
 
-#define ALLOC OF_ENTRY(alloc), may_allocate, allocate, write_to_it, read_from_it, release
+#define ALLOC OF_ENTRY(alloc), may_allocate, allocate, write_to_it, read_from_it, release, .scales = true
 #define FREE OF_ENTRY(free), .prepare = allocate_first, .call = release
-#define WRAP OF_ENTRY(wrap), can_wrap, wrap, write_through_it, read_in_place, unwrap
+#define WRAP OF_ENTRY(wrap), can_wrap, wrap, write_through_it, read_in_place, unwrap, .scales = true
 #define UNWRAP OF_ENTRY(unwrap), .prepare = wrap_first, .call = unwrap
 #define LOADING .most = 2, .costly = true, .guarded = true
 

@@ -154,6 +154,9 @@ static void expect_a_true_time(job *self) {
 static void await_and_read_time(job *self) {
   job_ok(self, marker_await(device_of(self), self->handles[1]));
   read_time(self);
+  int64_t backwards = 0;
+  job_ok(self, ENTRY(marker_elapsed, device_of(self), self->handles[1], MARKER(self), &backwards));
+  JOB_EXPECT(self, llabs(backwards + self->answer) <= llabs(self->answer) / 100 + 1000, "give the same time backwards");
 }
 
 static void read_time_again(job *self) {

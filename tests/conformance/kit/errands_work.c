@@ -100,8 +100,9 @@ static void call_large_launch(job *self) {
   explicit_bzero(value, sizeof value);
 }
 
-#define COPY OF_ENTRY(copy), .prepare = await_turn, .call = call_copy, .piles_up = true
-#define COPY_STRIDED OF_ENTRY(copy_strided), .prepare = await_turn, .call = call_copy_strided, .piles_up = true
+#define COPY OF_ENTRY(copy), .prepare = await_turn, .call = call_copy, .piles_up = true, .scales = true
+#define COPY_STRIDED \
+  OF_ENTRY(copy_strided), .prepare = await_turn, .call = call_copy_strided, .piles_up = true, .scales = true
 
 const errand work_errands[] = {
     {"a copy on the device", COPY},
@@ -112,12 +113,12 @@ const errand work_errands[] = {
     {"a copy to the host", COPY, .to = ON_HOST},
     {"a copy from a peer", COPY, .from = ON_PEER},
     {"a copy to a peer", COPY, .to = ON_PEER},
-    {"a fill", OF_ENTRY(fill), .call = call_fill, .piles_up = true},
+    {"a fill", OF_ENTRY(fill), .call = call_fill, .piles_up = true, .scales = true},
     {"a fill of pinned memory", OF_ENTRY(fill), .call = call_fill, .to = IN_PINNED, .piles_up = true},
     {"a strided copy", COPY_STRIDED},
     {"a strided copy from the host", COPY_STRIDED, .from = ON_HOST},
     {"a strided copy to the host", COPY_STRIDED, .to = ON_HOST},
-    {"a strided fill", OF_ENTRY(fill_strided), .call = call_fill_strided, .piles_up = true},
+    {"a strided fill", OF_ENTRY(fill_strided), .call = call_fill_strided, .piles_up = true, .scales = true},
     {"a launch", OF_ENTRY(launch), .prepare = has_kernels, .call = call_launch, .piles_up = true},
     {"a launch with a large value", OF_ENTRY(launch), .prepare = has_room_for_a_value, .call = call_large_launch,
      .piles_up = true},
