@@ -38,6 +38,7 @@ static const timeline_type native_stream_type = {.recycle = recycle,
 static void close_locked(stream *self) {
   callback_queue *callbacks = load_relaxed(&self->callbacks);
   if (self->native && !self->native->wrapped) native_count_foreign_work(self->native);
+  if (self->native && !queue_pending(&self->work)) lease_wind_up(self->native);
   job *woken = self->native ? queue_schedule(&self->work) : NULL;
   bool callbacks_idle = callbacks && queue_close(&callbacks->queue);
   bool work_idle = queue_close(&self->work);

@@ -16,7 +16,7 @@ typedef struct queue_supply {
   spinlock lock;
   list idle, lent, line;
   uint32_t made, making, kept;
-  uint32_t sharers;   /* streams that keep no queue */
+  uint32_t sharers;   /* streams that keep no queue, and may yet claim one */
   uint32_t destroyed; /* only its changes matter */
 } queue_supply;
 

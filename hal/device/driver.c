@@ -3,6 +3,8 @@
 
 enum { RECORD_ATTEMPTS = 3 };
 
+#define UNFLUSHED_PATIENCE (5 * SECOND)
+
 static void (*cancel_streams_of)(const device *lost, failure *cause);
 
 void driver_on_loss(void (*cancel_streams)(const device *lost, failure *cause)) { cancel_streams_of = cancel_streams; }
@@ -32,6 +34,15 @@ static weir_status flush(device *owner, void *queue) {
   return owner->driver->queue_flush ? DRIVER_EVEN_IF_LOST(owner, queue_flush, queue) : WEIR_OK;
 }
 
+/* Work that cannot be flushed may be running, or may never start. So that wait has an end. */
+static void await_idle(device *owner, void *queue) {
+  bool flushed = false;
+  for (uint64_t deadline = clock_after(UNFLUSHED_PATIENCE); flushed || clock_now() < deadline; park_for(MILLISECOND)) {
+    if (!is_busy(owner, queue)) return;
+    flushed = flushed || flush(owner, queue) == WEIR_OK;
+  }
+}
+
 /* A marker that is in the queue cannot be added again, so after that only its flush is left to try. */
 static weir_status record_and_flush(device *owner, void *queue, uint64_t flags, void **handle, bool *added) {
   if (!*added) TRY(DRIVER_EVEN_IF_LOST(owner, marker_record, queue, flags, handle));
@@ -49,8 +60,7 @@ bool driver_record_marker(device *owner, void *queue, uint64_t flags, void **han
   for (int attempt = 1; attempt < RECORD_ATTEMPTS && !recorded; attempt++) {
     recorded = record_and_flush(owner, queue, flags, handle, &added) == WEIR_OK;
   }
-  bool will_end = !recorded && *out_status != WEIR_DEVICE_LOST && flush(owner, queue) == WEIR_OK;
-  while (will_end && is_busy(owner, queue)) park_for(MILLISECOND);
+  if (!recorded && *out_status != WEIR_DEVICE_LOST) await_idle(owner, queue);
   error_restore(&refusal);
   if (!recorded) *out_status = lose_device(owner);
   return recorded;

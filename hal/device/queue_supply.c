@@ -115,14 +115,12 @@ static weir_status make_or_share(device *owner, const weir_stream_desc *stream, 
 
 static void destroy(device *owner, hardware_queue *ended) {
   queue_supply *self = &owner->queues;
-  bool kept = ended->kept;
   lock_drop(&self->lock);
   DRIVER_RELEASE(owner, queue_destroy, ended->handle);
   if (ended->marker) DRIVER_RELEASE(owner, marker_destroy, ended->marker);
   free(ended);
   lock_take(&self->lock);
   self->made--;
-  self->kept -= kept;
   self->destroyed++;
   (void)answer_first(self, NULL); /* it can now make one */
   dismiss_line_if_hopeless(self);
@@ -153,14 +151,25 @@ weir_status supply_join(device *owner, const weir_stream_desc *stream, hardware_
   return status;
 }
 
+void supply_stop_claiming(device *owner, hardware_queue *held) {
+  queue_supply *self = &owner->queues;
+  lock_take(&self->lock);
+  if (held && held->kept) {
+    held->kept = false;
+    self->kept--;
+  } else {
+    self->sharers--;
+  }
+  lock_drop(&self->lock);
+}
+
 void supply_leave(device *owner, hardware_queue *held, bool spoiled) {
   queue_supply *self = &owner->queues;
   lock_take(&self->lock);
-  if (!held || !held->kept) self->sharers--;
   if (held) end_loan(self, held);
   /* A stream that had given its queue back takes an idle one with it, or those would pile up. */
   if (!held && self->idle.first != self->idle.last) held = pop_idle(self);
-  if (held && (spoiled || held->kept || !answer_first(self, held))) destroy(owner, held);
+  if (held && (spoiled || !answer_first(self, held))) destroy(owner, held);
   lock_drop(&self->lock);
 }
 

@@ -40,8 +40,9 @@ static inline bool supply_has_no_more(weir_status status) {
   return status == WEIR_LIMIT_EXCEEDED || status == WEIR_OUT_OF_MEMORY;
 }
 
-/* A stream's start and end. It starts with no queue if it must share, and ends with the one that it has, if any. */
+/* A stream's start, its last claim, and its end. It starts with no queue if it must share. `held` may be NULL. */
 weir_status supply_join(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue);
+void supply_stop_claiming(device *owner, hardware_queue *held);
 void supply_leave(device *owner, hardware_queue *held, bool spoiled);
 
 /* OK with an answer at once, NOT_READY if the claim is in line, or a failure if there is no queue to wait for. */
@@ -59,8 +60,8 @@ bool supply_lend(device *owner, hardware_queue *held, timeline *borrower, void (
 /* The queue is idle. One that is `spoiled` by a failure is destroyed, since a driver may fail all its later work. */
 void supply_give_back(device *owner, hardware_queue *held, bool spoiled);
 
-/* Takes the queue out of sharing until its stream ends. False if other streams would have none: supply_add_spare then
- * makes one if it can, after which the caller tries again. */
+/* Takes the queue out of sharing until its stream stops claiming. False if other streams would have none:
+ * supply_add_spare then makes one if it can, after which the caller tries again. */
 bool supply_keep(queue_keeper *keeper, hardware_queue *held);
 weir_status supply_add_spare(device *owner);
 

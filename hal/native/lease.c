@@ -81,7 +81,7 @@ static void recall(timeline *borrower) {
   job *woken = NULL;
   bool given_up = false;
   lock_take(&owner->slot.lock);
-  if (own->held && !is_kept(own) && !owner->let_go) {
+  if (own->held && !is_kept(own) && !own->is_over) {
     own->recalled = true;
     store_relaxed(&own->unsure, true);
     given_up = own->resting && lease_give_up_if_recalled(self);
@@ -173,10 +173,10 @@ weir_status lease_secure(native_queue *self) {
   stream *owner = self->stream;
   const worker *runner = worker_of_thread();
   if (!runner || runner->current != &owner->work.job) return WEIR_NOT_READY;
-  bool is_over = native_turn_is_over(self);
+  bool is_due = native_turn_is_over(self);
   native_mark(self);
   lock_take(&owner->slot.lock);
-  bool given_up = is_over && lease_give_up_if_recalled(self);
+  bool given_up = is_due && lease_give_up_if_recalled(self);
   bool has_one = own->held;
   /* Work on another queue must not overtake what is still on the last. */
   bool waits = own->waits_to_go = own->leaving;
@@ -208,11 +208,7 @@ static weir_status await_last_queue(native_queue *self) {
 }
 
 static weir_status add_spare(native_queue *self) {
-  /* Destroyed streams share queues until their ends have run. */
-  point ends = deferred_started(DEFERRED_FREE);
-  bool were_over = point_passed(ends);
   weir_status status = supply_add_spare(self->device);
-  if (supply_has_no_more(status) && !were_over && !wait_would_deadlock()) return wait_once(ends, WEIR_FOREVER);
   if (!supply_has_no_more(status)) return status;
   return error_prefix(WEIR_LIMIT_EXCEEDED, "it cannot keep the last queue, which other streams share");
 }
@@ -223,9 +219,9 @@ weir_status lease_keep(native_queue *self) {
   weir_stream_desc desc = desc_of(owner);
   hardware_queue *spare = NULL;
   weir_status status = WEIR_OK;
-  while (status == WEIR_OK && (spare || (!is_kept(own) && !owner->let_go))) {
+  while (status == WEIR_OK && (spare || (!is_kept(own) && !own->is_over))) {
     bool leaving = own->leaving;
-    bool wanted = !is_kept(own) && !owner->let_go && !leaving;
+    bool wanted = !is_kept(own) && !own->is_over && !leaving;
     bool refused = wanted && (own->held || spare) && !try_to_keep(self, &spare);
     bool lacks = wanted && !own->held && !refused;
     lock_drop(&owner->slot.lock);
@@ -245,11 +241,6 @@ weir_status lease_begin(native_queue *self, stream *owner) {
   weir_stream_desc desc = desc_of(owner);
   hardware_queue *made = NULL;
   weir_status status = supply_join(self->device, &desc, &made);
-  if (supply_has_no_more(status) && !worker_of_thread()) {
-    /* The queues that destroyed streams kept may be on their way back to the driver. */
-    TRY(wait_once(deferred_started(DEFERRED_FREE), WEIR_FOREVER));
-    status = supply_join(self->device, &desc, &made);
-  }
   self->lease = (lease){.unsure = true,
                         .keeper.owner = self->device,
                         .claiming = true,
@@ -257,6 +248,12 @@ weir_status lease_begin(native_queue *self, stream *owner) {
                         .finished.fire = work_finished,
                         .handing_on = {.kind = DEFERRED_FREE, .run = give_back, .done = go_on}};
   return status;
+}
+
+void lease_wind_up(native_queue *self) {
+  assert(lock_is_held(&self->stream->slot.lock));
+  if (!self->wrapped && !self->lease.is_over) supply_stop_claiming(self->device, self->lease.held);
+  self->lease.is_over = true;
 }
 
 void lease_end(native_queue *self) { supply_leave(self->device, self->lease.held, has_spoiled_its_queue(self)); }

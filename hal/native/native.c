@@ -67,6 +67,7 @@ static void backlog_ended(timeline *line, worker *runner) {
   lock_take(&owner->slot.lock);
   bool had_let_go = owner->let_go;
   owner->let_go = true;
+  lease_wind_up(self);
   lock_drop(&owner->slot.lock);
   if (life_is_exiting()) return;
   if (!had_let_go) native_let_go(self);

@@ -27,6 +27,7 @@ typedef struct lease {
   hardware_queue *held; /* NULL too for a wrapped queue */
   queue_keeper keeper;
   bool recalled;
+  bool is_over;     /* the stream will add no more work */
   bool resting;     /* the submitter is parked or runs on the host, so anyone may give the queue up */
   bool leaving;     /* the last queue has yet to finish the stream's work */
   bool waits_to_go; /* the submitter goes on once it has */
@@ -166,6 +167,9 @@ void native_count_foreign_work(native_queue *self);
 /* lease_resume must follow the first, once the stream is ready for use. The queue is idle at the second. */
 weir_status lease_begin(native_queue *self, stream *owner);
 void lease_end(native_queue *self);
+
+/* With the stream's lock, once it can get no more work. Its queue then counts as one that is on its way back. */
+void lease_wind_up(native_queue *self);
 
 /* For weir_stream_native: gets a queue, for good. Called with the stream's lock, which it may drop meanwhile. */
 weir_status lease_keep(native_queue *self);

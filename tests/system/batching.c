@@ -84,3 +84,26 @@ TEST_ROWS(F6_refused_flush_fails_the_stream_and_three_lose_the_device, 2) {
   EXPECT_EQUAL(1, plugin->calls[QUEUES_RECORD]);
   if (!row) expect_queues_returned(plugin, WEIR_OK);
 }
+
+static queues *refusing;
+static __typeof__(refusing->table.queue_query) true_query;
+static atomic_int queries;
+
+/* As a plugin that has started its work by itself: that runs for a while, however the flush fares. */
+static weir_status end_after_a_while(weir_plugin_device *device, void *queue) {
+  if (++queries < 20) return WEIR_NOT_READY;
+  refusing->refusals[QUEUES_FLUSH] = 0;
+  OK(refusing->flush(device, queue));
+  return true_query(device, queue);
+}
+
+TEST(F4_work_that_cannot_be_flushed_is_waited_for_while_its_queue_is_busy) {
+  queues *plugin = refusing = batching(0);
+  true_query = plugin->table.queue_query;
+  plugin->table.queue_query = end_after_a_while;
+  lane one = new_lane("queues");
+  plugin->refusals[QUEUES_FLUSH] = 1000000;
+  lane_fill(&one, 'a');
+  EXPECT_STATUS(WEIR_DEVICE_LOST, weir_stream_sync(one.stream, PATIENCE));
+  EXPECT_EQUAL(20, queries);
+}

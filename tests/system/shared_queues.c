@@ -181,7 +181,6 @@ TEST_ROWS(S13_native_handle_keeps_a_queue_but_never_the_last_shared_one, KINDS) 
   EXPECT(seen == kept, "the stream's queue changed");
 
   OK(weir_stream_destroy(lanes[1].stream));
-  OK(weir_device_sync(select_device("queues"), PATIENCE));
   OK(weir_stream_native(lanes[0].stream, &seen));
   EXPECT(seen != kept, "two streams keep one queue");
   weir_stream refused;
@@ -190,6 +189,20 @@ TEST_ROWS(S13_native_handle_keeps_a_queue_but_never_the_last_shared_one, KINDS) 
   OK(weir_stream_destroy(lanes[0].stream));
   lanes[0] = new_lane("queues");
   expect_fills(&lanes[0], 'z');
+  expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST_ROWS(S13_queue_that_a_destroyed_stream_kept_serves_the_next, KINDS) {
+  queues *plugin = few_queues(1, row);
+  lane first = new_lane("queues");
+  void *native = NULL;
+  OK(weir_stream_native(first.stream, &native));
+  plugin->paused = true;
+  OK(weir_stream_destroy(first.stream));
+  lane next = new_lane("queues");
+  plugin->paused = false;
+  OK(weir_stream_native(next.stream, &native));
+  expect_fills(&next, 'a');
   expect_queues_returned(plugin, WEIR_OK);
 }
 
