@@ -122,15 +122,20 @@ static void succeed_each_other(site *here) {
   sem_init(&self.done, 0, 0);
   sem_init(&self.end, 0, 0);
   desk_open(&self.at, here, (desk_plan){32 * KIB, 1});
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  /* A queued plugin adds work on the program's threads, whose stacks may be small. */
+  if (target.plugin.queue_create && !UNDER_SANITIZER) pthread_attr_setstacksize(&small, 256 * KIB);
   pace time = pace_of(MILLISECONDS(600));
   for (self.number = 1; self.number <= (UNDER_TSAN ? 100 : THREADS) && pace_allows(&time, 1); self.number++) {
-    if (pthread_create(&living[count], NULL, serve_once, &self)) break;
+    if (pthread_create(&living[count], &small, serve_once, &self)) break;
     while (sem_wait(&self.done)) continue;
     if (self.number > LIVING) pthread_join(living[count], NULL);
     if (self.number <= LIVING) count++;
   }
   for (size_t i = 0; i < count; i++) sem_post(&self.end);
   for (size_t i = 0; i < count; i++) pthread_join(living[i], NULL);
+  pthread_attr_destroy(&small);
   desk_close(&self.at);
 }
 

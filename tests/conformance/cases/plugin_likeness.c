@@ -9,13 +9,6 @@
 
 #define LAUNCHING .entries = "launch", .needs = WEIR_CAP_KERNELS
 
-static weir_kernel optional_kernel(weir_module module, const char *name) {
-  weir_kernel kernel;
-  weir_status status = weir_module_kernel(module, name, &kernel);
-  if (status != WEIR_NOT_FOUND) OK(status);
-  return kernel;
-}
-
 /* All else stays the same, the destination too, so each result is copied away. */
 static void change_one_byte(weir_stream stream, weir_kernel kernel, size_t size, weir_grid grid) {
   enum { MOST_LAUNCHES = 40 };
@@ -102,6 +95,33 @@ CASE(P11, arguments_may_be_the_same_memory, PLUGIN, LAUNCHING) {
   mirror_check(stream, &out);
 }
 
+static uint32_t word_from(weir_module module, const char *name) {
+  uint32_t word = 0;
+  weir_grid grid = weir_grid_1d(1, 1);
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_BUFFER out = new_buffer(sizeof word);
+  weir_arg arg = weir_arg_buffer(out, WEIR_WRITE);
+  OK(weir_launch(stream, kernel_of(module, name), &grid, &arg, 1));
+  OK(weir_download(stream, &word, out, 0, sizeof word));
+  FINISH(stream);
+  return word;
+}
+
+CASE(P11, names_that_differ_after_a_thousand_bytes_are_told_apart, PLUGIN, .entries = "module_kernel, launch",
+     .needs = WEIR_CAP_KERNELS) {
+  enum { STEM = 1024 };
+  char name[STEM + 2] = "";
+  SCOPED_MODULE module = test_module();
+  memset(name, 'x', STEM);
+  for (uint32_t number = 1; number <= 2; number++) {
+    name[STEM] = (char)('0' + number);
+    if (!optional_kernel(module, name).id) break;
+    EXPECT_EQUAL(number, word_from(module, name));
+  }
+  name[STEM] = '3';
+  EXPECT(!optional_kernel(module, name).id, "expected NOT_FOUND for a long name that is nearly a kernel's, saw one");
+}
+
 /* ---- Modules. Each is loaded from the same place as the last, while that is alive. ---- */
 
 typedef struct source {
@@ -118,28 +138,16 @@ static weir_status load_from(const source *self, weir_module *out_module) {
   return weir_module_load_file(target.device, self->path, out_module);
 }
 
-static uint32_t stamp_of(weir_module module) {
-  uint32_t stamp = 0;
-  weir_grid grid = weir_grid_1d(1, 1);
-  SCOPED_STREAM stream = new_stream();
-  SCOPED_BUFFER out = new_buffer(sizeof stamp);
-  weir_arg arg = weir_arg_buffer(out, WEIR_WRITE);
-  OK(weir_launch(stream, kernel_of(module, "stamp"), &grid, &arg, 1));
-  OK(weir_download(stream, &stamp, out, 0, sizeof stamp));
-  FINISH(stream);
-  return stamp;
-}
-
 /* A second image that works can be had only where the first has its stamp in the clear. */
 static void expect_new_stamp(source *self, weir_module old) {
   if (!optional_kernel(old, "stamp").id) return;
-  uint32_t before = stamp_of(old), after = before + 1;
+  uint32_t before = word_from(old, "stamp"), after = before + 1;
   uint8_t *at = memmem(self->image, self->size, &before, sizeof before);
   if (!at) return;
   for (; at; at = memmem(self->image, self->size, &before, sizeof before)) memcpy(at, &after, sizeof after);
   SCOPED_MODULE changed = {0};
   if (load_from(self, &changed) == WEIR_INVALID_ARGUMENT) return; /* it may have a checksum */
-  EXPECT(stamp_of(changed) == after && stamp_of(old) == before,
+  EXPECT(word_from(changed, "stamp") == after && word_from(old, "stamp") == before,
          "expected two images that differ in one byte to keep their own kernels, saw one run the other's");
 }
 

@@ -289,3 +289,20 @@ CASE(P4, fills_that_differ_in_one_byte_are_told_apart, PLUGIN, .checks = "P14", 
   }
   drop_stage(&self);
 }
+
+/* Each copy continues the last at both ends, and so looks like one that could be merged with it. */
+CASE(P5, copy_that_continues_the_last_may_read_what_that_wrote, PLUGIN, .checks = "P3", .entries = "copy",
+     .needs = WEIR_CAP_NATIVE_QUEUES) {
+  enum { LINKS = 7 };
+  SCOPED_STREAM stream = new_stream();
+  for (trial t = trial_begin(); trial_next(&t);) {
+    trial_occupy(&t, stream);
+    for (size_t i = 0, size = 512; i < LINKS; i++)
+      mirror_copy(stream, &t.middle, (i + 1) * size, &t.middle, i * size, size);
+    for (size_t i = LINKS, size = 64; i > 0; i--)
+      mirror_copy(stream, &t.result, (i - 1) * size, &t.result, i * size, size);
+    trial_confirm(&t);
+    mirror_check(stream, &t.middle);
+    mirror_check(stream, &t.result);
+  }
+}

@@ -1,4 +1,6 @@
 /* P13: what is wrapped is used in place, and is still its owner's afterwards. */
+#include <sys/mman.h>
+
 #include "conformance/kit/race.h"
 
 static block wrapped(rig *on, weir_memory kind, void *address, size_t size) {
@@ -231,4 +233,52 @@ CASE(P13, default_queue_is_one_queue_or_is_refused, PLUGIN, .checks = "P8", .ent
      .needs = WEIR_CAP_NATIVE_QUEUES) {
   NEED_ENTRY(queue_wrap);
   on_target_device(wrap_the_default);
+}
+
+/* ---- The pages themselves ---- */
+
+/* What Linux says of the mapping at that address: its protection, and whether it is locked or left out of a fork. */
+static void describe_mapping(const void *address, char out_flags[MESSAGE_ROOM]) {
+  char line[MESSAGE_ROOM];
+  bool is_it = false;
+  FILE *maps = fopen("/proc/self/smaps", "re");
+  out_flags[0] = '\0';
+  while (maps && fgets(line, sizeof line, maps)) {
+    char *rest = NULL;
+    uintptr_t start = strtoull(line, &rest, 16);
+    if (*rest == '-') is_it = start <= (uintptr_t)address && (uintptr_t)address < strtoull(rest + 1, NULL, 16);
+    if (!is_it || strncmp(line, "VmFlags:", 8) != 0) continue;
+    static const char *const flags[] = {" rd", " wr", " lo", " dc", " wf"};
+    for (size_t i = 0, length = 0; i < COUNT(flags); i++) {
+      if (strstr(line, flags[i])) length += (size_t)snprintf(out_flags + length, MESSAGE_ROOM - length, "%s", flags[i]);
+    }
+  }
+  if (maps) (void)fclose(maps);
+}
+
+static void expect_mapping(const void *address, const char *before, const char *after_what) {
+  char now[MESSAGE_ROOM];
+  describe_mapping(address, now);
+  EXPECT(!strcmp(before, now), "expected the program's pages to have the VmFlags%s again after %s, saw%s", before,
+         after_what, now);
+}
+
+/* A driver may keep pages pinned in a cache until its device closes. */
+CASE(P13, pages_of_the_program_are_left_as_they_were, PLUGIN, .checks = "P9", .entries = "wrap, unwrap, copy") {
+  char before[MESSAGE_ROOM];
+  size_t size = fitting_traffic(fitting_bytes(4 * MIB, 2), 4);
+  uint8_t *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT(pages != MAP_FAILED, "cannot map %zu bytes", size);
+  describe_mapping(pages + size / 2, before);
+  for (int wraps = 0; wraps < 2; wraps++) {
+    weir_stream stream = new_stream();
+    weir_buffer device = new_buffer(size), wrapper = {0};
+    if (wraps) OK(weir_buffer_wrap(target.device, WEIR_MEMORY_PINNED, pages, size, NULL, NULL, &wrapper));
+    OK(wraps ? weir_copy(stream, device, 0, wrapper, 0, size) : weir_upload(stream, device, 0, pages, size));
+    OK(wraps ? weir_copy(stream, wrapper, 0, device, 0, size) : weir_download(stream, pages, device, 0, size));
+    OK(weir_shutdown(WEIR_FOREVER));
+    expect_mapping(pages + size / 2, before, wraps ? "an unwrap and a close" : "copies and a close");
+    reselect_device();
+  }
+  munmap(pages, size);
 }

@@ -10,9 +10,8 @@ enum { WORD = sizeof(uint32_t) };
 #define LAUNCHING .entries = "launch", .needs = WEIR_CAP_KERNELS
 
 static bool find_kernel(weir_module module, const char *name, weir_kernel *out_kernel) {
-  weir_status status = weir_module_kernel(module, name, out_kernel);
-  if (status != WEIR_NOT_FOUND) OK(status);
-  return status == WEIR_OK;
+  *out_kernel = optional_kernel(module, name);
+  return out_kernel->id;
 }
 
 /* It releases the module, since the case ends. */

@@ -181,6 +181,16 @@ WEIR_CPU_KERNEL(join_32_of_any, 33) { return join_all(work, 33); }
 WEIR_CPU_KERNEL(join_64_of_any, 65) { return join_all(work, 65); }
 WEIR_CPU_KERNEL(join_127_of_any, 128) { return join_all(work, 128); }
 
+/* Their names have 1,024 x's, and then 1 or 2. */
+#define PASTE(a, b) a##b
+#define JOINED(a, b) PASTE(a, b)
+#define TWICE(a) JOINED(a, a)
+#define EIGHT_TIMES(a) TWICE(TWICE(TWICE(a)))
+#define WRITES(name, number) \
+  WEIR_CPU_KERNEL(name, 1) { return *(word *)work->args[0].data = (number), WEIR_OK; }
+WRITES(JOINED(EIGHT_TIMES(EIGHT_TIMES(xxxxxxxxxxxxxxxx)), 1), 1)
+WRITES(JOINED(EIGHT_TIMES(EIGHT_TIMES(xxxxxxxxxxxxxxxx)), 2), 2)
+
 /* The suite finds this number in the image, and changes it. */
 static const volatile word stamp_of_image = 0x5eed0c4a;
 

@@ -1,6 +1,8 @@
 /* Gives a desk its lanes and memory, takes jobs through their phases, and compares the memory with its model. */
 #include "conformance/kit/desk.h"
 
+#include <fenv.h>
+
 #include "support/random.h"
 
 enum { GUARD = 16, NOISE_SLACK = 4096, DESK_ALLOCATIONS = 4, MOST_SPARE_QUEUES = 8, MOST_SPARE_ALLOCATIONS = 256 };
@@ -147,8 +149,11 @@ void job_call(job *self) { self->what->call(self); }
 
 void job_call_after(job *self, const thread_state *before) {
   char what[MIRROR_NOTE];
+  fenv_t mode;
+  fegetenv(&mode);
   job_call(self);
   if (self->what->guarded) pthread_sigmask(SIG_SETMASK, &before->mask, NULL);
+  if (self->what->guarded) fesetenv(&mode);
   (void)snprintf(what, sizeof what, "%s %s", self->what->name, self->at->circumstance);
   expect_thread_state(before, what);
 }

@@ -39,7 +39,7 @@ typedef struct errand {
   bool piles_up; /* the call adds to a queue */
   bool scales;   /* what the call does depends on the size of the cell */
   bool closed;   /* it is for a device that is not open */
-  bool guarded;  /* the core puts the signal mask back after it (B7) */
+  bool guarded;  /* the core puts the thread's state back after it (B7) */
 } errand;
 
 #define OF_ENTRY(name) .entry = offsetof(weir_plugin, name)

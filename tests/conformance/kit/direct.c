@@ -209,7 +209,9 @@ weir_status lane_read(lane self, void *dst, weir_place src, size_t size) {
 
 weir_status lane_wait(lane self, weir_plugin_device *owner, void *marker) {
   weir_status status = ENTRY(queue_wait, self.device, self.queue, owner, marker);
-  return status == WEIR_UNSUPPORTED && target.declines_waits ? marker_await(owner, marker) : status;
+  /* Only the target and its peer were asked beforehand. */
+  bool was_asked = self.device->index == target.info.index || self.device->index == peer_index();
+  return status == WEIR_UNSUPPORTED && (target.declines_waits || !was_asked) ? marker_await(owner, marker) : status;
 }
 
 static bool declined;
@@ -219,14 +221,14 @@ static void try_a_wait(rig *on) {
   void *marker = NULL;
   OK(lane_open(on, WEIR_PRIORITY_NORMAL, &other));
   OK(ENTRY(marker_record, &on->device, on->side.queue, 0, &marker));
-  declined = ENTRY(queue_wait, &on->device, other.queue, &on->device, marker) == WEIR_UNSUPPORTED;
+  declined |= ENTRY(queue_wait, &on->device, other.queue, &on->device, marker) == WEIR_UNSUPPORTED;
   OK(lane_close(other));
   OK(marker_await(&on->device, marker));
   OK(ENTRY(marker_destroy, &on->device, marker));
 }
 
 bool target_declines_waits(void) {
-  on_target_device(try_a_wait);
+  on_each_device(try_a_wait);
   return declined;
 }
 

@@ -72,7 +72,7 @@ weir_status marker_await(weir_plugin_device *device, void *marker);
 /* Has the queue wait for the marker. If the plugin declines, this thread waits, as the core would hold the stream. */
 weir_status lane_wait(lane self, weir_plugin_device *owner, void *marker);
 
-/* Whether the target's queue_wait gives UNSUPPORTED. */
+/* Whether queue_wait gives UNSUPPORTED on the target or on its peer. */
 bool target_declines_waits(void);
 
 weir_status block_alloc(rig *on, weir_memory memory, size_t size, block *out_block);

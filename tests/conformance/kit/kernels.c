@@ -45,6 +45,13 @@ uint8_t *read_test_module(size_t *out_size) {
   return image;
 }
 
+weir_kernel optional_kernel(weir_module module, const char *name) {
+  weir_kernel kernel;
+  weir_status status = weir_module_kernel(module, name, &kernel);
+  if (status != WEIR_NOT_FOUND) OK(status);
+  return kernel;
+}
+
 weir_kernel kernel_of(weir_module module, const char *name) {
   weir_kernel kernel;
   OK(weir_module_kernel(module, name, &kernel));

@@ -13,6 +13,9 @@ void need_kernels_on_peer(void);
 
 weir_kernel kernel_of(weir_module module, const char *name);
 
+/* Zero if the module lacks it, as one may that is of another format or an earlier release. */
+weir_kernel optional_kernel(weir_module module, const char *name);
+
 /* The image, followed by a NUL. The caller frees it. */
 uint8_t *read_test_file(size_t *out_size);
 

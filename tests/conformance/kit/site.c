@@ -1,5 +1,9 @@
-/* Opens a device with its test kernels and ballast, and compares a thread's signal mask and current device. */
+/* Opens a device with its test kernels and ballast, and compares a thread's signal mask, floating-point mode and
+ * current device. */
 #include "conformance/kit/site.h"
+
+#include <fenv.h>
+#include <float.h>
 
 /* What push gives back is the only view of the current device. */
 static uint64_t current_token(site *probe) {
@@ -73,8 +77,15 @@ void on_site(void (*body)(site *here)) {
 
 bool sites_reach_each_other(const site *self) { return self->peer && rigs_are_peers(&self->on, &self->peer->on); }
 
+static bool keeps_subnormals(void) {
+  volatile float least = FLT_MIN;
+  volatile float half = least / 2;
+  return half * 2 == least;
+}
+
 thread_state thread_state_now(site *self) {
-  thread_state now = {.probe = self->peer ? self->peer : self};
+  thread_state now = {
+      .rounding = fegetround(), .keeps_subnormals = keeps_subnormals(), .probe = self->peer ? self->peer : self};
   sigemptyset(&now.mask);
   sigaddset(&now.mask, SIGUSR2);
   pthread_sigmask(SIG_SETMASK, &now.mask, NULL);
@@ -92,6 +103,10 @@ void expect_thread_state(const thread_state *before, const char *what) {
            "expected %s to leave the thread's signal mask alone, saw signal %d %s", what, number,
            blocked ? "blocked" : "unblocked");
   }
+  /* A blocking plugin works on the library's threads, which start each kernel afresh (H6). */
+  EXPECT(!target.plugin.queue_create ||
+             (fegetround() == before->rounding && keeps_subnormals() == before->keeps_subnormals),
+         "expected %s to leave the thread's floating-point mode alone, saw it changed", what);
   EXPECT(!before->probe || current_token(before->probe) == before->current,
          "expected %s to leave the thread's current device alone, saw device_push report another", what);
 }

@@ -46,6 +46,8 @@ native_answer ask_native(site *self, weir_native_kind kind);
 
 typedef struct thread_state {
   sigset_t mask;
+  int rounding;
+  bool keeps_subnormals;
   site *probe; /* NULL where the current device cannot be seen */
   uint64_t current;
 } thread_state;
