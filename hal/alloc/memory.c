@@ -152,13 +152,26 @@ static weir_status grow_sparingly(search *self, segment planned, size_t least) {
   return status;
 }
 
+/* After the driver has refused `least`: rounding may be all that took it past a limit which the device does not state.
+ */
+static weir_status grow_unrounded(search *self, segment least) {
+  if (least.size == self->demand.size || heap_pads(self->heap, self->demand.size)) return WEIR_OUT_OF_MEMORY;
+  least.size = self->demand.size;
+  return grow(self, least);
+}
+
 /* The driver may have run out of allocations rather than bytes, so one that has come free is worth a whole segment. */
 static weir_status grow_by_what_is_left(search *self, bool gave_back) {
   segment usual = heap_plan_segment(self->heap, self->demand.size, false);
   segment least = heap_plan_segment(self->heap, self->demand.size, true);
-  if (worth_of_allocation(self)) return grow_sparingly(self, usual, least.size);
-  weir_status status = gave_back && usual.size > least.size ? grow(self, usual) : WEIR_OUT_OF_MEMORY;
-  return status == WEIR_OUT_OF_MEMORY ? grow(self, least) : status;
+  weir_status status = WEIR_OUT_OF_MEMORY;
+  if (worth_of_allocation(self)) {
+    status = grow_sparingly(self, usual, least.size);
+  } else {
+    if (gave_back && usual.size > least.size) status = grow(self, usual);
+    if (status == WEIR_OUT_OF_MEMORY) status = grow(self, least);
+  }
+  return status == WEIR_OUT_OF_MEMORY && !self->at_limit ? grow_unrounded(self, least) : status;
 }
 
 /* The allocations that a device's heaps and rings have, which leaves out those on their way from or to the driver. */

@@ -143,6 +143,27 @@ TEST(M7_cache_makes_way_at_a_limit_that_is_not_declared) {
   OK(weir_buffer_release(third));
 }
 
+TEST_ROWS(M7_rounding_does_not_take_a_buffer_past_a_largest_size_that_is_not_declared, 4) {
+  const size_t largest = 1100001;
+  plugin = complete_fixture("chip");
+  plugin->undeclared_largest = largest;
+  weir_device device =
+      chip_with(row & 1 ? WEIR_CAP_SUBALLOCATION : 0, (weir_device_info){.max_allocations = row & 2 ? 8 : 0});
+  weir_stream stream = new_stream(device);
+  unsigned char *bytes = patterned_bytes(largest, 1);
+  const size_t sizes[] = {largest - 1, largest, largest, largest - 1000, largest};
+  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    weir_buffer buffer = new_buffer(device, sizes[i]);
+    OK(weir_upload(stream, buffer, 0, bytes, sizes[i]));
+    expect_holds(stream, buffer, bytes, sizes[i]);
+    OK(weir_buffer_release(buffer));
+  }
+  free(bytes);
+  expect_no_room(device, largest + 1, "too large");
+  OK(weir_shutdown(PATIENCE));
+  expect_all_returned(plugin);
+}
+
 TEST(M7_nearly_all_of_a_small_device_can_be_used) {
   weir_device device = chip_with(WEIR_CAP_SUBALLOCATION, (weir_device_info){.memory_total = 16 * MIB});
   const size_t sizes[] = {1, 8 * MIB + 1, 300 * KIB, 4 * MIB + 1, 2 * MIB + 1, 512 * KIB};
