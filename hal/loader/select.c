@@ -14,8 +14,8 @@ typedef struct attempt {
   device_opener open;
   void *arg;
   text tried;
-  weir_status status;   /* of the first failure that says more than NOT_FOUND */
-  bool refused_options; /* which is the user's mistake, so no other device is tried */
+  weir_status status;  /* of the first failure that says more than NOT_FOUND */
+  const char *mistake; /* what the user got wrong, so that no other device is tried; or NULL */
 } attempt;
 
 static void note(attempt *self, const char *name, const uint32_t *index) {
@@ -31,16 +31,40 @@ static bool lose(attempt *self, const char *name, const uint32_t *index, weir_st
   return false;
 }
 
-static weir_status open_one(attempt *self, backend *owner, uint32_t index, const selector_item *item) {
-  weir_status status = self->open(owner, index, &item->options, self->arg);
-  self->refused_options = item->options.count && status == WEIR_INVALID_ARGUMENT;
-  if (self->refused_options) self->status = status;
-  return status;
-}
-
 static weir_status describe(backend *owner, uint32_t index, weir_device_info *out_info) {
   serialised_device device = serialised_device_at(&owner->serialiser, index);
   return backend_describe(owner, &device, out_info);
+}
+
+/* An address with no domain may also be that of a later device of the backend. */
+static weir_status check_unique(backend *owner, uint32_t index, const device_identity *wanted) {
+  weir_device_info chosen;
+  weir_device_info other;
+  if (!wanted->any_domain || describe(owner, index, &chosen) != WEIR_OK) return WEIR_OK;
+  while (++index < load_relaxed(&owner->device_count)) {
+    if (describe(owner, index, &other) != WEIR_OK || !identity_matches(wanted, &other)) continue;
+    if (!strcmp(chosen.pci_address, other.pci_address)) continue; /* parts of one card */
+    return error_set(WEIR_INVALID_ARGUMENT, "that may be %s or %s, so give the domain too", chosen.pci_address,
+                     other.pci_address);
+  }
+  return WEIR_OK;
+}
+
+static weir_status blame_user(attempt *self, const char *mistake) {
+  self->mistake = mistake;
+  return self->status = WEIR_INVALID_ARGUMENT;
+}
+
+static bool is_ranked(const selector_item *item) { return !strcmp(item->name, "auto") || !strcmp(item->name, "gpu"); }
+
+/* A plugin may refuse to go without an option. That is a mistake only where it was named, or installing it would break
+ * `auto` for every program. */
+static weir_status open_one(attempt *self, backend *owner, uint32_t index, const selector_item *item) {
+  if (check_unique(owner, index, &item->identity) != WEIR_OK) return blame_user(self, "an address");
+  weir_status status = self->open(owner, index, &item->options, self->arg);
+  const weir_plugin *table = &owner->serialiser.plugin;
+  bool judged_options = item->options.count || (!is_ranked(item) && table->device_open_with && !table->device_open);
+  return judged_options && status == WEIR_INVALID_ARGUMENT ? blame_user(self, "options") : status;
 }
 
 static weir_status none_identified(const selector_item *item, const char *what) {
@@ -180,7 +204,7 @@ static bool try_best(attempt *self, const selector_item *item, survey *devices) 
       weir_status status = open_candidate(self, each, item);
       if (status == WEIR_OK) return true;
       lose(self, each->owner->name, &each->index, status);
-      if (status == WEIR_FORKED || item->has_index || self->refused_options) return false;
+      if (status == WEIR_FORKED || item->has_index || self->mistake) return false;
       tried = true;
     }
   }
@@ -193,7 +217,7 @@ static bool try_best(attempt *self, const selector_item *item, survey *devices) 
 }
 
 static bool try_item(attempt *self, const selector_item *item) {
-  if (strcmp(item->name, "auto") != 0 && strcmp(item->name, "gpu") != 0) {
+  if (!is_ranked(item)) {
     weir_status status = open_named(self, item);
     return status == WEIR_OK || lose(self, item->name, item->has_index ? &item->index : NULL, status);
   }
@@ -217,11 +241,11 @@ static weir_status try_items(const char *selector, device_opener open, void *arg
   TRY(selector_check(selector));
   char buffer[MESSAGE_SIZE - 1024]; /* leaves room for the list of backends */
   attempt self = {.open = open, .arg = arg, .tried = text_in(buffer, sizeof buffer), .status = WEIR_NOT_FOUND};
-  for (selector_item item; selector && !self.refused_options && selector_next(&selector, &item) == WEIR_OK;) {
+  for (selector_item item; selector && !self.mistake && selector_next(&selector, &item) == WEIR_OK;) {
     if (item.is_local ? try_local_item(&self, &item) : try_item(&self, &item)) return WEIR_OK;
   }
-  if (self.refused_options)
-    return error_set(self.status, "%sno other device is tried after a mistake in options", buffer);
+  if (self.mistake)
+    return error_set(self.status, "%sno other device is tried after a mistake in %s", buffer, self.mistake);
   LOCAL_TEXT(existing, 1024);
   catalog_describe(&existing);
   return error_set(self.status, "%s%s", buffer, existing.data);

@@ -20,6 +20,7 @@ static weir_status read_choice(const char **rest, selector_item *item) {
   const char *at = *rest = skip_spaces(*rest);
   TRY(identity_read(rest, &item->identity));
   if (item->identity.kind != ANY_DEVICE) return WEIR_OK;
+  TRY(identity_refuse_bare(at));
   const char *after_local = skip_word(at, "local");
   item->has_index = true;
   item->is_local = after_local != NULL;

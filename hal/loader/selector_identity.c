@@ -54,7 +54,17 @@ weir_status identity_read(const char **rest, device_identity *out_identity) {
   if (uuid && !(*rest = read_uuid(uuid, out_identity->uuid))) return malformed("a UUID of 32 hexadecimal digits", uuid);
   if (pci && !(*rest = identity_read_pci(pci, out_identity->pci)))
     return malformed("a PCI address such as 0000:3b:00.0", pci);
+  uint32_t parts[4];
+  out_identity->any_domain = pci && !read_pci_parts(pci, 0, parts);
   return WEIR_OK;
+}
+
+weir_status identity_refuse_bare(const char *at) {
+  device_identity bare = {0};
+  const char *after_uuid = read_uuid(at, bare.uuid);
+  if (identity_read_pci(at, bare.pci)) return malformed("\"pci=\" before the address", at);
+  bool is_index = after_uuid == at + strspn(at, "0123456789");
+  return after_uuid && !is_index ? malformed("\"uuid=\" before the UUID", at) : WEIR_OK;
 }
 
 bool identity_matches(const device_identity *self, const weir_device_info *info) {
@@ -63,5 +73,7 @@ bool identity_matches(const device_identity *self, const weir_device_info *info)
   if (self->kind == BY_UUID)
     return !memcmp(self->uuid, info->uuid, sizeof unknown) && memcmp(self->uuid, unknown, sizeof unknown) != 0;
   uint32_t pci[4];
-  return identity_read_pci(info->pci_address, pci) && !memcmp(pci, self->pci, sizeof pci);
+  if (!identity_read_pci(info->pci_address, pci)) return false;
+  if (self->any_domain) pci[0] = self->pci[0];
+  return !memcmp(pci, self->pci, sizeof pci);
 }

@@ -9,10 +9,14 @@ typedef struct device_identity {
   enum { ANY_DEVICE, BY_UUID, BY_PCI } kind;
   uint8_t uuid[16];
   uint32_t pci[4]; /* domain, bus, device and function */
+  bool any_domain;
 } device_identity;
 
 /* If one is next, reads it and moves `*rest` past it. Otherwise the kind is ANY_DEVICE. */
 weir_status identity_read(const char **rest, device_identity *out_identity);
+
+/* Fails if a UUID or a PCI address is next, without the word that must come before it. */
+weir_status identity_refuse_bare(const char *at);
 
 /* Reads a PCI address, with or without its domain. Returns what follows it, or NULL. */
 const char *identity_read_pci(const char *at, uint32_t out_pci[4]);

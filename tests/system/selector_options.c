@@ -7,18 +7,21 @@
 
 static fixture *chip;
 static const char *given = ""; /* at each opening with options */
+static const char *last_address = "10000:af:00.0";
 
 static weir_status describe(weir_plugin_device *device, weir_device_info *info) {
   weir_status status = chip->complete.device_describe(device, info);
   if (device->index) {
     for (size_t i = 0; i < sizeof info->uuid; i++) info->uuid[i] = (uint8_t)(0x11 * i + device->index - 1);
-    (void)snprintf(info->pci_address, sizeof info->pci_address, device->index == 1 ? "0000:3b:00.0" : "10000:3b:00.0");
+    (void)snprintf(info->pci_address, sizeof info->pci_address, "%s",
+                   device->index == 1 ? "0000:3b:00.0" : last_address);
   }
   return status;
 }
 
 static weir_status open_with(weir_plugin_device *device, const weir_plugin_option *options, size_t count) {
   given = text("%s%u:", given, device->index);
+  if (!count) return (chip->host->fail)(WEIR_INVALID_ARGUMENT, "give the firmware");
   for (size_t i = 0; i < count; i++) {
     if (!strcmp(options[i].key, "typo")) return (chip->host->fail)(WEIR_INVALID_ARGUMENT, "there is no option typo");
     given = text("%s[%s|%s]", given, options[i].key, options[i].value);
@@ -51,8 +54,22 @@ TEST(B1_uuid_and_pci_address_name_a_device_as_tools_print_them) {
     for (size_t i = 0; i < COUNT_OF(spellings); i++) expect_selects(text("%s:%s", names[name], spellings[i]), "chip:1");
   }
   EXPECT(!chip->open[0] && !chip->open[2], "a device was opened to learn what it is");
-  expect_selects("gpu:pci=00010000:3B:00.0?lanes=4", "chip:2");
+  expect_selects("gpu:pci=00010000:AF:00.0?lanes=4", "chip:2");
   ck_assert_str_eq(given, "2:[lanes|4]");
+}
+
+TEST_ROWS(B1_address_without_a_domain_names_the_only_device_there, 2) {
+  const char *name = row ? "gpu" : "chip";
+  add_chip();
+  expect_selects(text("%s:pci=af:00.0", name), "chip:2");
+  expect_not_selected(text("%s:pci=0:af:00.0", name), WEIR_NOT_FOUND);
+  last_address = "0000:3b:00.0";
+  expect_selects(text("%s:pci=3b:00.0", name), "chip:1");
+  last_address = "10000:3b:00.0";
+  expect_not_selected(text("%s:pci=3b:00.0,cpu", name), WEIR_INVALID_ARGUMENT);
+  EXPECT_MESSAGE("0000:3b:00.0 or 10000:3b:00.0");
+  expect_selects(text("%s:pci=0:3b:00.0", name), "chip:1");
+  expect_selects(text("%s:pci=10000:3b:00.0", name), "chip:2");
 }
 
 TEST(B2_unknown_uuid_or_address_gives_no_other_device) {
@@ -73,6 +90,9 @@ TEST(B2_malformed_identity_or_option_says_what_was_expected) {
                                {"chip:uuid=00112233445566778899aabbccddeeff0", "32 hexadecimal"},
                                {"chip:pci=3b:00", "0000:3b:00.0"},
                                {"chip:pci=100000000:3b:00.0", "0000:3b:00.0"},
+                               {"chip:3b:00.0", "\"pci=\" before"},
+                               {"chip: 0000:af:00.0", "\"pci=\" before"},
+                               {"chip:00112233-4455-6677-8899-aabbccddeeff", "\"uuid=\" before"},
                                {"chip:serial=1", "\"uuid=\""},
                                {"chip?", "the name of an option"},
                                {"chip?a=1&", "the name of an option"},
@@ -135,4 +155,13 @@ TEST(B2_refused_options_end_the_selection) {
   chip->failure[ENTRY_OPEN][0] = WEIR_OK;
   expect_selects("chip", "chip:0");
   expect_not_selected("chip?a=1", WEIR_INVALID_ARGUMENT);
+}
+
+TEST(B2_missing_option_ends_the_selection_only_where_the_plugin_is_named) {
+  add_chip();
+  chip->table.device_open = NULL;
+  expect_not_selected("chip,cpu", WEIR_INVALID_ARGUMENT);
+  EXPECT_MESSAGE("give the firmware");
+  expect_selects("auto", "cpu:0");
+  expect_selects("gpu,cpu", "cpu:0");
 }
