@@ -42,6 +42,7 @@ typedef struct track {
 /* A track that a plugin named. Perfetto drops slices that cross on one track, so one name may have several. */
 typedef struct plugin_track {
   uint64_t free_since;
+  uint64_t gap_begin, gap_end; /* free too, for spans that arrive newest first */
   char name[WEIR_MAX_NAME + 1];
 } plugin_track;
 
@@ -240,19 +241,33 @@ void observe_stage(uint64_t executor, bool launch, uint64_t id, const char *name
 
 /* ---- Plugins ---- */
 
+static bool fits_in_gap(const plugin_track *on, uint64_t begin, uint64_t end) {
+  return on->gap_begin <= begin && end <= on->gap_end;
+}
+
+static void occupy(plugin_track *on, uint64_t begin, uint64_t end) {
+  if (on->free_since <= begin) {
+    on->gap_begin = on->free_since;
+    on->gap_end = begin;
+  } else if (fits_in_gap(on, begin, end)) {
+    on->gap_end = begin;
+  }
+  on->free_since = MAX(on->free_since, end);
+}
+
 /* With the lock. The last track takes the spans of all names that come too late for one of their own. */
-static plugin_track *plugin_track_for(const char *name, uint64_t begin) {
+static plugin_track *plugin_track_for(const char *name, uint64_t begin, uint64_t end) {
   plugin_track *soonest = NULL;
   uint32_t of_name = 0;
   for (plugin_track *each = plugin_tracks; each < plugin_tracks + plugin_track_count; each++) {
     if (strncmp(each->name, name, WEIR_MAX_NAME) != 0) continue;
-    if (each->free_since <= begin) return each;
+    if (each->free_since <= begin || fits_in_gap(each, begin, end)) return each;
     if (!of_name++ || each->free_since < soonest->free_since) soonest = each;
   }
   if (soonest && (of_name == MOST_OF_ONE_NAME || plugin_track_count >= MOST_PLUGIN_TRACKS - 1)) return soonest;
   if (plugin_track_count == MOST_PLUGIN_TRACKS) return &plugin_tracks[MOST_PLUGIN_TRACKS - 1];
   plugin_track *made = &plugin_tracks[plugin_track_count++];
-  made->free_since = 0;
+  *made = (plugin_track){0};
   (void)snprintf(made->name, sizeof made->name, "%.*s", WEIR_MAX_NAME,
                  plugin_track_count == MOST_PLUGIN_TRACKS ? "other tracks of plugins" : name);
   name_track(FIRST_PLUGIN_TRACK + (uint32_t)(made - plugin_tracks), made->name);
@@ -269,8 +284,8 @@ void observe_span(const char *track_name, const char *name, uint64_t begin, uint
   begin = MAX(begin, origin);
   end = MAX(end, begin);
   lock_take(&lock);
-  plugin_track *on = plugin_track_for(track_name && track_name[0] ? track_name : "plugin", begin);
-  on->free_since = MAX(on->free_since, end);
+  plugin_track *on = plugin_track_for(track_name && track_name[0] ? track_name : "plugin", begin, end);
+  occupy(on, begin, end);
   emit('X', FIRST_PLUGIN_TRACK + (uint32_t)(on - plugin_tracks), begin, shown,
        ",\"cat\":\"plugin\",\"dur\":%" PRIu64 ".%03d", (end - begin) / 1000, (int)((end - begin) % 1000));
   lock_drop(&lock);

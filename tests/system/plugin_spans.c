@@ -77,6 +77,21 @@ TEST(plugin_spans_are_on_their_own_tracks_and_keep_their_names) {
   json_decref(trace);
 }
 
+TEST(plugin_spans_that_arrive_newest_first_share_a_track_unless_they_cross) {
+  static const uint64_t order[] = {2, 1, 0, 5, 4, 3};
+  start_tracing();
+  uint64_t now = now_ns();
+  for (size_t i = 0; i < COUNT_OF(order); i++)
+    host->trace_span("dma", text("span %zu", i), now + order[i] * 100, now + order[i] * 100 + 90);
+  host->trace_span("dma", "crossing", now + 350, now + 450);
+  json_t *trace = read_trace(in_scratch("trace.json"), "]");
+  double track = number_at(span_named(trace, "span 0"), "tid");
+  for (size_t i = 1; i < COUNT_OF(order); i++)
+    EXPECT(number_at(span_named(trace, text("span %zu", i)), "tid") == track, "span %zu is on another track", i);
+  EXPECT(number_at(span_named(trace, "crossing"), "tid") != track, "spans cross on one track");
+  json_decref(trace);
+}
+
 TEST(plugin_spans_do_nothing_without_a_trace) {
   fixture *chip = minimal_fixture("chip");
   setenv("WEIR_CHAOS", "1", 1);
