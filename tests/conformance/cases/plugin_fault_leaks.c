@@ -1,6 +1,6 @@
 /* P9 after a fault: the paths that fail must give back as much as those that work. */
+#include "conformance/kit/fault_rigs.h"
 #include "conformance/kit/leaks.h"
-#include "conformance/kit/mishap.h"
 #include "conformance/kit/opening.h"
 #include "conformance/kit/scale.h"
 
@@ -24,7 +24,8 @@ static weir_status work_through(const wreck *self, workshop *shop, lane lanes[2]
   if (status != WEIR_UNSUPPORTED) TRY(status);
   if (chore_needs_idle_queue(kind)) TRY(lane_outcome(lanes[0]));
   if (!self->spared) status = workshop_spoil(shop, lanes[0], self->source, kind, shop->size);
-  for (size_t i = 0; i < MARKERS && lanes[0].queue && status != WEIR_DEVICE_LOST; i++) {
+  size_t count = lanes[1].device ? MARKERS : MARKERS - 1; /* the last is behind the wait */
+  for (size_t i = 0; i < count && lanes[0].queue && status != WEIR_DEVICE_LOST; i++) {
     lane queue = lanes[i == MARKERS - 1];
     if (i == MARKERS - 1 && !target.declines_waits) TRY(ENTRY(queue_wait, device, queue.queue, device, markers[i - 1]));
     if (i == MARKERS - 1 && target.declines_waits) (void)marker_await(device, markers[i - 1]);
@@ -37,12 +38,12 @@ static weir_status work_through(const wreck *self, workshop *shop, lane lanes[2]
 
 static void use_and_release(const wreck *self, size_t size) {
   workshop shop;
-  lane lanes[2];
+  lane lanes[2] = {{0}};
   void *markers[MARKERS] = {NULL};
   size_t opened = 0;
   bool with_kernels = self->kind == CHORE_LAUNCH || self->source == KERNEL_FAULTS;
   weir_status status = workshop_open(&shop, self->on, self->peer, size, with_kernels);
-  while (opened < 2 && status == WEIR_OK) {
+  while (opened < 1 + fitting_queues(1) && status == WEIR_OK) {
     status = lane_open(self->on, WEIR_PRIORITY_NORMAL, &lanes[opened]);
     opened += status == WEIR_OK;
   }
@@ -60,6 +61,7 @@ static void fail_once(void *arg) { use_and_release(arg, SIZE); }
 static void fail_again_and_again(workshop *shop, rig *peer, fault_source source) {
   wreck self = {.on = shop->on, .peer = peer, .source = source};
   if (shop->on->device.index != target.info.index) return;
+  if (fitting_queues(2) < 2) rig_give_up_side(shop->on);
   /* A slot that is not given back shows only when they run out. */
   for (size_t i = fitting_repeats(source == KERNEL_FAULTS ? 8 : MOST_SLOTS, 20); i; i--) fail_once(&self);
   for (; self.kind < (source == KERNEL_FAULTS ? 1 : CHORES); self.kind++) {
@@ -96,7 +98,6 @@ static void expect_at_most(size_t most, size_t (*measure)(void), const char *uni
 
 CASE(P16, lost_device_gives_everything_back, PLUGIN, .checks = "P9", .entries = ENTRIES, .processes = 2) {
   need_fault(HOOK_LOSES_DEVICE);
-  need_queues(2);
   size_t size = fitting_traffic(fitting_bytes(4 * MIB, 4), 32);
   wreck self = {.source = HOOK_LOSES_DEVICE, .spared = true, .kind = target.seed % 2 ? CHORE_LAUNCH : CHORE_TO_PINNED};
   direct_begin();

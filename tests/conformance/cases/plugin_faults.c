@@ -1,5 +1,6 @@
 /* P16 by direct calls: who learns of a fault on the device, when, and who must not. */
 #include "conformance/kit/culprit.h"
+#include "conformance/kit/fault_rigs.h"
 #include "conformance/kit/mishap.h"
 #include "conformance/kit/race.h"
 #include "conformance/kit/scale.h"
@@ -94,7 +95,6 @@ CASE(P16, plugin_prints_nothing_at_a_fault, PLUGIN, .checks = "P10", .entries = 
   fault_source source = (fault_source)(target.seed % FAULT_SOURCES);
   for (int i = 0; i < FAULT_SOURCES && !fault_is_reported(source); i++) source = (source + 1) % FAULT_SOURCES;
   if (!fault_is_reported(source)) need_fault(HOOK_LOSES_DEVICE);
-  need_queues(2);
   hush_begin();
   in_workshop(source, play_one);
   EXPECT(!hush_end(), "expected no output at a fault on the device, saw the plugin's own code print");
@@ -130,6 +130,7 @@ static void expect_outcomes(rig *on, const step steps[MARKERS], const char *when
 
 static void fail_many_times(workshop *shop, rig *peer, fault_source source) {
   (void)peer;
+  if (!fitting_queues(1)) rig_give_up_side(shop->on);
   lane queue = new_lane(shop->on);
   step steps[MARKERS];
   bool has_failed = false, sticks = false;
@@ -156,6 +157,7 @@ CASE(P16, each_of_many_failures_has_its_marker, PLUGIN, .entries = "marker_recor
 
 typedef struct crowd {
   workshop *shop;
+  size_t count;
   lane lanes[LANES];
   weir_status outcomes[LANES];
 } crowd;
@@ -163,7 +165,7 @@ typedef struct crowd {
 static weir_status work_in_a_crowd(size_t index, void *arg) {
   enum { STEPS = 8 };
   crowd *self = arg;
-  for (size_t i = 0; index < LANES && i < STEPS && self->outcomes[index] == WEIR_OK; i++) {
+  for (size_t i = 0; index < self->count && i < STEPS && self->outcomes[index] == WEIR_OK; i++) {
     self->outcomes[index] = work_and_finish(self->shop, self->lanes[index], index);
   }
   return WEIR_OK;
@@ -171,13 +173,15 @@ static weir_status work_in_a_crowd(size_t index, void *arg) {
 
 static void fail_one_of_a_crowd(workshop *shop, rig *peer, fault_source source) {
   (void)peer;
+  size_t count = 1 + fitting_queues(LANES - 1);
+  rig_give_up_side(shop->on);
   for (size_t round = fitting_repeats(30, 50); round; round--) {
-    crowd all = {.shop = shop};
+    crowd all = {.shop = shop, .count = count};
     size_t failed = 0;
-    for (size_t i = 0; i < LANES; i++) all.lanes[i] = new_lane(shop->on);
+    for (size_t i = 0; i < count; i++) all.lanes[i] = new_lane(shop->on);
     OK(rig_fail_next(shop->on, fault_of(source)));
     OK(run_crew(work_in_a_crowd, &all));
-    for (size_t i = 0; i < LANES; i++) {
+    for (size_t i = 0; i < count; i++) {
       if (all.outcomes[i] != WEIR_OK) EXPECT_STATUS(WEIR_FAILED, all.outcomes[i]);
       failed += all.outcomes[i] != WEIR_OK;
       if (all.lanes[i].queue) OK(ENTRY(queue_destroy, &shop->on->device, all.lanes[i].queue));
@@ -189,6 +193,6 @@ static void fail_one_of_a_crowd(workshop *shop, rig *peer, fault_source source) 
 CASE(P16, one_fault_fails_one_of_several_threads, PLUGIN, .entries = "copy, marker_query") {
   NEED_FLAG(WEIR_PLUGIN_CONCURRENT);
   need_fault(HOOK_FAILS_WORK);
-  need_queues(LANES);
+  need_queues(1);
   in_workshop(HOOK_FAILS_WORK, fail_one_of_a_crowd);
 }

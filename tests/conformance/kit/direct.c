@@ -21,13 +21,31 @@ static weir_status record_and_flush(weir_plugin_device *device, void *queue, uin
   return lane_flush((lane){device, queue});
 }
 
-static weir_status create_for_a_stream(weir_plugin_device *device, weir_priority priority, void **out_queue) {
-  if (!target.plugin.queue_create_for) return target.plugin.queue_create(device, priority, out_queue);
-  weir_stream_desc stream = {.size = sizeof stream, .name = "", .priority = priority};
-  return target.plugin.queue_create_for(device, &stream, out_queue);
+/* Those of the target, or of its peer, that ENTRY has made and not destroyed. */
+static _Atomic int64_t *live_queues(const weir_plugin_device *device) {
+  static _Atomic int64_t counts[2];
+  return &counts[device->index != target.info.index];
 }
 
-const weir_plugin core_habits = {.marker_record = record_and_flush, .queue_create = create_for_a_stream};
+static weir_status create_for_a_stream(weir_plugin_device *device, weir_priority priority, void **out_queue) {
+  weir_stream_desc stream = {.size = sizeof stream, .name = "", .priority = priority};
+  weir_status status = target.plugin.queue_create_for ? target.plugin.queue_create_for(device, &stream, out_queue)
+                                                      : target.plugin.queue_create(device, priority, out_queue);
+  if (status == WEIR_OK) ++*live_queues(device);
+  return status;
+}
+
+static weir_status destroy_counted(weir_plugin_device *device, void *queue) {
+  --*live_queues(device);
+  return target.plugin.queue_destroy(device, queue);
+}
+
+bool rig_is_at_its_queue_limit(const rig *self) {
+  return self->info.max_queues && *live_queues(&self->device) >= self->info.max_queues;
+}
+
+const weir_plugin core_habits = {
+    .marker_record = record_and_flush, .queue_create = create_for_a_stream, .queue_destroy = destroy_counted};
 
 uint32_t direct_begin(void) {
   uint32_t count = 0;
@@ -160,6 +178,18 @@ weir_status lane_close(lane self) {
     return WEIR_OK;
   }
   return target.plugin.queue_create ? ENTRY(queue_destroy, self.device, self.queue) : WEIR_OK;
+}
+
+void rig_give_up_side(rig *self) {
+  OK(lane_close(self->side));
+  self->side = (lane){0};
+}
+
+weir_status rig_restore_side(rig *self) {
+  lane opened;
+  TRY(lane_open(self, WEIR_PRIORITY_NORMAL, &opened));
+  self->side = opened;
+  return WEIR_OK;
 }
 
 weir_status marker_await(weir_plugin_device *device, void *marker) {

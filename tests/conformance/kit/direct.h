@@ -59,10 +59,17 @@ bool rigs_are_peers(const rig *first, const rig *second);
 /* False where the plugin leaves wrapped host memory to the core, which it may do for pinned memory only. */
 bool rig_wraps(rig *self, weir_memory memory);
 
+/* Whether it has all the queues that it declares. */
+bool rig_is_at_its_queue_limit(const rig *self);
+
 weir_status lane_open(rig *on, weir_priority priority, lane *out_lane);
 weir_status lane_flush(lane self); /* for work that is to start with no marker after it */
 /* The side lane, for want of another queue. Closing the loan only finishes it. */
 lane lane_borrow(rig *on);
+
+/* Frees the side lane's queue for another use, until the second. Meanwhile the side lane's `device` is NULL. */
+void rig_give_up_side(rig *self);
+weir_status rig_restore_side(rig *self);
 
 weir_status lane_finish(lane self);
 weir_status lane_close(lane self); /* finishes first */

@@ -98,8 +98,10 @@ enum { FEW_QUEUES = 3 };
 
 lane lane_with(rig *on, weir_priority priority) {
   lane self;
+  bool may_borrow = fitting_queues(FEW_QUEUES) < FEW_QUEUES;
+  if (may_borrow && rig_is_at_its_queue_limit(on)) return lane_borrow(on);
   weir_status status = lane_open(on, priority, &self);
-  if (is_no_room(status) && fitting_queues(FEW_QUEUES) < FEW_QUEUES) return lane_borrow(on);
+  if (may_borrow && is_no_room(status)) return lane_borrow(on);
   OK(status);
   return self;
 }

@@ -29,6 +29,7 @@ static uint64_t count_blocks(rig *on, weir_memory kind, size_t size, size_t most
   size_t count = 0;
   weir_status status = WEIR_OK;
   if (most > COUNT(all)) most = COUNT(all);
+  if (on->info.max_allocations && most > on->info.max_allocations) most = on->info.max_allocations;
   while (count < most && (status = block_alloc(on, kind, size, &all[count])) == WEIR_OK) count++;
   for (size_t i = 0; i < count; i++) OK(block_free(all[i]));
   return limit_found(status, count);

@@ -25,6 +25,9 @@ typedef enum chore {
 
 const char *chore_name(chore kind);
 
+/* Enough for a few chores to keep a device busy. */
+enum { USUAL_WORKSHOP_SIZE = 2 << 20 };
+
 typedef struct workshop {
   rig *on;
   size_t size;               /* of the largest chore */
