@@ -71,6 +71,37 @@ TEST(conform_says_in_brief_what_the_options_left_out) {
   EXPECT_CONTAINS(last_line(ran.out), "2 untested");
 }
 
+TEST(conform_gives_no_advice_for_what_the_filter_left_out) {
+  outcome ran = RUN(in_build("bin/weir"), "conform", "cpu", "--filter", "B10.launch_past,P18.extensions_have_names");
+  EXPECT_CONTAINS(last_line(ran.out), " 1 skipped");
+  EXPECT_CONTAINS(last_line(ran.out), "; 1 untested");
+}
+
+TEST(conform_keeps_to_declared_limits_while_it_measures_the_device) {
+  setenv("SLUGGISH_QUEUES", "1", 1);
+  outcome ran = RUNNER("--filter", "waived_never");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_CONTAINS(ran.out, "64 allocations");
+  EXPECT_ABSENT(ran.err, "past the limit");
+}
+
+TEST_ROWS(conform_tests_faults_and_order_within_one_or_two_queues, 2) {
+  setenv("SLUGGISH_QUEUES", row ? "2" : "1", 1);
+  outcome ran = RUN(in_build("bin/weir"), "conform", in_build("tests/fixtures/sluggish.so"), "--jobs", "3", "--filter",
+                    "P16.failed_work_is_reported,P16.plugin_prints_nothing,P5.chain_keeps_its_order_at");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_CONTAINS(last_line(ran.out), " 0 skipped");
+  EXPECT_ABSENT(ran.err, "past the limit");
+}
+
+TEST(conform_runs_under_gdb_without_stopping) {
+  need_gdb();
+  outcome ran = GDB("-ex", "run", "--args", in_build("tests/cases_that_fail"), in_build("tests/fixtures/sluggish.so"),
+                    "--no-fork", "--filter", "waived_never");
+  EXPECT_ABSENT(ran.out, "received signal");
+  EXPECT_CONTAINS(ran.out, "Conforms: 1 passed");
+}
+
 TEST(conform_says_how_to_test_kernels_that_it_has_no_module_for) {
   const char *copy = in_scratch("libexec/weir-conform"); /* with no kernels installed beside it, or the plugin */
   copy_file(copy, in_build("libexec/weir-conform"));
@@ -117,6 +148,17 @@ TEST_ROWS(conform_waives_failures_and_says_which_waivers_are_stale, 2) {
   EXPECT_CONTAINS(last_line(ran.out), "Conforms: 3 passed");
   EXPECT_CONTAINS(last_line(ran.out), "; 3 waived; 1 waiver no longer needed");
   EXPECT_ABSENT(ran.out, "FAILED");
+}
+
+TEST(conform_adds_up_repeated_filters_and_files_of_waivers) {
+  const char *first = waivers_of("S4.waived_never mended\n"), *second = in_scratch("more");
+  const char line[] = "S4.waived_always a bug";
+  write_file(second, line, strlen(line));
+  outcome ran =
+      RUNNER("--filter", "waived_always", "--filter", "waived_never", "--expect-fail", first, "--expect-fail", second);
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_CONTAINS(ran.out, "Waived: S4.waived_always: a bug\n");
+  EXPECT_CONTAINS(ran.out, text("remove line 1 of %s\n", first));
 }
 
 TEST(conform_fails_for_what_is_not_waived_and_keeps_a_waiver_that_it_did_not_try_in_full) {

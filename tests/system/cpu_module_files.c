@@ -187,14 +187,6 @@ TEST_ROWS(perf_names_a_kernel, 2) {
   EXPECT_CONTAINS(PERF("report", "-i", in_scratch("samples"), "--stdio", "--sort", "sym").out, "weir_cpu_run_hot");
 }
 
-#define GDB(...) RUN("/usr/bin/env", "gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", __VA_ARGS__)
-
-static void need_gdb(void) {
-  unsetenv("DEBUGINFOD_URLS");
-  setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* the leak checker does not work under a debugger */
-  if (!strstr(GDB("-ex", "run", "--args", "true").out, "exited normally")) skip_test("gdb is missing or not permitted");
-}
-
 static int occurrences(const char *whole, const char *part) {
   int count = 0;
   for (const char *at = whole; (at = strstr(at, part)); at++) count++;

@@ -109,6 +109,18 @@ TEST(vendors_compiler_without_its_toolchain_is_left_out_unless_named) {
   EXPECT_CONTAINS(ran.err, "hip, acme, not 'acne'");
 }
 
+TEST(vendors_with_one_format_are_not_passed_over_in_silence) {
+  add_vendor();
+  copy_file(plugin_path("rival"), plugin_path("acme"));
+  copy_file(in_scratch("plugins/weir-rival.abin.compiler"), in_scratch(COMPILER));
+  outcome ran = BUILD_KERNEL(write_kernels("WEIR_KERNEL(k) {}"), "--unchecked", "--for", "rival", "--for", "acme");
+  EXPECT_EXIT_CODE(2, ran);
+  EXPECT_CONTAINS(ran.err, "acme and rival would both write the .abin file");
+  ran = BUILD_KERNEL(in_scratch("k.c"), "--unchecked");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_CONTAINS(ran.out, "rival   left out: the .abin file is acme's");
+}
+
 TEST(demo_runs_the_module_that_it_is_given) {
   add_vendor();
   outcome ran = DEMO("1");
@@ -145,15 +157,18 @@ TEST(conform_names_a_mistake_in_options_and_keeps_them_for_a_rerun) {
   EXPECT_CONTAINS(text("%s%s", ran.out, ran.err), "no option lames");
   ran = WEIR("conform", "acme?lanes=4,cpu");
   EXPECT_EXIT_CODE(2, ran);
+  ran = WEIR("conform", "acme", "--options", "lames=4", "--options", " ", "--options", "lanes=4", "--filter", "S10");
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(text("%s%s", ran.out, ran.err), "no option lames");
   write_text("bad.abin", "no image");
   ran = WEIR("conform", "acme?lanes=a b", "--module", in_scratch("bad"), "--filter", "K2", "--fail-fast");
   EXPECT_EXIT_CODE(1, ran);
   EXPECT_CONTAINS(ran.out, "conform acme --options 'lanes=a b' ");
 }
 
-static outcome make(const char *goal) {
-  return RUN("/bin/sh", "-c", "unset MAKEFLAGS CC CFLAGS; make -s -C acme \"$0\" PREFIX=/opt/a DESTDIR=\"$1\"", goal,
-             in_scratch("it's a $tage"));
+static outcome make(const char *folder, const char *goal) {
+  return RUN("/bin/sh", "-c", "unset MAKEFLAGS CC CFLAGS; make -s -C \"$2\" \"$0\" PREFIX=/opt/a DESTDIR=\"$1\"", goal,
+             in_scratch("it's a $tage"), folder);
 }
 
 TEST(scaffold_installs_a_package_whose_kernels_the_demo_and_the_suite_find) {
@@ -163,10 +178,23 @@ TEST(scaffold_installs_a_package_whose_kernels_the_demo_and_the_suite_find) {
   EXPECT_EXIT_CODE(0, ran);
   copy_file(in_scratch("acme/weir-acme.so"), in_build("tests/vendor/weir-acme.so")); /* newer, so make keeps it */
   copy_file(in_scratch("acme/weir-acme.abin.compiler"), in_build("tests/vendor/weir-acme.abin.compiler"));
-  write_text("acme/kernels/demo.cl", "which must not replace Weir's own");
+  write_text("acme/kernels/acme/demo.cl", "which must not replace Weir's own");
   write_file(text("%s/kernels/demo.cl", installed), "Weir's", 6);
-  ran = make("install");
+  ran = make("acme", "install");
   EXPECT_EXIT_CODE(0, ran);
+
+  /* Another vendor with the same format comes and goes. */
+  ran = WEIR("new-plugin", "rival");
+  EXPECT_EXIT_CODE(0, ran);
+  write_text("rival/weir-rival.so", "newer, so make keeps it");
+  write_text("rival/kernels/rival/demo.abin", "no image");
+  write_text("rival/kernels/rival/conformance.abin", "no image");
+  ran = make("rival", "install");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_EQUAL(0, access(text("%s/kernels/rival/demo.abin", installed), F_OK));
+  ran = make("rival", "uninstall");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT(access(text("%s/kernels/rival", installed), F_OK) != 0, "a folder of kernels is left");
 
   setenv("WEIR_SYSTEM_PLUGIN_PATH", installed, 1);
   ran = WEIR("trace", "--", in_build("bin/weir"), "demo", "--device", "acme", "--chunks", "1");
@@ -179,10 +207,10 @@ TEST(scaffold_installs_a_package_whose_kernels_the_demo_and_the_suite_find) {
   ran = WEIR("build-kernel", "--unchecked", "--for", "acme", write_kernels("WEIR_KERNEL(k) {}"));
   EXPECT_EXIT_CODE(0, ran);
 
-  ran = make("uninstall");
+  ran = make("acme", "uninstall");
   EXPECT_EXIT_CODE(0, ran);
   ran = RUN("/bin/sh", "-c", "find \"$0\" -type f -exec cat {} +", installed);
   ck_assert_str_eq(ran.out, "Weir's");
-  ran = make("uninstall");
+  ran = make("acme", "uninstall");
   EXPECT_CONTAINS(ran.err, "not installed");
 }

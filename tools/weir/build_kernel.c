@@ -75,7 +75,7 @@ static int build_all(request *asked) {
     any |= result == RUN_OK;
   }
   if (!any) return cli_error(EXIT_FAILED, "nothing was built");
-  if (!asked->quiet) (void)fputs(summary, stdout);
+  if (!asked->quiet) printf("%s%s", summary, asked->passed_over);
   images_install(asked);
   return EXIT_OK;
 }
@@ -101,20 +101,20 @@ int command_build_kernel(int argc, char **argv) {
   char source[PATH_MAX];
   char output[PATH_MAX];
   cli_parse(argc, argv, usage,
-            (cli_option[]){{"output", NULL, &asked.output},
-                           {"for", NULL, &wanted},
-                           {"embed", &asked.embed, NULL},
-                           {"fast-math", &asked.fast_math, NULL},
-                           {"unchecked", &asked.unchecked, NULL},
-                           {"flags", NULL, &asked.flags},
-                           {"cpu-flags", NULL, &asked.own_flags[CPU]},
-                           {"opencl-flags", NULL, &asked.own_flags[OPENCL]},
-                           {"cuda-flags", NULL, &asked.own_flags[CUDA]},
-                           {"hip-flags", NULL, &asked.own_flags[HIP]},
-                           {"vendor-flags", NULL, &asked.vendor_flags},
-                           {"cuda-arch", NULL, &asked.cuda_arch},
-                           {"hip-arch", NULL, &asked.hip_arch},
-                           {"quiet", &asked.quiet, NULL},
+            (cli_option[]){{"output", .value = &asked.output},
+                           {"for", .value = &wanted, .joint = ","},
+                           {"embed", .flag = &asked.embed},
+                           {"fast-math", .flag = &asked.fast_math},
+                           {"unchecked", .flag = &asked.unchecked},
+                           {"flags", .value = &asked.flags, .joint = " "},
+                           {"cpu-flags", .value = &asked.own_flags[CPU], .joint = " "},
+                           {"opencl-flags", .value = &asked.own_flags[OPENCL], .joint = " "},
+                           {"cuda-flags", .value = &asked.own_flags[CUDA], .joint = " "},
+                           {"hip-flags", .value = &asked.own_flags[HIP], .joint = " "},
+                           {"vendor-flags", .value = &asked.vendor_flags, .joint = " "},
+                           {"cuda-arch", .value = &asked.cuda_arch},
+                           {"hip-arch", .value = &asked.hip_arch, .joint = ","},
+                           {"quiet", .flag = &asked.quiet},
                            {0}},
             &asked.source);
   if (!asked.source) return cli_error(EXIT_USAGE, "name a file of kernels; see 'weir build-kernel --help'");

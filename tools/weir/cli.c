@@ -66,11 +66,13 @@ static _Noreturn void refuse(const char *command, const char *problem, const cha
   exit(cli_error(EXIT_USAGE, "%s '%s'; see 'weir %s --help'", problem, word, command));
 }
 
-static const char *joined(const char *first, const char *second) {
+static const char *joined(const char *first, const char *joint, const char *second) {
   static char *kept[64]; /* for a sanitizer to see */
   static size_t count;
+  if (!joint || !first || cli_is_blank(first)) return second;
+  if (cli_is_blank(second)) return first;
   char **text = &kept[count++ % (sizeof kept / sizeof kept[0])];
-  return cli_allocated(asprintf(text, "%s %s", first, second) < 0 ? NULL : *text);
+  return cli_allocated(asprintf(text, "%s%s%s", first, joint, second) < 0 ? NULL : *text);
 }
 
 static void read_options(int argc, char **argv, const char *usage, const cli_option *options, const char *letters) {
@@ -78,7 +80,7 @@ static void read_options(int argc, char **argv, const char *usage, const cli_opt
   struct option known[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
   for (int i = 0; i < MOST_OPTIONS && options[i].name; i++) {
     known[i + 1] =
-        (struct option){options[i].name, options[i].value ? required_argument : no_argument, NULL, FIRST_OPTION + i};
+        (struct option){options[i].name, options[i].flag ? no_argument : required_argument, NULL, FIRST_OPTION + i};
   }
   for (int found = 0; (found = getopt_long(argc, argv, letters, known, NULL)) != -1;) {
     if (found == 'h') exit(fputs(usage, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILED : EXIT_OK);
@@ -87,10 +89,12 @@ static void read_options(int argc, char **argv, const char *usage, const cli_opt
       refuse(argv[0], "unknown option",
              optopt > 0 && optopt < FIRST_OPTION ? (char[]){'-', (char)optopt, 0} : argv[optind - 1]);
     const cli_option *option = &options[found == 'o' ? 0 : found - FIRST_OPTION];
-    if (option->value && *option->value && strstr(option->name, "flags")) {
-      *option->value = joined(*option->value, optarg);
-    } else if (option->value) {
-      *option->value = optarg;
+    if (option->value) {
+      *option->value = joined(*option->value, option->joint, optarg);
+    } else if (option->list) {
+      if (option->list->count == sizeof option->list->each / sizeof option->list->each[0])
+        refuse(argv[0], "there are too many of the option", option->name);
+      option->list->each[option->list->count++] = optarg;
     } else {
       *option->flag = true;
     }

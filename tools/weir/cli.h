@@ -8,10 +8,17 @@
 
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
+typedef struct cli_list {
+  const char *each[64];
+  size_t count;
+} cli_list;
+
 typedef struct cli_option {
   const char *name;   /* without the dashes; NULL ends the array */
   bool *flag;         /* for an option without a value, */
-  const char **value; /* or else with one; those of an option with "flags" in its name add up */
+  const char **value; /* or with one, of which the last counts, */
+  const char *joint;  /* unless they add up with this between them; */
+  cli_list *list;     /* or else with several that stay apart */
 } cli_option;
 
 /* Reads the options of a subcommand, and with `out_operand` at most one other word. Exits on --help or a mistake. */

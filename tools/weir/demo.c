@@ -163,7 +163,8 @@ int command_demo(int argc, char **argv) {
             "Puts N chunks of 4 MiB through upload, kernel and download on three streams, and checks every value.\n"
             "N is 64 by default, which takes 512 MiB of host memory.\n"
             "SELECTOR is name[:index], such as cpu or gpu:1. The default is $WEIR_DEVICE, and then auto.\n"
-            "FILE is share/weir/demo.c, built for that device. The default is kernels/demo.FORMAT beside its plugin.\n",
+            "FILE is share/weir/demo.c, built for that device. The default is kernels/BACKEND/demo.FORMAT\n"
+            "beside its plugin.\n",
             (cli_option[]){
                 {"device", .value = &selector}, {"chunks", .value = &chunks_text}, {"module", .value = &module}, {0}},
             NULL);

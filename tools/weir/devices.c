@@ -11,7 +11,8 @@
 
 static const char usage[] =
     "Usage: weir devices [--json] [--timeout S]\n\n"
-    "Lists every backend in WEIR_PLUGIN_PATH and beside the library, with its devices or why it is unusable.\n"
+    "Lists every backend with its devices, or why it is unusable. They are looked for in WEIR_PLUGIN_PATH, beside\n"
+    "the library, and in /usr/local/lib/weir and /usr/lib/weir, or in their place in WEIR_SYSTEM_PLUGIN_PATH.\n"
     "Each is loaded in a process of its own, which has S seconds to answer (default: 30).\n"
     "Exits with 1 if there is no usable device.\n";
 

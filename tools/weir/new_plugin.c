@@ -97,7 +97,7 @@ int command_new_plugin(int argc, char **argv) {
   bool queued = false;
   const char *typed = NULL;
   char name[LONGEST_NAME + 1];
-  cli_parse(argc, argv, usage, (cli_option[]){{"queued", &queued, NULL}, {0}}, &typed);
+  cli_parse(argc, argv, usage, (cli_option[]){{"queued", .flag = &queued}, {0}}, &typed);
   if (!typed) return cli_error(EXIT_USAGE, "the plugin needs a name; see 'weir new-plugin --help'");
   const char *problem = read_name(typed, name);
   if (problem) return cli_error(EXIT_USAGE, "'%s' cannot be a plugin's name: %s", typed, problem);

@@ -204,7 +204,7 @@ int command_trace(int argc, char **argv) {
                         "Each process after the first adds its id to the name.\n\n"
                         "  -o, --output FILE   (default: weir-trace.json)\n\n"
                         "Exit codes: 1 if a trace could not be written in full, and otherwise the program's.\n",
-                        (cli_option[]){{"output", NULL, &self.name}, {0}});
+                        (cli_option[]){{"output", .value = &self.name}, {0}});
   /* It stays open, or the reader of a pipe would see its end before the program has begun. */
   int file = open(self.name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   bool opened = file >= 0 && fstat(file, &state) == 0;

@@ -4,8 +4,8 @@
 
 #include <weir/device.h>
 
-/* The path of kernels/NAME.FORMAT among Weir's own plugins or beside the device's, in static memory; or NULL.
- * `plugin` is the file of that plugin, or NULL for the one that the search path has. */
+/* The path of kernels/BACKEND/NAME.FORMAT beside the device's plugin, or else of Weir's own kernels/NAME.FORMAT, in
+ * static memory; or NULL. `plugin` is the file of that plugin, or NULL for the one that the search path has. */
 const char *shipped_kernels(const char *name, const weir_device_info *info, const char *plugin);
 
 #endif

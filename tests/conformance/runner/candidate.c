@@ -219,11 +219,11 @@ candidate *candidates_find(const options *given, size_t *out_count) {
   }
   for (size_t i = 0; i < shared->count; i++) {
     probe(&shared->each[i], inspect);
-    /* If this goes wrong, the cases will say how. */
-    if (!probed->problem[0] && (probed->info.capabilities & WEIR_CAP_NATIVE_QUEUES)) {
+    /* If one of these goes wrong, the cases will say how. */
+    if (!probed->problem[0]) isolate("probe", inspect_rooms, asked->timeout);
+    if (!probed->problem[0] && (probed->info.capabilities & WEIR_CAP_NATIVE_QUEUES) && probed->rooms[0].queues != 1) {
       isolate("probe", inspect_waits, asked->timeout);
     }
-    if (!probed->problem[0]) isolate("probe", inspect_rooms, asked->timeout);
     if (!probed->problem[0] && (probed->entries & ENTRY_BIT(device_extensions))) {
       isolate("probe", inspect_extensions, asked->timeout);
     }

@@ -16,6 +16,9 @@
 /* Time is counted in ticks, so a run that is suspended for a while has not hung. */
 enum { TICKS_A_SECOND = 20 };
 
+/* One that debuggers pass on without stopping, and that is not Check's SIGALRM. */
+#define TICK_SIGNAL SIGVTALRM
+
 /* The process has this long to say where it is stuck. */
 enum { REPORT_TICKS = 3 * TICKS_A_SECOND };
 
@@ -49,11 +52,12 @@ void deadline_start(const _Atomic pid_t *process, double timeout) {
   passed = WITHIN_BOUNDS;
   ticks = 0;
   sigemptyset(&ours);
-  sigaddset(&ours, DEADLINE_SIGNAL);
+  sigaddset(&ours, TICK_SIGNAL);
+  sigaddset(&ours, DEADLINE_SIGNAL); /* for the process to inherit */
   pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
   /* No SA_RESTART: ThreadSanitizer runs a handler only once waitpid has returned, and Check calls that again. */
-  sigaction(DEADLINE_SIGNAL, &(struct sigaction){.sa_handler = on_tick}, NULL);
-  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = DEADLINE_SIGNAL};
+  sigaction(TICK_SIGNAL, &(struct sigaction){.sa_handler = on_tick}, NULL);
+  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL};
   if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0 ||
       timer_settime(timer, 0, &(struct itimerspec){tick, tick}, NULL) != 0) {
     exit(cli_error(EXIT_FAILED, "cannot keep the time of a case: %s", strerror(errno)));

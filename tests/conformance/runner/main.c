@@ -47,7 +47,7 @@ static bool test_candidates(const options *given, FILE *junit) {
 
 int main(int argc, char **argv) {
   options given = options_parse(argc, argv);
-  if (given.expect_fail) waivers_read(given.expect_fail);
+  for (size_t i = 0; i < given.expect_fail.count; i++) waivers_read(given.expect_fail.each[i]);
   const char *unmatched = given.filter ? catalog_keep(given.filter) : NULL;
   if (unmatched) return cli_error(EXIT_USAGE, "no case matches '%s'; see 'weir conform --list'", unmatched);
   if (given.shards) catalog_keep_shard(given.shard, given.shards);

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "weir/cli.h"
-
 enum { DEFAULT_TIMEOUT = 30, MOST_REPEATS = 10000, LAST_DEVICE = 1023, MOST_JOBS = 256 };
 
 static const char usage[] =
@@ -31,6 +29,7 @@ static const char usage[] =
     "  --tap            print the results in the Test Anything Protocol\n"
     "  --junit FILE     also write them as JUnit XML\n"
     "  --all            test every backend, and print a matrix of rule groups\n\n"
+    "--options, --filter and --expect-fail add up if they are repeated.\n"
     "Exit codes: 0 it conforms; 1 a case failed, none could run, or the plugin has no usable device; 2 bad usage.\n";
 
 static void read_shard(const char *text, options *self) {
@@ -67,7 +66,8 @@ static const char *conflict(const options *self) {
     return "--device, --module and --no-fork are for one plugin, not for --all";
   }
   if (self->no_fork && self->jobs > 1) return "--no-fork runs one case at a time, so it takes no --jobs";
-  if (self->no_fork && self->expect_fail) return "--no-fork cannot go on after a failure, so it takes no --expect-fail";
+  if (self->no_fork && self->expect_fail.count)
+    return "--no-fork cannot go on after a failure, so it takes no --expect-fail";
   if (!self->all && !self->list && (!self->plugin || cli_is_blank(self->plugin))) return "name a plugin, or give --all";
   if (self->has_device && self->plugin && !options_name_a_file(self) && strpbrk(self->plugin, ":,")) {
     return "with --device, give the plugin's name alone";
@@ -79,22 +79,22 @@ options options_parse(int argc, char **argv) {
   options self = {0};
   const char *device = NULL, *repeat = "1", *seed = "1", *timeout = NULL, *jobs = "1", *shard = NULL;
   const cli_option known[] = {
-      {"device", NULL, &device},
-      {"options", NULL, &self.plugin_options},
-      {"module", NULL, &self.module},
-      {"filter", NULL, &self.filter},
-      {"list", &self.list, NULL},
-      {"jobs", NULL, &jobs},
-      {"shard", NULL, &shard},
-      {"repeat", NULL, &repeat},
-      {"seed", NULL, &seed},
-      {"timeout", NULL, &timeout},
-      {"expect-fail", NULL, &self.expect_fail},
-      {"fail-fast", &self.fail_fast, NULL},
-      {"no-fork", &self.no_fork, NULL},
-      {"tap", &self.tap, NULL},
-      {"junit", NULL, &self.junit},
-      {"all", &self.all, NULL},
+      {"device", .value = &device},
+      {"options", .value = &self.plugin_options, .joint = "&"},
+      {"module", .value = &self.module},
+      {"filter", .value = &self.filter, .joint = ","},
+      {"list", .flag = &self.list},
+      {"jobs", .value = &jobs},
+      {"shard", .value = &shard},
+      {"repeat", .value = &repeat},
+      {"seed", .value = &seed},
+      {"timeout", .value = &timeout},
+      {"expect-fail", .list = &self.expect_fail},
+      {"fail-fast", .flag = &self.fail_fast},
+      {"no-fork", .flag = &self.no_fork},
+      {"tap", .flag = &self.tap},
+      {"junit", .value = &self.junit},
+      {"all", .flag = &self.all},
       {0},
   };
   cli_parse(argc, argv, usage, known, &self.plugin);

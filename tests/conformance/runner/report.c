@@ -25,7 +25,7 @@ size_t report_stale_waivers(FILE *out, const char *opening, const results *runs,
     stale++;
     (void)fprintf(out, "%sWaiver no longer needed: %s passed; remove line %zu of ", opening, each->of->name,
                   each->line);
-    print_plain(out, runs->given->expect_fail);
+    print_plain(out, each->path);
     (void)fputc('\n', out);
   }
   return stale;

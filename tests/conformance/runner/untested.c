@@ -94,16 +94,26 @@ static const verdict *obstacle(const results *run, const claim *declared) {
   return commonest;
 }
 
+/* Whether that skip would befall any case for the claim, and so also those that the options left out. */
+static bool stops_every_case(const results *run, const claim *declared, const verdict *why) {
+  char lacking[LACKING_SIZE];
+  conformance_case plainest = {.needs = declared->needs,
+                               .needs_peer = declared->needs_peer || (declared->needs & WEIR_CAP_PEER_COPY)};
+  verdict_check_needs(run->on, &plainest, lacking);
+  return lacking[0] && why->outcome == SKIPPED && strstr(why->message, lacking);
+}
+
 /* `otherwise` is the advice where the cases for the claim ran, or there are none. What the options left out is
  * told in one line, so it is not named here. */
 static void add_claim(audit *self, claim declared, const char *detail, const char *otherwise) {
   if (is_named_as_tested(self, declared.name)) return;
   const verdict *why = obstacle(self->run, &declared);
+  if (self->left_out[0] && !(why && stops_every_case(self->run, &declared, why))) return;
   if (why && why->outcome == WAIVED) {
     add(self, formatted("%s", declared.name), formatted("mend what fails the waived cases"));
   } else if (why) {
     add(self, formatted("%s", declared.name), formatted("%s", why->message + why->advice_at));
-  } else if (!self->left_out[0]) {
+  } else {
     add(self, formatted("%s%s", declared.name, detail), formatted("%s", otherwise));
   }
 }

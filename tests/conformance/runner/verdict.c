@@ -15,8 +15,6 @@
 #include "weir/cli.h"
 #include "weir/escape.h"
 
-enum { LACKING_SIZE = 512 };
-
 static const verdict *running;
 static char *lacking;     /* shared with the case's process */
 static size_t *advice_at; /* the same */
@@ -56,23 +54,22 @@ static void run_case(void) {
   OK(weir_shutdown(WEIR_FOREVER));
 }
 
-/* Fills in `lacking` if the case cannot run. */
-static void check_needs(const candidate *on, const conformance_case *of) {
+void verdict_check_needs(const candidate *on, const conformance_case *of, char out_lacking[LACKING_SIZE]) {
   uint64_t missing = of->needs & ~on->info.capabilities;
   uint64_t unwanted = of->lacks & on->info.capabilities;
-  lacking[0] = '\0';
+  out_lacking[0] = '\0';
   if (missing) {
-    (void)snprintf(lacking, LACKING_SIZE, "the capability %s", take_capability(&missing));
+    (void)snprintf(out_lacking, LACKING_SIZE, "the capability %s", take_capability(&missing));
   } else if (unwanted) {
-    (void)snprintf(lacking, LACKING_SIZE, "a device without the capability %s", take_capability(&unwanted));
+    (void)snprintf(out_lacking, LACKING_SIZE, "a device without the capability %s", take_capability(&unwanted));
   } else if (of->needs_peer && !on->has_peer) {
-    (void)snprintf(lacking, LACKING_SIZE, "a second device");
+    (void)snprintf(out_lacking, LACKING_SIZE, "a second device");
   } else if (of->needs_waits && (on->rooms[0].queues == 1 || on->rooms[1].queues == 1)) {
-    (void)snprintf(lacking, LACKING_SIZE, "2 queues");
+    (void)snprintf(out_lacking, LACKING_SIZE, "2 queues");
   } else if (of->needs_waits && on->declines_waits) {
-    (void)snprintf(lacking, LACKING_SIZE, "a queue_wait that does not leave the wait to the core");
+    (void)snprintf(out_lacking, LACKING_SIZE, "a queue_wait that does not leave the wait to the core");
   } else if ((of->needs & WEIR_CAP_KERNELS) && !on->module[0]) {
-    (void)snprintf(lacking, LACKING_SIZE, "the test kernels in the format \"%s\", given with --module FILE",
+    (void)snprintf(out_lacking, LACKING_SIZE, "the test kernels in the format \"%s\", given with --module FILE",
                    on->info.module_format);
   }
 }
@@ -111,7 +108,7 @@ verdict verdict_reach(const options *given, const candidate *on, const conforman
   verdict self = {.on = on, .of = of, .seed = seed};
   lacking = cli_shared_memory(LACKING_SIZE);
   advice_at = cli_shared_memory(sizeof *advice_at);
-  check_needs(on, of);
+  verdict_check_needs(on, of, lacking);
   if (of->processes && given->no_fork && of->next)
     (void)snprintf(lacking, LACKING_SIZE, "to be the last case of a run with --no-fork, as it may lose the device");
   running = &self;

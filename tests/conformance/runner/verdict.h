@@ -22,6 +22,11 @@ typedef struct verdict {
   footprint did;
 } verdict;
 
+enum { LACKING_SIZE = 512 };
+
+/* Writes what the case declares that it needs and the candidate lacks, or "". */
+void verdict_check_needs(const candidate *on, const conformance_case *of, char out_lacking[LACKING_SIZE]);
+
 verdict verdict_reach(const options *given, const candidate *on, const conformance_case *of, uint64_t seed);
 
 #endif

@@ -13,7 +13,7 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 static waiver *waivers;
-static char *contents; /* which the reasons are in */
+static char *contents; /* of the file that is being read */
 
 static _Noreturn void refuse(const char *path, size_t line, const char *name, const char *problem) {
   (void)fputs("weir: --expect-fail: ", stderr);
@@ -56,11 +56,14 @@ static void read_line(const char *path, size_t number, char *line) {
   const conformance_case *of = catalog_named(name);
   if (!of) refuse(path, number, name, "is not the name of a case; see 'weir conform --list'");
   if (!*reason) refuse(path, number, name, "has no reason; write after the name why the case may fail");
-  if (waiver_of(of)) refuse(path, number, name, "is waived on an earlier line as well");
+  const waiver *earlier = waiver_of(of);
+  if (earlier)
+    refuse(path, number, name,
+           earlier->path == path ? "is waived on an earlier line as well" : "is waived in an earlier file as well");
   waiver **last = &waivers;
   while (*last) last = &(*last)->next;
   *last = cli_allocated(malloc(sizeof **last));
-  **last = (waiver){.of = of, .reason = reason, .line = number};
+  **last = (waiver){.of = of, .reason = cli_allocated(strdup(reason)), .path = path, .line = number};
 }
 
 void waivers_read(const char *path) {
@@ -75,6 +78,8 @@ void waivers_read(const char *path) {
     *end = '\0';
     read_line(path, number, line);
   }
+  free(contents);
+  contents = NULL;
 }
 
 const waiver *waivers_first(void) { return waivers; }

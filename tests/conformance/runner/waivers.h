@@ -6,15 +6,15 @@
 
 typedef struct waiver {
   const conformance_case *of;
-  const char *reason;
+  const char *reason, *path;
   size_t line;
   struct waiver *next;
 } waiver;
 
-/* Exits on a mistake in the file. */
+/* Adds those of a file. Exits on a mistake in it. */
 void waivers_read(const char *path);
 
-/* In the order of the file. */
+/* In the order of reading. */
 const waiver *waivers_first(void);
 
 /* NULL if the case has none. */

@@ -129,3 +129,9 @@ static bool is_asleep(void) {
 }
 
 void await_library_asleep(void) { EXPECT_EVENTUALLY(is_asleep(), "the library's threads never went to sleep"); }
+
+void need_gdb(void) {
+  unsetenv("DEBUGINFOD_URLS");
+  setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* the leak checker does not work under a debugger */
+  if (!strstr(GDB("-ex", "run", "--args", "true").out, "exited normally")) skip_test("gdb is missing or not permitted");
+}

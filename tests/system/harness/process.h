@@ -46,6 +46,11 @@ typedef struct thread_census {
 
 thread_census count_threads(void);
 
+#define GDB(...) RUN("/usr/bin/env", "gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", __VA_ARGS__)
+
+/* Skips the test where gdb cannot run a program. */
+void need_gdb(void);
+
 uint64_t now_ns(void);
 void nap(uint64_t ns);
 

@@ -70,12 +70,22 @@ static void choose(request *all, const char *name) {
                  name));
 }
 
+static void pass_over(request *asked, const product *later, const product *first) {
+  if (asked->named) {
+    exit(cli_error(EXIT_USAGE, "%s and %s would both write the .%s file; build each with an --output of its own",
+                   first->name, later->name, first->format));
+  }
+  asked->passed_over = formatted("%s%-7s left out: the .%s file is %s's; build it with --for %s and another --output\n",
+                                 asked->passed_over, later->name, first->format, first->name, later->name);
+}
+
 void products_choose(request *asked, const char *names) {
   request all = {0};
   for (backend each = 0; each < BACKENDS; each++)
     add(&all, (product){.name = backends[each].name, .format = backends[each].format, .built_in = each});
   if (weir_backend_scan(find_compilers, &all) != WEIR_OK) exit(cli_error(EXIT_FAILED, "%s", weir_last_error()));
   asked->named = names;
+  asked->passed_over = "";
   char *rest = formatted("%s", names ? names : "");
   for (const char *name = NULL; (name = strsep(&rest, "," BLANKS));) {
     if (*name) choose(&all, name);
@@ -85,6 +95,7 @@ void products_choose(request *asked, const char *names) {
     product *first = with_format(asked, each->format);
     each->chosen |= !names;
     if (!first) add(asked, *each);
+    if (first && first->chosen && each->chosen) pass_over(asked, each, first);
     if (first && !first->chosen && each->chosen) *first = *each;
   }
 }

@@ -36,7 +36,8 @@ typedef struct request {
   const char *flags, *own_flags[BACKENDS], *cuda_arch, *hip_arch, *vendor_flags;
   product *products; /* each of another format */
   size_t product_count;
-  bool named; /* the backends were, so each must be built */
+  const char *passed_over; /* lines of the summary, for vendors whose format an earlier backend has */
+  bool named;              /* the backends were, so each must be built */
   bool quiet, unchecked, fast_math, embed;
 } request;
 
