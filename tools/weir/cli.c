@@ -89,14 +89,14 @@ static void read_options(int argc, char **argv, const char *usage, const cli_opt
       refuse(argv[0], "unknown option",
              optopt > 0 && optopt < FIRST_OPTION ? (char[]){'-', (char)optopt, 0} : argv[optind - 1]);
     const cli_option *option = &options[found == 'o' ? 0 : found - FIRST_OPTION];
-    if (option->value) {
+    if (option->flag) {
+      *option->flag = true;
+    } else if (option->value) {
       *option->value = joined(*option->value, option->joint, optarg);
     } else if (option->list) {
       if (option->list->count == sizeof option->list->each / sizeof option->list->each[0])
         refuse(argv[0], "there are too many of the option", option->name);
       option->list->each[option->list->count++] = optarg;
-    } else {
-      *option->flag = true;
     }
   }
 }
