@@ -1,7 +1,7 @@
 /* A sweep takes one thing to its limit at a time. These take two at once, and the edges of the host's address space. */
 #include <sys/mman.h>
 
-#include "conformance/kit/mishap.h"
+#include "conformance/kit/fault_rigs.h"
 #include "conformance/kit/pace.h"
 #include "conformance/kit/race.h"
 #include "conformance/kit/rows.h"
