@@ -39,7 +39,7 @@ CASE(M1, freeing_spares_the_neighbours, PLUGIN, .checks = "P2", .entries = "allo
   SCOPED_STREAM stream = new_stream();
   mirror live[24] = {0};
   for (int step = 0; step < 300; step++) {
-    mirror *slot = &live[random_below(COUNT(live))];
+    mirror *slot = &live[random_below(fitting_allocations(COUNT(live)))];
     if (slot->size) mirror_check(stream, slot);
     drop_mirror(slot);
     if (step % 4 == 0) OK(weir_device_trim(target.device));

@@ -1,6 +1,4 @@
 /* An upload or download whose host address lies in a buffer is a use of that buffer (M2). */
-#include <sys/mman.h>
-
 #include "conformance/kit/rows.h"
 
 CASE(M2, staging_buffer_is_not_reused_under_its_upload, CORE) {
@@ -108,21 +106,4 @@ CASE(M1, host_range_that_leaves_its_buffer_is_refused, ARGUMENT) {
   EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_upload(stream, memory, 0, near_the_end, 11));
   OK(weir_download(stream, near_the_end, memory, 0, 10));
   FINISH(stream);
-}
-
-/* A driver that pins its source for writing fails on a constant table, or on a file that is mapped for reading. */
-CASE(M2, upload_reads_memory_that_is_read_only, PLUGIN, .checks = "P3", .entries = "copy") {
-  size_t most = fitting_traffic(fitting_bytes(8 * MIB, 2), 4);
-  SCOPED_STREAM stream = new_stream();
-  SCOPED_BUFFER buffer = new_buffer(most);
-  /* Each source ends where the process may not read. */
-  uint8_t *pages = mmap(NULL, most + MIB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  EXPECT(pages != MAP_FAILED, "cannot map %zu bytes", most);
-  randomize(pages, most);
-  EXPECT(!mprotect(pages, most + MIB, PROT_NONE) && !mprotect(pages, most, PROT_READ), "cannot protect the pages");
-  for (size_t size = 3; size <= most; size = 4 * size + 1) {
-    OK(weir_upload(stream, buffer, 0, pages + most - size, size));
-    expect_contents(stream, buffer, 0, pages + most - size, size, "device memory after an upload of read-only memory");
-  }
-  munmap(pages, most + MIB);
 }

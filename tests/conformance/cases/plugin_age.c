@@ -185,17 +185,16 @@ CASE(P9, queues_and_threads_that_used_every_entry_keep_nothing, PLUGIN, .entries
 
 static void wait_for_successors(rig *on) {
   SCOPED_LANE waiter = new_lane(on);
-  size_t earlier = 24;
-  for (race r = race_begin(on); race_next(&r); earlier /= 2) {
+  SCOPED_BALLAST weight = new_ballast(on);
+  pace time = pace_of(MILLISECONDS(400));
+  for (size_t count = 0; count < 1100 && pace_allows(&time, 1); count++) {
     SCOPED_LANE producer = new_lane(on);
-    for (size_t i = 0; i < earlier; i++) OK(lane_finish(producer));
-    race_produce(&r, producer);
+    for (size_t i = count; i < 8; i++) OK(lane_finish(producer));
+    ballast_load(&weight, producer, 200000);
     void *produced = new_marker(producer, 0);
     wait_for(waiter, on, produced);
-    race_consume(&r, waiter);
-    race_confirm(&r);
     OK(lane_finish(waiter));
-    race_check_result(&r, "a copy behind a wait for a queue that took the place of a destroyed one");
+    EXPECT(is_complete(on, produced), "expected a wait for queue number %zu to hold, saw its queue go on", count + 1);
     drop_marker(on, produced);
   }
 }

@@ -5,6 +5,7 @@
 #include "conformance/kit/pace.h"
 #include "conformance/kit/race.h"
 #include "conformance/kit/rows.h"
+#include "conformance/kit/sparse.h"
 
 /* ---- Rows ---- */
 
@@ -112,17 +113,64 @@ CASE(P3, host_memory_may_cross_a_multiple_of_4_gib, PLUGIN, .entries = "copy") {
   munmap(space, 12 * GIB);
 }
 
+/* A driver that pins its source for writing fails on a constant table, or on a file that is mapped for reading. */
+CASE(P3, source_may_be_read_only_and_end_at_its_mapping, PLUGIN, .checks = "P14", .entries = "copy, copy_strided") {
+  size_t most = fitting_traffic(fitting_bytes(UNDER_SANITIZER ? 16 * MIB : 257 * MIB, 2), 2);
+  size_t tail = most < MIB ? most : MIB;
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_BUFFER buffer = new_buffer(most);
+  uint8_t *pages = mmap(NULL, most + MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT(pages != MAP_FAILED, "cannot map %zu bytes", most);
+  uint8_t *end = pages + most;
+  randomize(end - tail, tail);
+  EXPECT(!mprotect(end, MIB, PROT_NONE) && !mprotect(pages, most, PROT_READ), "cannot protect the pages");
+  ask_for_huge_pages(16 * MIB);
+  for (size_t size = most; size > 2; size = size / 4 - 1) {
+    size_t seen = size < tail ? size : tail, half = seen / 2;
+    OK(weir_upload(stream, buffer, 0, end - size, size));
+    expect_contents(stream, buffer, size - seen, end - seen, seen, "the end of an upload of read-only memory");
+    OK(upload_rows(stream, buffer, end - 2 * half,
+                   (layout){{half / 2, 2, 1}, {0, {half, 0}}, {0, {2 * half - half / 2, 0}}}));
+    expect_contents(stream, buffer, half, end - half / 2, half / 2, "a row of a strided upload of read-only memory");
+    if (size < 16) break;
+  }
+  munmap(pages, most + MIB);
+}
+
 /* ---- Faults ---- */
 
+enum { LONGEST_WAVE = 4100 };
+
+static void expect_reported(weir_status added, weir_status marked, size_t number) {
+  EXPECT(added != WEIR_OK || marked != WEIR_OK, "expected fault number %zu to be reported, saw WEIR_OK", number);
+  EXPECT(added != WEIR_DEVICE_LOST && marked != WEIR_DEVICE_LOST,
+         "expected fault number %zu to fail only its work, saw the device lost", number);
+}
+
+/* Nobody asks about a wave of faults until all of it is over. Returns how many there were. */
+static size_t fail_a_wave(workshop *shop, lane queue, size_t count, size_t before) {
+  weir_status added[LONGEST_WAVE];
+  void *markers[LONGEST_WAVE] = {0};
+  for (size_t i = 0; i < count; i++) {
+    added[i] = workshop_spoil(shop, queue, HOOK_FAILS_WORK, CHORE_COPY, 32);
+    weir_status status = queue.queue ? ENTRY(marker_record, queue.device, queue.queue, 0, &markers[i]) : WEIR_OK;
+    if (!i || !is_no_room(status)) OK(status);
+    if (status != WEIR_OK) count = i;
+  }
+  for (size_t i = count; i-- > 0;)
+    expect_reported(added[i], markers[i] ? marker_await(queue.device, markers[i]) : WEIR_OK, before + i + 1);
+  for (size_t i = 0; i < LONGEST_WAVE && markers[i]; i++) OK(ENTRY(marker_destroy, queue.device, markers[i]));
+  (void)lane_outcome(queue);
+  return count;
+}
+
 static void fail_again_and_again(workshop *shop, rig *peer, fault_source source) {
-  (void)peer;
+  (void)peer, (void)source;
   lane queue = new_lane(shop->on);
   pace time = pace_of(MILLISECONDS(200));
-  for (size_t count = 1; count <= 66000 && pace_allows(&time, 1); count++) {
-    weir_status status = workshop_spoil(shop, queue, source, CHORE_COPY, 32), marked = lane_outcome(queue);
-    EXPECT(status != WEIR_OK || marked != WEIR_OK, "expected fault number %zu to be reported, saw WEIR_OK", count);
-    EXPECT(status != WEIR_DEVICE_LOST && marked != WEIR_DEVICE_LOST,
-           "expected fault number %zu to fail only its work, saw the device lost", count);
+  for (size_t done = 0, wave = 1; done < 66000 && pace_allows(&time, wave);) {
+    done += fail_a_wave(shop, queue, wave, done);
+    wave = 4 * wave < LONGEST_WAVE ? 4 * wave : LONGEST_WAVE;
   }
   if (queue.queue) OK(ENTRY(queue_destroy, queue.device, queue.queue));
 }

@@ -115,7 +115,7 @@ CASE(P11, names_that_differ_after_a_thousand_bytes_are_told_apart, PLUGIN, .entr
   memset(name, 'x', STEM);
   for (uint32_t number = 1; number <= 2; number++) {
     name[STEM] = (char)('0' + number);
-    if (!optional_kernel(module, name).id) break;
+    if (!optional_kernel(module, "stamp").id) break; /* the modules that have that kernel have these */
     EXPECT_EQUAL(number, word_from(module, name));
   }
   name[STEM] = '3';

@@ -107,3 +107,44 @@ CASE(P7, wait_does_not_cover_work_after_its_marker, PLUGIN, .entries = ENTRIES, 
   on_target_device(pass_later_work);
   if (!side_by_side) case_skip("queues that run side by side");
 }
+
+/* ---- A queue that waits must leave the engine to all others, or it may keep out the work that it waits for ---- */
+
+enum { PRIORITIES = 3, LINKS = 3 };
+
+static void pass_along(const weir_stream chain[LINKS], const mirror *source, mirror *const stops[LINKS],
+                       weir_buffer busy_work) {
+  size_t half = buffer_info(busy_work).length / 2;
+  for (int i = 0; i < 4; i++) OK(weir_copy(chain[0], busy_work, 0, busy_work, half, half));
+  mirror_copy(chain[0], stops[0], 0, source, random_below(source->size - stops[0]->size), stops[0]->size);
+  for (size_t i = 1; i < LINKS; i++) {
+    OK(weir_stream_wait_stream(chain[i], chain[i - 1]));
+    mirror_copy_all(chain[i], stops[i], stops[i - 1]);
+  }
+  mirror_check(chain[LINKS - 1], stops[LINKS - 1]);
+}
+
+CASE(P7, chains_of_waits_cross_all_priorities_and_devices, PLUGIN, .entries = ENTRIES,
+     .needs = WEIR_CAP_NATIVE_QUEUES) {
+  weir_device devices[2] = {target.device, optional_peer().id ? optional_peer() : target.device};
+  weir_stream streams[2 * PRIORITIES];
+  mirror held[2 * PRIORITIES];
+  SCOPED_MIRROR source = new_mirror(4 * KIB);
+  SCOPED_BUFFER busy_work = new_buffer(fitting_traffic(fitting_bytes(4 * MIB, 2), 200));
+  size_t count = fitting_allocations(COUNT(held) + 2) - 2;
+  for (size_t i = 0; i < count; i++) {
+    weir_stream_desc desc = {.size = sizeof desc, .priority = (weir_priority)(i % PRIORITIES) - 1};
+    OK(weir_stream_create(devices[i / PRIORITIES], &desc, &streams[i]));
+    held[i] = mirror_in(devices[i / PRIORITIES], WEIR_MEMORY_DEVICE, 256);
+  }
+  for (size_t i = 0; i < PRIORITIES * count * count; i++) {
+    size_t a = i % PRIORITIES, b = i / PRIORITIES % count, c = i / PRIORITIES / count;
+    if (a == b || b == c || a == c) continue;
+    pass_along((weir_stream[]){streams[a], streams[b], streams[c]}, &source, (mirror *[]){&held[a], &held[b], &held[c]},
+               busy_work);
+  }
+  for (size_t i = 0; i < count; i++) {
+    drop_stream(&streams[i]);
+    drop_mirror(&held[i]);
+  }
+}

@@ -68,6 +68,7 @@ static const deed works[] = {
     {FILL, PINNED_1, PINNED_1, 2, {0}},
     {FILL_ROWS, DEVICE_1, DEVICE_1, 1, {0}},
     {FILL_ROWS, DEVICE_1, DEVICE_1, 8, RANDOM_BYTES},
+    {FILL_ROWS, DEVICE_1, DEVICE_1, 4, {0x7fa00001}},
     {MIX, DEVICE_1, DEVICE_2, 0, RANDOM_BYTES},
     {MIX, DEVICE_1, PINNED_1, 0, RANDOM_BYTES},
 };
@@ -88,7 +89,7 @@ typedef struct stage {
   uint8_t *models[SPOTS];    /* NULL where the device has no such memory */
   mirror noise;
   weir_buffer busy_work;
-  weir_stream streams[2];
+  weir_stream streams[3]; /* the last is on the peer, if there is one */
   weir_module module;
 } stage;
 
@@ -119,6 +120,7 @@ static void refresh(stage *self, spot which) {
 
 static stage new_stage(size_t size) {
   stage self = {.size = size, .noise = new_mirror(size + 4 * KIB), .streams = {new_stream(), new_stream()}};
+  self.streams[2] = stream_on(optional_peer().id ? optional_peer() : target.device);
   if (device_has(WEIR_CAP_NATIVE_QUEUES)) self.busy_work = new_buffer(fitting_traffic(fitting_bytes(4 * MIB, 4), 2000));
   if (device_has(WEIR_CAP_KERNELS) && target.module[0]) self.module = test_module();
   for (spot each = 0; each < SPOTS; each++) {
@@ -138,7 +140,7 @@ static void drop_stage(stage *self) {
   drop_mirror(&self->noise);
   drop_buffer(&self->busy_work);
   drop_module(&self->module);
-  for (size_t i = 0; i < 2; i++) drop_stream(&self->streams[i]);
+  for (size_t i = 0; i < COUNT(self->streams); i++) drop_stream(&self->streams[i]);
 }
 
 static bool kernels_reach(spot which) {
@@ -170,7 +172,7 @@ static void transfer(stage *self, weir_stream stream, spot dst, spot src, layout
 }
 
 static void mix(stage *self, weir_stream stream, deed what) {
-  uint32_t count = fitting_items(256, 64), factor = (uint32_t)what.pattern[0] | 3;
+  uint32_t count = fitting_items(self->size < KIB ? 16 : 256, 64), factor = (uint32_t)what.pattern[0] | 3;
   weir_grid grid = weir_grid_1d(count, fitting_group_size(64));
   weir_arg args[] = {weir_arg_buffer(self->buffers[what.dst], WEIR_READ_WRITE),
                      weir_arg_buffer(self->buffers[what.src], WEIR_READ), weir_arg_value(&count, sizeof count),
@@ -226,10 +228,12 @@ static void check(const stage *self, spot which, const char *story) {
 }
 
 /* Busy work keeps the three pending together. Without the repeat, the disturbance must not be overtaken. */
-static void play(stage *self, deed work, deed disturbance, bool repeats) {
+static void play(stage *self, deed work, deed disturbance, bool repeats, bool by_peer) {
   char story[MIRROR_NOTE / 2];
   weir_stream own = self->streams[0], other = self->streams[random_below(3) == 0];
-  bool in_part = random_below(2);
+  bool in_part = self->size >= KIB && random_below(2);
+  /* Either device may make a copy between the two. */
+  if (disturbance.src == FAR_2 && by_peer) other = self->streams[2];
   refresh(self, work.dst);
   if (work.src != work.dst) refresh(self, work.src);
   if (self->busy_work.id && (!repeats || random_below(2))) {
@@ -259,7 +263,7 @@ static void play_all(size_t size, size_t one_in) {
     disturbance.dst = i & 1 ? work.src : work.dst;
     bool is_new = !(i & 1) || work.src != work.dst;
     if (is_new && random_below(plays) < affordable && is_possible(&self, work) && is_possible(&self, disturbance))
-      play(&self, work, disturbance, i & 2);
+      play(&self, work, disturbance, i & 2, (i & 2) == (size < KIB ? 2U : 0U));
   }
   drop_stage(&self);
 }
@@ -268,6 +272,11 @@ static void play_all(size_t size, size_t one_in) {
 
 CASE(P5, work_counts_again_after_each_kind_of_disturbance, PLUGIN, .checks = "P3, P4, P11, P14", .entries = ENTRIES) {
   play_all(4 * KIB, UNDER_TSAN ? 8 : 1);
+}
+
+CASE(P5, small_work_counts_again_after_each_kind_of_disturbance, PLUGIN, .checks = "P3, P4, P11, P14",
+     .entries = ENTRIES) {
+  play_all(64, UNDER_TSAN ? 8 : 1);
 }
 
 CASE(P5, large_work_counts_again_after_each_kind_of_disturbance, PLUGIN, .checks = "P3, P4, P11, P14",

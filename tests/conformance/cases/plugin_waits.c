@@ -261,6 +261,8 @@ static void hand_back_and_forth(rig *on) {
       memcpy(r.middle.model + (i + 1) * CELL, r.middle.model + i * CELL, CELL);
       if (i == 50) race_confirm(&r);
     }
+    /* In order, so that a device on which each step is slow is seen to make progress. */
+    for (size_t i = 0; i < steps; i++) await_marker(on, markers[i]);
     OK(lane_finish(first));
     OK(lane_finish(second));
     sheet_check(&r.middle, 0, SHEET_SIZE, "a word that two queues handed back and forth");

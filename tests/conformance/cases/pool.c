@@ -323,7 +323,7 @@ CASE(M5, released_memory_counts_as_released_whoever_keeps_it, CORE) {
   uint64_t in_use = 0, peak = 0;
   for (size_t i = 0; i < STREAMS; i++) streams[i] = new_stream();
   for (int round = 0; round < ROUNDS; round++) {
-    weir_buffer *place = &buffers[random_below(PLACES)];
+    weir_buffer *place = &buffers[random_below(fitting_allocations(PLACES))];
     weir_stream *stream = &streams[random_below(STREAMS)];
     if (place->id) {
       weir_buffer_info info = buffer_info(*place);
