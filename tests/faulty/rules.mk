@@ -4,8 +4,8 @@
 FAULTY ?= $(basename $(notdir $(wildcard tests/faulty/*.patch)))
 FAULTY_BASES := $(wildcard tools/templates/*.c plugins/cpu/* plugins/common/host_memory.* plugins/common/rows.h)
 
-$(BUILD)/tests/faulty/%.so: tests/faulty/%.patch $(FAULTY_BASES) $(wildcard include/weir/*.h) $(BUILD)/settings
-	$(call say,CC) tests/faulty/apply.sh $< $(@:.so=) && $(COMPILE) -Iplugins -shared -o $@ $(@:.so=)/*.c -ldl
+$(BUILD)/tests/faulty/%.so: tests/faulty/%.patch $(FAULTY_BASES) $(BUILD)/lib/weir/weir-cpu.so $(wildcard include/weir/*.h)
+	$(call say,CC) tests/faulty/apply.sh $< $(@:.so=) $(BUILD)/obj && $(COMPILE) -Iplugins -shared -o $@ $(@:.so=)/*.[co] -ldl
 
 .PHONY: test-faulty
 test-faulty: $(FAULTY:%=catch-%)

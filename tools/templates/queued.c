@@ -1,6 +1,5 @@
 /* A Weir plugin of the queued tier. Each stream is a queue of the driver, and the entries only add work to it. The core
  * checks every argument, runs all host code, and never asks a queue to wait for a marker that is not recorded yet.
- *
  * The first part simulates a driver with two devices and a thread for each queue. Replace it with yours, and run
  * `make conform` after each step. weir/plugin.h describes every entry. */
 #include <pthread.h>
@@ -17,10 +16,9 @@ static const weir_host *host;
 /* ---- The simulated driver ---- */
 
 typedef struct sim_device {
-  weir_fault next_fault;
+  _Atomic weir_fault next_fault;
   bool lost; /* for the rest of the process */
 } sim_device;
-
 static sim_device sim_devices[2];
 
 typedef struct sim_marker {
@@ -63,9 +61,8 @@ static int64_t now(void) {
 
 static void sim_fill(const sim_work *work) {
   size_t done = 0;
-  for (; work->size - done >= sizeof work->pattern; done += sizeof work->pattern) {
+  for (; work->size - done >= sizeof work->pattern; done += sizeof work->pattern)
     memcpy(work->dst + done, work->pattern, sizeof work->pattern);
-  }
   memcpy(work->dst + done, work->pattern, work->size - done);
 }
 
@@ -148,9 +145,8 @@ static weir_status device_describe(weir_plugin_device *device, weir_device_info 
 static weir_status memory_alloc(weir_plugin_device *device, weir_memory memory, size_t size, void **out_handle,
                                 void **out_address) {
   (void)device, (void)memory;
-  if (size > memory_size() || posix_memalign(out_handle, 256, size) != 0) {
+  if (size > memory_size() || posix_memalign(out_handle, 256, size) != 0)
     return host->fail(WEIR_OUT_OF_MEMORY, "the device has no room for %zu bytes", size);
-  }
   *out_address = *out_handle;
   return WEIR_OK;
 }
@@ -260,15 +256,11 @@ static weir_status queue_query(weir_plugin_device *device, void *handle) {
   return idle ? WEIR_OK : WEIR_NOT_READY;
 }
 
-/* ---- The fault hook, by which the suite makes work fail. Give the driver work that truly fails, such as a copy to an
- * address that it has not mapped, so that the failure takes the path of a real one. ---- */
-
+/* The suite's fault hook. Give the driver work that truly fails, such as a copy to an address that is not mapped. */
 static weir_status fail_next(weir_plugin_device *device, weir_fault fault) {
   if (fault != WEIR_FAULT_OPERATION && fault != WEIR_FAULT_DEVICE)
     return host->fail(WEIR_UNSUPPORTED, "the driver cannot provoke fault %u", fault);
-  pthread_mutex_lock(&lock);
   sim_devices[device->index].next_fault = fault;
-  pthread_mutex_unlock(&lock);
   return WEIR_OK;
 }
 

@@ -66,11 +66,16 @@ static void call_and_watch(job *each) {
   job_call_after(each, &before);
 }
 
+/* A wait reaches the code that sleeps only if its marker is still pending, so it gets longer work too. */
 static void visit_plainly(desk *at, const errand *what, size_t size) {
-  desk_begin(at, 1, size, BUSY_NS);
-  job *only = desk_prepare(at, what);
-  if (only) call_and_watch(only);
-  desk_conclude(at);
+  bool waits =
+      what->entry == offsetof(weir_plugin, marker_wait) || what->entry == offsetof(weir_plugin, marker_wait_for);
+  for (uint64_t busy_ns = BUSY_NS; busy_ns <= (waits ? 64U : 1U) * (uint64_t)BUSY_NS; busy_ns *= 8) {
+    desk_begin(at, 1, size, busy_ns);
+    job *only = desk_prepare(at, what);
+    if (only) call_and_watch(only);
+    desk_conclude(at);
+  }
 }
 
 /* ---- As a thread's first call. What it uses was made on a thread that has ended, and is given back on another. ----

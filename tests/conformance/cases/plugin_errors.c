@@ -101,14 +101,17 @@ enum { SHARES = 32, MOST_SHARES = 2 * SHARES };
 /* Returns how many shares of its memory the device gave. */
 static size_t exhaust(rig *on) {
   block held[MOST_SHARES];
-  size_t count = 0, size = on->info.memory_total / SHARES;
-  for (; count < MOST_SHARES; count++) {
+  size_t count = 0, size = on->info.memory_total / fitting_allocations(SHARES);
+  size_t most =
+      on->info.max_allocations && on->info.max_allocations < MOST_SHARES ? on->info.max_allocations : MOST_SHARES;
+  if (on->info.max_allocation_bytes && size > on->info.max_allocation_bytes) size = on->info.max_allocation_bytes;
+  for (; count < most; count++) {
     held[count] = (block){.place = {.device = &on->device}, .size = size};
     weir_place *place = &held[count].place;
     entry_begin();
     weir_status status = target.plugin.alloc(&on->device, WEIR_MEMORY_DEVICE, size, &place->handle, &place->address);
     if (status != WEIR_OK) {
-      expect_told(WEIR_OUT_OF_MEMORY, "alloc", status);
+      expect_told(is_no_room(status) ? status : WEIR_OUT_OF_MEMORY, "alloc", status);
       break;
     }
   }

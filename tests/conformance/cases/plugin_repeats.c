@@ -315,3 +315,21 @@ CASE(P5, copy_that_continues_the_last_may_read_what_that_wrote, PLUGIN, .checks 
     mirror_check(stream, &t.result);
   }
 }
+
+/* A plugin that keeps the descriptor of its last transfer must compare all of it. */
+CASE(P14, layouts_that_differ_in_one_number_are_told_apart, PLUGIN, .entries = "copy_strided, fill_strided") {
+  layout rows = {{16, 3, 2}, {0, {64, 512}}, {0, {64, 512}}};
+  size_t *const numbers[] = {&rows.extent.width,    &rows.dst.offset,  &rows.dst.pitch.row,
+                             &rows.dst.pitch.slice, &rows.src.offset,  &rows.src.pitch.row,
+                             &rows.src.pitch.slice, &rows.extent.rows, &rows.extent.slices};
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_MIRROR dst = new_mirror(2 * KIB), src = new_mirror(2 * KIB);
+  for (size_t i = 0; i < 6 * COUNT(numbers); i++) {
+    size_t way = i / 2 / COUNT(numbers), *changed = numbers[i / 2 % COUNT(numbers)];
+    *changed ^= changed == &rows.extent.rows || changed == &rows.extent.slices ? 1 : 8;
+    if (way == 0) mirror_copy_rows(stream, &dst, &src, rows);
+    if (way == 1) mirror_upload_rows(stream, &dst, src.noise, rows);
+    if (way == 2) mirror_fill_rows(stream, &dst, rows, 4);
+    mirror_check(stream, &dst);
+  }
+}
