@@ -6,6 +6,9 @@
 /* A burst that goes on gets a marker this often, so that the device works beside it. */
 #define LONGEST_BATCH (250 * MICROSECOND)
 
+/* The watcher goes on looking for this long, so that a loop of short bursts need not wake it for each. */
+#define LINGER (300 * MICROSECOND)
+
 void native_burst_begins(native_queue *self) {
   burst *own = &self->burst;
   if (LIKELY(!self->device->driver->queue_flush)) return;
@@ -31,8 +34,8 @@ sighting native_look_at_burst(watched *item) {
   lock_take(&self->slot.lock);
   bool unflushed = load_relaxed(&own->unflushed);
   bool due = unflushed && (count == own->seen_count || now - own->flushed_at >= LONGEST_BATCH);
-  /* It stays for one more look, so that a loop of short bursts need not wake the watcher for each. */
-  bool stays = own->enlisted = unflushed || own->began_lately;
+  if (unflushed || own->began_lately) own->active_at = now;
+  bool stays = own->enlisted = now - own->active_at < LINGER;
   own->began_lately = false;
   own->seen_count = count;
   if (due || !unflushed) own->flushed_at = now;

@@ -50,7 +50,7 @@ typedef struct burst {
   atomic_bool unflushed;
   atomic_bool due; /* tells a worker that is busy with a long backlog */
   bool enlisted, began_lately;
-  uint64_t seen_count, flushed_at;
+  uint64_t seen_count, flushed_at, active_at;
   watched watched;
 } burst;
 
