@@ -144,7 +144,8 @@ static weir_status open_context(opencl_device *self) {
   TRY(opencl_ask_text(self->id, CL_DEVICE_EXTENSIONS, &extensions));
   self->has_svm = svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
   self->is_all_fine_grained = self->is_host && (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER);
-  self->has_sure_transfers = self->is_all_fine_grained && !self->has_safe_waits; /* PoCL, which just calls memcpy */
+  self->has_sure_transfers = self->is_all_fine_grained && !self->has_safe_waits;     /* PoCL, which just calls memcpy */
+  self->has_sure_launches = self->has_sure_transfers && self->repeats_narrow_groups; /* and is older than 7 */
   /* SVM shows that the device is of OpenCL 2.0, which the call that takes a priority needs. */
   self->has_priorities = self->has_svm && strstr(extensions, "cl_khr_priority_hints");
   free(extensions);

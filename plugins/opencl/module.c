@@ -12,6 +12,7 @@ typedef struct opencl_kernel {
   cl_kernel handle;
   pthread_mutex_t lock; /* a kernel holds its arguments, so it takes one launch at a time */
   cl_uint parameter_count;
+  size_t scratch_bytes; /* as that argument was last set */
   bool takes_scratch;
   bool needs_width; /* it has barriers, on a driver that gets those wrong in a group one item wide */
   bool is_buffer[WEIR_MAX_ARGS + 1];
@@ -196,7 +197,7 @@ static weir_status set_buffer(cl_kernel kernel, cl_uint index, const weir_plugin
 }
 
 static weir_status enqueue(opencl_queue *queue, const weir_plugin_launch *launch, cl_mem *parts) {
-  const opencl_kernel *kernel = launch->kernel;
+  opencl_kernel *kernel = launch->kernel;
   const weir_grid *grid = launch->grid;
   for (cl_uint i = 0; i < kernel->parameter_count; i++) {
     const weir_plugin_arg *arg = &launch->args[i];
@@ -206,8 +207,11 @@ static weir_status enqueue(opencl_queue *queue, const weir_plugin_launch *launch
     TRY(arg->value ? CALL(set_argument, kernel->handle, i, arg->length, arg->value)
                    : set_buffer(kernel->handle, i, arg, &parts[i]));
   }
-  if (kernel->takes_scratch) {
-    TRY(CALL(set_argument, kernel->handle, kernel->parameter_count, grid->shared_bytes ? grid->shared_bytes : 1, NULL));
+  size_t scratch_bytes = grid->shared_bytes ? grid->shared_bytes : 1;
+  if (kernel->takes_scratch && scratch_bytes != kernel->scratch_bytes) {
+    kernel->scratch_bytes = 0;
+    TRY(CALL(set_argument, kernel->handle, kernel->parameter_count, scratch_bytes, NULL));
+    kernel->scratch_bytes = scratch_bytes;
   }
   size_t items[3];
   size_t group[3];
@@ -215,7 +219,8 @@ static weir_status enqueue(opencl_queue *queue, const weir_plugin_launch *launch
     group[axis] = grid->group_size[axis];
     items[axis] = group[axis] * grid->groups[axis];
   }
-  return ENQUEUE(queue, launch, kernel->handle, 3, NULL, items, group, 0, NULL);
+  return ENQUEUE_SPARINGLY(queue, queue->device->has_sure_launches, launch, kernel->handle, 3, NULL, items, group, 0,
+                           NULL);
 }
 
 weir_status opencl_launch(weir_plugin_device *device, void *queue, const weir_plugin_launch *launch) {

@@ -72,6 +72,7 @@ typedef struct opencl_device {
   bool is_all_fine_grained;   /* it is the host and has that kind of SVM, which then serves for device memory too */
   bool has_safe_waits;        /* a failure ahead of a barrier cannot let later commands run too soon */
   bool has_sure_transfers;    /* a copy or fill of SVM fails only if the command before it does */
+  bool has_sure_launches;     /* so does a launch */
   bool repeats_narrow_groups; /* with barriers, an item of a group that is one item wide may run twice */
   cl_ulong largest_allocation, memory_total;
   _Atomic uint64_t memory_taken;
@@ -167,6 +168,13 @@ static inline weir_status opencl_accepted(const opencl_queue *queue, cl_int code
     weir_status status_ = opencl_accepted(queue_, driver.field(queue_->native, __VA_ARGS__, &event_), field##_symbol); \
     status_ == WEIR_OK ? history_add(queue_, event_, field##_symbol, NULL) : status_;                                  \
   })
+
+/* An event makes a small command up to a third slower, and tells nothing new about one that is `sure` not to fail by
+ * itself. The first command after a marker keeps its own, since it may follow one of the program's that fails. */
+#define ENQUEUE_SPARINGLY(queue, sure, field, ...)                                                \
+  ((sure) && (queue)->has_work                                                                    \
+       ? opencl_accepted(queue, driver.field((queue)->native, __VA_ARGS__, NULL), field##_symbol) \
+       : ENQUEUE(queue, field, __VA_ARGS__))
 
 #define ENTRY(name) __typeof__(*((weir_plugin *)0)->name) opencl_##name
 ENTRY(device_count);

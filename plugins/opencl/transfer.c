@@ -2,15 +2,10 @@
 #include "common/boxes.h"
 #include "opencl.h"
 
-/* An event makes a small transfer a third slower, and is left out where it could tell nothing new. The first command
- * after a marker keeps its own, since it may follow one of the program's that fails. */
-#define ENQUEUE_SVM(queue, field, ...)                                                            \
-  ((queue)->device->has_sure_transfers && (queue)->has_work                                       \
-       ? opencl_accepted(queue, driver.field((queue)->native, __VA_ARGS__, NULL), field##_symbol) \
-       : ENQUEUE(queue, field, __VA_ARGS__))
-
 static weir_status copy(opencl_queue *queue, const weir_place *dst, const weir_place *src, size_t size) {
-  if (queue->device->has_svm) return ENQUEUE_SVM(queue, svm_copy, CL_FALSE, dst->address, src->address, size, 0, NULL);
+  if (queue->device->has_svm)
+    return ENQUEUE_SPARINGLY(queue, queue->device->has_sure_transfers, svm_copy, CL_FALSE, dst->address, src->address,
+                             size, 0, NULL);
   if (!src->device)
     return ENQUEUE(queue, buffer_write, dst->handle, CL_FALSE, dst->offset, size, src->address, 0, NULL);
   if (!dst->device) return ENQUEUE(queue, buffer_read, src->handle, CL_FALSE, src->offset, size, dst->address, 0, NULL);
@@ -25,7 +20,9 @@ weir_status opencl_copy(weir_plugin_device *device, void *queue, const weir_plac
 
 static weir_status fill(opencl_queue *queue, const weir_place *dst, size_t size, const void *pattern,
                         size_t pattern_size) {
-  if (queue->device->has_svm) return ENQUEUE_SVM(queue, svm_fill, dst->address, pattern, pattern_size, size, 0, NULL);
+  if (queue->device->has_svm)
+    return ENQUEUE_SPARINGLY(queue, queue->device->has_sure_transfers, svm_fill, dst->address, pattern, pattern_size,
+                             size, 0, NULL);
   return ENQUEUE(queue, buffer_fill, dst->handle, pattern, pattern_size, dst->offset, size, 0, NULL);
 }
 
