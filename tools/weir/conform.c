@@ -25,6 +25,8 @@ int command_conform(int argc, char **argv) {
   (void)argc;
   const char *runner = as_linked(cli_installed_path("libexec/weir-conform"));
   setenv("WEIR_COMMAND", program_invocation_name, 1); /* for the command that reruns a case */
+  /* Each case is a new process, and page faults would be a third of its time. Only a program's start reads this. */
+  setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
   execv(runner, argv);
   return cli_error(EXIT_FAILED,
                    "cannot run %s: %s\nIt is built only where the Check library is. Run 'make setup', then 'make'.",

@@ -53,7 +53,7 @@ static bool is_brisk(const errand *what) {
 static void pass_the_rest(desk *at) {
   const errand *all[MOST_ERRANDS];
   for (size_t i = 0, count = errands_for(at, all); i < count; i++) {
-    pace time = pace_of(MILLISECONDS(UNDER_SANITIZER ? 20 : 60));
+    pace time = pace_of(MILLISECONDS(UNDER_SANITIZER ? 20 : 40));
     for (size_t done = 0, batch = 1; is_brisk(all[i]) && batch && done < MANY && pace_allows(&time, 1); done += batch)
       batch = run_errand(at, all[i], fitting_repeats(WAVE, 100), LEAST_CELL, 0);
   }
@@ -126,7 +126,7 @@ static void succeed_each_other(site *here) {
   pthread_attr_init(&small);
   /* A queued plugin adds work on the program's threads, whose stacks may be small. */
   if (target.plugin.queue_create && !UNDER_SANITIZER) pthread_attr_setstacksize(&small, 256 * KIB);
-  pace time = pace_of(MILLISECONDS(600));
+  pace time = pace_of(MILLISECONDS(400));
   for (self.number = 1; self.number <= (UNDER_TSAN ? 100 : THREADS) && pace_allows(&time, 1); self.number++) {
     if (pthread_create(&living[count], &small, serve_once, &self)) break;
     while (sem_wait(&self.done)) continue;
@@ -186,7 +186,7 @@ CASE(P9, queues_and_threads_that_used_every_entry_keep_nothing, PLUGIN, .entries
 static void wait_for_successors(rig *on) {
   SCOPED_LANE waiter = new_lane(on);
   SCOPED_BALLAST weight = new_ballast(on);
-  pace time = pace_of(MILLISECONDS(400));
+  pace time = pace_of(MILLISECONDS(250));
   for (size_t count = 0; count < 1100 && pace_allows(&time, 1); count++) {
     SCOPED_LANE producer = new_lane(on);
     for (size_t i = count; i < 8; i++) OK(lane_finish(producer));

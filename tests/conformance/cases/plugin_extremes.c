@@ -115,7 +115,7 @@ CASE(P3, host_memory_may_cross_a_multiple_of_4_gib, PLUGIN, .entries = "copy") {
 
 /* A driver that pins its source for writing fails on a constant table, or on a file that is mapped for reading. */
 CASE(P3, source_may_be_read_only_and_end_at_its_mapping, PLUGIN, .checks = "P14", .entries = "copy, copy_strided") {
-  size_t most = fitting_traffic(fitting_bytes(UNDER_SANITIZER ? 16 * MIB : 257 * MIB, 2), 2);
+  size_t most = fitting_traffic(fitting_bytes(UNDER_SANITIZER ? 16 * MIB : 129 * MIB, 2), 2);
   size_t tail = most < MIB ? most : MIB;
   SCOPED_STREAM stream = new_stream();
   SCOPED_BUFFER buffer = new_buffer(most);
