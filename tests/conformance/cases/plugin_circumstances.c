@@ -1,8 +1,10 @@
 /* Crosses every errand, and so every entry, with each circumstance in which a plugin may be called. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "conformance/kit/errands.h"
@@ -276,14 +278,34 @@ static const circumstance devices = {"with no device current", visit_among_devic
 static const circumstance reopening = {"after a close and an open", visit_plainly,   4,
                                        MILLISECONDS(400),           reopen_each_way, false};
 static const circumstance roles = {"on a queue with a role and a priority", visit_in_each_role, 2, 0, NULL, false};
-static const circumstance crowded = {"in a process with a thousand open files", visit_plainly, 2, 0, NULL, true};
+static const circumstance crowded = {
+    "in a process with a thousand open files and a child", visit_plainly, 2, 0, NULL, true};
 static const circumstance anywhere = {"on one of the other devices", visit_plainly, 2, 0, NULL, false};
 
 static void cross_first_calls(site *here) { cross_on(here, &first_call); }
 static void cross_refusals(site *here) { cross_on(here, &refusal); }
 static void cross_reopening(site *here) { cross_on(here, &reopening); }
 
+/* No unified memory, which a driver may not be able to spare. */
+static void allocate_much(rig *on) {
+  for (int pinned = 0; pinned <= !!(on->info.capabilities & WEIR_CAP_PINNED_MEMORY); pinned++) {
+    block given[2];
+    weir_memory kind = pinned ? WEIR_MEMORY_PINNED : WEIR_MEMORY_DEVICE;
+    size_t size = fitting_bytes((pinned || UNDER_SANITIZER ? 65 : 513) * MIB, 4);
+    /* Only a refusal that the signals bring about counts. */
+    if (block_alloc(on, kind, size, &given[0]) != WEIR_OK) continue;
+    OK(block_free(given[0]));
+    storm_begin(true);
+    weir_status status = block_alloc(on, kind, size, &given[1]);
+    EXPECT(status == WEIR_OK, "expected %zu bytes of %s memory under a storm of signals too, saw %s (%.1000s)", size,
+           memory_name(kind), weir_status_name(status), weir_last_error());
+    OK(block_free(given[1]));
+    storm_end();
+  }
+}
+
 static void cross_signals(site *here) {
+  allocate_much(&here->on);
   storm_begin(true);
   cross_on(here, &signals);
   storm_end();
@@ -296,7 +318,15 @@ static void cross_devices(site *here) {
 }
 
 static void cross_roles(site *here) { cross_on(here, &roles); }
-static void cross_crowded(site *here) { cross_on(here, &crowded); }
+
+/* A child that does not exec has a copy of each of the plugin's descriptors, for as long as it lives. */
+static void cross_crowded(site *here) {
+  pid_t child = fork();
+  if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  while (child == 0) pause();
+  cross_on(here, &crowded);
+  if (child > 0 && !kill(child, SIGKILL)) waitpid(child, NULL, 0);
+}
 
 /* Each has the target for its peer. */
 static void cross_other_devices(site *here) {

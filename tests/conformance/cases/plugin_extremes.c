@@ -1,5 +1,7 @@
 /* A sweep takes one thing to its limit at a time. These take two at once, and the edges of the host's address space. */
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "conformance/kit/fault_rigs.h"
 #include "conformance/kit/pace.h"
@@ -135,6 +137,35 @@ CASE(P3, source_may_be_read_only_and_end_at_its_mapping, PLUGIN, .checks = "P14"
     if (size < 16) break;
   }
   munmap(pages, most + MIB);
+}
+
+/* A plugin may go to the file behind a mapping, which a private one need not agree with. */
+CASE(P3, host_memory_may_be_a_mapped_file, PLUGIN, .entries = "copy") {
+  char path[] = P_tmpdir "/weir-conform-XXXXXX";
+  size_t size = fitting_traffic(fitting_bytes(17 * MIB, 2), 8);
+  int file = mkostemp(path, O_CLOEXEC);
+  if (file < 0) case_skip("a folder %s to write a file in", P_tmpdir);
+  bool has_room = posix_fallocate(file, 0, (off_t)size) == 0;
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_MIRROR device = new_mirror(size);
+  for (int shared = 0; shared < 2 && has_room; shared++) {
+    uint8_t *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, shared ? MAP_SHARED : MAP_PRIVATE, file, 0);
+    EXPECT(pages != MAP_FAILED, "cannot map %s", path);
+    OK(weir_download(stream, pages, device.buffer, 0, size));
+    FINISH(stream);
+    bool arrived = !memcmp(device.model, pages, size);
+    pages[size / 2] = ++device.model[size / 2];
+    OK(weir_upload(stream, device.buffer, 0, pages, size));
+    FINISH(stream);
+    munmap(pages, size);
+    if (shared || !arrived) unlink(path);
+    EXPECT(arrived, "expected a download to reach a mapped file's pages, saw other bytes there");
+    (void)snprintf(device.latest, sizeof device.latest, "an upload from a %s mapping of a file",
+                   shared ? "shared" : "private");
+    mirror_check(stream, &device);
+  }
+  unlink(path);
+  close(file);
 }
 
 /* ---- Faults ---- */

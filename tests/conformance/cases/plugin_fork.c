@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "conformance/kit/kit.h"
+#include "conformance/kit/pace.h"
 #include "conformance/kit/tour.h"
 
 static _Noreturn void work_in_child(int report) {
@@ -81,4 +82,39 @@ CASE(P1, child_forked_from_a_busy_parent_opens_the_device, PLUGIN, .checks = "P1
   for (int i = 0; i < 40; i++) expect_child_works();
   stop = true;
   for (size_t i = 0; i < COUNT(threads); i++) OK(background_join(&threads[i]));
+}
+
+/* Whatever a mapping or a file still shares between the two, each then gets the other's bytes through. */
+static bool keeps_its_own_bytes(uint8_t own) {
+  size_t most = fitting_traffic(fitting_bytes(2 * MIB, 4), 400);
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_BUFFER buffer = new_buffer(most);
+  SCOPED_BYTES *sent = zeroed_bytes(most), *seen = zeroed_bytes(most);
+  bool kept = true;
+  memset(sent, own, most);
+  for (size_t size = most; size >= 64 && kept; size /= 4) {
+    for (uint64_t end = processor_ns() + MILLISECONDS(12); processor_ns() < end && kept;) {
+      for (int i = 0; i < 4; i++) OK(weir_upload(stream, buffer, 0, sent, size));
+      OK(weir_download(stream, seen, buffer, 0, size));
+      FINISH(stream);
+      kept = !memcmp(sent, seen, size);
+    }
+  }
+  return kept;
+}
+
+CASE(P1, parent_and_child_work_at_once, PLUGIN, .checks = "P3", .entries = "copy", .needs = WEIR_CAP_FORK) {
+  int outcome = 0;
+  need_plain_build();
+  bool kept = keeps_its_own_bytes(1);
+  pid_t child = fork();
+  EXPECT(child >= 0, "cannot fork");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    reselect_device();
+    _exit(!keeps_its_own_bytes(2));
+  }
+  kept &= keeps_its_own_bytes(3);
+  EXPECT_EQUAL(child, waitpid(child, &outcome, 0));
+  EXPECT(kept && !outcome, "expected a parent and its child to get their own bytes back, saw otherwise");
 }

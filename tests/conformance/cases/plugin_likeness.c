@@ -177,6 +177,21 @@ CASE(P11, module_is_what_its_image_holds_now, PLUGIN, .checks = "P8", .entries =
 
 /* ---- One group of many fails, where a kernel can say so ---- */
 
+/* What a launch reserves must come back when it fails, or the device runs out of it. */
+static void fail_with_scratch_memory(weir_kernel kernel) {
+  weir_grid grid = weir_grid_1d(1, 1);
+  grid.shared_bytes = target.info.max_shared_bytes;
+  pace time = pace_of(MILLISECONDS(100));
+  for (bool more = true; more;) {
+    more = pace_allows(&time, 1) && time.units < 2100;
+    SCOPED_STREAM stream = new_stream();
+    uint32_t group[3] = {!more}; /* the last launch has no such group */
+    weir_arg arg = weir_arg_value(group, sizeof group);
+    OK(weir_launch(stream, kernel, &grid, &arg, 1));
+    EXPECT_STATUS(more ? WEIR_FAILED : WEIR_OK, weir_stream_sync(stream, WEIR_FOREVER));
+  }
+}
+
 CASE(P16, failure_of_any_one_group_is_reported, PLUGIN, LAUNCHING) {
   static const uint32_t shapes[][3] = {{5000, 1, 1}, {1, 700, 1}, {3, 200, 5}, {40, 3, 60}};
   SCOPED_MODULE module = test_module();
@@ -196,6 +211,7 @@ CASE(P16, failure_of_any_one_group_is_reported, PLUGIN, LAUNCHING) {
     EXPECT(status == WEIR_FAILED, "expected WEIR_FAILED for a failure in group %u, %u, %u of %u x %u x %u, saw %s",
            group[0], group[1], group[2], grid.groups[0], grid.groups[1], grid.groups[2], weir_status_name(status));
   }
+  if (kernel.id) fail_with_scratch_memory(kernel);
   drop_module(&module);
   if (!kernel.id) case_skip("test kernels that can return a status, as those of cpu's format do");
 }

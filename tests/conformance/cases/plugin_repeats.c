@@ -84,6 +84,7 @@ static const deed disturbances[] = {
 
 typedef struct stage {
   size_t size;
+  bool scalars; /* plain work is on 8 bytes in the middle, which a disturbance encloses */
   weir_buffer buffers[SPOTS];
   uint8_t *addresses[SPOTS]; /* where the host can reach them */
   uint8_t *models[SPOTS];    /* NULL where the device has no such memory */
@@ -240,29 +241,34 @@ static void play(stage *self, deed work, deed disturbance, bool repeats, bool by
     size_t half = buffer_info(self->busy_work).length / 2;
     OK(weir_copy(own, self->busy_work, 0, self->busy_work, half, half));
   }
-  perform(self, own, work, 0, self->size);
+  bool is_scalar = self->scalars && (work.verb == COPY || work.verb == FILL) && work.width <= 8;
+  size_t offset = is_scalar ? self->size * 5 / 8 : 0, size = is_scalar ? 8 : self->size;
+  perform(self, own, work, offset, size);
   OK(weir_stream_wait_stream(other, own));
   perform(self, other, disturbance, in_part ? self->size / 2 : 0, in_part ? self->size / 4 : self->size);
   OK(weir_stream_wait_stream(own, other));
-  bool overwrites = repeats && disturbance.dst == work.dst && (work.verb == COPY || work.verb == FILL);
+  bool overwrites = repeats && !is_scalar && disturbance.dst == work.dst && (work.verb == COPY || work.verb == FILL);
   if (disturbance.verb == RENEW) renew(self, disturbance.dst, !overwrites);
-  if (repeats) perform(self, own, work, 0, self->size);
-  (void)snprintf(story, sizeof story, "%s of %zu bytes, then %s of its %s on %s stream%s", verb_names[work.verb],
-                 self->size, verb_names[disturbance.verb], disturbance.dst == work.dst ? "destination" : "source",
+  if (repeats) perform(self, own, work, offset, size);
+  (void)snprintf(story, sizeof story, "%s of %zu bytes, then %s of its %s on %s stream%s", verb_names[work.verb], size,
+                 verb_names[disturbance.verb], disturbance.dst == work.dst ? "destination" : "source",
                  own.id == other.id ? "the same" : "another", repeats ? ", and the first again" : "");
   check(self, work.dst, story);
   if (disturbance.dst != work.dst) check(self, work.src, story);
   if (disturbance.verb == READ) check(self, disturbance.src, story);
 }
 
-static void play_all(size_t size, size_t one_in) {
+/* A change of one byte is never left out, since only large work is known by a sample of it. */
+static void play_all(size_t size, size_t one_in, bool scalars) {
   stage self = new_stage(size);
+  self.scalars = scalars;
   size_t plays = COUNT(works) * COUNT(disturbances) * 4, affordable = fitting_repeats(plays / one_in, 12);
   for (size_t i = 0; i < plays; i++) {
     deed work = works[i / 4 / COUNT(disturbances)], disturbance = disturbances[i / 4 % COUNT(disturbances)];
     disturbance.dst = i & 1 ? work.src : work.dst;
+    bool is_chosen = random_below(plays) < affordable || disturbance.verb == HOST_FLIPS;
     bool is_new = !(i & 1) || work.src != work.dst;
-    if (is_new && random_below(plays) < affordable && is_possible(&self, work) && is_possible(&self, disturbance))
+    if (is_new && is_chosen && is_possible(&self, work) && is_possible(&self, disturbance))
       play(&self, work, disturbance, i & 2, (i & 2) == (size < KIB ? 2U : 0U));
   }
   drop_stage(&self);
@@ -271,17 +277,18 @@ static void play_all(size_t size, size_t one_in) {
 #define ENTRIES "copy, fill, copy_strided, fill_strided, launch"
 
 CASE(P5, work_counts_again_after_each_kind_of_disturbance, PLUGIN, .checks = "P3, P4, P11, P14", .entries = ENTRIES) {
-  play_all(4 * KIB, UNDER_TSAN ? 8 : 1);
+  play_all(4 * KIB, UNDER_TSAN ? 8 : 1, false);
 }
 
 CASE(P5, small_work_counts_again_after_each_kind_of_disturbance, PLUGIN, .checks = "P3, P4, P11, P14",
      .entries = ENTRIES) {
-  play_all(64, UNDER_TSAN ? 8 : 1);
+  play_all(64, UNDER_TSAN ? 8 : 1, false);
+  play_all(4 * KIB, UNDER_TSAN ? 8 : 1, true);
 }
 
 CASE(P5, large_work_counts_again_after_each_kind_of_disturbance, PLUGIN, .checks = "P3, P4, P11, P14",
      .entries = ENTRIES) {
-  play_all(fitting_traffic(fitting_bytes(MIB, 2 * SPOTS), 2000), UNDER_SANITIZER ? 16 : 4);
+  play_all(fitting_traffic(fitting_bytes(MIB, 2 * SPOTS), 2000), UNDER_SANITIZER ? 16 : 4, false);
 }
 
 /* A plugin that merges neighbours, or keeps its last pattern, must compare all of it. */

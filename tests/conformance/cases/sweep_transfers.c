@@ -337,7 +337,7 @@ static void sweep_strided(site *here) {
 
 CASE(P3, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .entries = "copy") { on_site(sweep_copies); }
 
-CASE(P4, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .entries = "fill") {
+CASE(P4, sweep_of_sizes_and_offsets_on_a_busy_queue, PLUGIN, .checks = "P5", .entries = "fill") {
   NEED_ENTRY(fill);
   on_site(sweep_fills);
 }

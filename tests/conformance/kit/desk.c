@@ -151,7 +151,11 @@ void job_call_after(job *self, const thread_state *before) {
   char what[MIRROR_NOTE];
   fenv_t mode;
   fegetenv(&mode);
+  feclearexcept(FE_ALL_EXCEPT);
   job_call(self);
+  /* A program may trap these on its own threads. */
+  JOB_EXPECT(self, !self->what->piles_up || !target.plugin.queue_create || !fetestexcept(FE_DIVBYZERO | FE_INVALID),
+             "raise no floating-point exception");
   if (self->what->guarded) pthread_sigmask(SIG_SETMASK, &before->mask, NULL);
   if (self->what->guarded) fesetenv(&mode);
   (void)snprintf(what, sizeof what, "%s %s", self->what->name, self->at->circumstance);
