@@ -8,8 +8,9 @@
 #include "device/driver.h"
 #include "device/open.h"
 
+static const weir_extension *const none[] = {NULL};
+
 static weir_status ask_for_list(device *self, const weir_extension *const **out_list) {
-  static const weir_extension *const none[] = {NULL};
   const weir_extension *const *offered = NULL;
   if (self->driver->device_extensions) TRY(DRIVER(self, device_extensions, &offered));
   for (size_t i = 0; offered && offered[i]; i++) {
@@ -34,7 +35,7 @@ weir_status weir_device_list_extensions(weir_device device, const weir_extension
 }
 
 static weir_status find(device *self, const char *name, uint32_t version, const void **out_table) {
-  const weir_extension *const *each = NULL;
+  const weir_extension *const *each = none;
   TRY(ask_for_list(self, &each));
   LOCAL_TEXT(others, 1024);
   for (; *each && strcmp((*each)->name, name) != 0; each++)

@@ -20,6 +20,9 @@ start_conform = $(if $(EMULATOR),$(EMULATOR) $(RUNNER),$(COMMAND) conform)
 conform = @mkdir -p $(BUILD)/tests && $(1) $(start_conform) $(2) $(ARGS) >$(BUILD)/tests/$@.log 2>&1 \
   && echo "$(@:conform-%=%): $$(tail -n 1 $(BUILD)/tests/$@.log)" || { cat $(BUILD)/tests/$@.log; exit 1; }
 
+# The cases that take longest. A mode that differs from another only a little, or is emulated, leaves them to that one.
+BRIEF := --filter=-sweep_of,-every_entry,-again_after,-outlast_tens,-come_and_go,-successor,-accounts
+
 conform-cpu: all
 	$(call conform,WEIR_CPU_DEVICES=2,cpu)
 
@@ -40,6 +43,7 @@ $(BUILD)/tests/variants/batching.so: tests/conformance/variants/batching.c tools
 conform-serial conform-one_thread conform-batching: conform-%: all $(BUILD)/tests/variants/%.so $(CHECKED_LIBRARY)
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/variants/$*.so)
 
+conform-serial conform-one_thread conform-batching conform-opaque: ARGS ?= --jobs 2
 conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so $(CHECKED_LIBRARY)
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/plugins/weir-opaque.so)
 

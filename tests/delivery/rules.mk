@@ -17,7 +17,7 @@ test-mpi: all $(ALLREDUCE)
 	WEIR_CPU_DEVICES=2 $(on_two_ranks) cpu
 	$(if_opencl_works) $(DRIVER_ENVIRONMENT) $(TWO_DEVICES) $(on_two_ranks) opencl
 
-# ---- Another C library, and another processor: the core and cpu, through the whole conformance suite ----
+# ---- Another C library, and another processor: the core and cpu, through the conformance suite ----
 
 CHECK_SOURCE := $(BUILD)/check-source
 $(CHECK_SOURCE)/CMakeLists.txt:
@@ -32,7 +32,7 @@ $(BUILD)/%/check/lib/pkgconfig/check.pc: $(CHECK_SOURCE)/CMakeLists.txt
 	  } >$$place/log 2>&1 || { cat $$place/log; exit 1; }
 
 settings_for_musl := RUNNER_SHIMS=tests/delivery/musl_unwinder.c
-settings_for_aarch64 := CPPFLAGS=-DUNDER_QEMU EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu'
+settings_for_aarch64 := CPPFLAGS=-DUNDER_QEMU EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' ARGS='$(BRIEF) --jobs 2'
 .PHONY: test-musl test-aarch64
 test-musl test-aarch64: test-%: $(BUILD)/%/check/lib/pkgconfig/check.pc
 	PKG_CONFIG_LIBDIR=$(abspath $(<D)) $(MAKE) BUILD=$(BUILD)/$* CC=$(compiler_for_$*) WITHOUT='cuda hip opencl clang' REQUIRE= \

@@ -239,3 +239,14 @@ TEST_ROWS(conform_bad_usage_exits_2, COUNT_OF(bad_usages)) {
   ck_assert_str_eq(ran.out, "");
 }
 // NOLINTEND(bugprone-suspicious-missing-comma)
+
+TEST(conform_filter_leaves_out_the_terms_that_begin_with_a_minus) {
+  outcome ran = RUN(in_build("bin/weir"), "conform", "--list", "--filter=P12,-TIME_IS");
+  EXPECT_EXIT_CODE(0, ran);
+  EXPECT_CONTAINS(ran.out, "P12.time_includes_a_wait");
+  EXPECT(!strstr(ran.out, "time_is") && !strstr(ran.out, "S1."), "too many cases are listed: %s", ran.out);
+  ran = RUN(in_build("bin/weir"), "conform", "--list", "--filter=-plugin,-core");
+  EXPECT(strstr(ran.out, "\targument\t") && !strstr(ran.out, "\tcore\t"), "the wrong cases are listed: %s", ran.out);
+  EXPECT_EXIT_CODE(2, RUN(in_build("bin/weir"), "conform", "--list", "--filter=-no_such_case"));
+  EXPECT_EXIT_CODE(2, RUN(in_build("bin/weir"), "conform", "--list", "--filter=P12,-P12"));
+}

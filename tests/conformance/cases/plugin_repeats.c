@@ -241,7 +241,7 @@ static void play(stage *self, deed work, deed disturbance, bool repeats, bool by
     size_t half = buffer_info(self->busy_work).length / 2;
     OK(weir_copy(own, self->busy_work, 0, self->busy_work, half, half));
   }
-  bool is_scalar = self->scalars && (work.verb == COPY || work.verb == FILL) && work.width <= 8;
+  bool is_scalar = self->scalars;
   size_t offset = is_scalar ? self->size * 5 / 8 : 0, size = is_scalar ? 8 : self->size;
   perform(self, own, work, offset, size);
   OK(weir_stream_wait_stream(other, own));
@@ -258,6 +258,8 @@ static void play(stage *self, deed work, deed disturbance, bool repeats, bool by
   if (disturbance.verb == READ) check(self, disturbance.src, story);
 }
 
+static bool is_plain(deed work) { return (work.verb == COPY || work.verb == FILL) && work.width <= 8; }
+
 /* A change of one byte is never left out, since only large work is known by a sample of it. */
 static void play_all(size_t size, size_t one_in, bool scalars) {
   stage self = new_stage(size);
@@ -267,7 +269,7 @@ static void play_all(size_t size, size_t one_in, bool scalars) {
     deed work = works[i / 4 / COUNT(disturbances)], disturbance = disturbances[i / 4 % COUNT(disturbances)];
     disturbance.dst = i & 1 ? work.src : work.dst;
     bool is_chosen = random_below(plays) < affordable || disturbance.verb == HOST_FLIPS;
-    bool is_new = !(i & 1) || work.src != work.dst;
+    bool is_new = (!(i & 1) || work.src != work.dst) && (!scalars || (is_plain(work) && i & 2));
     if (is_new && is_chosen && is_possible(&self, work) && is_possible(&self, disturbance))
       play(&self, work, disturbance, i & 2, (i & 2) == (size < KIB ? 2U : 0U));
   }

@@ -82,19 +82,30 @@ static bool matches(const conformance_case *self, const char *term) {
   return strcasestr(self->name, term);
 }
 
+static bool is_exclusion(const char *term) { return term[0] == '-' && term[1]; }
+
+static bool is_chosen(const conformance_case *self, const char *filter) {
+  char term[TERM_SIZE];
+  bool chooses = false, chosen = false;
+  while (next_term(&filter, term)) {
+    if (is_exclusion(term) && matches(self, term + 1)) return false;
+    chooses |= !is_exclusion(term);
+    chosen |= !is_exclusion(term) && matches(self, term);
+  }
+  return chosen || !chooses;
+}
+
 const char *catalog_keep(const char *filter) {
   static char term[TERM_SIZE];
   const char *list = filter;
   if (!next_term(&list, term)) return filter;
   for (list = filter; next_term(&list, term);) {
     const conformance_case *found = cases;
-    while (found && !matches(found, term)) found = found->next;
+    while (found && !matches(found, term + is_exclusion(term))) found = found->next;
     if (!found) return term;
   }
   for (conformance_case **at = &cases; *at;) {
-    bool kept = false;
-    for (list = filter; !kept && next_term(&list, term);) kept = matches(*at, term);
-    if (kept) {
+    if (is_chosen(*at, filter)) {
       at = &(*at)->next;
     } else {
       *at = (*at)->next;

@@ -50,6 +50,7 @@ int main(int argc, char **argv) {
   for (size_t i = 0; i < given.expect_fail.count; i++) waivers_read(given.expect_fail.each[i]);
   const char *unmatched = given.filter ? catalog_keep(given.filter) : NULL;
   if (unmatched) return cli_error(EXIT_USAGE, "no case matches '%s'; see 'weir conform --list'", unmatched);
+  if (!catalog_first()) return cli_error(EXIT_USAGE, "--filter leaves out every case");
   if (given.shards) catalog_keep_shard(given.shard, given.shards);
   if (!catalog_first()) return cli_error(EXIT_USAGE, "there are too few cases for this --shard to have one");
   (void)signal(SIGCHLD, SIG_DFL); /* if it was ignored, no case's process could be waited for */
