@@ -1,5 +1,6 @@
-/* Usage: weir-overhead-BACKEND [INDEX]. What Weir adds to a driver: the same work through Weir and by direct calls, in
- * alternate rounds of one process. Each figure is the median of the rounds, and includes waiting for the work. */
+/* Usage: weir-overhead-BACKEND [INDEX [ROUNDS]]. What Weir adds to a driver: the same work through Weir and by direct
+ * calls, in alternate rounds of one process. Each figure is the median of the rounds, and includes waiting for the
+ * work. ROUNDS is for the bursts of copies and launches, whose time varies most. */
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@
 #include "common/driver.h"
 #include "weir/cli.h"
 
-enum { ROUNDS = 41, BATCH = 2000, COPY_BYTES = 64, NARROW_ROW = 64 };
+enum { ROUNDS = 41, MOST_ROUNDS = 1001, BATCH = 2000, COPY_BYTES = 64, NARROW_ROW = 64 };
 
 void require_success(int code, const char *call) {
   if (code) exit(cli_error(EXIT_FAILED, "%s failed with %d: %s", call, code, weir_last_error()));
@@ -94,16 +95,18 @@ double median(double *values, size_t count) {
   return values[count / 2];
 }
 
+static int rounds = ROUNDS;
+
 /* Nanoseconds for a step of each side. */
 static void time_both(const side sides[2], int count, double out_medians[2]) {
-  double times[2][ROUNDS];
-  for (int round = -2; round < ROUNDS; round++) {
+  double times[2][MOST_ROUNDS];
+  for (int round = -2; round < rounds; round++) {
     for (int turn = 0; turn < 2; turn++) {
       int which = (round + turn) & 1;
       times[which][round < 0 ? 0 : round] = time_batch(sides[which], count);
     }
   }
-  for (int i = 0; i < 2; i++) out_medians[i] = median(times[i], ROUNDS);
+  for (int i = 0; i < 2; i++) out_medians[i] = median(times[i], (size_t)rounds);
 }
 
 static void measure(const char *name, void (*step)(bool direct), int calls, int count) {
@@ -212,8 +215,10 @@ int main(int argc, char **argv) {
   open_direct(device, cli_installed_path(text));
 
   printf("%-20s %10s %10s %14s %7s\n", "ns", "Weir", "direct", "more per call", "ratio");
+  if (argc > 2) rounds = (int)cli_number("ROUNDS", argv[2], 1, MOST_ROUNDS);
   measure("copy", copy, 1, BATCH);
   measure("launch", launch, 1, BATCH);
+  rounds = ROUNDS;
   measure("copy, record, wait", copy_record_wait, 3, BATCH);
   measure("copy, sync", copy_sync, 2, BATCH / 10);
   measure("20000 rows of 64", copy_narrow_rows, 1, 20);
