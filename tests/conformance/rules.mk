@@ -30,6 +30,7 @@ conform-blocking conform-queued: conform-%: all $(BUILD)/tests/templates/%.so $(
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/templates/$*.so)
 
 .PHONY: test-conformance
+test-conformance: ARGS ?= --jobs 2
 test-conformance: conform-cpu conform-blocking conform-queued
 
 # Plugins that leave more to the core than the templates do.
