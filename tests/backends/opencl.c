@@ -383,7 +383,7 @@ TEST(F3_opencl_keeps_a_failure_but_no_events_through_many_commands_without_a_mar
     finish_queue(queue);
     EXPECT(layer.live_objects() < 300, "%d objects are kept in round %d", (int)layer.live_objects(), round);
   }
-  EXPECT_EQUAL(0, layer.calls_of("clFlush"));
+  EXPECT_EQUAL(0, layer.calls_of("clEnqueueMarkerWithWaitList"));
   void *failed = mark(queue);
   expect_failed(failed);
   OK(plugin->marker_destroy(&own, failed));
