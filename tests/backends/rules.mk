@@ -27,7 +27,7 @@ mode_opencl-strict := $(PRELOADED_POCL) $(call on_standin,OPENCL,opencl) STANDIN
 mode_opencl-1.2 := $(PRELOADED_POCL) $(call on_standin,OPENCL,opencl) STANDIN_OPENCL_1_2=1
 MODES ?= opencl-pocl opencl-strict opencl-1.2 cuda-12 cuda-13 cuda-single-queue hip-5 hip-6 hip-7 hip-single-queue
 
-BRIEF_MODES := opencl-1.2 opencl-pocl7 cuda-12 cuda-single-queue hip-5 hip-7 hip-single-queue
+BRIEF_MODES := opencl-strict opencl-1.2 opencl-pocl7 cuda-12 cuda-single-queue hip-5 hip-6 hip-7 hip-single-queue
 
 # Two cases at once, since most of their time goes to waiting for the driver's threads.
 conform-%: all $(STANDIN_DRIVERS) $(STRICT_OPENCL)

@@ -21,7 +21,7 @@ conform = @mkdir -p $(BUILD)/tests && $(1) $(start_conform) $(2) $(ARGS) >$(BUIL
   && echo "$(@:conform-%=%): $$(tail -n 1 $(BUILD)/tests/$@.log)" || { cat $(BUILD)/tests/$@.log; exit 1; }
 
 # The cases that take longest. A mode that differs from another only a little, or is emulated, leaves them to that one.
-BRIEF := --filter=-sweep_of,-every_entry,-again_after,-outlast_tens,-come_and_go,-successor,-accounts
+BRIEF := --filter=-sweep_of,-every_entry_works,-used_every_entry,-counts_again,-outlast_tens,-come_and_go,-successor_of_a_queue,-accounts
 
 conform-cpu: all
 	$(call conform,WEIR_CPU_DEVICES=2,cpu)
@@ -44,7 +44,8 @@ $(BUILD)/tests/variants/batching.so: tests/conformance/variants/batching.c tools
 conform-serial conform-one_thread conform-batching: conform-%: all $(BUILD)/tests/variants/%.so $(CHECKED_LIBRARY)
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/variants/$*.so)
 
-conform-serial conform-one_thread conform-batching conform-opaque: ARGS ?= --jobs 2
+conform-serial conform-batching: ARGS ?= --jobs 2
+conform-one_thread conform-opaque: ARGS ?= --jobs 2 $(BRIEF)
 conform-opaque: all $(BUILD)/tests/plugins/weir-opaque.so $(CHECKED_LIBRARY)
 	$(call conform,$(WITH_ASSERTIONS),$(BUILD)/tests/plugins/weir-opaque.so)
 
