@@ -46,6 +46,7 @@ test-quick: all $(CHECKED_LIBRARY) $(BUILD)/tests/templates/queued.so test-unit
 # What is worth its time under a sanitizer: the core's own tests, and a plugin of each tier. ThreadSanitizer is slow on
 # the cases that move much data on one thread, so of those for plugins it gets the ones about threads, markers and waits.
 test-sanitized: test-system conform-cuda-13 conform-cpu test-unit test-examples
+test-sanitized: BRIEF_MODES += cuda-13
 THREAD_CASES := --filter core,argument,P6,P7,P10,-sweep_of --jobs 2
 test-sanitized: ARGS ?= $(if $(filter thread,$(SANITIZE)),$(THREAD_CASES),--jobs 2)
 

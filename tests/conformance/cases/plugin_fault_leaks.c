@@ -66,6 +66,7 @@ static void fail_again_and_again(workshop *shop, rig *peer, fault_source source)
   for (size_t i = fitting_repeats(source == KERNEL_FAULTS ? 8 : MOST_SLOTS, 20); i; i--) fail_once(&self);
   for (; self.kind < (source == KERNEL_FAULTS ? 1 : CHORES); self.kind++) {
     char what[128];
+    if (self.kind == CHORE_LAUNCH && modules_stay_loaded()) continue;
     (void)snprintf(what, sizeof what, "all that goes with %s that fails",
                    chore_name(source == KERNEL_FAULTS ? CHORE_LAUNCH : self.kind));
     expect_no_leak((cycle){.what = what, .repeats = 4, .take = fail_once, .arg = &self});
@@ -99,7 +100,8 @@ static void expect_at_most(size_t most, size_t (*measure)(void), const char *uni
 CASE(P16, lost_device_gives_everything_back, PLUGIN, .checks = "P9", .entries = ENTRIES, .processes = 2) {
   need_fault(HOOK_LOSES_DEVICE);
   size_t size = fitting_traffic(fitting_bytes(4 * MIB, 4), 32);
-  wreck self = {.source = HOOK_LOSES_DEVICE, .spared = true, .kind = target.seed % 2 ? CHORE_LAUNCH : CHORE_TO_PINNED};
+  bool launches = target.seed % 2 && !modules_stay_loaded();
+  wreck self = {.source = HOOK_LOSES_DEVICE, .spared = true, .kind = launches ? CHORE_LAUNCH : CHORE_TO_PINNED};
   direct_begin();
   size_t threads_alone = 1 + UNDER_TSAN;
   for (int i = 0; i < 3; i++) open_use_and_close(self, size);

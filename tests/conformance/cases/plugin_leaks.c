@@ -223,9 +223,7 @@ static void cycle_modules(rig *on) {
 }
 
 CASE(P9, modules_keep_nothing, PLUGIN, .entries = "module_load, module_unload", .needs = WEIR_CAP_KERNELS) {
-#ifndef __GLIBC__
-  if (strcmp(target.info.module_format, "so") == 0) case_skip("a C library whose dlclose unloads, as musl's does not");
-#endif
+  if (modules_stay_loaded()) case_skip("a C library whose dlclose unloads, as musl's does not");
   on_target_device(cycle_modules);
 }
 

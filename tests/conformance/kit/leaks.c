@@ -84,3 +84,11 @@ void expect_no_leak(cycle repeated) {
     last = now;
   }
 }
+
+bool modules_stay_loaded(void) {
+#ifdef __GLIBC__
+  return false;
+#else
+  return strcmp(target.info.module_format, "so") == 0;
+#endif
+}

@@ -16,4 +16,7 @@ typedef struct cycle {
  * Where one `take` holds much memory, a small part of that may be lost. */
 void expect_no_leak(cycle repeated);
 
+/* Whether the modules are shared objects, and this C library never unloads one. */
+bool modules_stay_loaded(void);
+
 #endif
