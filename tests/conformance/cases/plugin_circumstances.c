@@ -322,8 +322,10 @@ static void cross_roles(site *here) { cross_on(here, &roles); }
 /* A child that does not exec has a copy of each of the plugin's descriptors, for as long as it lives. */
 static void cross_crowded(site *here) {
   pid_t child = fork();
-  if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
-  while (child == 0) pause();
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (;;) pause();
+  }
   cross_on(here, &crowded);
   if (child > 0 && !kill(child, SIGKILL)) waitpid(child, NULL, 0);
 }

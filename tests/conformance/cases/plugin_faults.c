@@ -36,7 +36,8 @@ static void play_many(workshop *shop, rig *peer, fault_source source) {
   for (uint64_t i = 0; i < count; i++) play_number(shop, peer, source, i, i);
 }
 
-CASE(P16, failed_work_is_reported_to_its_queue_alone, PLUGIN, .entries = ENTRIES, .tests = WEIR_FAULT_EXTENSION) {
+CASE(P16, failed_work_is_reported_to_its_queue_alone, PLUGIN, .checks = "P7", .entries = ENTRIES,
+     .tests = WEIR_FAULT_EXTENSION) {
   need_fault(HOOK_FAILS_WORK);
   in_workshop(HOOK_FAILS_WORK, play_many);
 }

@@ -114,7 +114,12 @@ CASE(P1, parent_and_child_work_at_once, PLUGIN, .checks = "P3", .entries = "copy
     reselect_device();
     _exit(!keeps_its_own_bytes(2));
   }
-  kept &= keeps_its_own_bytes(3);
-  EXPECT_EQUAL(child, waitpid(child, &outcome, 0));
+  /* On a busy machine the child may start late, so the parent works until it has ended. */
+  pid_t ended = 0;
+  while (!ended) {
+    kept &= keeps_its_own_bytes(3);
+    ended = waitpid(child, &outcome, WNOHANG);
+  }
+  EXPECT_EQUAL(child, ended);
   EXPECT(kept && !outcome, "expected a parent and its child to get their own bytes back, saw otherwise");
 }

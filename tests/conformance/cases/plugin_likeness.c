@@ -107,8 +107,8 @@ static uint32_t word_from(weir_module module, const char *name) {
   return word;
 }
 
-CASE(P11, names_that_differ_after_a_thousand_bytes_are_told_apart, PLUGIN, .entries = "module_kernel, launch",
-     .needs = WEIR_CAP_KERNELS) {
+CASE(P11, names_that_differ_after_a_thousand_bytes_are_told_apart, PLUGIN, .checks = "P8",
+     .entries = "module_kernel, launch", .needs = WEIR_CAP_KERNELS) {
   enum { STEM = 1024 };
   char name[STEM + 2] = "";
   SCOPED_MODULE module = test_module();

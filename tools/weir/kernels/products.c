@@ -20,8 +20,8 @@ static void add(request *asked, product added) {
 }
 
 static product *with_format(const request *asked, const char *format) {
-  for (product *each = asked->products; each < asked->products + asked->product_count; each++) {
-    if (!strcmp(each->format, format)) return each;
+  for (size_t i = 0; i < asked->product_count; i++) {
+    if (!strcmp(asked->products[i].format, format)) return &asked->products[i];
   }
   return NULL;
 }
