@@ -44,7 +44,8 @@ static bool file_has(int file, const code *wanted) {
   return done == wanted->length;
 }
 
-/* A child that was forked between the two steps below would run from the real file for good. */
+/* A child that was forked between the two steps below would run from the real file for good. The lock covers the
+ * comparison too, since ThreadSanitizer cannot see the loader give an unloaded module's address to another. */
 static pthread_mutex_t remapping = PTHREAD_MUTEX_INITIALIZER;
 
 static void before_fork(void) { pthread_mutex_lock(&remapping); }
@@ -64,14 +65,12 @@ static void show_code(const code *self, const elf_image *module, int copy, int r
   off_t offset = (off_t)self->offset;
   void *spare = mmap(NULL, self->length, protection, MAP_PRIVATE, copy, offset);
   if (spare == MAP_FAILED) return;
-  pthread_mutex_lock(&remapping);
   /* This fails on a noexec mount. The copy goes back regardless, since a failure may leave nothing mapped. */
   (void)mmap(self->start, self->length, protection, MAP_PRIVATE | MAP_FIXED, real, offset);
   if (mremap(spare, self->length, self->length, MREMAP_MAYMOVE | MREMAP_FIXED, self->start) == MAP_FAILED) {
     munmap(spare, self->length);
     (void)mmap(self->start, self->length, protection, MAP_PRIVATE | MAP_FIXED, copy, offset);
   }
-  pthread_mutex_unlock(&remapping);
 }
 
 /* The compiler gives every object one of its own. */
@@ -95,9 +94,11 @@ void profiler_announce(const struct link_map *object, const elf_image *module, i
   bool may_be_running = has_constructor(module);
   bool safe = !may_be_running || hold_off_writers(real);
   code each;
+  pthread_mutex_lock(&remapping);
   for (size_t i = 0; safe && i < module->header.e_phnum; i++) {
     if (image_code(module, i, object, &each)) show_code(&each, module, copy, real);
   }
+  pthread_mutex_unlock(&remapping);
   if (may_be_running) fcntl(real, F_SETLEASE, F_UNLCK); /* closing is not enough if there has been a fork */
   close(real);
 }

@@ -126,8 +126,11 @@ static void succeed_each_other(site *here) {
   pthread_attr_init(&small);
   /* A queued plugin adds work on the program's threads, whose stacks may be small. */
   if (target.plugin.queue_create && !UNDER_SANITIZER) pthread_attr_setstacksize(&small, 256 * KIB);
-  pace time = pace_of(MILLISECONDS(1500));
-  for (self.number = 1; self.number <= (UNDER_TSAN ? 100 : THREADS) && pace_allows(&time, 1); self.number++) {
+  /* A quick device gets every thread, however long a busy machine takes to wake them. */
+  bool is_paced = UNDER_SANITIZER || device_is_slow();
+  pace time = pace_of(MILLISECONDS(400));
+  for (self.number = 1; self.number <= (UNDER_TSAN ? 100 : THREADS); self.number++) {
+    if (is_paced && !pace_allows(&time, 1)) break;
     if (pthread_create(&living[count], &small, serve_once, &self)) break;
     while (sem_wait(&self.done)) continue;
     if (self.number > LIVING) pthread_join(living[count], NULL);
