@@ -257,6 +257,7 @@ TEST_ROWS(B10_only_devices_that_reach_each_other_copy_directly, 2) {
     const weir_pitch pitch = {SIZE / 2, 0};
     plugin->peer_copies = 0;
     OK(weir_upload(stream, src, 0, bytes, SIZE));
+    OK(weir_stream_sync(stream, PATIENCE));
     OK(weir_fill(stream, dst, 0, SIZE, "x", 1));
     if (row) OK(weir_copy_strided(stream, dst, 0, pitch, src, 0, pitch, (weir_extent){SIZE / 2 - 1, 2, 1}));
     if (row) bytes[SIZE / 2 - 1] = bytes[SIZE - 1] = 'x';
