@@ -62,12 +62,14 @@ static weir_status check_room(const device *owner, uint32_t taken) {
   return device_error(owner, error_set(WEIR_LIMIT_EXCEEDED, "it has only %" PRIu32 " queues", most));
 }
 
-static weir_status make_in_turn(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue) {
+static weir_status make_in_turn(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue,
+                                bool *out_host_refused) {
   queue_supply *self = &owner->queues;
   TRY(check_room(owner, self->made + self->making));
   self->making++;
   lock_drop(&self->lock);
   hardware_queue *made = calloc(1, sizeof *made);
+  *out_host_refused = !made;
   weir_status status = made ? create_in_driver(owner, stream, made) : error_no_memory("a queue");
   if (status != WEIR_OK) free(made);
   lock_take(&self->lock);
@@ -78,13 +80,14 @@ static weir_status make_in_turn(device *owner, const weir_stream_desc *stream, h
 }
 
 /* The turn comes first, since a thread that has it may wait for all who are making a queue. */
-static weir_status make(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue) {
+static weir_status make(device *owner, const weir_stream_desc *stream, hardware_queue **out_queue,
+                        bool *out_host_refused) {
   turn *plugin = life_is_exiting() ? NULL : device_turn(owner);
   TRY(check_room(owner, owner->queues.made));
   lock_drop(&owner->queues.lock);
   turn_take(plugin, NEVER);
   lock_take(&owner->queues.lock);
-  weir_status status = make_in_turn(owner, stream, out_queue);
+  weir_status status = make_in_turn(owner, stream, out_queue, out_host_refused);
   turn_drop(plugin);
   return status;
 }
@@ -97,8 +100,11 @@ static weir_status make_or_share(device *owner, const weir_stream_desc *stream, 
   error_copy(&before, error_of_thread());
   *out_queue = NULL;
   for (uint32_t destroyed = self->destroyed;; destroyed = self->destroyed) {
-    weir_status status = make(owner, stream, out_queue);
-    if (!supply_has_no_more(status)) return status;
+    bool host_refused = false;
+    weir_status status = make(owner, stream, out_queue, &host_refused);
+    /* A host without memory cannot start the worker that would hand a shared queue on, so waiting could last for good.
+     */
+    if (host_refused || !supply_has_no_more(status)) return status;
     bool raced = self->making; /* another thread may be getting the last one, or be refused too */
     while (self->making && shareable(self) < enough) {
       lock_drop(&self->lock);

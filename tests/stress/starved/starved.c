@@ -1,6 +1,7 @@
 /* Refuses each request for memory or a thread in turn: that one alone, or all from that one on. */
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "stress/backends.h"
@@ -38,6 +39,8 @@ TEST_ROWS(starved, 2 * SETUPS) {
   bool lasting = row % 2;
   hide_real_backends();
   backend = backend_prepare(setup == ON_QUEUED ? QUEUED : CPU);
+  /* With one worker, a wait for work that needs a second one never ends. */
+  if (setup == ON_QUEUED && lasting) setenv("WEIR_CPU_THREADS", "1", 1);
   if (setup == OBSERVED) observers_prepare();
   if (setup == ON_MINIMAL) { /* with only the required entries, the core stages copies and fills in memory of its own */
     backend = "minimal";
