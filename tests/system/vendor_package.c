@@ -147,7 +147,8 @@ TEST_ROWS(conform_opens_every_device_with_the_options, 2) {
   outcome ran = row ? WEIR("conform", plugin_path("acme"), "--options", " Lanes = /4%2c5 ", "--filter", opening_cases)
                     : WEIR("conform", "acme:1?lanes=/4%2C5", "--filter", opening_cases);
   EXPECT_EXIT_CODE(0, ran);
-  EXPECT_CONTAINS(ran.out, " 0 skipped");
+  /* The case that forks does not run under a sanitizer. */
+  EXPECT_CONTAINS(ran.out, UNDER_TSAN || UNDER_ASAN ? " 1 skipped" : " 0 skipped");
 }
 
 TEST(conform_names_a_mistake_in_options_and_keeps_them_for_a_rerun) {
