@@ -85,19 +85,22 @@ CASE(P1, child_forked_from_a_busy_parent_opens_the_device, PLUGIN, .checks = "P1
 }
 
 /* Whatever a mapping or a file still shares between the two, each then gets the other's bytes through. */
-static bool keeps_its_own_bytes(uint8_t own) {
+static bool keeps_its_own_bytes(uint8_t own, uint64_t duration_ns) {
   size_t most = fitting_traffic(fitting_bytes(2 * MIB, 4), 400);
   SCOPED_STREAM stream = new_stream();
   SCOPED_BUFFER buffer = new_buffer(most);
   SCOPED_BYTES *sent = zeroed_bytes(most), *seen = zeroed_bytes(most);
   bool kept = true;
   memset(sent, own, most);
-  for (size_t size = most; size >= 64 && kept; size /= 4) {
-    for (uint64_t end = processor_ns() + MILLISECONDS(12); processor_ns() < end && kept;) {
-      for (int i = 0; i < 4; i++) OK(weir_upload(stream, buffer, 0, sent, size));
-      OK(weir_download(stream, seen, buffer, 0, size));
-      FINISH(stream);
-      kept = !memcmp(sent, seen, size);
+  /* Each size has a short turn, so that two processes meet at it even if they share a core. */
+  for (uint64_t last = processor_ns() + duration_ns; processor_ns() < last && kept;) {
+    for (size_t size = most; size >= 64 && kept; size /= 4) {
+      for (uint64_t end = processor_ns() + MILLISECONDS(1) / 4; processor_ns() < end && kept;) {
+        for (int i = 0; i < 4; i++) OK(weir_upload(stream, buffer, 0, sent, size));
+        OK(weir_download(stream, seen, buffer, 0, size));
+        FINISH(stream);
+        kept = !memcmp(sent, seen, size);
+      }
     }
   }
   return kept;
@@ -106,18 +109,18 @@ static bool keeps_its_own_bytes(uint8_t own) {
 CASE(P1, parent_and_child_work_at_once, PLUGIN, .checks = "P3", .entries = "copy", .needs = WEIR_CAP_FORK) {
   int outcome = 0;
   need_plain_build();
-  bool kept = keeps_its_own_bytes(1);
+  bool kept = keeps_its_own_bytes(1, MILLISECONDS(1));
   pid_t child = fork();
   EXPECT(child >= 0, "cannot fork");
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     reselect_device();
-    _exit(!keeps_its_own_bytes(2));
+    _exit(!keeps_its_own_bytes(2, MILLISECONDS(300)));
   }
   /* On a busy machine the child may start late, so the parent works until it has ended. */
   pid_t ended = 0;
   while (!ended) {
-    kept &= keeps_its_own_bytes(3);
+    kept &= keeps_its_own_bytes(3, MILLISECONDS(50));
     ended = waitpid(child, &outcome, WNOHANG);
   }
   EXPECT_EQUAL(child, ended);
