@@ -102,8 +102,7 @@ static weir_status make_or_share(device *owner, const weir_stream_desc *stream, 
   for (uint32_t destroyed = self->destroyed;; destroyed = self->destroyed) {
     bool host_refused = false;
     weir_status status = make(owner, stream, out_queue, &host_refused);
-    /* A host without memory cannot start the worker that would hand a shared queue on, so waiting could last for good.
-     */
+    /* A host without memory cannot start the worker that hands a shared queue on, so a wait might never end. */
     if (host_refused || !supply_has_no_more(status)) return status;
     bool raced = self->making; /* another thread may be getting the last one, or be refused too */
     while (self->making && shareable(self) < enough) {
