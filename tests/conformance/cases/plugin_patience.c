@@ -64,48 +64,44 @@ CASE(P7, pending_wait_blocks_no_entry, PLUGIN, .checks = "P5, P10", .entries = E
   on_target_device(add_beside_a_wait);
 }
 
-static void copy_and_finish(race *r, lane queue) {
-  sheet_copy(queue, &r->result, &r->source, 0, SHEET_SIZE);
-  OK(lane_finish(queue));
-}
+typedef enum { BY_THE_QUEUE, BY_THE_HOST } waiter;
 
-/* Queues may share an engine, and then no case can ask one to pass the other. */
-static bool can_pass(rig *on, lane quick, lane busy) {
-  bool passed = false;
-  for (race r = race_begin(on); race_next(&r);) {
-    race_occupy(&r, busy);
-    /* Once the work is running, or this might only have got in ahead of it. */
-    let_time_pass(200000);
-    copy_and_finish(&r, quick);
-    passed = race_confirm(&r);
-    if (!passed && r.level.step >= 3) busy_work_enough(&r.level);
-  }
+/* Whether a copy that follows a marker on `producer` ends while the work behind that marker is pending. */
+static bool passes_later_work(race *r, lane producer, lane consumer, waiter by) {
+  race_load(r, producer);
+  void *marker = new_marker(producer, 0);
+  race_load(r, producer);
+  void *later = new_marker(producer, 0);
+  if (by == BY_THE_QUEUE) wait_for(consumer, r->on, marker);
+  if (by == BY_THE_HOST) await_marker(r->on, marker);
+  sheet_copy(consumer, &r->result, &r->source, 0, SHEET_SIZE);
+  OK(lane_finish(consumer));
+  bool passed = !is_complete(r->on, later);
+  drop_marker(r->on, later);
+  drop_marker(r->on, marker);
   return passed;
 }
 
-static bool side_by_side;
+static bool shares_an_engine;
 
 static void pass_later_work(rig *on) {
   SCOPED_LANE producer = new_lane(on), consumer = new_lane(on);
-  side_by_side = can_pass(on, consumer, producer);
-  if (!side_by_side) return;
   race r = race_begin(on);
   r.level.expected = "a wait to end with its marker, while later work on the marker's queue is pending";
   while (race_next(&r)) {
-    race_load(&r, producer);
-    void *marker = new_marker(producer, 0);
-    race_occupy(&r, producer);
-    wait_for(consumer, on, marker);
-    copy_and_finish(&r, consumer);
-    race_confirm(&r);
-    drop_marker(on, marker);
+    r.level.was_busy = passes_later_work(&r, producer, consumer, BY_THE_QUEUE);
+    if (r.level.was_busy || r.level.step < 3) continue;
+    /* Queues that share an engine cannot pass one another. So a miss counts only if the same work gets by without the
+     * wait, and that is asked each time, since once may be luck. */
+    shares_an_engine = !passes_later_work(&r, producer, consumer, BY_THE_HOST);
+    if (shares_an_engine) busy_work_enough(&r.level);
   }
 }
 
 CASE(P7, wait_does_not_cover_work_after_its_marker, PLUGIN, .entries = ENTRIES, .needs = WEIR_CAP_NATIVE_QUEUES,
      .needs_waits = true) {
   on_target_device(pass_later_work);
-  if (!side_by_side) case_skip("queues that run side by side");
+  if (shares_an_engine) case_skip("queues that run side by side");
 }
 
 /* ---- A queue that waits must leave the engine to all others, or it may keep out the work that it waits for ---- */
