@@ -121,7 +121,7 @@ weir_memory_stats heap_stats(heap *self);
 
 /* ---- Taking. `size` is what the buffer asks for. Each returns NULL if it finds nothing. ---- */
 
-/* A chunk that is free, or whose only pending use is of `own`. The caller's new use must replace that pending use. */
+/* Memory that is free, or whose only pending use is of `own`. The caller's new use must replace that pending use. */
 chunk *heap_take(heap *self, size_t size, arena *own);
 
 /* Between these two no buffer cache may grow, so that `in_use` is exact once the caches are flushed. */

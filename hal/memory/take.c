@@ -61,15 +61,56 @@ static chunk *hand_out_admitted(heap *self, chunk *taken, size_t size) {
 
 HOT_INLINE tree_node *earlier(tree_node *a, tree_node *b) { return a && (!b || a->start <= b->start) ? a : b; }
 
+/* Takes `wanted` bytes from `first` and the chunks after it, none of which is in use. */
+static chunk *carve_run(heap *self, chunk *first, size_t wanted, bool keep_pending_uses) {
+  chunk *taken = chunk_carve(self, first, wanted, keep_pending_uses);
+  while (taken->size < wanted)
+    chunk_absorb(taken, chunk_carve(self, taken->after, wanted - taken->size, keep_pending_uses));
+  return taken;
+}
+
+static bool is_free(const chunk *each) { return each && !each->in_use && !each->pending_uses; }
+
+static bool is_free_or_own(const chunk *each, const arena *own) {
+  if (!each || each->in_use) return false;
+  return !each->pending_uses || (each->pending_uses->arena == own && !each->pending_uses->next);
+}
+
+/* The start of the first run of free chunks and the arena's own that fits, if it is no later than `single`. Such chunks
+ * are not joined, since other streams may take only the free ones. If their own stream saw them apart too, its buffers'
+ * places would depend on how far its work had come, and a program that repeats itself could grow the heap at any step.
+ */
+static chunk *first_run(const arena *own, size_tier tier, size_t wanted, const tree_node *single) {
+  uint64_t end = single ? single->start + 1 : UINT64_MAX;
+  tree_node *node = tree_first(&own->chunks[tier]);
+  for (int starts = 0; node && node->start < end && starts < MOST_STARTS; starts++) {
+    chunk *first = CONTAINER_OF(node, chunk, by_fit);
+    if (is_free(first->before)) first = first->before;
+    const chunk *each = first;
+    size_t found = 0;
+    for (int joined = 0; found < wanted && joined < MOST_JOINED && is_free_or_own(each, own); joined++) {
+      found += each->size;
+      each = each->after;
+    }
+    if (found >= wanted) return first;
+    node = tree_next_overlap(&own->chunks[tier], 0, end, tree_place_of(node));
+  }
+  return NULL;
+}
+
 /* Where chunks can be cut, takes the first fit in the oldest segment; otherwise the smallest. Long-lived buffers thus
  * gather in a few segments, whereas best fit would leave each in the tail of a different one. */
 HOT_INLINE chunk *take_fit(heap *self, size_t size, arena *own, bool any_segment) {
   size_t wanted = rounded(self, size);
   tiers allowed = tiers_for(self, wanted, any_segment);
   tree_node *best = NULL;
-  for (size_tier tier = allowed.first; tier <= allowed.last && !best; tier++)
+  for (size_tier tier = allowed.first; tier <= allowed.last && !best; tier++) {
     best = earlier(own ? tree_first_reaching(&own->chunks[tier], wanted) : NULL,
                    tree_first_reaching(&self->free[tier], wanted));
+    /* Small buffers are too many for this search, and waste too little to need it. */
+    chunk *run = own && self->splits && tier != SMALL ? first_run(own, tier, wanted, best) : NULL;
+    if (run) return carve_run(self, run, wanted, false);
+  }
   bool found = best && suits(self, best->end, wanted);
   return found ? chunk_carve(self, CONTAINER_OF(best, chunk, by_fit), wanted, false) : NULL;
 }
@@ -153,11 +194,8 @@ static chunk *take_run(heap *self, size_t wanted, const taker *who) {
     chunk *first = CONTAINER_OF(link, chunk, link);
     if (starts++ == MOST_STARTS) break;
     if (first->segment->tier < allowed.first || first->segment->tier > allowed.last) continue;
-    if (first->before && !first->before->in_use && !first->before->pending_uses) first = first->before;
-    if (!starts_a_run(self, first, wanted, who)) continue;
-    chunk *taken = chunk_carve(self, first, wanted, true);
-    while (taken->size < wanted) chunk_absorb(taken, chunk_carve(self, taken->after, wanted - taken->size, true));
-    return taken;
+    if (is_free(first->before)) first = first->before;
+    if (starts_a_run(self, first, wanted, who)) return carve_run(self, first, wanted, true);
   }
   return NULL;
 }

@@ -147,6 +147,39 @@ TEST_ROWS(pool_can_be_turned_off, COUNT_OF(pool_settings)) {
   EXPECT_EQUAL(pool_settings[row][1][0] == '1', stats_of(device).cached > 0);
 }
 
+static char *address_of(weir_buffer buffer) {
+  weir_buffer_info info = {.size = sizeof info};
+  OK(weir_buffer_get_info(buffer, &info));
+  return info.address;
+}
+
+/* Three neighbours are released, with room to spare beyond. A bit of the row says of each whether the stream has passed
+ * it. */
+TEST_ROWS(M5_place_of_a_buffer_does_not_depend_on_how_far_its_stream_has_come, 8) {
+  enum { PARTS = 3 };
+  weir_buffer parts[PARTS], spacer, whole;
+  weir_device device = select_device("cpu");
+  weir_stream stream = new_stream(device);
+  OK(weir_buffer_release(new_buffer(device, 32 * MIB)));
+  for (size_t i = 0; i < PARTS; i++) OK(weir_buffer_alloc_on(stream, WEIR_MEMORY_DEVICE, 5 * MIB, &parts[i]));
+  OK(weir_buffer_alloc_on(stream, WEIR_MEMORY_DEVICE, MIB, &spacer));
+  char *first = address_of(parts[0]);
+  EXPECT(address_of(spacer) == first + PARTS * 5 * MIB, "the buffers are not neighbours");
+  weir_event hold = hold_stream(stream);
+  size_t pending = 0;
+  for (size_t i = 0; i < PARTS; i++) {
+    if (!(row >> i & 1)) {
+      OK(weir_fill(stream, parts[i], 0, 1, "x", 1));
+      pending += 5 * MIB;
+    }
+    OK(weir_buffer_release(parts[i]));
+  }
+  EXPECT_EQUAL(pending, stats_of(device).pending);
+  OK(weir_buffer_alloc_on(stream, WEIR_MEMORY_DEVICE, 12 * MIB, &whole));
+  EXPECT_EQUAL(0, address_of(whole) - first);
+  OK(weir_event_signal(hold, WEIR_OK));
+}
+
 /* ---- A transformer's steps: weights and their state stay, activations are kept for the backward pass, and
  * temporaries come and go. ---- */
 
