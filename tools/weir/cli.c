@@ -47,6 +47,15 @@ void *cli_allocated(void *memory) {
   return memory;
 }
 
+char *cli_formatted(const char *format, ...) {
+  char *text = NULL;
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vasprintf(&text, format, arguments);
+  va_end(arguments);
+  return cli_allocated(length < 0 ? NULL : text);
+}
+
 void *cli_shared_memory(size_t size) {
   void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   return cli_allocated(memory == MAP_FAILED ? NULL : memory);

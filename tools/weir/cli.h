@@ -41,6 +41,9 @@ __attribute__((format(printf, 2, 3))) int cli_error(int exit_code, const char *f
 /* Returns what was just allocated, or exits if that is NULL. */
 __attribute__((returns_nonnull)) void *cli_allocated(void *memory);
 
+/* A formatted string, which the caller frees. Exits without memory. */
+__attribute__((format(printf, 1, 2))) char *cli_formatted(const char *format, ...);
+
 /* Zeroed memory that forked processes share, until munmap. Exits if there is none. */
 void *cli_shared_memory(size_t size);
 

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -35,15 +34,6 @@ typedef struct claim {
   const char *rule;
 } claim;
 
-__attribute__((format(printf, 1, 2))) static char *formatted(const char *format, ...) {
-  char *text = NULL;
-  va_list arguments;
-  va_start(arguments, format);
-  int length = vasprintf(&text, format, arguments);
-  va_end(arguments);
-  return cli_allocated(length < 0 ? NULL : text);
-}
-
 /* Takes both texts. */
 static void add(audit *self, char *what, char *how) {
   gap **at = &self->found.first;
@@ -54,7 +44,7 @@ static void add(audit *self, char *what, char *how) {
     **at = (gap){.what = what, .how = how};
     return;
   }
-  char *both = formatted("%s, %s", (*at)->what, what);
+  char *both = cli_formatted("%s, %s", (*at)->what, what);
   free((*at)->what);
   free(what);
   free(how);
@@ -110,11 +100,11 @@ static void add_claim(audit *self, claim declared, const char *detail, const cha
   const verdict *why = obstacle(self->run, &declared);
   if (self->left_out[0] && !(why && stops_every_case(self->run, &declared, why))) return;
   if (why && why->outcome == WAIVED) {
-    add(self, formatted("%s", declared.name), formatted("mend what fails the waived cases"));
+    add(self, cli_formatted("%s", declared.name), cli_formatted("mend what fails the waived cases"));
   } else if (why) {
-    add(self, formatted("%s", declared.name), formatted("%s", why->message + why->advice_at));
+    add(self, cli_formatted("%s", declared.name), cli_formatted("%s", why->message + why->advice_at));
   } else {
-    add(self, formatted("%s%s", declared.name, detail), formatted("%s", otherwise));
+    add(self, cli_formatted("%s%s", declared.name, detail), cli_formatted("%s", otherwise));
   }
 }
 
@@ -164,8 +154,8 @@ static void audit_entries(audit *self) {
     if (!(bit & given & ~unused & ~self->done.succeeded)) continue;
     claim declared = {.name = entry_name(each), .needs = bit & KERNEL_ENTRIES ? WEIR_CAP_KERNELS : 0};
     if ((bit & self->done.declined) && !self->left_out[0]) {
-      add(self, formatted("%s", declared.name),
-          formatted("it declined every call with UNSUPPORTED; test it on a device where it does the work"));
+      add(self, cli_formatted("%s", declared.name),
+          cli_formatted("it declined every call with UNSUPPORTED; test it on a device where it does the work"));
     } else {
       add_claim(self, declared, "",
                 each == ENTRY_device_open_with ? "give the plugin's options with --options" : ON_YOUR_OWN);
@@ -212,7 +202,7 @@ static void audit_extensions(audit *self) {
     if (catalog_tests(name)) {
       add_claim(self, (claim){.name = name}, "", ON_YOUR_OWN);
     } else {
-      add(self, formatted("the extension %s", name), formatted("the suite does not know it; " ON_YOUR_OWN));
+      add(self, cli_formatted("the extension %s", name), cli_formatted("the suite does not know it; " ON_YOUR_OWN));
     }
   }
 }
@@ -225,8 +215,8 @@ static void audit_skips(audit *self) {
     while (!earlier->advice_at || strcmp(earlier->message, each->message) != 0) earlier++;
     if (earlier != each) continue;
     size_t start = strlen(UNTESTED_OPENING), end = each->advice_at - strlen(UNTESTED_JOINT);
-    add(self, formatted("%.*s", (int)(end - start), each->message + start),
-        formatted("%s", each->message + each->advice_at));
+    add(self, cli_formatted("%.*s", (int)(end - start), each->message + start),
+        cli_formatted("%s", each->message + each->advice_at));
   }
 }
 
@@ -243,8 +233,9 @@ static void audit_choice_of_cases(audit *self) {
     if (causes[i])
       (void)snprintf(self->left_out + used, sizeof self->left_out - used, "%s%s", used ? " and " : "", causes[i]);
   }
-  add(self, formatted("%zu of the %zu cases, and all that only they test", catalog_size() - reached, catalog_size()),
-      formatted("run without %s", self->left_out));
+  add(self,
+      cli_formatted("%zu of the %zu cases, and all that only they test", catalog_size() - reached, catalog_size()),
+      cli_formatted("run without %s", self->left_out));
 }
 
 gaps untested_find(const results *run) {

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <ftw.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -22,15 +21,6 @@ void *lasting(void *memory) {
   *entry = (kept){newest, cli_allocated(memory)};
   newest = entry;
   return memory;
-}
-
-char *formatted(const char *format, ...) {
-  char *text = NULL;
-  va_list arguments;
-  va_start(arguments, format);
-  int length = vasprintf(&text, format, arguments);
-  va_end(arguments);
-  return lasting(length < 0 ? NULL : text);
 }
 
 static char *folder;

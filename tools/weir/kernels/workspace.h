@@ -5,11 +5,13 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "../cli.h"
+
 /* Returns what was just allocated, and keeps it until the exit. */
 __attribute__((returns_nonnull)) void *lasting(void *memory);
 
 /* A formatted string that lasts until the exit. */
-__attribute__((format(printf, 1, 2))) char *formatted(const char *format, ...);
+#define formatted(...) ((char *)lasting(cli_formatted(__VA_ARGS__)))
 
 /* The path of `name` in the folder, which is made at the first call and removed at the exit. */
 const char *in_workspace(const char *name);
