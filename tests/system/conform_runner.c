@@ -150,6 +150,12 @@ TEST_ROWS(conform_waives_failures_and_says_which_waivers_are_stale, 2) {
   EXPECT_ABSENT(ran.out, "FAILED");
 }
 
+TEST(conform_does_not_pass_a_run_in_which_every_case_was_waived) {
+  outcome ran = RUNNER("--filter", "waived_always", "--expect-fail", waivers_of(ALL_WAIVED));
+  EXPECT_EXIT_CODE(1, ran);
+  EXPECT_CONTAINS(last_line(ran.out), "Nothing was tested: 0 passed");
+}
+
 TEST(conform_adds_up_repeated_filters_and_files_of_waivers) {
   const char *first = waivers_of("S4.waived_never mended\n"), *second = in_scratch("more");
   const char line[] = "S4.waived_always a bug";

@@ -13,7 +13,7 @@ typedef struct results {
   double seconds;
 } results;
 
-static inline bool results_tested_any(const results *self) { return self->count > self->totals[SKIPPED]; }
+static inline bool results_tested_any(const results *self) { return self->totals[PASSED] || self->totals[FAILED]; }
 
 /* Whether this candidate makes the whole run fail. */
 static inline bool results_are_bad(const results *self) {
