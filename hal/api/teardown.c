@@ -6,6 +6,7 @@
 #include "api/stream_life.h"
 #include "api/unblock.h"
 #include "base/clock.h"
+#include "base/park.h"
 #include "device/open.h"
 #include "ops/event.h"
 #include "resource/module.h"
@@ -162,6 +163,13 @@ static void await_idle_stages(teardown *self) {
   if (stages_are_done()) (void)wait_at_most(&self->scope, deferred_started(DEFERRED_STAGE), TIDYING_TIME);
 }
 
+/* A worker or watcher may still be leaving a device after the last stream on it has ended. Once they are all idle, any
+ * user that is left is another thread of the program. */
+static void await_last_users(void) {
+  uint64_t deadline = clock_after(TIDYING_TIME);
+  while (devices_retired_are_in_use() && !pool_is_idle() && clock_now() < deadline) park_for(FIRST_SLICE);
+}
+
 static weir_status release_objects(teardown *self) {
   devices_retire_handles();
   for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
@@ -196,6 +204,7 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
   }
   if (status == WEIR_OK && everything) {
     await_idle_stages(&self);
+    await_last_users();
     devices_close_unused();
     pool_stop();
     blocks_free_cached();

@@ -181,6 +181,19 @@ void devices_retire_handles(void) {
   }
 }
 
+bool devices_retired_are_in_use(void) {
+  bool in_use = false;
+  for (backend *owner = backend_first(); owner; owner = owner->next) {
+    pthread_mutex_lock(&owner->devices_mutex);
+    LIST_EACH (link, &owner->devices) {
+      device *each = CONTAINER_OF(link, device, link);
+      in_use |= !load_relaxed(&each->slot.id) && atomic_load(&each->users);
+    }
+    pthread_mutex_unlock(&owner->devices_mutex);
+  }
+  return in_use;
+}
+
 void devices_close_unused(void) {
   KEEP_CALLER_STATE();
   for (backend *owner = backend_first(); owner; owner = owner->next) {

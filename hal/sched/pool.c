@@ -124,6 +124,8 @@ static bool is_idle(uint64_t *out_serial) {
   return idle && !watching;
 }
 
+bool pool_is_idle(void) { return is_idle(&(uint64_t){0}); }
+
 static void stop_threads(void) {
   lock_take(&pool.lock);
   pool.stopping = true;

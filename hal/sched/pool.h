@@ -70,6 +70,9 @@ enum { TURN_STEPS = 1024 };
 weir_status pool_retain(void);
 void pool_release(void);
 
+/* Whether no worker or watcher has anything to do. */
+bool pool_is_idle(void);
+
 /* Joins every thread, unless something holds the pool. */
 void pool_stop(void);
 

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "harness/process.h"
 #include "harness/queued.h"
 
 #define FINISH(stream) OK(weir_stream_sync(stream, PATIENCE))
@@ -47,8 +48,7 @@ TEST_ROWS(S13_many_streams_pass_a_value_along_on_two_queues, KINDS) {
   expect_queues_returned(plugin, WEIR_OK);
 }
 
-TEST_ROWS(S13_stream_that_is_idle_held_or_stuck_keeps_no_queue, KINDS) {
-  queues *plugin = few_queues(1, row);
+static void share_while_idle_held_and_stuck(queues *plugin) {
   lane first = new_lane("queues");
   lane other = new_lane("queues");
   gate stuck;
@@ -69,6 +69,18 @@ TEST_ROWS(S13_stream_that_is_idle_held_or_stuck_keeps_no_queue, KINDS) {
   FINISH(first.stream);
   EXPECT_EQUAL('f', first.bytes[0]);
   expect_queues_returned(plugin, WEIR_OK);
+}
+
+TEST_ROWS(S13_stream_that_is_idle_held_or_stuck_keeps_no_queue, KINDS) {
+  share_while_idle_held_and_stuck(few_queues(1, row));
+}
+
+/* On a crowded core, a worker that asked for the queue is often still on its way out when the last work ends. */
+TEST(R3_shutdown_closes_a_device_whose_queue_has_just_changed_hands) {
+  limit_cores(1);
+  setenv("WEIR_CPU_THREADS", "2", 1);
+  queues *plugin = few_queues(1, 0);
+  for (int round = 0; round < (UNDER_TSAN || UNDER_ASAN ? 100 : 1500); round++) share_while_idle_held_and_stuck(plugin);
 }
 
 TEST(S13_queue_changes_hands_only_once_its_work_is_done) {
