@@ -11,6 +11,7 @@
 ##   make test                all that needs no driver; its parts are test-unit, test-system and test-conformance
 ##   make test-backends       the plugins on stand-in drivers and PoCL; test-real-drivers adds other real ones
 ##   make test-stress         random work on many threads; docs/testing.md has the other long tests
+##   make test-asan           the core under AddressSanitizer and UBSan; test-tsan is the same for ThreadSanitizer
 ##   make gpu-check           tests a real GPU, and writes a report
 ##   make lint                checks format, lint, headers, layers and exports; format mends the first
 ##   make reference           rewrites docs/api.md from the headers; record-abi records additions to them

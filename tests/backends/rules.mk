@@ -25,7 +25,7 @@ PRELOADED_POCL := $(if $(SANITIZE),,LD_PRELOAD=libpocl.so.2)
 mode_opencl-pocl := $(PRELOADED_POCL) $(TWO_DEVICES)
 mode_opencl-strict := $(PRELOADED_POCL) $(call on_standin,OPENCL,opencl) STANDIN_OPENCL_COARSE=1
 mode_opencl-1.2 := $(PRELOADED_POCL) $(call on_standin,OPENCL,opencl) STANDIN_OPENCL_1_2=1
-MODES ?= opencl-pocl opencl-strict opencl-1.2 cuda-12 cuda-13 cuda-single-queue hip-5 hip-6 hip-7 hip-single-queue
+MODES ?= opencl-pocl opencl-strict opencl-1.2 cuda-12 cuda-single-queue hip-5 hip-6 hip-7 hip-single-queue
 
 BRIEF_MODES := opencl-strict opencl-1.2 opencl-pocl7 cuda-12 cuda-single-queue hip-5 hip-6 hip-7 hip-single-queue
 
@@ -37,9 +37,9 @@ conform-%: all $(STANDIN_DRIVERS) $(STRICT_OPENCL)
 test-plugins: all $(BUILD)/tests/backends $(STANDIN_DRIVERS) $(STRICT_OPENCL)
 	$(DRIVER_ENVIRONMENT) $(BUILD)/tests/backends
 
-test-backends: test-drivers test-opencl-layer test-plugins $(MODES:%=conform-%)
+test-backends: test-drivers test-opencl-layer test-plugins test-gpu-check $(MODES:%=conform-%)
 
-# From a copy of the folder, with nothing of the build tree but the stand-in.
+# From a copy of the folder, with nothing of the build tree but the stand-in. This runs the whole suite in the mode cuda-13.
 test-gpu-check: gpu-check-folder $(STANDIN_DRIVERS)
 	place=$$(mktemp -d) && trap 'rm -rf "$$place"' EXIT && cp -a $(GPU_CHECK) "$$place/a folder" && cd "$$place" && \
 	  WEIR_CUDA_DRIVER=$(abspath $(BUILD))/tests/drivers/cuda13.so "a folder/run" >log || { cat log; exit 1; }; \

@@ -17,8 +17,8 @@ test-stress: $(STRESS_NEEDS) $(STRESS_DRIVERS) $(ODD) $(BUILD)/tests/stress
 stress: export STRESS_SEEDS ?= 20
 stress:
 	$(MAKE) test-stress model-pool-LARGE
-	$(MAKE) CC=clang BUILD=$(BUILD)/asan SANITIZE=address,undefined test-stress test-starved
-	$(MAKE) CC=gcc BUILD=$(BUILD)/tsan SANITIZE=thread test-stress
+	$(MAKE) $(settings_for_asan) test-stress test-starved
+	$(MAKE) $(settings_for_tsan) test-stress
 
 # Not under a sanitizer, whose own memory would be most of what it measures.
 test-flat: $(STRESS_NEEDS) $(BUILD)/tests/stress

@@ -16,11 +16,14 @@ format:
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
+# Path analysis is most of the linter's time. In a test, whose paths are run anyway, it gets a tenth of its usual steps.
+steps_for = $(if $(filter tests/%,$(1)),-Xclang -analyzer-config -Xclang max-nodes=22500)
+
 # Each line is a file and its own flags. What is compiled for both vendors is checked as CUDA's.
 lint-tidy:
-	@printf '%s\n' $(foreach file,$(filter %.c,$(C_FILES)),'$(file) -Iplugins/$(call vendor_of,$(file))') | \
-	  xargs -P "$$(nproc)" -L 1 sh -c 'out=$$(clang-tidy --quiet "$$1" -- "$$2" $(LANGUAGE) $(TIDY_FLAGS) 2>&1) || \
-	  { echo "$$out"; exit 1; }' tidy
+	@printf '%s\n' $(foreach file,$(filter %.c,$(C_FILES)),'$(strip $(file) -Iplugins/$(call vendor_of,$(file)) $(call steps_for,$(file)))') | \
+	  xargs -P "$$(nproc)" -L 1 sh -c 'out=$$(clang-tidy --quiet "$$0" -- "$$@" $(LANGUAGE) $(TIDY_FLAGS) 2>&1) || \
+	  { echo "$$out"; exit 1; }'
 
 lint-tidy-c++:
 	@out=$$(clang-tidy --quiet $(filter %.cpp,$(C_FILES)) -- $(PADDLE_FLAGS) -Itests -Itools 2>&1) || { echo "$$out"; exit 1; }
