@@ -6,7 +6,6 @@
 #include "api/stream_life.h"
 #include "api/unblock.h"
 #include "base/clock.h"
-#include "base/park.h"
 #include "device/open.h"
 #include "ops/event.h"
 #include "resource/module.h"
@@ -163,11 +162,25 @@ static void await_idle_stages(teardown *self) {
   if (stages_are_done()) (void)wait_at_most(&self->scope, deferred_started(DEFERRED_STAGE), TIDYING_TIME);
 }
 
+/* Whether other threads have given the pool new work during the shutdown, which need not ever end. */
+static bool has_new_work(void) {
+  return !stream_list_is_empty() || !point_passed(deferred_started(DEFERRED_STAGE)) ||
+         !point_passed(deferred_started(DEFERRED_CALLBACK));
+}
+
 /* A worker or watcher may still be leaving a device after the last stream on it has ended. Once they are all idle, any
  * user that is left is another thread of the program. */
-static void await_last_users(void) {
-  uint64_t deadline = clock_after(TIDYING_TIME);
-  while (devices_retired_are_in_use() && !pool_is_idle() && clock_now() < deadline) park_for(FIRST_SLICE);
+static weir_status await_last_users(teardown *self) {
+  uint64_t deadline = MAX(self->deadline, clock_after(TIDYING_TIME));
+  for (uint64_t slice = FIRST_SLICE; devices_retired_are_in_use() && !pool_is_idle(); slice = wait_next_slice(slice)) {
+    if (has_new_work() || life_is_exiting()) break;
+    if (clock_now() >= deadline) {
+      text_add(&self->stuck, "a thread of the library has yet to leave a device");
+      return WEIR_NOT_READY;
+    }
+    wait_nap(&self->scope, slice);
+  }
+  return WEIR_OK;
 }
 
 static weir_status release_objects(teardown *self) {
@@ -196,6 +209,10 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
   if (status == WEIR_OK) status = release_streams(&self);
   if (status == WEIR_OK && everything) status = release_objects(&self);
   standstill_end(&self.standstill);
+  if (status == WEIR_OK && everything) {
+    await_idle_stages(&self);
+    status = await_last_users(&self);
+  }
 
   error_summary failures;
   error_summary_begin(&failures);
@@ -203,8 +220,6 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
     SLOT_EACH (index, &device_table) device_take_unseen((device *)(void *)slot_at(&device_table, index), &failures);
   }
   if (status == WEIR_OK && everything) {
-    await_idle_stages(&self);
-    await_last_users();
     devices_close_unused();
     pool_stop();
     blocks_free_cached();

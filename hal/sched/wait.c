@@ -80,6 +80,11 @@ void wait_while_set(park_word *word) {
   wait_end(&scope);
 }
 
+void wait_nap(wait_scope *scope, uint64_t duration) {
+  begin_blocking(scope);
+  park_for(duration);
+}
+
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */
 static bool spin_until(point at, uint64_t duration) {
   enum { MOST_TURNS_UNSEEN = 64 };

@@ -28,6 +28,9 @@ static inline uint64_t wait_next_slice(uint64_t last) {
   return last ? MIN(2 * last, 20 * MILLISECOND) : 200 * MICROSECOND;
 }
 
+/* Sleeps as a part of the wait, and so between its hooks. */
+void wait_nap(wait_scope *scope, uint64_t duration);
+
 void wait_end(wait_scope *scope);
 
 /* These set the message of a wait that ended with `status`. wait_error also says what is in the way of `line` (R1). */

@@ -32,6 +32,13 @@ void stream_list_remove(stream *ended) {
   lock_drop(&stream_list.lock);
 }
 
+bool stream_list_is_empty(void) {
+  lock_take(&stream_list.lock);
+  bool empty = !stream_list.count;
+  lock_drop(&stream_list.lock);
+  return empty;
+}
+
 stream *stream_list_find(weir_stream handle) {
   lock_take(&stream_list.lock);
   list_link *link = stream_list.streams.first;

@@ -27,6 +27,7 @@ typedef struct stream_view {
 weir_status stream_view_take(const device *only, bool make_stale, stream_view *out_view);
 void stream_view_free(stream_view *view);
 
+bool stream_list_is_empty(void);
 void stream_list_cancel_all_of(const device *owner, failure *cause);
 void stream_list_after_fork(void);
 
