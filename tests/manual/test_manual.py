@@ -100,7 +100,8 @@ class Developing(unittest.TestCase):
         named = set(re.findall(r"(?m)^  make ([a-z-]+)", output_of("make", "-s", "help")))
         rules = text_of("Makefile", "t*/**/rules.mk")
         self.assertIn("test-quick", named)
-        self.assertEqual(named - set(re.findall(r"(?m)^([a-z-]+):", rules)), set())
+        targets = {name for names in re.findall(r"(?m)^([a-z][a-z -]*):(?!=)", rules) for name in names.split()}
+        self.assertEqual(named - targets, set())
 
     def test_compile_commands_cover_the_library_and_work(self):
         output_of("make", "-s", f"BUILD={BUILD}", "compile-commands")
