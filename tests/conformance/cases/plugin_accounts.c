@@ -168,12 +168,13 @@ static weir_status allocate_for_a_while(size_t index, void *on) {
 /* Lost updates go either way, so there is no drift to follow. But an account that moves by less than a page, and only
  * while these threads run, is a count of their bytes. */
 static void audit_a_crowd(rig *on) {
-  enum { ROUNDS = 12, LEAST_MOVES = 3 };
+  /* On a loaded machine the threads seldom run at once, and most rounds lose no update. */
+  enum { QUIET_ROUNDS = 16, ROUNDS = 48, LEAST_MOVES = 3 };
   block held = hold_some(on);
   accounts books = accounts_of(on);
   gauge which = books.has[FREE_BYTES] ? FREE_BYTES : CEILING;
   OK(run_crew(allocate_for_a_while, on));
-  for (size_t round = 0, moves = 0; round < (moves ? ROUNDS : LEAST_MOVES); round++) {
+  for (size_t round = 0, moves = 0; round < (moves ? ROUNDS : QUIET_ROUNDS); round++) {
     int64_t before = read_gauge(&books, which);
     OK(run_crew(allocate_for_a_while, on));
     int64_t after = read_gauge(&books, which);
