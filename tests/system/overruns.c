@@ -114,13 +114,6 @@ static void submit_poke(weir_stream on, const char *name, weir_buffer buffer, po
       on, &(weir_task){sizeof(weir_task), name, run_poke, .arg = what, .buffers = &arg, .buffer_count = 1}));
 }
 
-static char *address_of(weir_buffer buffer) {
-  void *address = NULL;
-  OK(weir_buffer_address(buffer, &address));
-  EXPECT_EQUAL(0, (uintptr_t)address % 256);
-  return address;
-}
-
 static weir_status poke_and_fail(void *at) {
   *(char *)at = 0;
   return weir_fail(WEIR_NOT_FOUND, "the index is wrong");

@@ -147,12 +147,6 @@ TEST_ROWS(pool_can_be_turned_off, COUNT_OF(pool_settings)) {
   EXPECT_EQUAL(pool_settings[row][1][0] == '1', stats_of(device).cached > 0);
 }
 
-static char *address_of(weir_buffer buffer) {
-  weir_buffer_info info = {.size = sizeof info};
-  OK(weir_buffer_get_info(buffer, &info));
-  return info.address;
-}
-
 /* Three neighbours are released, with room to spare beyond. A bit of the row says of each whether the stream has passed
  * it. */
 TEST_ROWS(M5_place_of_a_buffer_does_not_depend_on_how_far_its_stream_has_come, 8) {

@@ -34,6 +34,13 @@ weir_buffer new_buffer(weir_device device, size_t size) {
   return buffer;
 }
 
+char *address_of(weir_buffer buffer) {
+  void *address = NULL;
+  OK(weir_buffer_address(buffer, &address));
+  EXPECT_EQUAL(0, (uintptr_t)address % 256);
+  return address;
+}
+
 weir_event new_event(void) {
   weir_event event;
   OK(weir_event_create(0, &event));

@@ -11,6 +11,7 @@ weir_device_info info_of(weir_device device);
 weir_stream new_stream(weir_device device);
 weir_stream named_stream(weir_device device, const char *name);
 weir_buffer new_buffer(weir_device device, size_t size);
+char *address_of(weir_buffer buffer); /* which must be a multiple of 256 */
 weir_event new_event(void);
 weir_module load_module(weir_device device, const char *fixture_name);
 weir_kernel kernel_of(weir_module module, const char *name);
