@@ -13,6 +13,14 @@ WEIR_BEGIN_DECLS
  * be read, or a library that it links is missing) or INVALID_ARGUMENT (another file has its name). */
 WEIR_API weir_status weir_plugin_load(const char *path);
 
+/* Adds a folder to the search path for the life of the process, after the library's own and before the system's (B3).
+ * It loads nothing, and adding a folder again is OK. Fails with NOT_FOUND if there is no such folder. */
+WEIR_API weir_status weir_plugin_add_folder(const char *folder);
+
+/* How many devices the backend `name` has. Loads that plugin and its driver, and no other (B4).
+ * Fails with NOT_FOUND, or the status of the backend (B2). */
+WEIR_API weir_status weir_backend_count_devices(const char *name, uint32_t *out_count);
+
 /* Filled by the library. The strings are never NULL, and are valid during the visit only. */
 typedef struct weir_backend_info {
   size_t size;

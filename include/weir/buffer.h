@@ -31,12 +31,20 @@ WEIR_API weir_status weir_buffer_wrap(weir_device device, weir_memory memory, vo
  * of device memory only with WEIR_CAP_HOST_ACCESS. */
 WEIR_API weir_status weir_buffer_address(weir_buffer buffer, void **out_address);
 
+/* For a framework that names memory by pointers: the same, but opaque memory gets addresses too (M13). Those are only
+ * names for its bytes, which weir_buffer_find knows, and the host faults if it touches them. */
+WEIR_API weir_status weir_buffer_pointer(weir_buffer buffer, void **out_pointer);
+
 /* The live buffer that contains `address`, or NOT_FOUND. Where wrapped buffers overlap, the one that starts last.
  * `out_offset` may be NULL. */
 WEIR_API weir_status weir_buffer_find(const void *address, weir_buffer *out_buffer, size_t *out_offset);
 
 /* Declares that the work queued on `stream` so far uses the buffer in a way that Weir cannot see (M4). */
 WEIR_API weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, weir_access access);
+
+/* The same for all the work that is queued on `stream` until the buffer is released, which need not be queued yet.
+ * This only keeps the memory from being reused; for M8 it is a read by the work so far. */
+WEIR_API weir_status weir_buffer_use_until_release(weir_buffer buffer, weir_stream stream);
 
 /* Later work on `stream` waits for the writes queued to the buffer on other streams, and with WEIR_WRITE for the
  * reads too (M8). It inherits the failure of any write whose bytes have not been written again since. */

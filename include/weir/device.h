@@ -77,6 +77,10 @@ static inline int weir_device_info_reaches(const weir_device_info *info, uint32_
  * (no such name or device), or the status of the backend (B2). */
 WEIR_API weir_status weir_device_select(const char *selector, weir_device *out_device);
 
+/* Opens the device of the same backend that has that index, with the options that `device` was opened with.
+ * Fails as weir_device_select does. */
+WEIR_API weir_status weir_device_select_sibling(weir_device device, uint32_t index, weir_device *out_device);
+
 /* Writes up to `capacity` devices of all usable backends, and how many there are in all. `out_devices` may be NULL if
  * `capacity` is 0. Loads every plugin and driver, but opens a device only when it is first used. */
 WEIR_API weir_status weir_device_list(weir_device *out_devices, size_t capacity, size_t *out_count);
@@ -113,10 +117,20 @@ typedef struct weir_memory_stats {
   uint64_t driver_allocs, driver_frees; /* calls, not bytes */
   uint64_t cap;                         /* on cached + pending */
   uint64_t limit;                       /* on in_use */
+
+  /* Totals: all that has been added to in_use and taken from it, and likewise for the bytes reserved. */
+  uint64_t total_allocated, total_released;
+  uint64_t total_reserved, total_returned;
 } weir_memory_stats;
 
 /* Asks the driver which releases have passed, and waits for none. */
 WEIR_API weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory, weir_memory_stats *out_stats);
+
+#define WEIR_RESET_PEAKS UINT64_C(0x1)  /* they start again from the present figures */
+#define WEIR_RESET_TOTALS UINT64_C(0x2) /* they start again from zero, as do the counts of the driver's calls */
+
+/* Changes only what weir_device_get_memory_stats says from now on, and not what the pool does (M12). */
+WEIR_API weir_status weir_device_reset_memory_stats(weir_device device, weir_memory memory, uint64_t flags);
 
 /* Sets the cap on cached plus pending bytes (M7), until weir_shutdown. UINT64_MAX is none, which is the default for the
  * device memory of a GPU or accelerator; for all other memory it is 1 GiB, and on a CPU at most a quarter of its total.

@@ -23,6 +23,10 @@ typedef struct weir_registry_counts {
 /* Takes time in proportion to the most objects that there have been. */
 WEIR_API weir_status weir_registry_get_counts(weir_registry_counts *out_counts);
 
+/* Says that an object may still be alive at exit, as a framework's streams are, so that the checker does not report it.
+ * `id` is that of a stream, event, buffer, module, graph or communicator. Without the checker this does nothing. */
+WEIR_API weir_status weir_registry_mark_lifelong(uint64_t id);
+
 /* Destroys every stream in the process, and blocks until their work and callbacks are done. It cancels the holds that
  * block them once no queued work can signal those any more (R2). It is for the application to call, never a library.
  * Returns OK, a failure that nobody had seen (F5), NOT_READY with what is stuck, or in host code WOULD_DEADLOCK.

@@ -23,7 +23,8 @@ WEIR_BEGIN_DECLS
   X(FORKED, 12, "the object belongs to the parent process")                 \
   X(DEVICE_LOST, 13, "the device has stopped working")                      \
   X(FAILED, 14, "the work failed")                                          \
-  X(TIMED_OUT, 15, "another rank did not answer in time")
+  X(TIMED_OUT, 15, "another rank did not answer in time")                   \
+  X(INTERRUPTED, 16, "the program's hook ended the wait")
 
 enum {
 #define WEIR_STATUS_CONSTANT(name, value, meaning) WEIR_##name = (value),

@@ -3,8 +3,8 @@
  * A call that queues work blocks only while the stream is full, or fails with LIMIT_EXCEEDED where waiting is not safe
  * (S8). It returns OK on a stream that has failed; the failure comes from the next sync (F3).
  *
- * A wait returns NOT_READY when its timeout passes, WOULD_DEADLOCK in a host function (C2), and CANCELLED once the
- * process is exiting (R4). */
+ * A wait returns NOT_READY when its timeout passes, WOULD_DEADLOCK in a host function (C2), CANCELLED once the process
+ * is exiting (R4), and INTERRUPTED if the program's hook says so (H8). */
 #ifndef WEIR_STREAM_H
 #define WEIR_STREAM_H
 
@@ -62,6 +62,10 @@ WEIR_API weir_status weir_stream_query(weir_stream stream);
 
 /* Blocks until the work queued before this call is done (S3). Returns OK, the stream's failure, or NOT_READY. */
 WEIR_API weir_status weir_stream_sync(weir_stream stream, uint64_t timeout_ns);
+
+/* A sync, after which a stream that has failed runs new work again (F7). It returns what the sync does, so the failure
+ * is not lost. A stream whose device is lost stays failed. */
+WEIR_API weir_status weir_stream_recover(weir_stream stream, uint64_t timeout_ns);
 
 /* Later work on `stream` waits for what `event` holds now, and inherits its failure (E1, F4). */
 WEIR_API weir_status weir_stream_wait_event(weir_stream stream, weir_event event);
