@@ -59,11 +59,18 @@ static void on_stale(resource *released) {
   released->calls_driver = self->sheds || self->wrapped || poisons();
 }
 
+static void extend_to_now(use *lasting, stream *by) {
+  if (by->native) native_count_foreign_work(by->native);
+  store_relaxed(&lasting->last_use, stream_end(by).count);
+  lasting->dependencies = stream_dependencies(by);
+}
+
 /* Over the cap the use is awaited as well, so that the memory goes back to the driver as soon as it can. */
 static bool hand_over(use *ended) {
   buffer *self = buffer_of_use(ended);
-  if (!self->from_heap) return false;
   stream *by = stream_of_timeline(ended->stream.timeline);
+  if (UNLIKELY(ended->lasts)) extend_to_now(ended, by);
+  if (!self->from_heap) return false;
   /* The first user's timeline is not read, since its worker is probably writing that cache line. */
   if (ended != &self->resource.first_use && point_passed(use_last_point(ended))) return true;
   self->from_heap = buffer_cache_add_pending_use(by, ended);
@@ -321,9 +328,10 @@ static weir_status wrap(weir_device handle, weir_memory memory, void *address, s
   bool unwrapping = atomic_load(&owner->unwrapping);
   weir_status status = allocation_wrap(&self->own, address, size);
   /* Pinning may have failed because a released buffer still wraps this memory, so that is awaited. */
-  if (status == WEIR_OK && size && !self->own.place.device && unwrapping &&
-      wait_once(resources_due(), WEIR_FOREVER) == WEIR_OK) {
-    status = allocation_wrap(&self->own, address, size);
+  if (status == WEIR_OK && size && !self->own.place.device && unwrapping) {
+    weir_status waited = wait_once(resources_due(), WEIR_FOREVER);
+    if (waited == WEIR_OK) status = allocation_wrap(&self->own, address, size);
+    if (waited == WEIR_INTERRUPTED) status = waited;
   }
   if (status != WEIR_OK) return abandon(self, status);
   self->wrapped = true;

@@ -256,6 +256,7 @@ static weir_status obtain(search *self) {
   while (make_room(self, planned.size)) {
     if (self->found || find_cached(self)) return WEIR_OK;
   }
+  if (self->wait.scope.interrupted) return WEIR_INTERRUPTED;
   /* Making room has swept the pending uses once more. */
   if ((self->found = heap_take_free(self->heap, self->demand.size, &self->demand.who))) return WEIR_OK;
   weir_status status = worth_of_allocation(self) ? grow_sparingly(self, planned, SIZE_MAX) : grow(self, planned);
@@ -309,6 +310,10 @@ weir_status memory_obtain(device *owner, weir_memory memory, size_t size, stream
   frees_wait_end(&self.frees);
   release_wait_end(&self.wait);
   heap_end_search(self.heap);
+  if (self.wait.scope.interrupted) {
+    if (status == WEIR_OK) heap_give_back(self.heap, self.found, size);
+    status = wait_explain(WEIR_INTERRUPTED, "other buffers' work has yet to end");
+  }
   if (status != WEIR_OK) return error_prefix(status, "%zu bytes of %s memory", size, memory_name(memory));
 
   point others[MOST_REUSE_WAITS];
@@ -327,7 +332,7 @@ static weir_status get_stats(weir_device handle, weir_memory memory, weir_memory
   TRY(check_memory_kind(memory));
   TRY(device_borrow(handle, &owner));
   refresh(&owner->heaps[memory]);
-  weir_memory_stats stats = heap_stats(&owner->heaps[memory]);
+  weir_memory_stats stats = heap_stats_since_reset(&owner->heaps[memory]);
   sized_write(out_stats, &stats, sizeof stats);
   device_release(owner);
   return WEIR_OK;
@@ -335,6 +340,24 @@ static weir_status get_stats(weir_device handle, weir_memory memory, weir_memory
 
 weir_status weir_device_get_memory_stats(weir_device device, weir_memory memory, weir_memory_stats *out_stats) {
   return API(get_stats(device, memory, out_stats));
+}
+
+static weir_status reset_stats(weir_device handle, weir_memory memory, uint64_t flags) {
+  device *owner = NULL;
+  TRY(check_memory_kind(memory));
+  TRY(check_flags(flags, WEIR_RESET_PEAKS | WEIR_RESET_TOTALS));
+  TRY(device_borrow(handle, &owner));
+  heap *of = &owner->heaps[memory];
+  heap_begin_search(of);
+  refresh(of);
+  heap_reset_stats(of, flags);
+  heap_end_search(of);
+  device_release(owner);
+  return WEIR_OK;
+}
+
+weir_status weir_device_reset_memory_stats(weir_device device, weir_memory memory, uint64_t flags) {
+  return API(reset_stats(device, memory, flags));
 }
 
 static weir_status set_cap(weir_device handle, weir_memory memory, uint64_t bytes) {

@@ -1,4 +1,4 @@
-/* What happens when the library is loaded, and when its process forks (R5). */
+/* What happens when the library is loaded, and when its process forks (R5) or exits. */
 #include <inttypes.h>
 #include <weir/registry.h>
 
@@ -80,19 +80,30 @@ __attribute__((constructor(101))) static void on_load(void) {
   pthread_atfork(libraries_before_fork, libraries_after_fork_in_parent, start_afresh);
 }
 
+/* What the checker reports at exit. */
+static slot_table *const owned_by_program[] = {&stream_table, &event_table, &buffer_table,
+                                               &module_table, &graph_table, &comm_table};
+
+static weir_status mark_lifelong(uint64_t id) {
+  for (size_t i = 0; i < COUNT_OF(owned_by_program); i++) {
+    if (slot_is_of_kind(id, owned_by_program[i]->kind)) return slot_mark_lifelong(owned_by_program[i], id);
+  }
+  return error_set(WEIR_INVALID_ARGUMENT,
+                   "0x%" PRIx64 " is not the id of a stream, event, buffer, module, graph or communicator", id);
+}
+
+weir_status weir_registry_mark_lifelong(uint64_t id) { return API(mark_lifelong(id)); }
+
 /* Late, so that the program's own destructors have released what they will. */
 __attribute__((destructor(101))) static void on_unload(void) {
   if (!observing()) return;
   PUT_OFF_CANCELLATION();
   LOCAL_TEXT(objects, MESSAGE_SIZE);
-  weir_registry_counts alive = {.size = sizeof alive};
-  (void)weir_registry_get_counts(&alive);
-  const uint64_t counts[] = {alive.streams, alive.events, alive.buffers, alive.modules, alive.graphs, alive.comms};
-  static const char *const nouns[] = {"stream", "event", "buffer", "module", "graph", "communicator"};
-  for (size_t i = 0; i < COUNT_OF(counts); i++) {
-    if (counts[i])
-      text_add(&objects, "%s%" PRIu64 " %s%s", objects.data[0] ? ", " : "", counts[i], nouns[i],
-               counts[i] > 1 ? "s" : "");
+  for (size_t i = 0; i < COUNT_OF(owned_by_program); i++) {
+    uint64_t count = slot_count_unexpected(owned_by_program[i]);
+    if (count)
+      text_add(&objects, "%s%" PRIu64 " %s%s", objects.data[0] ? ", " : "", count, owned_by_program[i]->noun,
+               count > 1 ? "s" : "");
   }
   observe_exit(objects.data);
 }

@@ -1,5 +1,6 @@
-/* The calls that wait for a stream, ask about it, or cancel it. None of them needs room (S8). */
+/* The calls that wait for a stream, ask about it, cancel it or recover it. None of them needs room (S8). */
 #include <stdio.h>
+#include <stdlib.h>
 #include <weir/task.h>
 
 #include "base/sized.h"
@@ -30,6 +31,74 @@ static weir_status sync_work(weir_stream handle, uint64_t timeout) {
 weir_status weir_stream_sync(weir_stream stream, uint64_t timeout_ns) { return API(sync_work(stream, timeout_ns)); }
 
 weir_status weir_stream_query(weir_stream stream) { return API(sync_work(stream, 0)); }
+
+/* Called with the lock, which it drops, once all the work is done. A point that exists keeps its failure, so the stream
+ * takes one more count, which has none. */
+static void clear_failure(stream *self, past_failure *records[2]) {
+  uint64_t last = stream_end(self).count;
+  uses_hand_failures_over(stream_as_user(self));
+  if (self->native) lease_recover(self->native);
+  records[0]->cancellation = atomic_exchange(&self->work.cancellation, NULL);
+  timeline_recover(&self->timeline, last, records[0]);
+  if (self->native) timeline_recover(self->work.progress, last, records[1]);
+  records[0] = NULL;
+  if (self->native) records[1] = NULL;
+  queue_skip_count(&self->work);
+  if (self->native) native_want_marker(self->native);
+  stream_unlock_and_mark(self);
+}
+
+/* False if it must be tried again, since another thread has queued more, or is placing a marker. */
+static bool try_to_clear(stream *self, weir_stream handle, const failure *reported, past_failure *records[2]) {
+  lock_take(&self->slot.lock);
+  bool is_wanted = load_relaxed(&self->slot.id) == handle.id && timeline_failure(&self->timeline) == reported &&
+                   !load_acquire(&self->device->lost) && !stream_is_capturing(self) && !life_is_exiting();
+  bool is_idle = !stream_pending_work(self) && !(self->native && self->work.scheduled);
+  if (is_wanted && is_idle) {
+    clear_failure(self, records);
+  } else {
+    lock_drop(&self->slot.lock);
+  }
+  return !is_wanted || is_idle;
+}
+
+static weir_status recover_from(stream *self, weir_stream handle, failure *cause, wait_scope *scope) {
+  past_failure *records[] = {calloc(1, sizeof(past_failure)), calloc(1, sizeof(past_failure))};
+  weir_status status = records[0] && records[1] ? WEIR_OK : error_no_memory("the record of the failure");
+  while (status == WEIR_OK && !try_to_clear(self, handle, cause, records)) {
+    point end = stream_capture(self, 0);
+    if (!point_passed(end)) {
+      status = wait_for(scope, end);
+    } else {
+      status = wait_nap(scope, 20 * MICROSECOND);
+      if (status == WEIR_OK && clock_now() >= scope->deadline) status = WEIR_NOT_READY;
+    }
+    if (status != WEIR_OK) wait_error(status, &self->timeline);
+  }
+  free(records[0]);
+  free(records[1]);
+  return status;
+}
+
+static weir_status recover(weir_stream handle, uint64_t timeout) {
+  stream *self = NULL;
+  wait_scope scope = {.timeout = timeout};
+  TRY(acquire_for("a recovery", handle, &self));
+  if (load_relaxed(&self->runs_by_caller)) store_relaxed(&self->runs_by_caller, 0);
+  point end = stream_capture(self, timeout);
+  weir_status status = wait_for(&scope, end);
+  if (status == WEIR_OK) point_seen(end);
+  failure *cause = status == WEIR_OK ? point_failure(end) : NULL;
+  if (status != WEIR_OK) wait_error(status, end.timeline);
+  if (cause) status = recover_from(self, handle, cause, &scope);
+  if (cause && status == WEIR_OK) status = stream_error(self, failure_report(cause));
+  KEEP_ERROR(); /* the hook may call Weir */
+  wait_end(&scope);
+  stream_release(self);
+  return status;
+}
+
+weir_status weir_stream_recover(weir_stream stream, uint64_t timeout_ns) { return API(recover(stream, timeout_ns)); }
 
 static weir_status flush(weir_stream handle, uint64_t timeout) {
   stream *self = NULL;

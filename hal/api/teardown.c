@@ -185,7 +185,7 @@ static weir_status await_last_users(teardown *self) {
       text_add(&self->stuck, "a thread of the library has yet to leave a device");
       return WEIR_NOT_READY;
     }
-    wait_nap(&self->scope, slice);
+    TRY(wait_nap(&self->scope, slice));
   }
   return WEIR_OK;
 }
@@ -224,6 +224,7 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
     await_idle_stages(&self);
     status = await_last_users(&self);
   }
+  if (self.scope.interrupted) status = WEIR_INTERRUPTED;
 
   error_summary failures;
   error_summary_begin(&failures);
@@ -236,11 +237,10 @@ static weir_status tear_down(uint64_t timeout, bool everything) {
     blocks_free_cached();
   }
   wait_end(&self.scope);
-  if (status == WEIR_NOT_READY) return error_set(status, "not done yet: %s", self.buffer);
-  if (status == WEIR_CANCELLED)
-    return error_set(status, "the process is exiting, so this will never be done: %s", self.buffer);
-  /* WOULD_DEADLOCK from these calls means that nothing was released, so failed work may not give it. */
-  if (failures.status == WEIR_WOULD_DEADLOCK) failures.status = WEIR_FAILED;
+  if (status == WEIR_NOT_READY || status == WEIR_CANCELLED || status == WEIR_INTERRUPTED)
+    return wait_explain(status, self.buffer);
+  /* From these calls, those two mean that the job is not done, so failed work may not give them. */
+  if (failures.status == WEIR_WOULD_DEADLOCK || failures.status == WEIR_INTERRUPTED) failures.status = WEIR_FAILED;
   return status == WEIR_OK ? error_summary_report(&failures) : status;
 }
 

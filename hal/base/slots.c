@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 /* Processors fetch cache lines in pairs. */
 enum { CHUNK_ALIGNMENT = 2 * CACHE_LINE };
 
@@ -132,6 +134,29 @@ void slot_give_back_to_table(slot_table *table, slot *taken) {
 uint64_t slot_count_published(slot_table *table) {
   uint64_t count = 0;
   SLOT_EACH (index, table) count += load_relaxed(&slot_at(table, index)->id) != 0;
+  return count;
+}
+
+/* No index has the top bit, and the next object in the slot has another generation, so the mark needs no clearing. */
+static uint32_t lifelong_mark(const slot *taken) { return taken->generation | UINT32_C(1) << 31; }
+
+weir_status slot_mark_lifelong(slot_table *table, uint64_t id) {
+  slot *found = slot_lock(table, id);
+  if (!found) return slot_error(table, id);
+  found->lifelong = lifelong_mark(found);
+  lock_drop(&found->lock);
+  return WEIR_OK;
+}
+
+uint64_t slot_count_unexpected(slot_table *table) {
+  uint64_t count = 0;
+  SLOT_EACH (index, table) {
+    slot *each = slot_at(table, index);
+    /* A signal handler may have called exit while this very thread held the lock. */
+    bool locked = load_acquire(&each->id) && lock_contended(&each->lock, clock_after(100 * MILLISECOND));
+    count += locked && load_acquire(&each->id) && each->lifelong != lifelong_mark(each);
+    if (locked) lock_drop(&each->lock);
+  }
   return count;
 }
 

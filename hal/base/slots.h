@@ -13,7 +13,11 @@
 typedef struct slot {
   _Atomic uint64_t id; /* the one valid handle, or 0 */
   spinlock lock;       /* guards the object; slot_lock takes it */
-  uint32_t generation, index, next_free;
+  uint32_t generation, index;
+  union {
+    uint32_t next_free;
+    uint32_t lifelong; /* while it is taken: see slot_mark_lifelong */
+  };
 } slot;
 
 enum { SLOT_INDEX_BITS = 24, SLOT_TAG_BITS = 4, SLOT_KIND_SHIFT = SLOT_INDEX_BITS + SLOT_TAG_BITS };
@@ -179,6 +183,10 @@ HOT_INLINE void slot_give_back(slot_table *table, slot *taken) {
 }
 
 uint64_t slot_count_published(slot_table *table);
+
+/* Notes that the object may be alive at exit; and counts those that have handles and no such note. */
+weir_status slot_mark_lifelong(slot_table *table, uint64_t id);
+uint64_t slot_count_unexpected(slot_table *table);
 
 /* Leaves the parent's slots untouched and out of reach. */
 void slot_table_after_fork(slot_table *table);

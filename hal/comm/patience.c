@@ -42,7 +42,8 @@ weir_status patience_pause(patience *self) {
     (void)sched_yield();
     self->polls = 0;
   } else if (self->scope) {
-    wait_nap(self->scope, spin_poll_interval(waited));
+    if (wait_nap(self->scope, spin_poll_interval(waited)) != WEIR_OK)
+      return wait_explain(WEIR_INTERRUPTED, "another rank has yet to answer");
   } else {
     park_for(spin_poll_interval(waited));
   }

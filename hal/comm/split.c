@@ -65,7 +65,8 @@ static weir_status await_queued(creation *self, communicator *parent) {
   while (status == WEIR_NOT_READY && !load_acquire(&parent->failed))
     status = wait_at_most(&self->scope, last, LONGEST_SLICE);
   timeline_release(last.timeline);
-  return status == WEIR_CANCELLED ? wait_explain(status, "the communicator's operations") : WEIR_OK;
+  bool must_stop = status == WEIR_CANCELLED || status == WEIR_INTERRUPTED;
+  return must_stop ? wait_explain(status, "the communicator's operations") : WEIR_OK;
 }
 
 static weir_status split_from(creation *self, communicator *parent, split_note own, const void *site) {

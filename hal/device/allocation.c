@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/setting.h"
 #include "device/driver.h"
@@ -90,6 +91,7 @@ weir_status allocation_create(device *owner, weir_memory memory, segment planned
   if (!self) return error_no_memory("the record of an allocation");
   weir_status status = allocation_init(self, owner, memory);
   self->segment = planned;
+  store_relaxed(&self->names, NULL);
   if (status == WEIR_OK) status = allocate(self);
   if (status == WEIR_OK) list_addresses(self, tree_insert);
   if (status != WEIR_OK) free(self);
@@ -97,7 +99,17 @@ weir_status allocation_create(device *owner, weir_memory memory, segment planned
   return status;
 }
 
+char *names_reserve(size_t size) {
+  void *names = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return names == MAP_FAILED ? NULL : names;
+}
+
+void names_give_back(char *names, size_t size) {
+  if (names) munmap(names, size);
+}
+
 static void free_memory(allocation *self) {
+  names_give_back(load_relaxed(&self->names), self->segment.size);
   list_addresses(self, tree_remove);
   if (self->place.device) {
     give_to_plugin(self);

@@ -15,7 +15,8 @@ typedef struct allocation {
   bool host_access;
   bool is_wrapped; /* and so a part of its buffer's record, and of no heap */
   deferred_work freeing;
-  tree_node addresses; /* if the host can reach it, and it is not wrapped */
+  tree_node addresses;   /* if the host can reach it, and it is not wrapped */
+  _Atomic(char *) names; /* of opaque memory: addresses that are reserved for its bytes (M13), or NULL */
 } allocation;
 
 static inline allocation *allocation_of(const chunk *part) { return CONTAINER_OF(part->segment, allocation, segment); }
@@ -55,6 +56,10 @@ void allocation_destroy(allocation *self);
 
 /* Destroys it on a worker, unless the free is sure to be quick. */
 void allocation_discard(allocation *self);
+
+/* Reserves `size` addresses that fault; NULL if there are none. */
+char *names_reserve(size_t size);
+void names_give_back(char *names, size_t size);
 
 /* Whether any of those addresses of the host lies in memory that allocation_create gave. */
 bool allocations_contain(const void *address, size_t size);

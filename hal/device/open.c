@@ -1,6 +1,7 @@
 /* Selecting, opening, describing and closing devices. */
 #include "device/open.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/caller.h"
@@ -215,6 +216,27 @@ static weir_status open_selected(backend *owner, uint32_t index, const selector_
 weir_status weir_device_select(const char *selector, weir_device *out_device) {
   TRY(API(clear_output(out_device)));
   return API(select_device(selector, open_selected, out_device));
+}
+
+static weir_status select_sibling(weir_device handle, uint32_t index, weir_device *out_device) {
+  device *self = NULL;
+  uint32_t count = 0;
+  TRY(clear_output(out_device));
+  TRY(device_borrow(handle, &self));
+  backend *owner = self->backend;
+  lock_devices(owner);
+  selector_options options = self->options ? *self->options : no_options;
+  unlock_devices(owner);
+  device_release(self);
+  weir_status status = backend_count_devices(owner, &count);
+  if (status == WEIR_OK && index >= count)
+    status = error_set(WEIR_NOT_FOUND, "no such device; it has %" PRIu32 ", counted from 0", count);
+  if (status == WEIR_OK) status = handle_of(owner, index, &options, out_device);
+  return status == WEIR_OK ? WEIR_OK : error_prefix(status, "%s:%" PRIu32, owner->name, index);
+}
+
+weir_status weir_device_select_sibling(weir_device device, uint32_t index, weir_device *out_device) {
+  return API(select_sibling(device, index, out_device));
 }
 
 typedef struct listing {

@@ -205,6 +205,12 @@ void supply_withdraw(device *owner, queue_claim *claim) {
   lock_drop(&owner->queues.lock);
 }
 
+void supply_restore(device *owner, queue_claim *claim) {
+  lock_take(&owner->queues.lock);
+  claim->withdrawn = false;
+  lock_drop(&owner->queues.lock);
+}
+
 static _Thread_local struct {
   supply_pause_fn *pause;
   void *arg;
@@ -215,11 +221,12 @@ void supply_poll_with(supply_pause_fn *pause, void *arg) {
   poller.arg = arg;
 }
 
-/* A failure has its message, and counts only if the claim is still in line. */
+/* A failure has its message. Unless it is an interruption, it counts only if the claim is still in line. */
 static weir_status await_answer(queue_claim *claim, bool may_wait) {
   for (bool is_first = true; poller.pause && load_acquire(&claim->in_line); is_first = false)
     TRY(poller.pause(poller.arg, is_first));
-  if (may_wait && !poller.pause) wait_while_set(&claim->in_line);
+  if (may_wait && !poller.pause && wait_while_set(&claim->in_line) != WEIR_OK)
+    return wait_explain(WEIR_INTERRUPTED, "a queue (S13)");
   if (!load_acquire(&claim->in_line)) return WEIR_OK;
   return wait_explain(may_wait ? WEIR_CANCELLED : WEIR_WOULD_DEADLOCK, "a queue (S13)");
 }
@@ -232,9 +239,11 @@ weir_status supply_await(device *owner, const weir_stream_desc *stream, bool may
     if (status == WEIR_NOT_READY) {
       status = await_answer(&claim, may_wait);
       lock_take(&self->lock);
-      if (!load_relaxed(&claim.in_line)) status = WEIR_OK;
-      if (status != WEIR_OK) list_remove(&self->line, &claim.link);
+      bool answered = !load_relaxed(&claim.in_line);
+      if (!answered) list_remove(&self->line, &claim.link);
       lock_drop(&self->lock);
+      if (answered && status != WEIR_INTERRUPTED) status = WEIR_OK;
+      if (status != WEIR_OK && claim.answer) supply_give_back(owner, claim.answer, false);
     }
     TRY(status);
     *out_queue = claim.answer;

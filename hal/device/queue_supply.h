@@ -52,6 +52,9 @@ weir_status supply_claim(device *owner, const weir_stream_desc *stream, queue_cl
 /* Answers the claim with NULL if it is in line. From now on it gets CANCELLED in place of NOT_READY. */
 void supply_withdraw(device *owner, queue_claim *claim);
 
+/* Lets a claim that was withdrawn stand in line again. */
+void supply_restore(device *owner, queue_claim *claim);
+
 /* As supply_claim, for a thread that waits. With `may_wait` false it gives WOULD_DEADLOCK instead. */
 weir_status supply_await(device *owner, const weir_stream_desc *stream, bool may_wait, hardware_queue **out_queue);
 

@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "loader/catalog.h"
+#include "loader/selector.h"
 
 typedef struct visitor {
   void (*backend)(const weir_backend_info *info, void *arg);
@@ -66,6 +67,25 @@ static weir_status probe_matching(const char *path, visitor visit) {
 
 weir_status weir_backend_list(void (*visit)(const weir_backend_info *info, void *arg), void *arg) {
   return API(probe_matching(NULL, (visitor){visit, NULL, arg}));
+}
+
+static weir_status count_devices(const char *name, uint32_t *out_count) {
+  PUT_OFF_CANCELLATION();
+  selector_item item;
+  backend *found = NULL;
+  TRY(clear_output(out_count));
+  if (!name) return error_null("name");
+  if (strpbrk(name, ":,?") || selector_is_blank(name))
+    return error_set(WEIR_INVALID_ARGUMENT, "%s is not the name of a backend", quoted(name, 128).data);
+  TRY(selector_check(name));
+  TRY(selector_next(&name, &item));
+  weir_status status = catalog_find(item.name, &found);
+  if (status == WEIR_OK) status = backend_count_devices(found, out_count);
+  return status == WEIR_OK ? WEIR_OK : error_prefix(status, "%s", item.name);
+}
+
+weir_status weir_backend_count_devices(const char *name, uint32_t *out_count) {
+  return API(count_devices(name, out_count));
 }
 
 static weir_status backend_scan(void (*visit)(const char *name, const char *path, void *arg), void *arg) {

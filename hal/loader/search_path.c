@@ -1,8 +1,9 @@
-/* Finds the plugin folders beside the library or program, and walks WEIR_PLUGIN_PATH, those and the system's. */
+/* Finds the plugin folders beside the library or program, and walks the whole search path. */
 #include "loader/search_path.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,9 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <weir/backend.h>
+
+#include "base/error.h"
 
 /* The same for every copy of Weir, whatever its prefix. tools/package and the scaffold's Makefile name the first. */
 #define SYSTEM_FOLDERS "/usr/local/lib/weir:/usr/lib/weir"
@@ -94,9 +98,38 @@ void search_path_init(void) {
   }
 }
 
+typedef struct added_folder {
+  _Atomic(struct added_folder *) next;
+  char path[];
+} added_folder;
+
+/* In the order of the calls. It only grows, so it is read without a lock. */
+static _Atomic(added_folder *) added_folders;
+
+static weir_status add_folder(const char *folder) {
+  char real[PATH_MAX];
+  struct stat facts;
+  if (!folder) return error_null("folder");
+  if (!realpath(folder, real) || stat(real, &facts) != 0)
+    return error_set(WEIR_NOT_FOUND, "%s: %s", quoted(folder, 512).data, strerror(errno));
+  if (!S_ISDIR(facts.st_mode)) return error_set(WEIR_NOT_FOUND, "%s is not a folder", quoted(folder, 512).data);
+  added_folder *made = calloc(1, sizeof *made + strlen(real) + 1);
+  if (!made) return error_no_memory("the name of the folder");
+  memcpy(made->path, real, strlen(real));
+  _Atomic(added_folder *) *link = &added_folders;
+  for (added_folder *taken = NULL; !atomic_compare_exchange_strong(link, &taken, made); taken = NULL) {
+    if (!strcmp(taken->path, real)) return free(made), WEIR_OK;
+    link = &taken->next;
+  }
+  return WEIR_OK;
+}
+
+weir_status weir_plugin_add_folder(const char *folder) { return API(add_folder(folder)); }
+
 void search_path_begin(search_path *path) {
   path->rest = secure_getenv("WEIR_PLUGIN_PATH");
   path->own = own_folders;
+  path->added = &added_folders;
   path->system = secure_getenv("WEIR_SYSTEM_PLUGIN_PATH");
   if (!path->system) path->system = SYSTEM_FOLDERS;
   path->in_system = false;
@@ -164,6 +197,10 @@ static bool only_root_can_change(const char *folder) {
 
 bool search_path_next(search_path *path) {
   if (next_in_list(&path->rest, path->folder) || next_own(&path->own, path->folder)) return true;
+  for (added_folder *each = NULL; !path->in_system && (each = atomic_load(path->added));) {
+    path->added = &each->next;
+    if (resolve(each->path, strlen(each->path), path->folder)) return true;
+  }
   path->in_system = true;
   while (next_in_list(&path->system, path->folder)) {
     if (!is_own(path->folder) && (!getauxval(AT_SECURE) || only_root_can_change(path->folder))) return true;

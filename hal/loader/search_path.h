@@ -3,13 +3,15 @@
 #define LOADER_SEARCH_PATH_H
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 typedef struct search_path {
-  const char *rest;   /* of $WEIR_PLUGIN_PATH */
-  const char *own;    /* the next of the folders beside the library */
-  const char *system; /* the rest of the system folders */
-  bool in_system;     /* `folder` is one of them */
+  const char *rest;                      /* of $WEIR_PLUGIN_PATH */
+  const char *own;                       /* the next of the folders beside the library */
+  _Atomic(struct added_folder *) *added; /* the link to the next that the program added */
+  const char *system;                    /* the rest of the system folders */
+  bool in_system;                        /* `folder` is one of them */
   char folder[PATH_MAX];
 } search_path;
 

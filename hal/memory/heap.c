@@ -14,23 +14,6 @@ void heap_init(heap *self, bool caches, bool splits, uint64_t cap) {
                  .limit = UINT64_MAX};
 }
 
-weir_memory_stats heap_stats(heap *self) {
-  lock_take(&self->lock);
-  weir_memory_stats stats = {
-      .in_use = self->in_use,
-      .pending = self->pending,
-      .cached = load_relaxed(&self->unused) - self->pending,
-      .peak_in_use = self->peak_in_use,
-      .peak_reserved = self->peak_reserved,
-      .driver_allocs = self->driver_allocs,
-      .driver_frees = self->driver_frees,
-      .cap = load_relaxed(&self->cap),
-      .limit = self->limit,
-  };
-  lock_drop(&self->lock);
-  return stats;
-}
-
 static void note_shape(shapes *self, size_t size) {
   if (size == self->size) {
     self->run += MIN(size, UINT64_MAX - self->run);
@@ -85,7 +68,8 @@ void heap_end_set_aside(arena *by) {
   lock_take(&self->lock);
   list_remove(&self->caching_arenas, &by->cache_link);
   store_release(&self->set_aside, load_relaxed(&self->set_aside) - by->set_aside);
-  by->set_aside = 0;
+  self->total_allocated += by->reused;
+  by->set_aside = by->reused = 0;
   lock_drop(&self->lock);
 }
 

@@ -50,9 +50,10 @@ typedef struct arena {
   /* Under the heap's lock. */
   tree pending_uses, chunks[SIZE_TIERS];
   uint64_t newest, uses_added;
-  bool communicates;    /* its stream may wait for other processes */
-  list_link link;       /* while it has pending uses */
-  size_t set_aside;     /* for its stream's buffer cache; also under the stream's lock */
+  bool communicates; /* its stream may wait for other processes */
+  list_link link;    /* while it has pending uses */
+  size_t set_aside;  /* for its stream's buffer cache; also under the stream's lock */
+  uint64_t reused;   /* bytes that the cache has handed out, and the heap has yet to count; under the stream's lock */
   list_link cache_link; /* while set_aside is not 0 */
 } arena;
 
@@ -91,8 +92,10 @@ typedef struct heap {
   _Atomic uint64_t cap, unused; /* `unused` is cached plus pending bytes */
   _Atomic uint64_t set_aside;   /* for all buffer caches */
   uint64_t in_use, pending, peak_in_use, peak_reserved, driver_allocs, driver_frees;
-  uint64_t limit;    /* on the bytes of live buffers */
-  uint64_t admitted; /* of allocations that are under way */
+  uint64_t total_allocated, total_reserved;
+  uint64_t shown_peak_in_use, shown_peak_reserved; /* since the program reset them; the pool goes by the others */
+  uint64_t limit;                                  /* on the bytes of live buffers */
+  uint64_t admitted;                               /* of allocations that are under way */
   uint64_t in_small_segments;
   uint64_t pending_uses_made;
   size_t arena_count;
@@ -106,6 +109,8 @@ typedef struct heap {
   uint64_t longest_stall; /* in nanoseconds, of the stalls that ended by themselves */
   uint32_t passed_over;   /* idle segments that were evicted as too large for a buffer */
   size_t shared;          /* the size of the last such segment that was cut up instead */
+
+  weir_memory_stats at_reset; /* of the totals */
 } heap;
 
 void heap_init(heap *self, bool caches, bool splits, uint64_t cap);
@@ -119,7 +124,11 @@ static inline bool heap_pads(const heap *self, size_t size) {
   return self->padding && round_up(size, self->alignment) + self->padding <= self->largest;
 }
 
+/* ---- statistics.c. The first counts from the heap's start, and the second from the program's last reset. ---- */
+
 weir_memory_stats heap_stats(heap *self);
+weir_memory_stats heap_stats_since_reset(heap *self);
+void heap_reset_stats(heap *self, uint64_t flags);
 
 /* ---- Taking. `size` is what the buffer asks for. Each returns NULL if it finds nothing. ---- */
 

@@ -46,7 +46,11 @@ static bool suits(const heap *self, size_t available, size_t wanted) {
 static chunk *hand_out(heap *self, chunk *taken, size_t size) {
   if (taken) {
     self->in_use += size;
-    self->peak_in_use = MAX(self->peak_in_use, self->in_use);
+    self->total_allocated += size;
+    if (self->in_use > self->shown_peak_in_use) {
+      self->shown_peak_in_use = self->in_use;
+      self->peak_in_use = MAX(self->peak_in_use, self->in_use);
+    }
     store_relaxed(&self->unused, load_relaxed(&self->unused) - size);
   }
   lock_drop(&self->lock);
@@ -118,7 +122,7 @@ HOT_INLINE chunk *take_fit(heap *self, size_t size, arena *own, bool any_segment
 chunk *heap_take(heap *self, size_t size, arena *own) {
   if (!self->caches) return NULL;
   lock_take(&self->lock);
-  bool needs_flush = self->caching_arenas.first && self->in_use + size > self->peak_in_use;
+  bool needs_flush = self->caching_arenas.first && self->in_use + size > self->shown_peak_in_use;
   bool allowed = !needs_flush && heap_is_within_limit(self, size);
   return hand_out(self, allowed ? take_fit(self, size, own, false) : NULL, size);
 }
@@ -251,7 +255,9 @@ chunk *heap_take_new(heap *self, size_t size, segment *added) {
   added->first = whole;
   chunk_file(self, whole);
   store_relaxed(&self->unused, load_relaxed(&self->unused) + added->size);
-  self->peak_reserved = MAX(self->peak_reserved, self->in_use + load_relaxed(&self->unused));
+  self->total_reserved += added->size;
+  self->shown_peak_reserved = MAX(self->shown_peak_reserved, self->in_use + load_relaxed(&self->unused));
+  self->peak_reserved = MAX(self->peak_reserved, self->shown_peak_reserved);
   if (added->tier == SMALL) self->in_small_segments += added->size;
   self->driver_allocs++;
   /* If the shared segment's size is needed again, a small buffer has pinned that segment, so sharing starts over. */

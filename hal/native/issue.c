@@ -8,8 +8,8 @@ enum { MOST_UNMARKED_WAITS = 64 };
 
 void native_take_up_failures(native_queue *self) {
   stream *owner = self->stream;
-  failure *causes[] = {timeline_has_failed(&owner->timeline) ? owner->timeline.failure : NULL,
-                       load_acquire(&owner->work.cancellation), load_acquire(&self->device->lost)};
+  failure *causes[] = {timeline_failure(&owner->timeline), load_acquire(&owner->work.cancellation),
+                       load_acquire(&self->device->lost)};
   for (size_t i = 0; i < COUNT_OF(causes); i++) {
     if (causes[i]) queue_fail(&owner->work, causes[i]);
   }

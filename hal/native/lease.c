@@ -18,7 +18,8 @@ static weir_stream_desc desc_of(const stream *owner) {
 static bool is_kept(const lease *own) { return load_relaxed(&own->keeper.kept); }
 
 static bool has_spoiled_its_queue(native_queue *self) {
-  return timeline_has_failed(&self->stream->timeline) || timeline_has_failed(&self->submitted);
+  bool has_failed = timeline_has_failed(&self->stream->timeline) || timeline_has_failed(&self->submitted);
+  return atomic_exchange(&self->lease.spoiled, false) || has_failed;
 }
 
 /* ---- Giving a queue up ---- */
@@ -166,6 +167,17 @@ static weir_status claim(native_queue *self) {
 void lease_withdraw(timeline *line) {
   native_queue *self = stream_of_timeline(line)->native;
   if (!self->wrapped) supply_withdraw(self->device, &self->lease.claim);
+}
+
+void lease_recover(native_queue *self) {
+  lease *own = &self->lease;
+  if (self->wrapped) return;
+  supply_restore(self->device, &own->claim);
+  if (own->held || own->leaving) atomic_store(&own->spoiled, true);
+  if (!own->held || is_kept(own)) return;
+  own->recalled = true;
+  own->until = 0;
+  store_relaxed(&own->unsure, true);
 }
 
 weir_status lease_secure(native_queue *self) {

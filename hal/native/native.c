@@ -105,7 +105,7 @@ weir_status native_expose(native_queue *self) {
 }
 
 void native_recycle(native_queue *self) {
-  failure_release(self->submitted.failure);
+  timeline_drop_failures(&self->submitted);
   slot_give_back(&native_table, &self->slot);
 }
 

@@ -21,7 +21,8 @@
 /* A stream's use of one of its device's queues (S13). It gives the queue up when that is recalled, and claims one again
  * for its next work. A stream with no queue has no open marker, so only opening one needs to look. */
 typedef struct lease {
-  atomic_bool unsure; /* it has no queue, or that was recalled */
+  atomic_bool unsure;  /* it has no queue, or that was recalled */
+  atomic_bool spoiled; /* the stream failed on the queue that it will give up next, and has been recovered since */
 
   /* Under the stream's lock. */
   hardware_queue *held; /* NULL too for a wrapped queue */
@@ -185,6 +186,10 @@ weir_status lease_keep(native_queue *self);
 
 /* Part of the type of its stream's timeline: a cancelled stream leaves the line. */
 void lease_withdraw(timeline *line);
+
+/* With the stream's lock and no submitter, before a failure is cleared: the stream will get a fresh queue, unless it
+ * must keep its own. A marker must be asked for next. */
+void lease_recover(native_queue *self);
 
 /* The rest are for the submitter. OK if it has a queue for more work. NOT_READY is as from an `issue`. */
 weir_status lease_secure(native_queue *self);

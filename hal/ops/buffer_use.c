@@ -10,13 +10,23 @@ static void note_declared_use(stream *on, const buffer *used, weir_access access
       .at = point_observed(stream_end(on)), .has_no_count = true, .accesses = &bytes, .access_count = used->size > 0});
 }
 
-static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_handle, weir_access access) {
+/* A stream's cache would keep the use as it is, so the release must go to the heap, which extends it. */
+static void make_it_last(use *held, weir_buffer handle) {
+  buffer *used = slot_lock(&buffer_table, handle.id);
+  if (!used) return;
+  used->may_be_cached = false;
+  held->lasts = true;
+  lock_drop(&used->resource.slot.lock);
+}
+
+static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_handle, weir_access access, bool lasts) {
   stream *on = NULL;
   use *held = NULL;
   TRY(check_access(access));
   TRY(stream_lock(stream_handle, &on));
   weir_status status = stream_use(on, &buffer_table, KIND_BUFFER, buffer_handle.id, &held);
   if (status != WEIR_OK) return stream_unlock(on, status);
+  if (lasts) make_it_last(held, buffer_handle);
   capture *into = capture_lock_of(on);
   if (into) {
     status =
@@ -33,5 +43,9 @@ static weir_status declare_use(weir_buffer buffer_handle, weir_stream stream_han
 }
 
 weir_status weir_buffer_use(weir_buffer buffer, weir_stream stream, weir_access access) {
-  return API(declare_use(buffer, stream, access));
+  return API(declare_use(buffer, stream, access, false));
+}
+
+weir_status weir_buffer_use_until_release(weir_buffer buffer, weir_stream stream) {
+  return API(declare_use(buffer, stream, WEIR_READ, true));
 }

@@ -44,7 +44,10 @@ static void release_wait(const command *header) { timeline_release(((const wait_
 /* The other stream's counter is read only while this one is idle, when leaving the wait out saves waking a worker.
  * Otherwise the read would only take a cache line from the worker that writes it. The checker needs every wait. */
 HOT_INLINE bool needs_no_wait(stream *self, point at) {
-  if (!at.timeline || at.timeline == &self->timeline) return true;
+  if (!at.timeline) return true;
+  /* Its own work comes first anyway, but may have failed before the stream was recovered (F7). */
+  if (at.timeline == &self->timeline)
+    return !load_relaxed(&at.timeline->past) || !point_passed(at) || !point_failure(at);
   return !self->work.scheduled && point_passed(at) && !point_failure(at) && !observing();
 }
 

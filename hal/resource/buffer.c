@@ -8,7 +8,7 @@
 
 slot_table buffer_table = SLOT_TABLE(buffer, KIND_BUFFER, WEIR_MAX_BUFFERS, RANK_OBJECT);
 
-/* The live buffers that have addresses. */
+/* The live buffers that have addresses, or have been given names (M13). */
 static struct addresses {
   _Alignas(CACHE_LINE) spinlock lock;
   tree ranges;
@@ -80,6 +80,45 @@ static weir_status get_address(weir_buffer handle, void **out_address) {
 
 weir_status weir_buffer_address(weir_buffer buffer, void **out_address) {
   return API(get_address(buffer, out_address));
+}
+
+/* Called with the lock, which it drops while it asks the system. Returns OK with it, or a failure without. The names
+ * belong to the driver's allocation, so the pool's later buffers there need no system call. */
+static weir_status name_allocation(buffer *self, weir_buffer handle) {
+  size_t size = self->memory->segment.size;
+  lock_drop(&self->resource.slot.lock);
+  char *names = names_reserve(size);
+  if (!names) return error_no_memory("the addresses that name opaque memory");
+  char *none = NULL;
+  weir_status status = buffer_lock(handle, &self);
+  if (status != WEIR_OK || !atomic_compare_exchange_strong(&((allocation *)self->memory)->names, &none, names))
+    names_give_back(names, size);
+  return status;
+}
+
+static weir_status get_pointer(weir_buffer handle, void **out_pointer) {
+  buffer *self = NULL;
+  TRY(clear_output(out_pointer));
+  TRY(buffer_lock(handle, &self));
+  char *pointer = place_of(self).address;
+  self->address_given |= pointer != NULL;
+  if (!pointer && self->size) {
+    if (!load_acquire(&self->memory->names)) TRY(name_allocation(self, handle));
+    pointer = load_acquire(&self->memory->names) + self->offset;
+    if (!self->addresses.start) {
+      self->addresses = (tree_node){.start = (uintptr_t)pointer, .end = (uintptr_t)pointer + self->size};
+      lock_take(&addresses.lock);
+      tree_insert(&addresses.ranges, &self->addresses);
+      lock_drop(&addresses.lock);
+    }
+  }
+  lock_drop(&self->resource.slot.lock);
+  *out_pointer = pointer;
+  return WEIR_OK;
+}
+
+weir_status weir_buffer_pointer(weir_buffer buffer, void **out_pointer) {
+  return API(get_pointer(buffer, out_pointer));
 }
 
 static uint64_t id_of(tree_node *node) {

@@ -90,7 +90,7 @@ void history_note_long_wait(use *waiting, uint64_t count, uint64_t serial);
 /* Whether it has kept nothing but its uses. */
 static inline bool history_is_plain(const history *self) { return !self->failed_write.timeline && !self->long_waits; }
 
-/* Its stream has run its last command. */
+/* Its stream has run its last command, or all that it has so far. */
 void history_leave(use *ended);
 
 typedef struct buffer_wait {

@@ -37,6 +37,7 @@ struct use {
   uint64_t noted_end;
   standing standing; /* changes under both locks */
   bool in_table;
+  bool lasts; /* until the buffer's release; under the stream's lock */
 
   user stream;
   list_link link;

@@ -48,6 +48,7 @@ HOT_INLINE void join_resource(use *made, user stream, resource *used, uint64_t k
   made->resource = used;
   made->stream = stream;
   made->in_table = true;
+  made->lasts = false;
   made->dependencies = (dependencies){0};
   store_relaxed(&made->last_use, 0);
   store_relaxed(&made->last_write, NO_WRITE);
@@ -110,6 +111,16 @@ void uses_detach(user stream) {
   free_buckets(stream.table);
   lock_drop(stream.lock);
   for (list_link *link = NULL; (link = list_pop(&ended));) end_use(CONTAINER_OF(link, use, link), NULL);
+}
+
+void uses_hand_failures_over(user stream) {
+  for (size_t i = 0; i <= stream.table->mask; i++) {
+    for (use *each = stream.table->buckets[i]; each; each = each->next_in_bucket) {
+      lock_take(&each->resource->slot.lock);
+      if (load_relaxed(&each->resource->slot.id)) history_leave(each);
+      lock_drop(&each->resource->slot.lock);
+    }
+  }
 }
 
 void resource_init(resource *self, device *owner, uint64_t device_id) {

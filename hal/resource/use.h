@@ -46,6 +46,9 @@ static inline void use_leave_table(use *leaving) {
 /* The stream has run its last command. */
 void uses_detach(user stream);
 
+/* With the stream's lock, before its failure is cleared: each buffer takes over its failed writes (M8). */
+void uses_hand_failures_over(user stream);
+
 /* Takes over the caller's use of `owner`. The caller sets up `disposal`, and publishes the slot. */
 void resource_init(resource *self, device *owner, uint64_t device_id);
 

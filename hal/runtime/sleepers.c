@@ -28,6 +28,7 @@ weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint6
   if (self.listed) list_remove(sleepers, &self.link);
   (void)weir_event_destroy(self.event);
   if (status == WEIR_OUT_OF_MEMORY || status == WEIR_LIMIT_EXCEEDED) return status;
+  if (status == WEIR_INTERRUPTED) return wait_explain(status, what);
   if (hopeless && self.listed) return error_set(WEIR_CANCELLED, "a release-all or shutdown ended the wait: %s", what);
   /* Anything else means that a shutdown took the event. */
   return self.listed && (status == WEIR_NOT_READY || status == WEIR_WOULD_DEADLOCK) ? wait_explain(status, what)

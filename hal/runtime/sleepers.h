@@ -10,7 +10,7 @@
 #include "base/lock.h"
 
 /* Called and returns with the lock, which lives in a slot. OK once it is worth looking again, if only at the handle;
- * else NOT_READY, WOULD_DEADLOCK or CANCELLED, with `what` was awaited in the message. */
+ * else NOT_READY, WOULD_DEADLOCK, CANCELLED or INTERRUPTED, with `what` was awaited in the message. */
 weir_status sleepers_wait(list *sleepers, spinlock *lock, uint64_t ticket, uint64_t deadline, const char *what);
 
 /* With the lock: wakes those whose ticket is at most `reached`. */

@@ -55,8 +55,21 @@ static void begin_blocking(wait_scope *scope) {
   weir_wait_hooks *current = load_relaxed(&installed.current);
   if (current) scope->hooks = *current;
   lock_drop(&installed.lock);
+  if (thread_is_of_library()) scope->hooks.interrupted = NULL;
+  if (scope->hooks.interrupted) scope->next_ask = clock_after(LONGEST_SLICE);
   between_hooks = scope->hooks.after;
   if (scope->hooks.before) scope->token = UNCANCELLED(scope->hooks.before(scope->hooks.arg));
+}
+
+/* The hook may run a signal handler of the host language, which may call Weir and wait in its turn. */
+static bool is_interrupted(wait_scope *scope) {
+  if (scope->interrupted || !scope->hooks.interrupted || clock_now() < scope->next_ask) return scope->interrupted;
+  KEEP_ERROR();
+  between_hooks = false;
+  scope->interrupted = UNCANCELLED(scope->hooks.interrupted(scope->token, scope->hooks.arg));
+  between_hooks = scope->hooks.after;
+  scope->next_ask = clock_after(LONGEST_SLICE);
+  return scope->interrupted;
 }
 
 void wait_end(wait_scope *scope) {
@@ -73,16 +86,19 @@ void wait_for_turn(turn *awaited) {
   wait_end(&scope);
 }
 
-void wait_while_set(park_word *word) {
+weir_status wait_while_set(park_word *word) {
   wait_scope scope = {.timeout = WEIR_FOREVER};
   if (!thread_is_of_library()) begin_blocking(&scope);
-  while (!park_while(word, 1, clock_after(100 * MILLISECOND)) && !life_is_exiting()) continue;
+  uint64_t slice = scope.hooks.interrupted ? LONGEST_SLICE : 100 * MILLISECOND;
+  while (!park_while(word, 1, clock_after(slice)) && !life_is_exiting() && !is_interrupted(&scope)) continue;
   wait_end(&scope);
+  return scope.interrupted ? WEIR_INTERRUPTED : WEIR_OK;
 }
 
-void wait_nap(wait_scope *scope, uint64_t duration) {
+weir_status wait_nap(wait_scope *scope, uint64_t duration) {
   begin_blocking(scope);
   park_for(duration);
+  return is_interrupted(scope) ? WEIR_INTERRUPTED : WEIR_OK;
 }
 
 /* Each look takes the counter's cache line from the worker, so a point that is far off is looked at less often. */
@@ -171,9 +187,15 @@ weir_status wait_at_most(wait_scope *scope, point at, uint64_t duration) {
   assert(lock_none_held());
   begin_blocking(scope);
   uint64_t deadline = duration ? clock_after(duration) : scope->deadline;
-  if (at.timeline->polled) block_in_driver(at, deadline, duration != 0);
-  if (!point_passed(at)) wait_on_host(at, deadline, duration != 0);
-  return point_poll(at) ? WEIR_OK : life_is_exiting() ? WEIR_CANCELLED : WEIR_NOT_READY;
+  for (uint64_t until = 0; until != deadline;) {
+    if (is_interrupted(scope)) return WEIR_INTERRUPTED;
+    until = scope->hooks.interrupted ? MIN(deadline, scope->next_ask) : deadline;
+    if (at.timeline->polled) block_in_driver(at, until, duration != 0);
+    if (!point_passed(at)) wait_on_host(at, until, duration != 0);
+    if (point_poll(at)) return WEIR_OK;
+    if (life_is_exiting()) return WEIR_CANCELLED;
+  }
+  return WEIR_NOT_READY;
 }
 
 weir_status wait_for(wait_scope *scope, point at) { return wait_at_most(scope, at, 0); }
@@ -181,6 +203,7 @@ weir_status wait_for(wait_scope *scope, point at) { return wait_at_most(scope, a
 weir_status wait_explain(weir_status status, const char *awaited) {
   const char *why = status == WEIR_NOT_READY        ? "not done yet"
                     : status == WEIR_WOULD_DEADLOCK ? "a host function may not wait"
+                    : status == WEIR_INTERRUPTED    ? "interrupted while waiting"
                                                     : "the process is exiting, so this will never be done";
   return error_set(status, "%s: %s", why, awaited);
 }

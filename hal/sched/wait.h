@@ -12,12 +12,15 @@
 typedef struct wait_scope {
   uint64_t timeout;
   bool begun;
+  bool interrupted; /* the program's hook has said so, and the call must fail with INTERRUPTED (H8) */
   uint64_t deadline;
+  uint64_t next_ask; /* when that hook is due */
   weir_wait_hooks hooks;
   void *token;
 } wait_scope;
 
-/* OK once the point has passed, failed or not. Otherwise NOT_READY, WOULD_DEADLOCK or CANCELLED; see wait_error. */
+/* OK once the point has passed, failed or not. Otherwise NOT_READY, WOULD_DEADLOCK, CANCELLED or INTERRUPTED; see
+ * wait_error. */
 weir_status wait_for(wait_scope *scope, point at);
 
 /* Like wait_for, but waits for at most `duration`. A duration of 0 stands for the scope's timeout. */
@@ -30,8 +33,8 @@ static inline uint64_t wait_next_slice(uint64_t last) {
   return last ? MIN(2 * last, LONGEST_SLICE) : 200 * MICROSECOND;
 }
 
-/* Sleeps as a part of the wait, and so between its hooks. */
-void wait_nap(wait_scope *scope, uint64_t duration);
+/* Sleeps as a part of the wait, and so between its hooks. OK, or INTERRUPTED with no message. */
+weir_status wait_nap(wait_scope *scope, uint64_t duration);
 
 void wait_end(wait_scope *scope);
 
@@ -45,8 +48,8 @@ weir_status wait_once(point at, uint64_t timeout);
 /* turn_sleep, between the hooks. */
 void wait_for_turn(turn *awaited);
 
-/* Sleeps, between the hooks, until the word is no longer 1 or the process exits. */
-void wait_while_set(park_word *word);
+/* Sleeps, between the hooks, until the word is no longer 1 or the process exits. Returns as wait_nap does. */
+weir_status wait_while_set(park_word *word);
 
 bool wait_would_deadlock(void);
 

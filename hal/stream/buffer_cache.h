@@ -58,7 +58,9 @@ HOT_INLINE buffer *buffer_cache_take_at(buffer_cache *self, size_t index) {
 /* The newest cached buffer of exactly that size, or NULL. */
 HOT_INLINE buffer *buffer_cache_take(buffer_cache *self, size_t size) {
   for (size_t index = self->count; index--;) {
-    if (self->buffers[index]->size == size) return buffer_cache_take_at(self, index);
+    if (self->buffers[index]->size != size) continue;
+    self->arena.reused += size;
+    return buffer_cache_take_at(self, index);
   }
   return NULL;
 }

@@ -133,8 +133,8 @@ HOT_INLINE void stream_mark_use(stream *self, use *marked, use_site at, weir_acc
 
 /* The failure that the stream has reached, or NULL. */
 static inline failure *stream_failure(stream *self) {
-  timeline *line = timeline_has_failed(&self->timeline) ? &self->timeline : self->work.progress;
-  return timeline_has_failed(line) ? line->failure : NULL;
+  failure *completed = timeline_failure(&self->timeline);
+  return completed ? completed : timeline_failure(self->work.progress);
 }
 
 /* Parts of the type of its timeline. */

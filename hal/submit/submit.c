@@ -72,7 +72,7 @@ static weir_status block_until_room(stream *self, weir_stream handle) {
        slice = wait_next_slice(slice)) {
     status =
         room_depends_on_hold(self, &others) ? WEIR_LIMIT_EXCEEDED : wait_at_most(&scope, next_progress(self), slice);
-    if (status == WEIR_LIMIT_EXCEEDED || status == WEIR_CANCELLED) break;
+    if (status == WEIR_LIMIT_EXCEEDED || status == WEIR_CANCELLED || status == WEIR_INTERRUPTED) break;
     status = WEIR_OK;
   }
   standstill_end(&others);
@@ -126,6 +126,7 @@ static weir_status await_unless_held(stream *self, point queued) {
     if (timeline_is_behind_hold(queued.timeline)) break;
   }
   wait_end(&scope);
+  if (scope.interrupted) return wait_error(WEIR_INTERRUPTED, queued.timeline);
   failure *cause = point_passed(queued) ? point_failure(queued) : NULL;
   return cause ? stream_error(self, failure_report(cause)) : WEIR_OK;
 }

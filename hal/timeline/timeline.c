@@ -1,13 +1,16 @@
 /* Adds, fires and removes a timeline's waiters, and follows chains of waits. */
 #include "timeline/timeline.h"
 
+#include <stdlib.h>
+
 void timeline_init(timeline *line, const timeline_type *type, waiter *stall) {
   /* Field by field: a thread with a stale pointer may hold the lock. */
   store_relaxed(&line->lock.rank, RANK_TIMELINE);
   store_relaxed(&line->reached, 0);
   store_relaxed(&line->wake_at, UINT64_MAX);
   store_relaxed(&line->failed_at, UINT64_MAX);
-  line->failure = NULL;
+  store_relaxed(&line->failure, NULL);
+  store_relaxed(&line->past, NULL);
   line->type = type;
   line->polled = type->poll != NULL;
   line->stall = stall;
@@ -15,16 +18,45 @@ void timeline_init(timeline *line, const timeline_type *type, waiter *stall) {
   store_release(&line->refs, 1);
 }
 
+void timeline_drop_failures(timeline *line) {
+  if (UNLIKELY(timeline_has_failed(line))) failure_release(load_relaxed(&line->failure));
+  for (past_failure *each = load_relaxed(&line->past), *earlier = NULL; UNLIKELY(each); each = earlier) {
+    earlier = each->earlier;
+    failure_release(each->cause);
+    failure_release(each->cancellation);
+    free(each);
+  }
+}
+
 void timeline_recycle(timeline *line) {
-  failure_release(line->failure);
+  timeline_drop_failures(line);
   if (UNLIKELY(line->observer)) observe_line_release(line->observer);
   line->type->recycle(line);
 }
 
 void timeline_fail(timeline *line, uint64_t count, failure *cause) {
   if (timeline_has_failed(line)) return;
-  line->failure = failure_retain(cause);
+  store_release(&line->failure, failure_retain(cause));
   store_release(&line->failed_at, count);
+}
+
+void timeline_recover(timeline *line, uint64_t last, past_failure *record) {
+  record->cause = timeline_failure(line);
+  record->first = load_relaxed(&line->failed_at);
+  record->last = last;
+  record->earlier = load_relaxed(&line->past);
+  store_release(&line->past, record);
+  store_release(&line->failed_at, UINT64_MAX);
+}
+
+/* A recovery and a new failure may come between the loads. The past is read last, and so then has the point. */
+failure *point_find_failure(point at) {
+  bool is_failed_now = load_acquire(&at.timeline->failed_at) <= at.count;
+  failure *present = load_acquire(&at.timeline->failure);
+  for (past_failure *each = load_acquire(&at.timeline->past); each && each->last >= at.count; each = each->earlier) {
+    if (each->first <= at.count) return each->cause;
+  }
+  return is_failed_now ? present : NULL;
 }
 
 static void remove_waiter(timeline *line, waiter *watcher) {

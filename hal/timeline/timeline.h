@@ -34,12 +34,21 @@ typedef struct timeline_type {
   bool (*block)(timeline *line, uint64_t count, uint64_t deadline, struct point *out_more);
 } timeline_type;
 
+/* Counts that failed before their timeline was recovered (F7). Points may name them for as long as it lives. */
+typedef struct past_failure {
+  uint64_t first, last;
+  failure *cause;
+  failure *cancellation; /* of the queue, kept for threads that read it without a lock; or NULL */
+  struct past_failure *earlier;
+} past_failure;
+
 /* A timeline that a stream can wait for lives in a slot, so a stale pointer to one is safe to lock or try to retain. */
 struct timeline {
   /* Written by whoever advances it. */
   _Alignas(CACHE_LINE) _Atomic uint64_t reached;
   _Atomic uint64_t wake_at, failed_at;
-  failure *failure;
+  _Atomic(failure *) failure; /* counts only while `failed_at` is set */
+  _Atomic(past_failure *) past;
   spinlock lock;
   bool polled;
   tree waiters;
@@ -127,10 +136,26 @@ static inline void point_seen(point at) {
   if (observing()) observe_seen(point_observed(at));
 }
 
+COLD failure *point_find_failure(point at);
+
 /* The failure of a point that has passed, or NULL. It lasts as long as the timeline. */
 static inline failure *point_failure(point at) {
-  return at.timeline && load_acquire(&at.timeline->failed_at) <= at.count ? at.timeline->failure : NULL;
+  if (!at.timeline) return NULL;
+  bool may_have_failed = load_acquire(&at.timeline->failed_at) <= at.count || load_relaxed(&at.timeline->past);
+  return UNLIKELY(may_have_failed) ? point_find_failure(at) : NULL;
 }
+
+/* The failure that the timeline has reached, or NULL. */
+static inline failure *timeline_failure(timeline *line) {
+  return timeline_has_failed(line) ? load_acquire(&line->failure) : NULL;
+}
+
+/* Ends the failure, if there is one, after the count `last`. Nothing may be advancing the timeline. It takes over
+ * `record`, which is zero but for its `cancellation`. */
+void timeline_recover(timeline *line, uint64_t last, past_failure *record);
+
+/* For a timeline that is not recycled by its references. */
+void timeline_drop_failures(timeline *line);
 
 /* Makes the waiter fire once when the point is reached, possibly before this returns. False, and no firing, if the
  * point has passed or the waiter is interrupted. The caller keeps the timeline alive until then. */

@@ -24,7 +24,7 @@ typedef struct weir_registry_counts {
 WEIR_API weir_status weir_registry_get_counts(weir_registry_counts *out_counts);
 
 /* Says that an object may still be alive at exit, as a framework's streams are, so that the checker does not report it.
- * `id` is that of a stream, event, buffer, module, graph or communicator. Without the checker this does nothing. */
+ * `id` is that of a stream, event, buffer, module, graph or communicator. Nothing else changes. */
 WEIR_API weir_status weir_registry_mark_lifelong(uint64_t id);
 
 /* Destroys every stream in the process, and blocks until their work and callbacks are done. It cancels the holds that
@@ -34,8 +34,8 @@ WEIR_API weir_status weir_registry_mark_lifelong(uint64_t id);
 WEIR_API weir_status weir_registry_release_all(uint64_t timeout_ns);
 
 /* Release-all; then releases every other object, closes every device and joins every thread (R3). It returns what
- * release-all does, and is complete unless that is NOT_READY or WOULD_DEADLOCK. The library can be used again.
- * What other threads create meanwhile may survive it. A program need not call it before it exits (R4). */
+ * release-all does, and is complete unless that is NOT_READY, INTERRUPTED or WOULD_DEADLOCK. The library can be used
+ * again. What other threads create meanwhile may survive it. A program need not call it before it exits (R4). */
 WEIR_API weir_status weir_shutdown(uint64_t timeout_ns);
 
 WEIR_END_DECLS

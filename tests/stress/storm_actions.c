@@ -165,6 +165,12 @@ static bool wrap(actor *self) {
 }
 
 static bool use_buffer(actor *self) { return went(weir_buffer_use(ANY(buffer), ANY(stream), WEIR_READ)); }
+static bool use_lastingly(actor *self) {
+  void *pointer = NULL;
+  return went(weir_buffer_pointer(ANY(buffer), &pointer)) &&
+         went(weir_buffer_use_until_release(ANY(buffer), ANY(stream)));
+}
+
 static bool trim(actor *self) { return went(weir_device_trim(any_lane(self)->device)); }
 
 /* ---- Host code, events and waits ---- */
@@ -204,6 +210,8 @@ static bool notify(actor *self) { return promise(self, weir_event_notify(ANY(eve
 static bool wait_event(actor *self) { return went(weir_stream_wait_event(ANY(stream), ANY(event))); }
 static bool query(actor *self) { return polled(weir_stream_sync(ANY(stream), pick(self, 2) * 20000)); }
 static bool sync_stream(actor *self) { return went(weir_stream_sync(ANY(stream), PATIENCE)); }
+/* Only a stream's owner knows that no round trip on it is half queued. */
+static bool recover(actor *self) { return went(weir_stream_recover(any_lane(self)->stream, PATIENCE)); }
 static bool sync_callbacks(actor *self) { return went(weir_stream_sync_callbacks(ANY(stream), PATIENCE)); }
 static bool sync_event(actor *self) { return went(weir_event_sync(ANY(event), PATIENCE)); }
 static bool sync_device(actor *self) { return went(weir_device_sync(any_lane(self)->device, PATIENCE)); }
@@ -356,6 +364,7 @@ const action actions[] = {QUICK(new_lane, 40),
                           QUICK(replay_shared, 60),
                           QUICK(wrap, 30),
                           QUICK(use_buffer, 30),
+                          QUICK(use_lastingly, 30),
                           QUICK(trim, 5),
                           QUICK(submit, 80),
                           QUICK(call, 60),
@@ -365,6 +374,7 @@ const action actions[] = {QUICK(new_lane, 40),
                           QUICK(wait_event, 80),
                           QUICK(query, 40),
                           BLOCKING(sync_stream, 30),
+                          BLOCKING(recover, 40),
                           BLOCKING(sync_event, 20),
                           BLOCKING(sync_device, 10),
                           BLOCKING(sync_callbacks, 20),

@@ -47,7 +47,7 @@ static void dump_streams(void) {
 static void wait_with_hooks(void) {
   weir_stream stream = new_stream(select_device("cpu"));
   hold_stream(stream);
-  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), before_wait, after_wait, NULL}));
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), before_wait, after_wait, NULL, NULL}));
   EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(stream, MILLISECOND));
 }
 

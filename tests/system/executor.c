@@ -116,7 +116,8 @@ static void *open_gate_in_hook(void *door) {
 TEST(X2_full_stage_makes_the_caller_wait_through_the_hooks) {
   probe probes[3] = {{.prepare_gate = new_gate()}};
   start((weir_executor_desc){.capacity = 2});
-  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), open_gate_in_hook, NULL, probes[0].prepare_gate}));
+  OK(weir_wait_hooks_set(
+      &(weir_wait_hooks){sizeof(weir_wait_hooks), .before = open_gate_in_hook, .arg = probes[0].prepare_gate}));
   for (int i = 0; i < 2; i++) OK(push(&probes[i]));
   EXPECT_EQUAL(0, waits);
   OK(push(&probes[2]));
@@ -350,7 +351,8 @@ static weir_status force_and_read(void *producer) {
 TEST(X2_prepare_that_forces_a_value_waits_for_its_launch) {
   probe producer = {.launch_gate = new_gate()};
   start((weir_executor_desc){0});
-  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), open_gate_in_hook, NULL, producer.launch_gate}));
+  OK(weir_wait_hooks_set(
+      &(weir_wait_hooks){sizeof(weir_wait_hooks), .before = open_gate_in_hook, .arg = producer.launch_gate}));
   OK(push(&producer));
   run_both(force_and_read, NULL, &producer);
   EXPECT_EVENTUALLY(is_empty(), "the prepare did not wait, so nothing let the launch go on");

@@ -136,6 +136,24 @@ TEST(checker_reports_objects_alive_at_exit) {
   EXPECT_CONTAINS(findings(), "alive at exit: 2 streams, 1 buffer");
 }
 
+static void exit_with_lifelong_objects(void) {
+  begin("WEIR_CHECK", "1");
+  weir_event gone = new_event();
+  OK(weir_registry_mark_lifelong(gone.id));
+  OK(weir_event_destroy(gone));
+  (void)new_event(); /* in the same slot */
+  OK(weir_registry_mark_lifelong(first.id));
+  OK(weir_registry_mark_lifelong(buffer.id));
+  EXPECT_STATUS(WEIR_STALE_HANDLE, weir_registry_mark_lifelong(gone.id));
+  EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_registry_mark_lifelong(0));
+  exit(0);
+}
+
+TEST(checker_leaves_out_lifelong_objects_and_no_others) {
+  expect_child_exits(exit_with_lifelong_objects, 0);
+  EXPECT_CONTAINS(findings(), "alive at exit: 1 stream, 1 event\n");
+}
+
 static weir_status touch_on_second(void *unused) { return touch(second, buffer, WEIR_WRITE), (void)unused, WEIR_OK; }
 static weir_status signal_hold(void *hold) { return weir_event_signal(*(weir_event *)hold, WEIR_OK); }
 

@@ -72,6 +72,32 @@ TEST_ROWS(B1_address_without_a_domain_names_the_only_device_there, 2) {
   expect_selects(text("%s:pci=10000:3b:00.0", name), "chip:2");
 }
 
+TEST(B1_sibling_is_opened_with_the_same_options) {
+  add_chip();
+  weir_device first = select_device("chip:1?lanes=4"), sibling, again;
+  OK(weir_device_select_sibling(first, 2, &sibling));
+  ck_assert_str_eq(given, "1:[lanes|4]2:[lanes|4]");
+  EXPECT_EQUAL(select_device("chip:2").id, sibling.id);
+  OK(weir_device_select_sibling(sibling, 1, &again));
+  EXPECT_EQUAL(first.id, again.id);
+  EXPECT_STATUS(WEIR_NOT_FOUND, weir_device_select_sibling(first, 3, &again));
+  EXPECT_MESSAGE("chip:3: no such device; it has 3");
+}
+
+TEST(B4_counting_one_backend_loads_no_other_and_opens_no_device) {
+  uint32_t count = 0;
+  add_chip();
+  fixture *other = minimal_fixture("alpha");
+  OK(weir_backend_count_devices(" Chip\r\n", &count));
+  EXPECT_EQUAL(3, count);
+  EXPECT(!other->host && !chip->open[0], "it did more than count");
+  EXPECT_STATUS(WEIR_NOT_FOUND, weir_backend_count_devices("missing", &count));
+  EXPECT_EQUAL(0, count);
+  const char *no_names[] = {NULL, "", "chip:0", "chip,cpu", "../chip"};
+  for (size_t i = 0; i < COUNT_OF(no_names); i++)
+    EXPECT_STATUS(WEIR_INVALID_ARGUMENT, weir_backend_count_devices(no_names[i], &count));
+}
+
 TEST(B2_unknown_uuid_or_address_gives_no_other_device) {
   add_chip();
   const char *absent[] = {"chip:pci=3b:00.1", "auto:pci=0:0.0", "cpu:pci=3b:00.0",

@@ -31,6 +31,24 @@ TEST(B3_system_folders_come_last_and_list_nothing_that_is_hidden) {
   EXPECT_MESSAGE(in_scratch("second"));
 }
 
+TEST(B3_added_folders_come_after_the_librarys_own_and_before_the_systems) {
+  fixture *first = fixture_at(in_scratch("a: b/weir-chip.so"));
+  const char *hidden[] = {"a: b/weir-cpu.so", "second/weir-chip.so", "system/weir-chip.so"};
+  for (size_t i = 0; i < COUNT_OF(hidden); i++) write_file(in_scratch(hidden[i]), "", 0);
+  setenv("WEIR_SYSTEM_PLUGIN_PATH", in_scratch("system"), 1);
+  OK(weir_plugin_add_folder(in_scratch("a: b")));
+  OK(weir_plugin_add_folder(in_scratch("second")));
+  OK(weir_plugin_add_folder(text("%s/.", in_scratch("a: b"))));
+  EXPECT(!first->host, "adding a folder loaded a plugin");
+  expect_works(select_device("cpu"));
+  expect_works(select_device("chip"));
+  EXPECT(first->calls[ENTRY_COPY], "another file won");
+  expect_not_selected("missing", WEIR_NOT_FOUND);
+  EXPECT_MESSAGE(text("%s, %s, %s", in_scratch("a: b"), in_scratch("second"), in_scratch("system")));
+  EXPECT_STATUS(WEIR_NOT_FOUND, weir_plugin_add_folder(text("%s/nowhere", in_scratch("second"))));
+  EXPECT_STATUS(WEIR_NOT_FOUND, weir_plugin_add_folder(in_scratch(hidden[1])));
+}
+
 /* For this process and its children, /usr/local is the scratch folder `local`. */
 static void replace_usr_local(void) {
   copy_file(in_scratch("local/lib/weir/weir-chip.so"), fixture_file());

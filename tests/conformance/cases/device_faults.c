@@ -1,4 +1,4 @@
-/* F3 to F6 for work that fails on the device itself: what a program sees of it through streams and events. */
+/* F3 to F7 for work that fails on the device itself: what a program sees of it through streams and events. */
 #include <weir/extension.h>
 
 #include "conformance/kit/fault.h"
@@ -119,6 +119,7 @@ static void expect_refusals(const program *self, weir_stream old) {
   SCOPED_STREAM stream = {0};
   SCOPED_BUFFER buffer = {0};
   QUEUED(self, weir_fill(old, self->busy, 0, SIZE, "x", 1));
+  EXPECT_FAULT(self, weir_stream_recover(old, WEIR_FOREVER));
   EXPECT_FAULT(self, weir_stream_sync(old, WEIR_FOREVER));
   EXPECT_FAULT(self, weir_stream_create(target.device, NULL, &stream));
   EXPECT_FAULT(self, weir_buffer_alloc(target.device, WEIR_MEMORY_DEVICE, self->busy_size / 2, &buffer));
@@ -195,6 +196,21 @@ CASE(F4, faulting_kernel_reaches_all_that_follow_it, PLUGIN, .checks = "P16", .e
 CASE(F6, lost_device_fails_its_streams_and_no_other_device, PLUGIN, .checks = "P16", .entries = ENTRIES,
      .processes = KINDS) {
   fault_and_go_on(HOOK_LOSES_DEVICE);
+}
+
+CASE(F7, stream_is_recovered_from_work_that_failed_on_the_device, PLUGIN, .checks = "P16", .entries = ENTRIES) {
+  program self;
+  program_begin(&self, need_fault_that(FAULT_FAILS_WORK));
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_MIRROR memory = new_mirror(SIZE);
+  for (kind each = 0; each < KINDS; each++) {
+    spoil(&self, stream, each);
+    if (each % 2) occupy(&self, stream);
+    EXPECT_FAULT(&self, weir_stream_recover(stream, WEIR_FOREVER));
+    mirror_fill(stream, &memory, 0, SIZE / 2, 4);
+    mirror_check(stream, &memory);
+  }
+  program_end(&self);
 }
 
 CASE(F5, work_that_fails_after_its_stream_is_destroyed_is_reported_once, PLUGIN, .checks = "P16", .entries = ENTRIES) {

@@ -215,7 +215,7 @@ static void log_after(void *token, void *arg) {
 static void install_hooks(hook_log *log) {
   *log = (hook_log){0};
   sem_init(&log->began, 0, 0);
-  weir_wait_hooks hooks = {sizeof hooks, log_before, log_after, log};
+  weir_wait_hooks hooks = {sizeof hooks, log_before, log_after, log, NULL};
   OK(weir_wait_hooks_set(&hooks));
   explicit_bzero(&hooks, sizeof hooks);
 }

@@ -41,7 +41,7 @@ static void note_nothing(void *token, void *unused) {
 }
 
 bool background_start_and_block(background_call *self, weir_host_fn fn, void *arg) {
-  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), note_blocked, note_nothing, NULL}));
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), note_blocked, note_nothing, NULL, NULL}));
   background_start(self, fn, arg);
   semaphore_wait(&self->blocked_or_done);
   OK(weir_wait_hooks_set(NULL));
