@@ -211,7 +211,7 @@ static bool wait_event(actor *self) { return went(weir_stream_wait_event(ANY(str
 static bool query(actor *self) { return polled(weir_stream_sync(ANY(stream), pick(self, 2) * 20000)); }
 static bool sync_stream(actor *self) { return went(weir_stream_sync(ANY(stream), PATIENCE)); }
 /* Only a stream's owner knows that no round trip on it is half queued. */
-static bool recover(actor *self) { return went(weir_stream_recover(any_lane(self)->stream, PATIENCE)); }
+static bool recover(actor *self) { return went(weir_stream_recover(self->lanes[pick(self, LANES)].stream, PATIENCE)); }
 static bool sync_callbacks(actor *self) { return went(weir_stream_sync_callbacks(ANY(stream), PATIENCE)); }
 static bool sync_event(actor *self) { return went(weir_event_sync(ANY(event), PATIENCE)); }
 static bool sync_device(actor *self) { return went(weir_device_sync(any_lane(self)->device, PATIENCE)); }

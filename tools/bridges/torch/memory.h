@@ -1,0 +1,41 @@
+// Tensors' memory. Weir's pool is the caching allocator, and a tensor's data pointer is one of weir_buffer_pointer.
+#ifndef TORCH_MEMORY_H
+#define TORCH_MEMORY_H
+
+#include <ATen/core/Tensor.h>
+
+#include "devices.h"
+
+namespace weir_torch {
+
+c10::Allocator *device_allocator();
+c10::Allocator *pinned_allocator();
+
+// For the device's current stream.
+weir_buffer allocate_buffer(const device &on, size_t size, void **out_pointer);
+c10::Storage allocate_storage(const device &on, size_t size);
+
+// Keeps as many of the bytes as fit.
+void resize_storage(const c10::Storage &resized, size_t size);
+
+bool is_pinned(const void *pointer);
+void use_until_freed(const void *pointer, const c10::Stream &stream);
+
+struct place {
+  weir_buffer buffer;
+  size_t offset;
+};
+
+place place_of(const void *pointer);
+
+// Of the first element of a tensor that has one. The second is for work on `stream` that reads the tensor, which then
+// fails if the tensor lacks what a failed stream should have written.
+place place_to_write(const at::Tensor &tensor);
+place place_to_read(const at::Tensor &tensor, weir_stream stream);
+
+inline bool is_on_device(const at::Tensor &tensor) { return tensor.defined() && tensor.device().type() == WEIR; }
+inline const device &device_with(const at::Tensor &tensor) { return device_at(tensor.device().index()); }
+
+}  // namespace weir_torch
+
+#endif
