@@ -46,7 +46,7 @@ void define_helpers() {
   helpers.def("fallbacks", [](bool reset) { return list_fallbacks(reset); });
   helpers.def("add_elementwise",
               [](const std::string &op, c10::ScalarType type, const std::string &path, const std::string &kernel,
-                 bool only_if_queued) { add_elementwise(op, type, path, kernel, only_if_queued); });
+                 bool is_example) { add_elementwise(op, type, path, kernel, is_example); });
 }
 
 void register_everything() {

@@ -22,14 +22,14 @@ struct loaded_kernel {
 struct replacement {
   c10::ScalarType type;
   std::string path, name;
-  bool only_if_queued;
+  bool is_example;
   std::map<c10::DeviceIndex, loaded_kernel> loaded;
 };
 
 // Nothing is ever taken out, so a pointer to a replacement stays good.
 struct replacements {
   std::shared_mutex lock;
-  std::unordered_map<c10::OperatorName, std::list<replacement>> newest_first;
+  std::unordered_map<c10::OperatorName, std::list<replacement>> best_first;
   std::map<std::pair<std::string, c10::DeviceIndex>, weir_module> modules;
 };
 
@@ -40,8 +40,8 @@ replacements &all_replacements() {
 
 replacement *find_replacement(const c10::OperatorName &name, c10::ArrayRef<c10::IValue> arguments) {
   std::shared_lock hold(all_replacements().lock);
-  auto found = all_replacements().newest_first.find(name);
-  if (found == all_replacements().newest_first.end()) return nullptr;
+  auto found = all_replacements().best_first.find(name);
+  if (found == all_replacements().best_first.end()) return nullptr;
   const auto *first = std::ranges::find_if(
       arguments, [](const c10::IValue &each) { return each.isTensor() && is_on_device(each.toTensor()); });
   for (replacement &each : found->second) {
@@ -179,11 +179,12 @@ void launch(const loaded_kernel &kernel, const operands &all, weir_stream stream
 }  // namespace
 
 void add_elementwise(const std::string &op, c10::ScalarType type, const std::string &path, const std::string &kernel,
-                     bool only_if_queued) {
+                     bool is_example) {
   size_t dot = std::min(op.find('.'), op.size());
   c10::OperatorName name = {op.substr(0, dot), op.substr(std::min(dot + 1, op.size()))};
   std::unique_lock hold(all_replacements().lock);
-  all_replacements().newest_first[name].push_front({type, path, kernel, only_if_queued, {}});
+  std::list<replacement> &known = all_replacements().best_first[name];
+  known.insert(is_example ? known.end() : known.begin(), {type, path, kernel, is_example, {}});
 }
 
 bool try_elementwise(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
@@ -194,7 +195,7 @@ bool try_elementwise(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
   const at::Tensor *first = std::ranges::find_if(all->inputs, is_on_device);
   if (first == all->inputs.end()) return false;
   const device &on = device_with(*first);
-  if (found->only_if_queued && !prefers_queueing(on)) return false;
+  if (found->is_example && !prefers_queueing(on)) return false;
   std::optional<c10::DimVector> sizes = sizes_of_result(*all, first->device());
   if (!sizes) return false;
   loaded_kernel kernel = load_kernel(*found, on);

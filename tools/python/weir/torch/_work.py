@@ -1,0 +1,58 @@
+"""A collective that is under way."""
+
+import threading
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+
+
+class Work(dist.Work):
+    """It is complete once its results are in place, so any stream may then use them."""
+
+    def __init__(self, outputs: list[torch.Tensor]) -> None:
+        super().__init__()
+        self._outputs = outputs
+        self._error: BaseException | None = None
+        self._done = threading.Event()
+        self._ended: torch.futures.Future[None] = torch.futures.Future()
+        self.source: int | None = None
+        # Only a callback that raises gives a future an error that PyTorch's C++ sees. It must not refer to this
+        # object, since the collector cannot see through a future.
+        self._future = self._ended.then(lambda ended: ended.wait() or outputs)
+
+    def end(self, error: BaseException | None) -> None:
+        self._error = error
+        if error:
+            self._ended.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+        else:
+            self._ended.set_result(None)
+        self._done.set()
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        if not self._done.wait(timeout.total_seconds() if timeout else None):
+            raise dist.DistBackendError(f"weir: the collective is not done after {timeout}")
+        if self._error:
+            raise self._error
+        return True
+
+    def get_future(self) -> torch.futures.Future[list[torch.Tensor]]:
+        return self._future
+
+    def is_completed(self) -> bool:
+        return self._done.is_set()
+
+    def is_success(self) -> bool:
+        return self._done.is_set() and not self._error
+
+    def exception(self) -> BaseException | None:
+        return self._error
+
+    def result(self) -> list[torch.Tensor]:
+        self.wait()
+        return self._outputs
+
+    def _source_rank(self) -> int:
+        if self.source is None:
+            raise RuntimeError("weir: only a receive from any rank that has ended has a source")
+        return self.source
