@@ -3,6 +3,7 @@
 ##   make run                 also lists the devices and runs the demo
 ##   make install             installs under PREFIX (/usr/local), staged in DESTDIR; also uninstall and dist
 ##   make compile-commands    writes build/compile_commands.json, where clangd finds it
+##   make python              stages the Python package in build/site; `pip install .` installs it
 ##   make paddle              the bridge to Paddle
 ##   make clean               removes the build folder
 ## Testing
@@ -98,7 +99,7 @@ $(BUILD)/include/%: include/%
 	@mkdir -p $(@D) && cp $< $@
 
 include tools/check/rules.mk tools/kernels/rules.mk tools/bridges/paddle/rules.mk tests/rules.mk tools/bench/rules.mk tools/bench/peers/rules.mk tools/lint/rules.mk
-include tools/package/rules.mk
+include tools/package/rules.mk tools/python/rules.mk
 
 all: $(LIBRARY) $(STATIC_LIBRARY) $(PLUGINS) $(MPI_ENGINES) $(DEMO_KERNELS) $(COMMAND) $(KERNEL_CHECKER) $(HEADERS) $(if $(HAVE_CHECK),$(CONFORM))
 	@$(foreach name,$(LEFT_OUT),echo 'Left out: the $(name) plugin, because $(why_not_$(name)).';)
