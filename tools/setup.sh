@@ -5,7 +5,7 @@ set -eu
 packages=
 for purpose in "$@"; do
   case $purpose in
-    test) packages="$packages check libclang-dev libjansson-dev libxml2-utils pkgconf python3" ;;
+    test) packages="$packages check libclang-dev libjansson-dev libxml2-utils pkgconf python3 python3-dev" ;;
     backends) packages="$packages libclang-dev ocl-icd-opencl-dev pocl-opencl-icd libamdhip64-dev hipcc" ;;
     bench) packages="$packages g++ libclang-dev libtbb-dev libstarpu-dev ocl-icd-opencl-dev pocl-opencl-icd valgrind" ;;
     delivery)

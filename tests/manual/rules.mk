@@ -1,5 +1,5 @@
-# `make test-manual` checks the manual's facts, and follows its pages on an install. Two need more: `make test-mpi` and
-# `make test-paddle` follow those. `make reference` rewrites the API reference.
+# `make test-manual` checks the manual's facts, and follows its pages on an install. Some need more: `make test-mpi`,
+# `make test-paddle` and, for python.md, `make test-wheel` follow those. `make reference` rewrites the API reference.
 
 .PHONY: test-manual test-manual-facts manual-install reference
 MANUAL_HOME := $(abspath $(BUILD))/tests/manual

@@ -17,6 +17,11 @@ $(OVERHEAD): $(BUILD)/libexec/weir-overhead-%: $(BUILD)/obj/tools/bench/direct_%
   $(call objects,tools/bench/overhead.c tools/bench/waits.c tools/bench/graphs.c tools/weir/cli.c) | $(OVERHEAD_KERNELS)
 	$(call say,LD) $(LINK) -o $@ $(filter %.o,$^) $(LINK_WEIR) -ldl
 
+# PYTHON needs NumPy and PyOpenCL.
+.PHONY: bench-python
+bench-python: python
+	@PYTHONPATH=$(BUILD)/site $(PYTHON) -B tools/bench/python_calls.py $(if $(ROUNDS),--rounds '$(ROUNDS)')
+
 GPU_CHECK := $(BUILD)/gpu-check
 .PHONY: gpu-check gpu-check-folder
 

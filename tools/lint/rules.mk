@@ -1,10 +1,10 @@
 .PHONY: lint lint-python lint-format lint-tidy lint-tidy-c++ lint-shell lint-headers lint-exports lint-layers lint-rules format
 
 SOURCE_FOLDERS := hal include plugins tests tools docs
-PYTHON_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.py')
+PYTHON_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.py' -o -name '*.pyi')
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 
-TIDY_FLAGS = $(BENCH_TIDY_FLAGS) -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) $(CLANG_INCLUDE) $(MPI_INCLUDE) -DNCCL_HEADER=\"nccl.h\" -DCUDA_LINK_STUB=\"\"
+TIDY_FLAGS = $(BENCH_TIDY_FLAGS) -Ihal -Itests -Itools -Iplugins $(CUDA_INCLUDE) $(HIP_INCLUDE) $(CLANG_INCLUDE) $(MPI_INCLUDE) $(PYTHON_INCLUDE) -DNCCL_HEADER=\"nccl.h\" -DCUDA_LINK_STUB=\"\"
 vendor_of = $(if $(findstring opencl,$(1)),opencl,$(if $(findstring /hip/,$(1)),hip,cuda))
 
 lint: lint-format lint-tidy lint-tidy-c++ lint-python lint-shell lint-headers lint-exports lint-layers lint-rules

@@ -27,9 +27,12 @@ class Make(BuildHookInterface[BuilderConfig]):
         self.scratch = tempfile.TemporaryDirectory(prefix="weir-wheel-")
         folder = self.scratch.name
         command = ["make", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={folder}/build", f"PYTHON={sys.executable}"]
-        command += shlex.split(os.environ.get("WEIR_MAKE_ARGS", ""))
-        environment = {"CFLAGS": "-O2", **os.environ, "WHEEL_FOLDER": folder}
-        subprocess.run([*command, "python-wheel-files"], cwd=self.root, env=environment, check=True)
+        given = shlex.split(os.environ.get("WEIR_MAKE_ARGS", ""))
+        environment = os.environ | {"WHEEL_FOLDER": folder}
+        # Debug information would only be stripped. But other flags would rebuild all of a folder that is reused.
+        if not any(each.startswith("BUILD=") for each in given):
+            environment.setdefault("CFLAGS", "-O2")
+        subprocess.run([*command, *given, "python-wheel-files"], cwd=self.root, env=environment, check=True)
         build_data["force_include"][f"{folder}/weir"] = "weir"
         build_data["pure_python"] = False
         build_data["tag"] = f"cp311-abi3-{sysconfig.get_platform().replace('-', '_')}"

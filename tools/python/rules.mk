@@ -3,7 +3,7 @@
 
 .PHONY: python python-wheel-files
 PYTHON ?= python3
-PYTHON_INCLUDE = -isystem '$(shell '$(PYTHON)' -c 'import sysconfig; print(sysconfig.get_path("include"))')'
+PYTHON_INCLUDE = -isystem "$(shell "$(PYTHON)" -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 PYTHON_SITE := $(BUILD)/site
 PYTHON_STAGED := $(BUILD)/obj/python/staged
 

@@ -19,10 +19,13 @@ enum { LONGEST_NAME = 31 };
 EMBED(blocking_template, "tools/templates/blocking.c");
 EMBED(queued_template, "tools/templates/queued.c");
 EMBED(makefile_template, "tools/templates/Makefile.in");
+EMBED(pyproject_template, "tools/templates/pyproject.toml.in");
+EMBED(hook_template, "tools/templates/hatch_build.py");
 
 static const char usage[] =
     "Usage: weir new-plugin NAME [--queued]\n\n"
     "Writes the new folder NAME, with a working plugin for a simulated device and a Makefile.\n"
+    "`pip install ./NAME` installs it for the Python package and its command.\n"
     "NAME is up to 31 letters, digits, _ and -, and is written in lower case.\n\n"
     "  --queued   for a driver with queues and events of its own, in place of blocking calls\n";
 
@@ -63,6 +66,8 @@ static bool write_file(const char *path, const char *template, const char *name,
   while (*template) {
     if (take(&template, "example")) {
       (void)fputs(name, out);
+    } else if (take(&template, "@IDENTIFIER@")) {
+      for (const char *letter = name; *letter; letter++) (void)fputc(*letter == '-' ? '_' : *letter, out);
     } else if (take(&template, "@PREFIX@")) {
       print_for_make(out, prefix);
     } else {
@@ -73,24 +78,28 @@ static bool write_file(const char *path, const char *template, const char *name,
 }
 
 static int write_folder(const char *name, bool queued, const char *prefix) {
-  char source[2 * LONGEST_NAME + 8];
-  char makefile[LONGEST_NAME + 16];
-  (void)snprintf(source, sizeof source, "%s/%s.c", name, name);
-  (void)snprintf(makefile, sizeof makefile, "%s/Makefile", name);
+  enum { FILES = 4 };
+  char source[LONGEST_NAME + 3];
+  char paths[FILES][2 * LONGEST_NAME + 8];
+  (void)snprintf(source, sizeof source, "%s.c", name);
+  const char *const names[FILES] = {source, "Makefile", "pyproject.toml", "hatch_build.py"};
+  const char *const templates[FILES] = {queued ? queued_template : blocking_template, makefile_template,
+                                        pyproject_template, hook_template};
   if (mkdir(name, 0777) != 0) {
     return cli_error(EXIT_FAILED, "cannot make the folder %s: %s", name,
                      errno == EEXIST ? "it exists already, and is left as it is" : strerror(errno));
   }
-  if (write_file(source, queued ? queued_template : blocking_template, name, prefix) &&
-      write_file(makefile, makefile_template, name, prefix)) {
-    printf("Wrote %s and %s. To build and test it:\n  make -C %s conform\n", source, makefile, name);
-    return EXIT_OK;
+  for (int i = 0; i < FILES; i++) {
+    (void)snprintf(paths[i], sizeof paths[i], "%s/%s", name, names[i]);
+    if (write_file(paths[i], templates[i], name, prefix)) continue;
+    int exit_code = cli_error(EXIT_FAILED, "cannot write in the folder %s: %s", name, strerror(errno));
+    for (; i >= 0; i--) unlink(paths[i]);
+    rmdir(name);
+    return exit_code;
   }
-  int exit_code = cli_error(EXIT_FAILED, "cannot write in the folder %s: %s", name, strerror(errno));
-  unlink(source);
-  unlink(makefile);
-  rmdir(name);
-  return exit_code;
+  printf("Wrote %s, %s, and two files for pip. To build and test it:\n  make -C %s conform\n", paths[0], paths[1],
+         name);
+  return EXIT_OK;
 }
 
 int command_new_plugin(int argc, char **argv) {
