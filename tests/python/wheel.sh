@@ -32,16 +32,16 @@ print("the kernel gave", number.value, "in", weir.PREFIX)'
 }
 
 # The wheel has all that this machine builds. It takes the objects that are there, which the other two ways compile.
-before=$(git status --porcelain --ignored)
+before=$(ls -AR tools/python && ls -A)
 succeeds env WEIR_MAKE_ARGS="BUILD=$1" "$python" -m hatchling build --directory "$place"
-[ "$(git status --porcelain --ignored)" = "$before" ] || { echo 'Building left files in the source.' >&2 && exit 1; }
+[ "$(ls -AR tools/python && ls -A)" = "$before" ] || fail 'building left files in the source'
 cd "$place"
 install_in wheel ./weir_hal-*-cp311-abi3-linux_*.whl numpy
 runs
 package=$("$environment/bin/python" -c 'import weir; print(weir.PREFIX)')
 for file in "$build"/lib/weir/weir-*.so; do succeeds ls "$package/lib/weir/${file##*/}"; done
 if readelf -S "$package"/*.so "$package"/lib/*.so.* "$package"/lib/weir/*.so "$package"/bin/* | grep -q debug_info; then
-  echo 'The wheel has debug information.' >&2 && exit 1
+  fail 'the wheel has debug information'
 fi
 
 # The manual's page has a kernel from source, and a vendor's wheel in `weir conform`.

@@ -6,6 +6,7 @@ WEIR_MAKE_ARGS adds to make's arguments, as in "WITHOUT='hip mpi'", or "BUILD=bu
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -15,6 +16,9 @@ from typing import Any
 
 from hatchling.builders.config import BuilderConfig
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+# Loading this file has just left its bytecode in the user's source tree.
+shutil.rmtree(Path(__file__).with_name("__pycache__"), ignore_errors=True)
 
 
 def weir_version() -> str:
