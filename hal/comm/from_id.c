@@ -58,6 +58,22 @@ static weir_status make_id(weir_device handle, weir_comm_id *out_id) {
 
 weir_status weir_comm_make_id(weir_device device, weir_comm_id *out_id) { return API(make_id(device, out_id)); }
 
+static weir_status get_engine(weir_device handle, const char **out_name) {
+  KEEP_CALLER_STATE();
+  device *owner = NULL;
+  const weir_comm_extension *table = NULL;
+  TRY(clear_output(out_name));
+  TRY(device_acquire(handle, &owner));
+  weir_status status = engine_find(owner, &table);
+  if (status == WEIR_OK) *out_name = table->engine;
+  device_release(owner);
+  return status;
+}
+
+weir_status weir_device_get_engine(weir_device device, const char **out_name) {
+  return API(get_engine(device, out_name));
+}
+
 typedef struct claim_note {
   uint64_t made_at, maker;
   int32_t rank, process; /* the one that it claims, and the one that it has in MPI_COMM_WORLD */

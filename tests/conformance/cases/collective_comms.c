@@ -88,6 +88,10 @@ CASE(N5, the_ranks_agree_on_an_engine_or_are_all_told, CORE, .ranks = 1) {
   SCOPED_COMM insisted = team_join();
   weir_comm refused = {0};
   /* Only the last rank asks for it. */
+  const char *own = NULL;
+  weir_status asked = weir_device_get_engine(target.device, &own);
+  EXPECT(asked == WEIR_OK || (asked == WEIR_UNAVAILABLE && !team.has_own_engine), "%s", weir_last_error());
+  EXPECT(!team.has_own_engine || !strcmp(own, team.engine), "expected the device to have %s, saw %s", team.engine, own);
   weir_comm_desc odd = {.size = sizeof odd, .engine = team.rank == team.ranks - 1 ? "no-such-engine" : NULL};
   EXPECT_STATUS(WEIR_UNAVAILABLE, team_try_join(odd, &refused));
   EXPECT_MESSAGE("no-such-engine");

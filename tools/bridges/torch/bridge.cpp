@@ -42,6 +42,10 @@ void define_helpers() {
   helpers.def("default_stream_handle",
               [](int64_t index) { return static_cast<int64_t>(device_at(as_index(index)).default_stream.id); });
   helpers.def("default_generator", [](int64_t index) { return default_generator(as_index(index)); });
+  helpers.def("engine", [](int64_t index) {
+    const char *name = nullptr;
+    return std::string(weir_device_get_engine(device_at(as_index(index)).handle, &name) == WEIR_OK ? name : "");
+  });
   helpers.def("has_lost_work", [] { return has_lost_work(); });
   helpers.def("fallbacks", [](bool reset) { return list_fallbacks(reset); });
   helpers.def("add_elementwise",
