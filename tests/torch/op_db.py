@@ -74,13 +74,28 @@ def in_place(op, first, args, kwargs):
         return op.inplace_variant(first, *args, **kwargs)
 
 
+class WrongOnTheCpu(Exception):
+    """Some of the CPU's kernels put their result in the wrong places of an `out`, and so give nothing to compare with."""
+
+
+def expect_consistent(op, out, arguments, random_state):
+    torch.set_rng_state(random_state)
+    first, args, kwargs = arguments
+    for given, plain in zip(tensors_in(out), tensors_in(op.op(first, *args, **kwargs))):
+        if plain.layout == torch.strided and given.shape == plain.shape and not torch.allclose(given, plain, 1e-3, 1e-3, equal_nan=True):
+            raise WrongOnTheCpu
+
+
 def with_out(make_out):
     def run(op, first, args, kwargs):
         with torch.no_grad():
             result = op.op(first, *args, **kwargs)
             out = make_out(result) if isinstance(result, torch.Tensor) else tuple(map(make_out, result))
+            before = tree_map(lambda each: each.clone() if isinstance(each, torch.Tensor) else each, (first, args, kwargs)), torch.get_rng_state()
             returned = op.op(first, *args, **kwargs, out=out)
             assert returned is None or all(a is b for a, b in zip(tensors_in(returned), tensors_in(out))), "not out"
+            if tensors_in(out)[0].is_cpu and "empty" not in op.name:
+                expect_consistent(op, out, *before)
             # What lies between its elements must stay as it was.
             return out, [each._base for each in tensors_in(out)]
 
@@ -135,6 +150,9 @@ def check(op, dtype, samples, counts, problems, raising):
                     continue
                 try:
                     expected = outcome(run, op, sample, "cpu")
+                except WrongOnTheCpu:
+                    counts["wrong on the CPU itself"] += 1
+                    continue
                 except Exception:
                     counts["refused by the CPU"] += 1
                     continue

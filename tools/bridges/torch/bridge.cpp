@@ -5,6 +5,7 @@
 #include "autocast.cpp"
 #include "composites.cpp"
 #include "copies.cpp"
+#include "ddp_timer.cpp"
 #include "devices.cpp"
 #include "elementwise.cpp"
 #include "fallback.cpp"
@@ -46,6 +47,7 @@ void define_helpers() {
     const char *name = nullptr;
     return std::string(weir_device_get_engine(device_at(as_index(index)).handle, &name) == WEIR_OK ? name : "");
   });
+  helpers.def("adopt_stream", [](int64_t id) { adopt_stream({static_cast<uint64_t>(id)}); });
   helpers.def("has_lost_work", [] { return has_lost_work(); });
   helpers.def("fallbacks", [](bool reset) { return list_fallbacks(reset); });
   helpers.def("add_elementwise",
@@ -59,10 +61,12 @@ void register_everything() {
   register_allocators();
   register_hooks();
   register_graphs();
+  register_ddp_timer();
   register_tensors(aten);
   register_copies(aten);
   register_composites(aten, library("aten", c10::DispatchKey::AutogradPrivateUse1));
-  register_fallback(aten, library("_", c10::DispatchKey::PrivateUse1));
+  register_fallback(aten, library("_", c10::DispatchKey::PrivateUse1),
+                    library("aten", c10::DispatchKey::NestedTensorPrivateUse1));
   register_autocast(library("aten", c10::DispatchKey::AutocastPrivateUse1),
                     library("_", c10::DispatchKey::AutocastPrivateUse1));
   define_helpers();

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
 
 namespace weir_torch {
 namespace {
@@ -26,6 +27,16 @@ struct device_slot {
 // Nothing here has a destructor, since tensors are still freed while the process exits.
 std::array<device_slot, MOST_DEVICES> slots;
 std::atomic<uint64_t> recoveries_begun, recoveries_ended;
+
+struct adopted_streams {
+  std::mutex lock;
+  std::vector<weir_stream> all;
+};
+
+adopted_streams &adopted() {
+  static auto *only = new adopted_streams;
+  return *only;
+}
 
 struct selection {
   weir_device first;
@@ -85,10 +96,36 @@ weir_status recover(weir_stream stream) {
   return status;
 }
 
-bool is_failure_of_work(weir_status status, weir_stream stream) {
+// All zero if the stream is gone.
+weir_stream_info info_of(weir_stream stream) {
   weir_stream_info info = {};
   info.size = sizeof info;
-  return status != WEIR_OK && weir_stream_get_info(stream, &info) == WEIR_OK && info.status == status;
+  (void)weir_stream_get_info(stream, &info);
+  return info;
+}
+
+// Returns `status`, with its message, unless it is interrupted.
+weir_status recover_failed(c10::ArrayRef<weir_stream> streams, weir_status status, const std::string &message) {
+  for (weir_stream each : streams) {
+    if (info_of(each).status != WEIR_OK && recover(each) == WEIR_INTERRUPTED) return WEIR_INTERRUPTED;
+  }
+  return weir_fail(status, message.c_str());
+}
+
+bool may_be_failure(weir_status status) { return status != WEIR_OK && status != WEIR_INTERRUPTED; }
+
+std::vector<weir_stream> own_streams(const device &of) {
+  std::vector<weir_stream> own = {of.default_stream, current_stream(of)};
+  for (const stream_pool &pool : slots[of.index].pools) {
+    for (uint64_t id : pool.ids) {
+      if (id) own.push_back({id});
+    }
+  }
+  std::lock_guard hold(adopted().lock);
+  for (weir_stream each : adopted().all) {
+    if (info_of(each).device.id == of.handle.id) own.push_back(each);
+  }
+  return own;
 }
 
 void drop_storages(weir_status /*unused*/, void *kept) { delete static_cast<std::vector<c10::Storage> *>(kept); }
@@ -153,6 +190,12 @@ c10::Stream pool_stream(c10::DeviceIndex index, bool high_priority) {
   return c10::Stream(c10::Stream::UNSAFE, {WEIR, on.index}, static_cast<c10::StreamId>(pool.ids[at].load()));
 }
 
+void adopt_stream(weir_stream stream) {
+  std::lock_guard hold(adopted().lock);
+  std::erase_if(adopted().all, [](weir_stream each) { return !info_of(each).device.id; });
+  adopted().all.push_back(stream);
+}
+
 bool is_capturing(weir_stream stream) {
   uint32_t operation = 0;
   return weir_capture_last_operation(stream, &operation) == WEIR_OK;
@@ -174,9 +217,7 @@ void finish(weir_stream stream, std::vector<c10::Storage> in_use) {
   {
     without_gil waiting;
     if (status == WEIR_NOT_READY) status = weir_stream_sync(stream, WEIR_FOREVER);
-    std::string message = weir_last_error();
-    if (is_failure_of_work(status, stream) && recover(stream) == WEIR_INTERRUPTED) status = WEIR_INTERRUPTED;
-    if (status != WEIR_OK) weir_fail(status, message.c_str());
+    if (may_be_failure(status)) status = recover_failed(stream, status, weir_last_error());
   }
   if (status == WEIR_INTERRUPTED) keep_until_done(stream, std::move(in_use));
   check(status);
@@ -195,25 +236,10 @@ bool has_finished(weir_stream stream) {
 }
 
 void finish_all(const device &of) {
-  weir_status status = WEIR_OK;
-  {
-    without_gil waiting;
-    status = weir_device_sync(of.handle, WEIR_FOREVER);
-    std::string message = weir_last_error();
-    std::vector<weir_stream> own = {of.default_stream, current_stream(of)};
-    for (const stream_pool &pool : slots[of.index].pools) {
-      for (uint64_t id : pool.ids) {
-        if (id) own.push_back({id});
-      }
-    }
-    for (weir_stream each : own) {
-      if (status == WEIR_OK || status == WEIR_INTERRUPTED) break;
-      if (is_failure_of_work(weir_stream_query(each), each) && recover(each) == WEIR_INTERRUPTED)
-        status = WEIR_INTERRUPTED;
-    }
-    if (status != WEIR_OK) weir_fail(status, message.c_str());
-  }
-  check(status);
+  without_gil waiting;
+  weir_status status = weir_device_sync(of.handle, WEIR_FOREVER);
+  std::string message = may_be_failure(status) ? weir_last_error() : "";
+  check(may_be_failure(status) ? recover_failed(own_streams(of), status, message) : status);
 }
 
 bool has_lost_work() { return recoveries_begun > 0; }

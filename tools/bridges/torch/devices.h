@@ -46,6 +46,9 @@ weir_stream current_stream(const device &of);
 // PyTorch never destroys a stream, so new ones come from a pool, in turn.
 c10::Stream pool_stream(c10::DeviceIndex index, bool high_priority);
 
+// A stream that the Python side has made, which finish_all then recovers with the bridge's own.
+void adopt_stream(weir_stream stream);
+
 bool is_capturing(weir_stream stream);
 
 // Whether work should go to the current stream, since the host cannot do it now, in place.

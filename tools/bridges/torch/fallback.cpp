@@ -62,15 +62,19 @@ c10::IValue argument_for_cpu(const c10::IValue &given, const c10::Argument &decl
   if (given.isDevice()) return c10::Device(c10::kCPU);
   if (given.isGenerator()) return cpu_generator_of(given.toGenerator());
   if (given.isNone() && takes_generator(declared)) return cpu_generator_of(default_generator(home.index));
-  role use = declared.is_out() ? role::output : is_written(declared) ? role::both : role::input;
-  return with_tensors_changed(given, [&](const at::Tensor &each) { return twins.twin_of(each, use); });
+  return with_tensors_changed(given, [&](const at::Tensor &each) {
+    // Some of the CPU's kernels miss elements of an `out` that is not contiguous, and those must stay as they are.
+    bool is_output = declared.is_out() && each.defined() && each.is_contiguous();
+    return twins.twin_of(each, is_output ? role::output : is_written(declared) ? role::both : role::input);
+  });
 }
 
+template <c10::DispatchKey on_cpu>
 void run_on_cpu(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
   const c10::FunctionSchema &schema = op.schema();
   size_t first = stack->size() - schema.arguments().size();
   const device &home = home_of(c10::ArrayRef(*stack).slice(first));
-  TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(c10::DispatchKey::CPU), "weir: ", op.operator_name(),
+  TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(on_cpu), "weir: ", op.operator_name(),
                               " has no kernel for the device, and none for the CPU to fall back on");
   TORCH_CHECK(weir_stream_query(current_stream(home)) != WEIR_UNSUPPORTED || !is_capturing(current_stream(home)),
               "weir: a graph cannot capture ", op.operator_name(), " with these arguments, since it runs on the CPU");
@@ -80,7 +84,7 @@ void run_on_cpu(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
     (*stack)[i] = argument_for_cpu((*stack)[i], schema.arguments()[i - first], home, twins);
   twins.run([&] {
     c10::impl::ExcludeDispatchKeyGuard as_asked(c10::DispatchKey::AutocastCPU);
-    op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
+    op.redispatchBoxed(c10::DispatchKeySet(on_cpu), stack);
   });
   for (size_t i = first; i < stack->size(); i++)
     (*stack)[i] = with_tensors_changed((*stack)[i], [&](const at::Tensor &each) { return twins.result_for(each); });
@@ -92,9 +96,6 @@ void run_on_cpu(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
 bool differs_if_composed(const c10::OperatorHandle &op) {
   const std::string &name = op.operator_name().name;
   if (op.hasKernelForDispatchKey(c10::DispatchKey::PrivateUse1) || !name.starts_with("aten::")) return false;
-  bool is_convolution =
-      name == "aten::convolution" || name == "aten::_convolution" || name == "aten::convolution_backward";
-  if (is_convolution) return op.operator_name().overload_name.empty();
   return op.hasKernelForDispatchKey(c10::DispatchKey::CPU) &&
          (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) ||
           op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd));
@@ -103,7 +104,7 @@ bool differs_if_composed(const c10::OperatorHandle &op) {
 }  // namespace
 
 void fall_back(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
-  if (!try_elementwise(op, stack)) run_on_cpu(op, stack);
+  if (!try_elementwise(op, stack)) run_on_cpu<c10::DispatchKey::CPU>(op, stack);
 }
 
 fallback_timer::~fallback_timer() {
@@ -126,8 +127,14 @@ std::tuple<std::vector<std::string>, std::vector<int64_t>, std::vector<double>> 
   return columns;
 }
 
-void register_fallback(torch::Library &aten, torch::Library &any) {
+void register_fallback(torch::Library &aten, torch::Library &any, torch::Library &nested) {
   any.fallback(torch::CppFunction::makeFromBoxedFunction<fall_back>());
+  // These have one kernel for all devices, which knows only PyTorch's own.
+  for (const char *name : {"convolution", "_convolution", "convolution_backward", "mode.values", "conj_physical_"})
+    aten.impl(name, torch::CppFunction::makeFromBoxedFunction<fall_back>());
+  // nn.TransformerEncoder makes nested tensors unasked when it only infers.
+  for (const char *name : {"_transformer_encoder_layer_fwd", "_native_multi_head_attention", "to_padded_tensor"})
+    nested.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu<c10::DispatchKey::NestedTensorCPU>>());
   c10::Dispatcher &dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName &name : dispatcher.getAllOpNames()) {
     if (differs_if_composed(*dispatcher.findOp(name)))

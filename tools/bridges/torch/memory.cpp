@@ -3,6 +3,8 @@
 
 #include <ATen/core/CachingHostAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/impl/COW.h>
 
 namespace weir_torch {
 namespace {
@@ -78,6 +80,7 @@ void trim_devices() {
 struct pool_allocator final : c10::DeviceAllocator {
   c10::DataPtr allocate(size_t size) override { return allocate_data(device_at(-1), size); }
   void copy_data(void *to, const void *from, size_t size) const override { copy_bytes(device_at(-1), to, from, size); }
+  bool is_simple_data_ptr(const c10::DataPtr &data) const override { return !c10::impl::cow::is_cow_data_ptr(data); }
   bool initialized() override { return true; }
   void emptyCache(c10::MempoolId_t /*unused*/) override { trim_devices(); }
   void recordStream(const c10::DataPtr &data, c10::Stream stream) override { use_until_freed(data.get(), stream); }
@@ -169,6 +172,12 @@ void resize_storage(const c10::Storage &resized, size_t size) {
   resized.set_nbytes(size);
 }
 
+void *writable_data(const c10::Storage &written) {
+  if (!c10::impl::cow::is_cow_data_ptr(written.data_ptr())) return written.mutable_data();
+  c10::DeviceGuard its_own(written.device());
+  return written.mutable_data();
+}
+
 bool is_pinned(const void *pointer) {
   weir_buffer found = {};
   weir_buffer_info info = {};
@@ -188,7 +197,10 @@ place place_of(const void *pointer) {
   return found;
 }
 
-place place_to_write(const at::Tensor &tensor) { return place_of(tensor.mutable_data_ptr()); }
+place place_to_write(const at::Tensor &tensor) {
+  writable_data(tensor.storage());
+  return place_of(tensor.const_data_ptr());
+}
 
 place place_to_read(const at::Tensor &tensor, weir_stream stream) {
   place found = place_of(tensor.const_data_ptr());

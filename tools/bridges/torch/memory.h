@@ -18,6 +18,9 @@ c10::Storage allocate_storage(const device &on, size_t size);
 // Keeps as many of the bytes as fit.
 void resize_storage(const c10::Storage &resized, size_t size);
 
+// A storage that is shared copy-on-write first gets memory of its own.
+void *writable_data(const c10::Storage &written);
+
 bool is_pinned(const void *pointer);
 void use_until_freed(const void *pointer, const c10::Stream &stream);
 

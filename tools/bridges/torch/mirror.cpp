@@ -2,6 +2,7 @@
 // original's, but only the elements of the operator's tensors are moved, and the other pages are never touched.
 #include "mirror.h"
 
+#include <ATen/NestedTensorImpl.h>
 #include <c10/core/CPUAllocator.h>
 
 #include "transfer.h"
@@ -12,7 +13,7 @@ namespace {
 void drop_storage(void *kept) { delete static_cast<c10::Storage *>(kept); }
 
 // The same memory, as the device's.
-c10::Storage adopted(const c10::Storage &on_cpu, const device &on) {
+c10::Storage as_storage_of(const c10::Storage &on_cpu, const device &on) {
   c10::DataPtr data = {on_cpu.mutable_data(), new c10::Storage(on_cpu), drop_storage, {WEIR, on.index}};
   return {c10::Storage::use_byte_size_t(), on_cpu.nbytes(), std::move(data), device_allocator(), true};
 }
@@ -43,15 +44,28 @@ bool still_has(const at::Tensor &twin, const std::vector<char> &bytes) {
 
 bool has_elements(const at::Tensor &tensor) { return tensor.numel() && tensor.storage().data(); }
 
+// A nested tensor is a dense one and tables of sizes, which are on the CPU for every device.
+at::Tensor nested_like(const at::Tensor &like, c10::function_ref<at::Tensor(const at::Tensor &)> change) {
+  const at::native::NestedTensorImpl *parts = at::native::get_nested_tensor_impl(like);
+  return at::detail::make_tensor<at::native::NestedTensorImpl>(change(parts->get_unsafe_storage_as_tensor()),
+                                                               parts->get_nested_sizes(), parts->get_nested_strides(),
+                                                               parts->get_storage_offsets());
+}
+
+void expect_dense(const at::Tensor &tensor) {
+  TORCH_CHECK_NOT_IMPLEMENTED(tensor.layout() == c10::kStrided && !tensor.is_quantized(),
+                              "weir: the device has only dense tensors, and none that are sparse or quantized");
+}
+
 }  // namespace
 
 at::Tensor tensor_like(const at::Tensor &like, c10::Storage memory) {
-  c10::DispatchKey key = memory.device_type() == WEIR ? c10::DispatchKey::PrivateUse1 : c10::DispatchKey::CPU;
-  auto made = at::detail::make_tensor<c10::TensorImpl>(std::move(memory), c10::DispatchKeySet(key), like.dtype());
+  c10::DispatchKeySet keys(memory.device_type() == WEIR ? c10::DispatchKey::PrivateUse1 : c10::DispatchKey::CPU);
+  if (like._is_zerotensor()) keys = keys.add(c10::DispatchKey::ZeroTensor);
+  auto made = at::detail::make_tensor<c10::TensorImpl>(std::move(memory), keys, like.dtype());
   made.unsafeGetTensorImpl()->set_sizes_and_strides(like.sizes(), like.strides(), like.storage_offset());
   made._set_conj(like.is_conj());
   made._set_neg(like.is_neg());
-  if (like._is_zerotensor()) made._set_zero(true);
   return made;
 }
 
@@ -78,8 +92,8 @@ const mirror::storages &mirror::storages_of_original(const c10::Storage &origina
 
 at::Tensor mirror::twin_of(const at::Tensor &original, role use) {
   if (!is_on_device(original)) return original;
-  TORCH_CHECK_NOT_IMPLEMENTED(original.layout() == c10::kStrided && !original.is_nested() && !original.is_quantized(),
-                              "weir: the device has only dense tensors");
+  if (original.is_nested()) return nested_like(original, [&](const at::Tensor &dense) { return twin_of(dense, use); });
+  expect_dense(original);
   auto [found, is_new] = tensor_at.emplace(original.unsafeGetTensorImpl(), tensors.size());
   size_t at = found->second;
   if (is_new) {
@@ -110,11 +124,10 @@ mirror::~mirror() {
 }
 
 void mirror::run(c10::function_ref<void()> work) {
-  // A storage that is shared copy-on-write gets memory of its own here.
   for (twins &pair : tensors) {
     const storages &both = storages_of_original(pair.original.storage());
     if (!pair.is_written || !has_elements(pair.original)) continue;
-    void *data = both.on_device.mutable_data();
+    void *data = writable_data(both.on_device);
     if (both.is_shared && data != both.on_cpu.data()) both.on_cpu.set_data_ptr_noswap({data, c10::kCPU});
   }
   recovery_watch others;
@@ -145,7 +158,7 @@ void mirror::run(c10::function_ref<void()> work) {
     each.is_shared = is_redirected(each.on_cpu, on);
     if (each.is_shared) {
       TORCH_CHECK(each.on_device.resizable(), "Trying to resize storage that is not resizable");
-      each.on_device.set_data_ptr_noswap(adopted(each.on_cpu, on).set_data_ptr({}));
+      each.on_device.set_data_ptr_noswap(as_storage_of(each.on_cpu, on).set_data_ptr({}));
       each.on_device.set_nbytes(each.on_cpu.nbytes());
     } else {
       resize_storage(each.on_device, each.on_cpu.nbytes());
@@ -178,7 +191,7 @@ const mirror::storages &mirror::storages_of_twin(const c10::Storage &on_cpu) {
   auto known = memory_at.find(on_cpu.unsafeGetStorageImpl());
   if (known != memory_at.end()) return memories[known->second];
   bool is_shared = is_redirected(on_cpu, home);
-  c10::Storage made = is_shared       ? adopted(on_cpu, home)
+  c10::Storage made = is_shared       ? as_storage_of(on_cpu, home)
                       : on_cpu.data() ? allocate_storage(home, on_cpu.nbytes())
                                       : without_memory(on_cpu.nbytes(), {WEIR, home.index}, device_allocator());
   memory_at[on_cpu.unsafeGetStorageImpl()] = memories.size();
@@ -194,8 +207,8 @@ at::Tensor mirror::result_for(const at::Tensor &returned) {
   if (!returned.defined() || !returned.is_cpu()) return returned;
   auto known = tensor_at.find(returned.unsafeGetTensorImpl());
   if (known != tensor_at.end()) return tensors[known->second].original;
-  TORCH_CHECK_NOT_IMPLEMENTED(returned.layout() == c10::kStrided && !returned.is_nested() && !returned.is_quantized(),
-                              "weir: the device has only dense tensors, and none that are sparse, nested or quantized");
+  if (returned.is_nested()) return nested_like(returned, [&](const at::Tensor &dense) { return result_for(dense); });
+  expect_dense(returned);
   return tensor_like(returned, storages_of_twin(returned.storage()).on_device);
 }
 

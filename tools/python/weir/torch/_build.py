@@ -62,7 +62,8 @@ def compiler_flags() -> list[str]:
     from torch.utils.cpp_extension import include_paths
 
     folders = [*include_paths(), sysconfig.get_path("include")]
-    return ["-std=c++20", f"-I{PREFIX / 'include'}", *(f"-isystem{each}" for each in folders)]
+    distributed = ["-DWITH_DISTRIBUTED"] if torch.distributed.is_available() else []
+    return ["-std=c++20", *distributed, f"-I{PREFIX / 'include'}", *(f"-isystem{each}" for each in folders)]
 
 
 def _compile_bridge(compiler: list[str], flags: list[str], folder: Path) -> None:

@@ -2,9 +2,9 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Self
 
 import torch
+from torch import Event, Stream
 from torch.accelerator import (
     empty_cache,
     max_memory_allocated,
@@ -75,6 +75,15 @@ def is_initialized() -> bool:
     return _initialized_in == os.getpid()
 
 
+def __getattr__(name: str) -> object:
+    # Without this one, a checkpoint would not restore the random numbers, and its gradients would be wrong.
+    if name == "_initialized":
+        return is_initialized()
+    if name == "default_generators":
+        return tuple(map(_get_generator, range(device_count())))
+    raise AttributeError(f"torch.weir has no attribute {name!r}")
+
+
 def device_count() -> int:
     try:
         return int(torch.ops.weir.device_count())
@@ -112,18 +121,6 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
     return [torch.float16, torch.bfloat16]
 
 
-class Stream(torch.Stream):
-    def __new__(cls, device: DeviceLike = None, priority: int = 0, **ids: Any) -> Self:
-        if ids:
-            return super().__new__(cls, **ids)
-        return super().__new__(cls, torch.device("weir", index_of(device)), priority=priority)
-
-
-class Event(torch.Event):
-    def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Self:
-        return super().__new__(cls, "weir", enable_timing=enable_timing, blocking=blocking, interprocess=interprocess)
-
-
 def current_stream(device: DeviceLike = None) -> torch.Stream:
     return torch.accelerator.current_stream(index_of(device))
 
@@ -145,27 +142,27 @@ def is_current_stream_capturing() -> bool:
     return stream_of().info.capturing
 
 
-def _generator(device: DeviceLike = None) -> torch.Generator:
+def _get_generator(device: DeviceLike = None) -> torch.Generator:
     generator: torch.Generator = torch.ops.weir.default_generator(index_of(device))
     return generator
 
 
 def manual_seed(seed: int) -> None:
-    _generator().manual_seed(seed)
+    _get_generator().manual_seed(seed)
 
 
 def manual_seed_all(seed: int) -> None:
     for index in range(device_count()):
-        _generator(index).manual_seed(seed)
+        _get_generator(index).manual_seed(seed)
 
 
 def initial_seed() -> int:
-    return _generator().initial_seed()
+    return _get_generator().initial_seed()
 
 
 def get_rng_state(device: DeviceLike = None) -> torch.Tensor:
-    return _generator(device).get_state()
+    return _get_generator(device).get_state()
 
 
 def set_rng_state(new_state: torch.Tensor, device: DeviceLike = None) -> None:
-    _generator(device).set_state(new_state)
+    _get_generator(device).set_state(new_state)

@@ -20,7 +20,8 @@ class SideStreams:
     def on(self, device: torch.device) -> Iterator[torch.Stream]:
         """Makes the device's the current stream, with autograd off."""
         if device not in self._streams:
-            self._streams.setdefault(device, device_of(device).create_stream(name=self._name, role=Role.COMMUNICATION))
+            made = device_of(device).create_stream(name=self._name, role=Role.COMMUNICATION)
+            torch.ops.weir.adopt_stream(self._streams.setdefault(device, made).handle)
         current = torch.accelerator.current_stream(device)
         own = torch.Stream(
             stream_id=self._streams[device].handle, device_index=current.device_index, device_type=current.device_type

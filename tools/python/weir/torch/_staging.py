@@ -25,6 +25,7 @@ class Staging:
         self._lock = threading.Lock()
         self._last_issued = threading.Event()
         self._last_issued.set()
+        self._skipped_for: str | None = None
 
     def run(
         self,
@@ -54,8 +55,7 @@ class Staging:
                 try:
                     # Gloo matches the ranks' collectives by their order.
                     turn.wait()
-                    for event in ready:
-                        event.synchronize()
+                    self._await_inputs(ready)
                     in_gloo = issue(twin)
                 finally:
                     issued.set()
@@ -73,6 +73,17 @@ class Staging:
             threading.Thread(target=carry_out, args=(self._last_issued,), name=_THREAD, daemon=True).start()
             self._last_issued = issued
         return work
+
+    def _await_inputs(self, ready: list[torch.Event]) -> None:
+        """Once this rank has skipped a collective, gloo would match its next one with the others' skipped one."""
+        if self._skipped_for:
+            raise dist.DistBackendError(f"weir: the group has skipped a collective, because of: {self._skipped_for}")
+        try:
+            for event in ready:
+                event.synchronize()
+        except RuntimeError as error:
+            self._skipped_for = str(error)
+            raise
 
     def _upload(self, outputs: list[torch.Tensor], twin: Twin) -> None:
         for device in {each.device for each in outputs}:
