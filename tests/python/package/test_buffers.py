@@ -1,6 +1,7 @@
 """Buffers, their ranges and views, and how long arrays are kept."""
 
 import ctypes
+import threading
 
 import weir
 from support import PATIENCE, Bytes, OnDevice, death_of
@@ -132,6 +133,27 @@ class Lending(OnDevice):
         with self.assertRaises(weir.StaleHandleError):
             self.stream.upload(stale, array)
         del array
+        self.assert_dies(death)
+
+    def test_a_stream_that_is_closed_under_a_waiting_transfer_keeps_what_is_queued(self):
+        stream, array = self.device.create_stream(max_pending=2), Bytes(8)
+        death, go = death_of(array), threading.Event()
+        stream.call(go.wait, PATIENCE)
+
+        # The array's packing is queued, and its upload then waits for room.
+        def close_once_full():
+            while stream.info.pending_operations < 2:
+                continue
+            stream.close()
+
+        closer = threading.Thread(target=close_once_full)
+        closer.start()
+        with self.assertRaises(weir.StaleHandleError):
+            stream.upload(self.device.allocate(4), memoryview(array)[::2])
+        closer.join()
+        del array
+        self.assertFalse(death.is_set())
+        go.set()
         self.assert_dies(death)
 
     def test_lending_does_not_swallow_the_failure_of_a_closed_stream(self):

@@ -1,5 +1,7 @@
 """Every collective on two ranks, which are threads here, with the engine of a test plugin."""
 
+import signal
+import threading
 import unittest
 from array import array
 from concurrent.futures import ThreadPoolExecutor
@@ -71,6 +73,14 @@ class Collectives(unittest.TestCase):
         alone.abort()
         with self.assertRaises(weir.CancelledError), alone, alone.device.create_stream() as stream:
             alone.barrier(stream)
+
+    def test_the_wait_for_a_rank_that_never_comes_answers_ctrl_c(self):
+        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+        device = self.ranks[0].device
+        with self.assertRaises(KeyboardInterrupt) as caught:
+            threading.Timer(0.02, signal.raise_signal, [signal.SIGINT]).start()
+            weir.Communicator.from_id(device, weir.Communicator.make_id(device), 0, 2, timeout=PATIENCE)
+        self.assertIsNone(caught.exception.__context__)
 
     def test_sizes_that_do_not_fit_are_refused(self):
         each = self.ranks[0]

@@ -64,14 +64,20 @@ void loan_return(weir_status status, void *self) {
 void loans_after_fork(void) { atomic_store(&returned, NULL); }
 
 bool loan_begin(loan *self, handle *stream) {
+  weir_stream on = {stream->id};
   weir_stream_info info = {.size = sizeof info};
-  weir_status status = QUICK(weir_stream_get_info((weir_stream){stream->id}, &info));
+  weir_status status = QUICK(weir_stream_get_info(on, &info));
+  self->recorded = info.capturing;
   if (status == WEIR_OK)
     status = QUICK(weir_buffer_wrap(info.device, WEIR_MEMORY_PINNED, NULL, 0, loan_return, self, &self->token));
-  self->recorded = info.capturing;
+  if (status == WEIR_OK) status = QUICK(weir_buffer_use_until_release(self->token, on));
   if (status == WEIR_OK) return true;
   raise_status(status);
-  loan_free(self);
+  if (self->token.id) {
+    (void)QUICK(weir_buffer_release(self->token));
+  } else {
+    loan_free(self);
+  }
   return false;
 }
 
@@ -83,14 +89,11 @@ static void list_last(loan *self, handle *stream) {
   stream->loans.newest = self;
 }
 
+/* A call that fails may still have queued its work (X5), or a part of it, so the loan goes on in any case. */
 PyObject *loan_end(loan *self, handle *stream, weir_status queued) {
-  /* A call that fails may still have queued its work (X5), or a part of it, so the token is used in any case. */
   PyObject *result = none_or_raise(queued);
-  weir_status status = QUICK(weir_buffer_use(self->token, (weir_stream){stream->id}, WEIR_READ));
-  if (status == WEIR_OK && !self->recorded) list_last(self, stream);
-
-  /* If Weir could not note the use, the only safe course is to keep the object for good. */
-  if (status == WEIR_OK || queued != WEIR_OK) (void)QUICK(weir_buffer_release(self->token));
+  if (!self->recorded) list_last(self, stream);
+  (void)QUICK(weir_buffer_release(self->token));
   return result;
 }
 

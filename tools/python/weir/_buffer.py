@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Self
 
 from . import _interop, _native
-from ._choices import Access, Memory
+from ._choices import Access, Memory, access_of
 from ._object import Array, Resource
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Buffer(Resource, _native.Range):
 
     def with_access(self, access: Access | str) -> Self:
         """The same bytes, declared to be only read, or only written. What is read-only stays so."""
-        return _native.buffer_with_access(self, Access.of(access))
+        return _native.buffer_with_access(self, access_of(access))
 
     def use(self, stream: "Stream", access: Access | str = Access.READ_WRITE) -> None:
         """Declares that the stream's work so far uses the buffer in a way that Weir cannot see."""

@@ -1,6 +1,7 @@
 """Weir's enumerations. Where a call takes one, its name will do too, in any letter case."""
 
 from enum import IntEnum, IntFlag
+from functools import lru_cache
 from typing import Self
 
 from ._errors import InvalidArgumentError
@@ -37,6 +38,11 @@ class Access(_Choice):
     READ = 1
     WRITE = 2
     READ_WRITE = 3
+
+
+# For frequent calls, in which reading a name would take longer than all the rest.
+memory_of = lru_cache(typed=True)(Memory.of)
+access_of = lru_cache(typed=True)(Access.of)
 
 
 class Priority(_Choice):

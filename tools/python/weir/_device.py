@@ -8,7 +8,7 @@ from typing import Self
 
 from . import _interop, _native
 from ._buffer import Buffer
-from ._choices import Capability, DeviceKind, Memory, NumberFormat, Priority, Role
+from ._choices import Capability, DeviceKind, Memory, NumberFormat, Priority, Role, memory_of
 from ._errors import Error
 from ._info import DeviceInfo, MemoryStats
 from ._module import Module
@@ -82,7 +82,7 @@ class Device(Object):
 
     def allocate(self, size: int, memory: Memory | str = Memory.DEVICE) -> Buffer:
         """`size` bytes with undefined contents, which any stream may use at once."""
-        return _native.buffer_alloc(Buffer, self, size, Memory.of(memory))
+        return _native.buffer_alloc(Buffer, self, size, memory_of(memory))
 
     def load_module(self, source: str | os.PathLike[str] | Array) -> Module:
         """Loads kernels from a path, with or without the ending that `weir build-kernel` adds, or from an image."""

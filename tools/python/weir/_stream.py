@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVarTuple
 
 from . import _native
 from ._buffer import Buffer
-from ._choices import Access, Memory, Priority, Role
-from ._errors import Error, UnsupportedError, to_c_text, to_status
+from ._choices import Access, Memory, Priority, Role, memory_of
+from ._errors import Error, NotReadyError, UnsupportedError, to_c_text, to_status
 from ._event import Event
 from ._graph import Graph
 from ._info import StreamInfo
@@ -61,7 +61,7 @@ class Stream(Resource):
 
     def allocate(self, size: int, memory: Memory | str = Memory.DEVICE) -> Buffer:
         """`size` bytes for this stream's later work. The host, and other streams, must wait for this one first."""
-        return _native.buffer_alloc(Buffer, self, size, Memory.of(memory))
+        return _native.buffer_alloc(Buffer, self, size, memory_of(memory))
 
     def upload(self, dst: Buffer, src: Array, *, staged: bool = False) -> None:
         """Queues a copy of an array's elements, in C order, to a buffer of as many bytes.
@@ -177,4 +177,5 @@ class Stream(Resource):
             if kind is None and not self.closed:
                 self.sync()
         finally:
-            self.close()
+            with suppress(NotReadyError):  # a foreign stream that still has work is let go when this is collected
+                self.close()
