@@ -86,6 +86,18 @@ class Views(OnDevice):
         self.assert_dies(death)
         self.assertEqual(self.read(target), b"Abc")
 
+    def test_a_declared_use_keeps_the_owner_of_wrapped_memory(self):
+        for declare in weir.Buffer.use, weir.Buffer.use_until_release:
+            owner, gate = ctypes.c_uint32(), self.hold()
+            death = death_of(owner)
+            with weir.Buffer.wrap_address(self.device, ctypes.addressof(owner), 4, owner=owner) as wrapped:
+                self.stream.call(id, 0)
+                declare(wrapped, self.stream)
+            del owner
+            self.assertFalse(death.wait(0.01))
+            gate.signal()
+            self.assert_dies(death)
+
     def test_wrapped_bytes_stay_read_only(self):
         wrapped = weir.Buffer.wrap(self.device, b"abc")
         self.assertTrue(memoryview(wrapped).readonly)

@@ -1,8 +1,10 @@
 """Python code on Weir's threads, and waits that let go of the GIL and answer signals."""
 
 import ctypes
+import os
 import queue
 import signal
+import socket
 import sys
 import threading
 from unittest import mock
@@ -25,7 +27,7 @@ class HostCode(OnDevice):
 
         skipped, ran = Bytes(), []
         death = death_of(skipped)
-        self.stream.call(divide, 0)
+        self.stream.call(divide, number=0)
         self.stream.call(ran.append, skipped)
         del skipped
         with self.assertRaisesRegex(weir.FailedError, r"(?s)divide.*ZeroDivisionError.*return 1 / number"):
@@ -92,6 +94,16 @@ class Waits(OnDevice):
                 stream.call(ran.append, True)
                 wait(stream)
                 self.assertEqual(ran, [True])
+
+    def test_a_call_that_blocks_in_the_driver_lets_go_of_the_gil(self):
+        ours, modules = map(self.enterContext, socket.socketpair())
+        ours.settimeout(PATIENCE)
+        answer = threading.Thread(target=lambda: ours.send(ours.recv(1)))
+        answer.start()
+        with mock.patch.dict(os.environ, TEST_SOCKET=str(modules.fileno())):
+            weir.Device("cpu").load_module(BUILD / "tests/python/slow_module")
+        answer.join()
+        self.assertEqual(ours.recv(1), b"!")
 
     def test_each_answers_ctrl_c(self):
         self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))

@@ -86,6 +86,15 @@ class Process(unittest.TestCase):
         self.assertNotEqual(racing.returncode, 0)
         self.assertNotIn("alive at exit", ordered.stderr + racing.stderr)
 
+    def test_backends_and_devices_are_listed(self):
+        program = """
+            import os, weir
+            weir.add_plugin_folder(os.environ["TEST_BUILD"] + "/tests/python/blocking")
+            print([each[::2] for each in weir.backends() if each.name == "example"], weir.Device("example") in weir.devices())
+        """
+        no_drivers = {f"WEIR_{name}_DRIVER": "/nowhere" for name in ("CUDA", "HIP", "OPENCL")}
+        self.assert_prints(run_python(program, **no_drivers), "[('example', 1)] True\n")
+
     def test_an_entry_point_is_found_with_nothing_imported_or_loaded_and_a_broken_one_harms_no_other(self):
         site = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="a site ")))
         for folder in "vendor/hal", "vendor-1.dist-info":

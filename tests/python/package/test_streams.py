@@ -58,6 +58,15 @@ class Devices(OnDevice):
         stats = self.device.memory_stats()
         self.assertEqual((stats.total_allocated, stats.total_released), (4096, 4096))
 
+    def test_the_pool_keeps_memory_until_a_trim_or_a_cap(self):
+        self.addCleanup(self.device.set_memory_cap, self.device.memory_stats().cap)
+        self.device.allocate(4096).close()
+        cached = self.device.memory_stats().cached
+        self.device.trim()
+        self.assertLess(self.device.memory_stats().cached, cached)
+        self.device.set_memory_cap(1234)
+        self.assertEqual(self.device.memory_stats().cap, 1234)
+
 
 class Streams(OnDevice):
     def test_options_are_read_as_people_type_them(self):
@@ -66,6 +75,12 @@ class Streams(OnDevice):
             self.assertIn("naïve %s", weir.dump_streams())
         with self.assertRaisesRegex(ValueError, "'urgent' is no Priority; the choices are low, normal, high"):
             self.device.create_stream(priority="urgent")
+
+    def test_a_stream_may_refuse_to_wait_for_room(self):
+        go, stream = threading.Event(), self.device.create_stream(max_pending=1, fail_when_full=True)
+        stream.call(go.wait, PATIENCE)
+        self.assertRaises(weir.LimitExceededError, stream.call, print)
+        go.set()
 
     def test_a_hold_keeps_work_back(self):
         gate, other = self.hold(), self.device.create_stream()

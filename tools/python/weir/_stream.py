@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVarTuple
+from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
 from . import _native
 from ._buffer import Buffer
@@ -19,12 +19,12 @@ from ._object import Array, Resource
 if TYPE_CHECKING:
     from ._device import Device
 
-_Args = TypeVarTuple("_Args")
+_Args = ParamSpec("_Args")
 
 
-def _run_host_function(function: Callable[[*_Args], object], args: tuple[*_Args]) -> tuple[int, bytes] | None:
+def _run_host_function(function: Callable[[], object]) -> tuple[int, bytes] | None:
     try:
-        function(*args)
+        function()
     except BaseException as error:
         status, message = to_status(error)
         frames = traceback.format_tb(error.__traceback__)[1:]
@@ -97,12 +97,12 @@ class Stream(Resource):
         """Makes later work wait for other streams' writes to the whole buffer, and unless it only reads, their reads."""
         _native.stream_wait_buffer(self, buffer, Access.of(access))
 
-    def call(self, function: Callable[[*_Args], object], /, *args: *_Args) -> None:
-        """Queues function(*args), which runs on one of Weir's threads and may not wait. An exception fails the stream."""
+    def call(self, function: Callable[_Args, object], /, *args: _Args.args, **keywords: _Args.kwargs) -> None:
+        """Queues a call, which runs on one of Weir's threads and may not wait. An exception fails the stream."""
         if not callable(function):
             raise TypeError(f"expected a function, not {type(function).__name__}")
         name = to_c_text(getattr(function, "__name__", type(function).__name__)[:40])
-        _native.stream_call(self, partial(_run_host_function, function, args), name)
+        _native.stream_call(self, partial(_run_host_function, partial(function, *args, **keywords)), name)
 
     def notify(self, callback: Callable[[Error | None], object]) -> None:
         """Calls `callback` once, with the failure of the work so far or None. It holds up no work, and may wait."""
