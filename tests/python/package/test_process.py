@@ -66,6 +66,22 @@ class Process(unittest.TestCase):
         """)
         self.assert_prints(ran, "child ok\nparent ok 0\n")
 
+    def test_forks_while_host_functions_come_and_go(self):
+        ran = run_python("""
+            import os, warnings, weir
+            warnings.simplefilter("ignore", DeprecationWarning)
+            streams = [weir.Device().create_stream() for _ in range(4)]
+            for _ in range(40):
+                for stream in streams * 20:
+                    stream.call(id, 0)
+                if not os.fork():
+                    with weir.Device().create_stream() as stream:
+                        stream.call(os._exit, 7)
+                assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+            print("done")
+        """)
+        self.assert_prints(ran, "done\n")
+
     def test_the_checker_finds_a_race_but_not_objects_that_python_owns(self):
         program = """
             import ctypes, weir

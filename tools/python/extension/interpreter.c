@@ -109,8 +109,24 @@ bool run_in_python(void (*function)(void *arg), void *arg) {
   return true;
 }
 
-static void after_fork_in_child(void) {
+/* These two are for os.register_at_fork. A handler of pthread_atfork would come too late, when Python may already hold
+ * the lock that a thread at the door needs. */
+FUNCTION(before_fork) {
+  (void)args;
+  PyThreadState *saved = PyEval_SaveThread();
+  take_door();
+  PyEval_RestoreThread(saved);
+  Py_RETURN_NONE;
+}
+
+FUNCTION(after_fork_in_parent) {
+  (void)args;
   drop_door();
+  Py_RETURN_NONE;
+}
+
+static void after_fork_in_child(void) {
+  pthread_mutex_init(&door, NULL);
   main_thread = PyThread_get_thread_ident();
   guests = is_guest;
   loans_after_fork();
@@ -121,7 +137,7 @@ FUNCTION(start) {
       .size = sizeof hooks, .before = before_wait, .after = after_wait, .interrupted = run_signal_handlers};
   PyObject *factory = NULL;
   if (!PyArg_ParseTuple(args, "Ok", &factory, &main_thread)) return NULL;
-  if (!make_error && pthread_atfork(take_door, drop_door, after_fork_in_child)) return PyErr_NoMemory();
+  if (!make_error && pthread_atfork(NULL, NULL, after_fork_in_child)) return PyErr_NoMemory();
   make_error = Py_NewRef(factory);
   interpreter = PyInterpreterState_Get();
   return none_or_raise(weir_wait_hooks_set(&hooks));
@@ -141,4 +157,4 @@ FUNCTION(stop) {
   Py_RETURN_NONE;
 }
 
-PyMethodDef interpreter_functions[] = {ENTRY(start), ENTRY(stop), {0}};
+PyMethodDef interpreter_functions[] = {ENTRY(start), ENTRY(stop), ENTRY(before_fork), ENTRY(after_fork_in_parent), {0}};

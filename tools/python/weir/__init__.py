@@ -1,11 +1,14 @@
 """The same streams, events and memory on every accelerator.
 
-device = weir.Device()  # $WEIR_DEVICE, or the best one there is
-with device.create_stream() as stream, stream.allocate(array.nbytes) as buffer:
-    stream.upload(buffer, array)
+Start from a Device, which makes streams, buffers and modules:
+
+    device = weir.Device()  # $WEIR_DEVICE, or the best one there is
+    with device.create_stream() as stream, stream.allocate(array.nbytes) as buffer:
+        stream.upload(buffer, array)
 """
 
 import atexit
+import os
 import threading
 
 from . import _errors, _native, _plugins
@@ -105,5 +108,6 @@ for _name in __all__:
 
 _native.start(_errors.from_status, threading.main_thread().ident or 0)
 atexit.register(_native.stop)
+os.register_at_fork(before=_native.before_fork, after_in_parent=_native.after_fork_in_parent)
 for _folder in _plugins.vendor_folders():
     add_plugin_folder(_folder)
