@@ -64,7 +64,7 @@ succeeds "$environment/bin/weir" build-kernel --unchecked --for my-chip --output
 [ -s "$package/../weir_my_chip_plugin/kernels/my-chip/conformance.chip" ]
 
 # From nothing, and as on a machine with a C compiler alone.
-export WEIR_MAKE_ARGS="CFLAGS=-O0 WITHOUT='cuda hip opencl clang mpi' PKG_CONFIG=false" MAKEFLAGS=''
+export WEIR_MAKE_ARGS="CFLAGS=-O0 WITHOUT='cuda hip opencl clang mpi' REQUIRE= PKG_CONFIG=false" MAKEFLAGS=''
 install_in sdist --no-cache-dir ./weir_hal-*.tar.gz
 runs
 install_in clone --no-cache-dir "git+file://$source"

@@ -1,4 +1,4 @@
-.PHONY: lint lint-python lint-format lint-tidy lint-tidy-c++ lint-shell lint-headers lint-exports lint-layers lint-rules format
+.PHONY: lint lint-python lint-torch lint-format lint-tidy lint-tidy-c++ lint-shell lint-headers lint-exports lint-layers lint-rules format
 
 SOURCE_FOLDERS := hal include plugins tests tools docs
 PYTHON_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.py' -o -name '*.pyi')
@@ -33,9 +33,14 @@ lint-tidy-c++:
 	@out=$$(clang-tidy --quiet $(filter-out %/taskflow.cpp,$(filter %.cpp,$(C_FILES))) -- $(PADDLE_FLAGS) -Itests -Itools 2>&1) || \
 	  { echo "$$out"; exit 1; }
 
+# The types of what imports PyTorch can be checked only where that is installed, so `make lint` leaves them to lint-torch.
+TORCH_FILES = $(shell grep -lE '^(import|from) torch' $(filter tools/%,$(PYTHON_FILES))) $(filter tools/python/weir/torch/%,$(PYTHON_FILES))
+lint-torch:
+	@MYPYPATH=tools/python mypy --strict --cache-dir $(BUILD)/mypy-torch --no-error-summary --python-executable $(PYTHON) $(sort $(TORCH_FILES))
+
 lint-python:
 	@ruff check --quiet --no-cache --line-length 120 $(PYTHON_FILES)
-	@mypy --strict --cache-dir $(BUILD)/mypy --no-error-summary $(filter tools/%,$(PYTHON_FILES))
+	@mypy --strict --cache-dir $(BUILD)/mypy --no-error-summary $(filter-out $(TORCH_FILES),$(filter tools/%,$(PYTHON_FILES)))
 	@ruff format --quiet --no-cache --line-length 120 --check $(PYTHON_FILES)
 
 lint-shell:
