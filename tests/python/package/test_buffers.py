@@ -1,6 +1,7 @@
 """Buffers, their ranges and views, and how long arrays are kept."""
 
 import ctypes
+import threading
 
 import weir
 from support import PATIENCE, Bytes, OnDevice, death_of
@@ -85,6 +86,18 @@ class Views(OnDevice):
         self.assert_dies(death)
         self.assertEqual(self.read(target), b"Abc")
 
+    def test_a_declared_use_keeps_the_owner_of_wrapped_memory(self):
+        for declare in weir.Buffer.use, weir.Buffer.use_until_release:
+            owner, gate = ctypes.c_uint32(), self.hold()
+            death = death_of(owner)
+            with weir.Buffer.wrap_address(self.device, ctypes.addressof(owner), 4, owner=owner) as wrapped:
+                self.stream.call(id, 0)
+                declare(wrapped, self.stream)
+            del owner
+            self.assertFalse(death.wait(0.01))
+            gate.signal()
+            self.assert_dies(death)
+
     def test_wrapped_bytes_stay_read_only(self):
         wrapped = weir.Buffer.wrap(self.device, b"abc")
         self.assertTrue(memoryview(wrapped).readonly)
@@ -132,6 +145,27 @@ class Lending(OnDevice):
         with self.assertRaises(weir.StaleHandleError):
             self.stream.upload(stale, array)
         del array
+        self.assert_dies(death)
+
+    def test_a_stream_that_is_closed_under_a_waiting_transfer_keeps_what_is_queued(self):
+        stream, array = self.device.create_stream(max_pending=2), Bytes(8)
+        death, go = death_of(array), threading.Event()
+        stream.call(go.wait, PATIENCE)
+
+        # The array's packing is queued, and its upload then waits for room.
+        def close_once_full():
+            while stream.info.pending_operations < 2:
+                continue
+            stream.close()
+
+        closer = threading.Thread(target=close_once_full)
+        closer.start()
+        with self.assertRaises(weir.StaleHandleError):
+            stream.upload(self.device.allocate(4), memoryview(array)[::2])
+        closer.join()
+        del array
+        self.assertFalse(death.is_set())
+        go.set()
         self.assert_dies(death)
 
     def test_lending_does_not_swallow_the_failure_of_a_closed_stream(self):

@@ -66,6 +66,22 @@ class Process(unittest.TestCase):
         """)
         self.assert_prints(ran, "child ok\nparent ok 0\n")
 
+    def test_forks_while_host_functions_come_and_go(self):
+        ran = run_python("""
+            import os, warnings, weir
+            warnings.simplefilter("ignore", DeprecationWarning)
+            streams = [weir.Device().create_stream() for _ in range(4)]
+            for _ in range(40):
+                for stream in streams * 20:
+                    stream.call(id, 0)
+                if not os.fork():
+                    with weir.Device().create_stream() as stream:
+                        stream.call(os._exit, 7)
+                assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+            print("done")
+        """)
+        self.assert_prints(ran, "done\n")
+
     def test_the_checker_finds_a_race_but_not_objects_that_python_owns(self):
         program = """
             import ctypes, weir
@@ -85,6 +101,15 @@ class Process(unittest.TestCase):
         self.assertEqual(ordered.returncode, 0, ordered.stderr)
         self.assertNotEqual(racing.returncode, 0)
         self.assertNotIn("alive at exit", ordered.stderr + racing.stderr)
+
+    def test_backends_and_devices_are_listed(self):
+        program = """
+            import os, weir
+            weir.add_plugin_folder(os.environ["TEST_BUILD"] + "/tests/python/blocking")
+            print([each[::2] for each in weir.backends() if each.name == "example"], weir.Device("example") in weir.devices())
+        """
+        no_drivers = {f"WEIR_{name}_DRIVER": "/nowhere" for name in ("CUDA", "HIP", "OPENCL")}
+        self.assert_prints(run_python(program, **no_drivers), "[('example', 1)] True\n")
 
     def test_an_entry_point_is_found_with_nothing_imported_or_loaded_and_a_broken_one_harms_no_other(self):
         site = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="a site ")))

@@ -5,12 +5,12 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVarTuple
+from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
 from . import _native
 from ._buffer import Buffer
-from ._choices import Access, Memory, Priority, Role
-from ._errors import Error, UnsupportedError, to_c_text, to_status
+from ._choices import Access, Memory, Priority, Role, memory_of
+from ._errors import Error, NotReadyError, UnsupportedError, to_c_text, to_status
 from ._event import Event
 from ._graph import Graph
 from ._info import StreamInfo
@@ -19,12 +19,12 @@ from ._object import Array, Resource
 if TYPE_CHECKING:
     from ._device import Device
 
-_Args = TypeVarTuple("_Args")
+_Args = ParamSpec("_Args")
 
 
-def _run_host_function(function: Callable[[*_Args], object], args: tuple[*_Args]) -> tuple[int, bytes] | None:
+def _run_host_function(function: Callable[[], object]) -> tuple[int, bytes] | None:
     try:
-        function(*args)
+        function()
     except BaseException as error:
         status, message = to_status(error)
         frames = traceback.format_tb(error.__traceback__)[1:]
@@ -61,7 +61,7 @@ class Stream(Resource):
 
     def allocate(self, size: int, memory: Memory | str = Memory.DEVICE) -> Buffer:
         """`size` bytes for this stream's later work. The host, and other streams, must wait for this one first."""
-        return _native.buffer_alloc(Buffer, self, size, Memory.of(memory))
+        return _native.buffer_alloc(Buffer, self, size, memory_of(memory))
 
     def upload(self, dst: Buffer, src: Array, *, staged: bool = False) -> None:
         """Queues a copy of an array's elements, in C order, to a buffer of as many bytes.
@@ -97,12 +97,12 @@ class Stream(Resource):
         """Makes later work wait for other streams' writes to the whole buffer, and unless it only reads, their reads."""
         _native.stream_wait_buffer(self, buffer, Access.of(access))
 
-    def call(self, function: Callable[[*_Args], object], /, *args: *_Args) -> None:
-        """Queues function(*args), which runs on one of Weir's threads and may not wait. An exception fails the stream."""
+    def call(self, function: Callable[_Args, object], /, *args: _Args.args, **keywords: _Args.kwargs) -> None:
+        """Queues a call, which runs on one of Weir's threads and may not wait. An exception fails the stream."""
         if not callable(function):
             raise TypeError(f"expected a function, not {type(function).__name__}")
         name = to_c_text(getattr(function, "__name__", type(function).__name__)[:40])
-        _native.stream_call(self, partial(_run_host_function, function, args), name)
+        _native.stream_call(self, partial(_run_host_function, partial(function, *args, **keywords)), name)
 
     def notify(self, callback: Callable[[Error | None], object]) -> None:
         """Calls `callback` once, with the failure of the work so far or None. It holds up no work, and may wait."""
@@ -177,4 +177,5 @@ class Stream(Resource):
             if kind is None and not self.closed:
                 self.sync()
         finally:
-            self.close()
+            with suppress(NotReadyError):  # a foreign stream that still has work is let go when this is collected
+                self.close()
