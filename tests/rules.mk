@@ -87,7 +87,7 @@ include tests/backends/real/rules.mk docs/examples/rules.mk
 include tests/stress/rules.mk tests/model/rules.mk tests/fuzz/rules.mk
 include tests/paddle/rules.mk tests/abi/rules.mk tests/delivery/rules.mk tests/manual/rules.mk
 include tests/generated/rules.mk tests/ranks/open_mpi.mk tests/conformance/variants/collectives.mk
-include tests/conformance/ranks.mk tests/python/rules.mk
+include tests/conformance/ranks.mk tests/python/rules.mk tests/torch/rules.mk
 
 # These are most of the source, and spend their time in the library. At -O1 they compile faster.
 $(SYSTEM_OBJECTS) $(call objects,$(wildcard tests/conformance/cases/*.c)): private override CFLAGS := $(CFLAGS:-O2=-O1)

@@ -16,11 +16,14 @@ HOT_INLINE weir_status acquire_for(const char *what, weir_stream handle, stream 
   return status;
 }
 
-static weir_status sync_work(weir_stream handle, uint64_t timeout) {
-  stream *self = NULL;
-  TRY(acquire_for("a sync or query", handle, &self));
-  if (load_relaxed(&self->runs_by_caller)) store_relaxed(&self->runs_by_caller, 0);
-  point end = stream_capture(self, timeout);
+HOT_INLINE weir_status begin_sync(weir_stream handle, uint64_t timeout, stream **out_stream, point *out_end) {
+  TRY(acquire_for("a sync or query", handle, out_stream));
+  if (load_relaxed(&(*out_stream)->runs_by_caller)) store_relaxed(&(*out_stream)->runs_by_caller, 0);
+  *out_end = stream_capture(*out_stream, timeout);
+  return WEIR_OK;
+}
+
+HOT_INLINE weir_status end_sync(stream *self, point end, uint64_t timeout) {
   weir_status status = wait_once(end, timeout);
   if (status == WEIR_OK) point_seen(end);
   if (status == WEIR_OK && point_failure(end)) status = stream_error(self, failure_report(point_failure(end)));
@@ -28,9 +31,21 @@ static weir_status sync_work(weir_stream handle, uint64_t timeout) {
   return status;
 }
 
-weir_status weir_stream_sync(weir_stream stream, uint64_t timeout_ns) { return API(sync_work(stream, timeout_ns)); }
+weir_status weir_stream_sync(weir_stream stream, uint64_t timeout_ns) {
+  struct stream *self = NULL;
+  point end;
+  TRY(API(begin_sync(stream, timeout_ns, &self, &end)));
+  return API(end_sync(self, end, timeout_ns));
+}
 
-weir_status weir_stream_query(weir_stream stream) { return API(sync_work(stream, 0)); }
+weir_status weir_stream_query(weir_stream stream) {
+  struct stream *self = NULL;
+  point end;
+  TRY(API(begin_sync(stream, 0, &self, &end)));
+  if (point_passed(end) || !wait_is_needed(end)) return API(end_sync(self, end, 0));
+  stream_release(self);
+  return NOT_DONE_YET("weir_stream_query");
+}
 
 /* Called with the lock, which it drops, once all the work is done. A point that exists keeps its failure, so the stream
  * takes one more count, which has none. */
@@ -83,9 +98,8 @@ static weir_status recover_from(stream *self, weir_stream handle, failure *cause
 static weir_status recover(weir_stream handle, uint64_t timeout) {
   stream *self = NULL;
   wait_scope scope = {.timeout = timeout};
-  TRY(acquire_for("a recovery", handle, &self));
-  if (load_relaxed(&self->runs_by_caller)) store_relaxed(&self->runs_by_caller, 0);
-  point end = stream_capture(self, timeout);
+  point end;
+  TRY(begin_sync(handle, timeout, &self, &end));
   weir_status status = wait_for(&scope, end);
   if (status == WEIR_OK) point_seen(end);
   failure *cause = status == WEIR_OK ? point_failure(end) : NULL;

@@ -41,6 +41,13 @@ weir_status error_replace(weir_status status, const char *format, ...) {
   return status;
 }
 
+weir_status error_copy_text(weir_status status, const char *message) {
+  latest.status = status;
+  latest.from_plugin = latest.of_work = false;
+  memcpy(latest.message, message, strlen(message) + 1);
+  return status;
+}
+
 weir_status error_from_plugin(weir_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -34,6 +34,10 @@ static inline weir_status not_ok(weir_status status) { return status != WEIR_OK 
 #define error_set(...) not_ok(error_replace(__VA_ARGS__))
 #define error_prefix(...) not_ok(error_extend(__VA_ARGS__))
 
+/* The answer of the public function `call`, a literal, to a poll. Formatting a message would take most of its time. */
+#define NOT_DONE_YET(call) error_copy_text(WEIR_NOT_READY, call ": not done yet; a sync with a timeout says why")
+weir_status error_copy_text(weir_status status, const char *message);
+
 /* Takes a failure that host code returned after error_forget, and makes sure that it has a message.
  * NOT_READY becomes FAILED. */
 COLD weir_status error_adopt(weir_status status);

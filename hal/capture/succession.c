@@ -52,7 +52,8 @@ bool succession_join(succession *self, successor *added, point at) {
 successor *succession_extend(succession *self, point at) {
   successions_lock();
   successor *latest = self->latest;
-  bool extends = latest && latest->at.timeline == at.timeline && latest->is_shared;
+  /* A stream that is recovered after a break must come after the broken place, and not be a part of it (F7). */
+  bool extends = latest && latest->at.timeline == at.timeline && latest->is_shared && !succession_is_broken(self);
   if (extends) latest->at.count = at.count;
   successions_unlock();
   return extends ? latest : NULL;

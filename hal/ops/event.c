@@ -127,7 +127,13 @@ static weir_status sync_event(weir_event handle, uint64_t timeout) {
 
 weir_status weir_event_sync(weir_event event, uint64_t timeout_ns) { return API(sync_event(event, timeout_ns)); }
 
-weir_status weir_event_query(weir_event event) { return API(sync_event(event, 0)); }
+weir_status weir_event_query(weir_event event) {
+  point at;
+  TRY(API(event_capture(event, &at)));
+  if (point_passed(at) || !wait_is_needed(at)) return API(outcome(event, at, 0));
+  timeline_release(at.timeline);
+  return NOT_DONE_YET("weir_event_query");
+}
 
 static weir_status capture_timed(weir_event handle, event_contents *out_contents) {
   event *self = NULL;

@@ -215,6 +215,8 @@ weir_status wait_error(weir_status status, timeline *line) {
   return wait_explain(status, state.data);
 }
 
+bool wait_is_needed(point at) { return wait_for(&(wait_scope){0}, at) == WEIR_NOT_READY; }
+
 weir_status wait_once(point at, uint64_t timeout) {
   wait_scope scope = {.timeout = timeout};
   weir_status status = wait_for(&scope, at);

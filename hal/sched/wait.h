@@ -42,6 +42,9 @@ void wait_end(wait_scope *scope);
 COLD weir_status wait_error(weir_status status, timeline *line);
 COLD weir_status wait_explain(weir_status status, const char *awaited);
 
+/* A wait with no time to spare: true if it would return NOT_READY. It sets no message. */
+bool wait_is_needed(point at);
+
 /* One whole wait, with its message. */
 weir_status wait_once(point at, uint64_t timeout);
 

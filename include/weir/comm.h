@@ -64,8 +64,8 @@ typedef struct weir_comm_desc {
 WEIR_API weir_status weir_comm_from_mpi(weir_device device, uintptr_t mpi_comm, const weir_comm_desc *desc,
                                         weir_comm *out_comm);
 
-/* The name of the plugin's own engine, such as "nccl", which lasts until weir_shutdown. Fails with UNAVAILABLE, and says
- * why, if there is none that can be used; the device's collectives then need MPI (N5). */
+/* The name of the plugin's own engine, such as "nccl", which lasts until weir_shutdown. Fails with UNAVAILABLE, and
+ * says why, if there is none that can be used; the device's collectives then need MPI (N5). */
 WEIR_API weir_status weir_device_get_engine(weir_device device, const char **out_name);
 
 /* Plain bytes, which the program passes to the other ranks in any way that it likes. */

@@ -31,7 +31,7 @@ TEST(E4_driver_sees_nothing_behind_a_hold) {
   OK(weir_stream_flush(follower.stream, PATIENCE));
   EXPECT_EQUAL(2, plugin->calls[QUEUES_FILL]);
   EXPECT_EQUAL(1, plugin->calls[QUEUES_WAIT]);
-  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_query(follower.stream));
+  EXPECT_STATUS(WEIR_NOT_READY, weir_stream_sync(follower.stream, 0));
   EXPECT_MESSAGE("2 in the driver's queue");
   plugin->paused = false;
   expect_queues_returned(plugin, WEIR_OK);

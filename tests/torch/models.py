@@ -7,7 +7,11 @@ from torch import nn
 class Recurrent(nn.Module):
     def __init__(self):
         super().__init__()
-        self.embedding, self.lstm, self.head = nn.Embedding(10, 8), nn.LSTM(8, 16, 2, batch_first=True), nn.Linear(16, 10)
+        self.embedding, self.lstm, self.head = (
+            nn.Embedding(10, 8),
+            nn.LSTM(8, 16, 2, batch_first=True),
+            nn.Linear(16, 10),
+        )
 
     def forward(self, tokens):
         return self.head(self.lstm(self.embedding(tokens))[0][:, -1])

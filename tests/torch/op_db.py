@@ -82,7 +82,11 @@ def expect_consistent(op, out, arguments, random_state):
     torch.set_rng_state(random_state)
     first, args, kwargs = arguments
     for given, plain in zip(tensors_in(out), tensors_in(op.op(first, *args, **kwargs))):
-        if plain.layout == torch.strided and given.shape == plain.shape and not torch.allclose(given, plain, 1e-3, 1e-3, equal_nan=True):
+        if (
+            plain.layout == torch.strided
+            and given.shape == plain.shape
+            and not torch.allclose(given, plain, 1e-3, 1e-3, equal_nan=True)
+        ):
             raise WrongOnTheCpu
 
 
@@ -91,7 +95,10 @@ def with_out(make_out):
         with torch.no_grad():
             result = op.op(first, *args, **kwargs)
             out = make_out(result) if isinstance(result, torch.Tensor) else tuple(map(make_out, result))
-            before = tree_map(lambda each: each.clone() if isinstance(each, torch.Tensor) else each, (first, args, kwargs)), torch.get_rng_state()
+            before = (
+                tree_map(lambda each: each.clone() if isinstance(each, torch.Tensor) else each, (first, args, kwargs)),
+                torch.get_rng_state(),
+            )
             returned = op.op(first, *args, **kwargs, out=out)
             assert returned is None or all(a is b for a, b in zip(tensors_in(returned), tensors_in(out))), "not out"
             if tensors_in(out)[0].is_cpu and "empty" not in op.name:
@@ -112,7 +119,11 @@ FORMS = {
 
 
 def can_differentiate(op, dtype):
-    return op.supports_autograd and dtype in op.supported_backward_dtypes("cpu") and (dtype.is_floating_point or dtype.is_complex)
+    return (
+        op.supports_autograd
+        and dtype in op.supported_backward_dtypes("cpu")
+        and (dtype.is_floating_point or dtype.is_complex)
+    )
 
 
 def outcome(run, op, sample, device):
@@ -167,7 +178,9 @@ def check(op, dtype, samples, counts, problems, raising):
                     counts["the same bits" if compare(op, seen, expected) else "within rounding"] += 1
                 except AssertionError as error:
                     counts["different"] += 1
-                    problems.setdefault((op.full_name, dtype, form), f"DIFFERENT {where}: {' '.join(str(error).split())[:300]}")
+                    problems.setdefault(
+                        (op.full_name, dtype, form), f"DIFFERENT {where}: {' '.join(str(error).split())[:300]}"
+                    )
 
 
 def with_gaps(sample):
@@ -198,8 +211,15 @@ def main():
     listed = listed_as_raising()
     lines = [*problems.values(), *(f"RAISES {why}" for name, why in raising.items() if name not in listed)]
     if len(ops) == len(op_db) and not options.samples:
-        lines += [f"The manual says that {name} raises, and it does not" for name in listed & {op.name for op in ops} - set(raising)]
-    print(*lines, f"op_db, {len(ops)} of {len(op_db)} operators: " + ", ".join(f"{n} {what}" for what, n in counts.most_common()), sep="\n")
+        lines += [
+            f"The manual says that {name} raises, and it does not"
+            for name in listed & {op.name for op in ops} - set(raising)
+        ]
+    print(
+        *lines,
+        f"op_db, {len(ops)} of {len(op_db)} operators: " + ", ".join(f"{n} {what}" for what, n in counts.most_common()),
+        sep="\n",
+    )
     return bool(lines) or not counts["the same bits"]
 
 

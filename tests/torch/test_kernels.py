@@ -52,7 +52,11 @@ class Kernels(Case):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "k.c").write_text(VENDORS)
             device = weir.torch.device_of()
-            subprocess.run([weir.PREFIX / "bin/weir", "build-kernel", "--quiet", "--unchecked", "--for", device.backend, "k.c"], cwd=folder, check=True)
+            subprocess.run(
+                [weir.PREFIX / "bin/weir", "build-kernel", "--quiet", "--unchecked", "--for", device.backend, "k.c"],
+                cwd=folder,
+                check=True,
+            )
             weir.torch.replace_elementwise("leaky_relu.out", f"{folder}/k", "leaky")
             backwards = device.load_module(f"{folder}/k").get_kernel("backwards")
             self.assertRaises(weir.NotFoundError, weir.torch.replace_elementwise, "sinh.out", f"{folder}/k", "sinh")

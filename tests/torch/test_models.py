@@ -45,7 +45,9 @@ class Pretrained(Case):
         name = "distilbert/distilgpt2"
         model, prompt = AutoModelForCausalLM.from_pretrained(name), "A weir is a low dam that is built across a"
         inputs = AutoTokenizer.from_pretrained(name)(prompt, return_tensors="pt")
-        options = dict(max_new_tokens=6, do_sample=False, pad_token_id=0, output_logits=True, return_dict_in_generate=True)
+        options = dict(
+            max_new_tokens=6, do_sample=False, pad_token_id=0, output_logits=True, return_dict_in_generate=True
+        )
         theirs = model.generate(**inputs, **options)
         mine = model.to("weir").generate(**inputs.to("weir"), **options)
         self.assert_same(mine.sequences, theirs.sequences)

@@ -149,7 +149,9 @@ class Operators(Case):
                 torch.testing.assert_close(ours.grad.cpu(), theirs.grad)
 
     def test_an_encoder_with_padding_gives_the_cpus_answer_when_it_only_infers(self):
-        encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2, nn.LayerNorm(8)).eval()
+        encoder = nn.TransformerEncoder(
+            nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2, nn.LayerNorm(8)
+        ).eval()
         batch, padding = torch.randn(2, 4, 8), torch.tensor([[False] * 4, [False, False, True, True]])
         with torch.inference_mode(), warnings.catch_warnings(action="ignore"):
             expected = encoder(batch, src_key_padding_mask=padding)

@@ -142,6 +142,17 @@ static void try_skipping(weir_comm comm, bool in_a_graph) {
   EXPECT_EQUAL(1, comm_info(comm).collectives);
 }
 
+static void try_recovering(weir_comm comm) {
+  SCOPED_STREAM stream = new_stream();
+  team_step("recovering a stream that has skipped a barrier");
+  break_stream(stream);
+  OK(weir_barrier(stream, comm));
+  EXPECT_STATUS(BROKEN, weir_stream_recover(stream, WEIR_FOREVER));
+  OK(weir_barrier(stream, comm));
+  EXPECT_FAILURE(WEIR_CANCELLED, stream);
+  EXPECT_EQUAL(0, comm_info(comm).collectives);
+}
+
 static void try_cancelling(weir_comm comm) {
   SCOPED_STREAM cancelled = new_stream();
   SCOPED_STREAM sound = new_stream();
@@ -160,8 +171,9 @@ static void try_cancelling(weir_comm comm) {
 CASE(N6, a_skip_or_an_abort_fails_its_communicator_alone, ENGINE_CHECKS(1), .breaks_mpi = true) {
   SCOPED_STREAM stream = new_stream();
   SCOPED_COMM bystander = team_join();
-  weir_comm comms[4];
+  weir_comm comms[5];
   for (size_t i = 0; i < COUNT(comms); i++) comms[i] = team_join();
+  try_recovering(comms[4]);
   try_skipping(comms[0], false);
   try_skipping(comms[1], true);
   try_cancelling(comms[2]);

@@ -23,7 +23,9 @@ def _overload_of(operator: str) -> torch._ops.OpOverload:
     space, _, rest = operator.strip().rpartition("::")
     name, _, overload = rest.partition(".")
     try:
-        found: torch._ops.OpOverload = getattr(getattr(getattr(torch.ops, space or "aten"), name), overload or "default")
+        found: torch._ops.OpOverload = getattr(
+            getattr(getattr(torch.ops, space or "aten"), name), overload or "default"
+        )
     except AttributeError as error:
         raise ValueError(f"PyTorch has no operator {operator!r}; weir.torch.fallbacks() gives the names") from error
     return found

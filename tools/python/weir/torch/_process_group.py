@@ -186,7 +186,9 @@ class ProcessGroup(dist.ProcessGroup):
         def note_source(in_gloo: dist.Work, work: Work, _twin: Twin) -> None:
             work.source = in_gloo._source_rank()
 
-        return self._staging.run(lambda twin: self._gloo.recv_anysource(twin(tensors), tag), tensors, tensors, note_source)
+        return self._staging.run(
+            lambda twin: self._gloo.recv_anysource(twin(tensors), tag), tensors, tensors, note_source
+        )
 
     def barrier(self, opts: Any = None) -> Work:  # type: ignore[override]
         opts = _options(c10d.BarrierOptions, opts)
