@@ -34,8 +34,9 @@ $(BUILD)/tests/starved: $(STRESS_HARNESS) $(call objects,$(wildcard tests/stress
   $(BUILD)/obj/tests/stress/starved/libweir.a
 	$(call say,LD) $(LINK) -o $@ $^ $(CHECK_LIBS) -ldl
 
+# Four at once, since each sleeps for most of its time.
 test-starved: $(STRESS_NEEDS) $(BUILD)/tests/starved $(BUILD)/tests/plugins/weir-opaque.so $(BUILD)/tests/plugins/weir-queues.so
-	$(BUILD)/tests/starved
+	TESTS_AT_ONCE=4 $(BUILD)/tests/starved
 
 # ---- Exits ----
 

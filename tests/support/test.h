@@ -22,7 +22,7 @@ void test_register(const TTest *test, int rows);
 /* Each test program defines this. It runs first in each test's process. */
 void test_enter(void);
 
-/* Returns the exit code. */
+/* Returns the exit code. TESTS_AT_ONCE=N shares the tests among N processes, and each reports on its own. */
 int tests_run(void);
 
 #endif

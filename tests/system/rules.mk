@@ -6,10 +6,13 @@ SYSTEM_FIXTURES := $(addprefix $(BUILD)/tests/,plugins/weir-opaque.so plugins/we
   $(addprefix $(BUILD)/tests/fixtures/,kernels.so other_kernels.so needs_absent_library.so static_program racy_program unruly_program)
 SYSTEM_FIXTURES += $(BUILD)/tests/fixtures/sluggish.so $(BUILD)/tests/cases_that_fail $(BUILD)/tests/cases_that_leave_gaps
 
+# These tests wait for about as long as they work, so one at a time would leave most of two cores idle.
+TESTS_AT_ONCE ?= $(if $(CK_RUN_CASE),1,2)
+
 # TSan otherwise sleeps for a second in each process that exits with threads running.
 .PHONY: test-system
 test-system: all $(BUILD)/tests/system $(SYSTEM_FIXTURES)
-	TSAN_OPTIONS="atexit_sleep_ms=0 $$TSAN_OPTIONS" $(BUILD)/tests/system
+	TSAN_OPTIONS="atexit_sleep_ms=0 $$TSAN_OPTIONS" TESTS_AT_ONCE=$(TESTS_AT_ONCE) $(BUILD)/tests/system
 
 $(BUILD)/tests/system: $(SYSTEM_OBJECTS) $(CHECKED_LIBRARY)
 	$(call say,LD) $(LINK) -o $@ $(SYSTEM_OBJECTS) $(LINK_CHECKED) $(CHECK_LIBS) -ljansson -pthread -ldl
