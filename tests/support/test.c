@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/leak_checks.h"
+
 enum { DEADLINE_SECONDS = 60, MESSAGE_SIZE = 4000 /* Check refuses more than 4 KiB */ };
 
 /* How a share of the tests went, as the exit code of the process that ran it. */
@@ -75,6 +77,7 @@ static bool shares_pass(long shares) {
 }
 
 int tests_run(void) {
+  prepare_for_leak_checks();
   const char *at_once = getenv("TESTS_AT_ONCE");
   long shares = at_once ? strtol(at_once, NULL, 10) : 1;
   bool passed = shares > 1 ? shares_pass(shares) : run_share(0, 1) == SHARE_PASSED;

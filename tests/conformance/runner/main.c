@@ -8,6 +8,7 @@
 #include "conformance/runner/jobs.h"
 #include "conformance/runner/rank.h"
 #include "conformance/runner/waivers.h"
+#include "support/leak_checks.h"
 #include "weir/cli.h"
 
 static void list_cases(void) {
@@ -69,6 +70,7 @@ int main(int argc, char **argv) {
     list_cases();
     return cli_finish(EXIT_OK);
   }
+  prepare_for_leak_checks();
   FILE *junit = given.junit ? fopen(given.junit, "we") : NULL;
   if (given.junit && !junit) return cli_error(EXIT_FAILED, "cannot write %s: %s", given.junit, strerror(errno));
   int exit_code = test_candidates(&given, junit) ? EXIT_OK : EXIT_FAILED;
