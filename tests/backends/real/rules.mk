@@ -18,6 +18,8 @@ mode_opencl-intel := OCL_ICD_VENDORS=$(REAL_DRIVERS)/intel/etc/OpenCL/vendors
 mode_opencl-pocl7 := OCL_ICD_VENDORS=$(REAL_DRIVERS)/pocl7/etc/OpenCL/vendors
 REAL_OPENCL := $(addprefix conform-opencl-,intel pocl7) $(addprefix demo-opencl-,intel pocl7)
 conform-opencl-pocl7: mode_opencl-pocl7 += $(subst libpocl,$(REAL_DRIVERS)/pocl7/lib/libpocl,$(PRELOADED_POCL))
+# Loading Intel's runtime anew would be half of a short case. The demo and the generated kernels load it as a user does.
+conform-opencl-intel: mode_opencl-intel += $(if $(SANITIZE),,LD_PRELOAD=$(REAL_DRIVERS)/intel/lib/intel-ocl-cpu/libintelocl.so)
 conform-opencl-intel: override ARGS += --expect-fail tests/backends/real/intel.waivers
 $(REAL_OPENCL): $(REAL_DRIVERS)/installed
 
