@@ -53,8 +53,11 @@ THREAD_CASES := --filter core,argument,P6,P7,P10,-sweep_of --jobs 2
 test-sanitized: ARGS ?= $(if $(filter thread,$(SANITIZE)),$(THREAD_CASES),--jobs 2)
 
 # Each sanitizer has a build folder of its own. `make asan-all` only builds it. Kernels are for the stand-in's GPU alone.
-settings_for_asan = CC=clang BUILD=$(BUILD)/asan SANITIZE=address,undefined HIP_ARCH=gfx90a
-settings_for_tsan = CC=gcc BUILD=$(BUILD)/tsan SANITIZE=thread HIP_ARCH=gfx90a
+# A report needs only the lines, which compile faster than all that a debugger wants. SANITIZER_DEBUG=-g gives the rest.
+SANITIZER_DEBUG ?= -g1
+sanitized_in = BUILD=$(BUILD)/$(1) HIP_ARCH=gfx90a CFLAGS='$(patsubst -g,$(SANITIZER_DEBUG),$(CFLAGS))'
+settings_for_asan = CC=clang SANITIZE=address,undefined $(call sanitized_in,asan)
+settings_for_tsan = CC=gcc SANITIZE=thread $(call sanitized_in,tsan)
 .PHONY: asan-all tsan-all test-asan test-tsan
 asan-all tsan-all: %-all:
 	$(MAKE) $(settings_for_$*) all $(addprefix $(BUILD)/$*/tests/,unit system stress)

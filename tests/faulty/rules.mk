@@ -6,8 +6,9 @@ FAULTY ?= $(basename $(notdir $(wildcard tests/faulty/*.patch)))
 FAULTY_BASES := $(wildcard tools/templates/*.c plugins/cpu/* plugins/common/host_memory.* plugins/common/rows.h) \
   tests/conformance/variants/graphs.c $(wildcard tests/conformance/variants/collectives*.[ch])
 
+# Without debugging information, which is a sixth of the time to build each of the hundreds.
 $(BUILD)/tests/faulty/%.so: tests/faulty/%.patch $(FAULTY_BASES) $(BUILD)/lib/weir/weir-cpu.so $(wildcard include/weir/*.h)
-	$(call say,CC) tests/faulty/apply.sh $< $(@:.so=) $(BUILD)/obj && $(COMPILE) -Iplugins -shared -o $@ $(@:.so=)/*.[co] -ldl
+	$(call say,CC) tests/faulty/apply.sh $< $(@:.so=) $(BUILD)/obj && $(COMPILE) -g0 -Iplugins -shared -o $@ $(@:.so=)/*.[co] -ldl
 
 .PHONY: test-faulty
 test-faulty: $(FAULTY:%=catch-%)
