@@ -47,6 +47,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # Keeps a text in the target. It writes nothing unless the text has changed, so two makes can share a finished build.
 stamp = @mkdir -p $(@D) && text='$(subst ','\'',$(1))' && { printf '%s\n' "$$text" | cmp -s - $@ || printf '%s\n' "$$text" >$@; }
 
+# No built-in rule is used, and trying them on every header would double the time that make takes to start.
+MAKEFLAGS += -r
+
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
