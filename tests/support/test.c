@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -19,14 +18,17 @@ enum { SHARE_PASSED, SHARE_FAILED, SHARE_EMPTY };
 static struct registered {
   const TTest *test;
   int rows;
+  bool alone;
 } * tests;
 static size_t test_count;
+static bool any_is_alone;
 
-void test_register(const TTest *test, int rows) {
+void test_register(const TTest *test, int rows, bool alone) {
   struct registered *more = realloc(tests, (test_count + 1) * sizeof *tests);
   if (!more) abort();
   tests = more;
-  tests[test_count++] = (struct registered){test, rows};
+  tests[test_count++] = (struct registered){test, rows, alone};
+  any_is_alone |= alone;
 }
 
 void test_fail(const char *file, int line, const char *format, ...) {
@@ -38,7 +40,8 @@ void test_fail(const char *file, int line, const char *format, ...) {
   _ck_assert_failed(file, line, "Failed", "%s", message);
 }
 
-/* The rows of all tests are dealt out in turn, so that slow neighbours go to different shares. */
+/* The rows of all tests are dealt out in turn, so that slow neighbours go to different shares. Where there are
+ * several shares, the tests that must be alone make one more. */
 static int run_share(long share, long shares) {
   Suite *suite = suite_create(program_invocation_short_name);
   long dealt = 0;
@@ -47,7 +50,8 @@ static int run_share(long share, long shares) {
     tcase_add_checked_fixture(group, test_enter, NULL);
     tcase_set_timeout(group, DEADLINE_SECONDS);
     for (int row = 0; row < each->rows; row++) {
-      if (dealt++ % shares == share) tcase_add_loop_test(group, each->test, row, row + 1);
+      long its_share = each->alone && shares > 1 ? shares : dealt++ % shares;
+      if (its_share == share) tcase_add_loop_test(group, each->test, row, row + 1);
     }
     suite_add_tcase(suite, group);
   }
@@ -73,7 +77,8 @@ static bool shares_pass(long shares) {
     any_ran |= result == SHARE_PASSED;
     all_well &= result == SHARE_PASSED || result == SHARE_EMPTY;
   }
-  return any_ran && all_well && ended == shares;
+  int of_the_rest = any_is_alone ? run_share(shares, shares) : SHARE_EMPTY;
+  return (any_ran || of_the_rest == SHARE_PASSED) && all_well && of_the_rest != SHARE_FAILED && ended == shares;
 }
 
 int tests_run(void) {

@@ -188,7 +188,7 @@ TEST_ROWS(checker_knows_memory_under_each_of_its_names, 4) {
 }
 
 /* The host never syncs, so nothing is retired: back-pressure alone keeps the streams short. */
-TEST(checker_memory_stays_bounded_on_a_long_run) {
+TEST_ALONE(checker_memory_stays_bounded_on_a_long_run) {
   enum { ROUND = 150000 };
   if (UNDER_TSAN || UNDER_ASAN) skip_test("a sanitizer has its own heap");
   begin("WEIR_CHECK", "1");

@@ -29,7 +29,8 @@ static size_t live_streams(void) {
   return count;
 }
 
-TEST(R1_hundred_thousand_idle_streams_cost_under_a_kib_each) {
+/* Workers that fall behind leave the heap in pieces, which would count against the streams. */
+TEST_ALONE(R1_hundred_thousand_idle_streams_cost_under_a_kib_each) {
   static weir_stream streams[100000];
   static atomic_int calls;
   weir_device device = select_device("cpu");

@@ -8,7 +8,7 @@ complain() { echo "$1" >&2 && failed=1; }
 rules=$(sed -n 's/^- \*\*\([A-Z][0-9]*\)\*\*.*/\1/p' docs/contract.md)
 cases=$("$1" conform --list && "$1" conform --list --ranks 2)
 by_cases=$(echo "$cases" | cut -f 1,3 | sed 's/\.[^\t]*//' | grep -oE '[A-Z][0-9]+' | sort -u)
-by_others=$(grep -rhoE '^(TEST(_ROWS)?|SCENARIO)\([A-Z][0-9]+_' tests | grep -oE '[A-Z][0-9]+' | sort -u)
+by_others=$(grep -rhoE '^(TEST(_ROWS|_ALONE)?|SCENARIO)\([A-Z][0-9]+_' tests | grep -oE '[A-Z][0-9]+' | sort -u)
 
 for rule in $rules; do
   printf '%s\n%s\n' "$by_cases" "$by_others" | grep -qx "$rule" || complain "The rule $rule has no test."
