@@ -194,6 +194,7 @@ static weir_status get_info(weir_stream handle, weir_stream_info *out_info) {
   TRY(stream_acquire(handle, &self));
   stream_refresh(self);
   failure *failed = stream_failure(self);
+  const past_failure *latest = load_acquire(&self->timeline.past);
   weir_stream_info info = {
       .device = {self->device_id},
       .number = self->number,
@@ -206,6 +207,7 @@ static weir_status get_info(weir_stream handle, weir_stream_info *out_info) {
       .status = failed ? failed->status : WEIR_OK,
       .wrapped = self->native && self->native->wrapped,
       .capturing = stream_is_capturing(self),
+      .recoveries = latest ? latest->number : 0,
   };
   (void)snprintf(info.name, sizeof info.name, "%s", self->name ? self->name : "");
   stream_release(self);

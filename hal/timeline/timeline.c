@@ -45,6 +45,7 @@ void timeline_recover(timeline *line, uint64_t last, past_failure *record) {
   record->first = load_relaxed(&line->failed_at);
   record->last = last;
   record->earlier = load_relaxed(&line->past);
+  record->number = record->earlier ? record->earlier->number + 1 : 1;
   store_release(&line->past, record);
   store_release(&line->failed_at, UINT64_MAX);
 }

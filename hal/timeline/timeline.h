@@ -36,6 +36,7 @@ typedef struct timeline_type {
 
 /* Counts that failed before their timeline was recovered (F7). Points may name them for as long as it lives. */
 typedef struct past_failure {
+  uint64_t number; /* counts from 1 */
   uint64_t first, last;
   failure *cause;
   failure *cancellation; /* of the queue, kept for threads that read it without a lock; or NULL */

@@ -92,6 +92,10 @@ typedef struct weir_stream_info {
   weir_status status; /* OK, or the failure that the stream has reached */
   uint32_t wrapped;   /* 1 if the native queue is the caller's */
   uint64_t capturing; /* 1 if its work is being recorded (G1) */
+
+  /* How often it has been recovered (F7). If that changes between queueing work and a sync that returns OK, another
+   * thread has been given the failure, and the work may have been skipped. */
+  uint64_t recoveries;
 } weir_stream_info;
 
 /* Describes a live stream as it is now. Seeing its failure here does not count as a report (F5). */

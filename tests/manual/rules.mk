@@ -1,5 +1,5 @@
 # `make test-manual` checks the manual's facts, and follows its pages on an install. Some need more: `make test-mpi`,
-# `make test-paddle` and, for python.md, `make test-wheel` follow those. `make reference` rewrites the API reference.
+# `make test-paddle`, `make test-torch` and `make test-wheel` follow those. `make reference` rewrites the API reference.
 
 .PHONY: test-manual test-manual-facts manual-install reference
 MANUAL_HOME := $(abspath $(BUILD))/tests/manual
@@ -12,6 +12,7 @@ manual-install: all
 test-manual: test-manual-facts $(addprefix follow-,README getting-started graphs kernels plugins shipping)
 test-mpi: follow-mpi
 test-paddle: follow-paddle
+test-torch: follow-pytorch
 
 test-manual-facts: all
 	python3 -B tests/manual/test_manual.py $(BUILD) --quiet
@@ -22,6 +23,10 @@ follow-%: manual-install
 # Paddle's page stands in a checkout, where it finds the build folder.
 follow-paddle: follow-%: paddle
 	@$(call follow,$(abspath $(BUILD))/bin:$$(dirname "$$(command -v $(PYTHON))"):)
+
+# The package stands in for an install of it, with the bridge that is already compiled.
+follow-pytorch: follow-%: torch-bridge
+	@$(WITH_TORCH) $(call follow,$(abspath $(PYTHON_SITE))/weir/bin:$(abspath $(dir $(TORCH_PYTHON))):)
 
 reference:
 	python3 tools/api_reference.py include >docs/api.md

@@ -212,11 +212,17 @@ class Streams(unittest.TestCase):
         ok(weir.weir_stream_call(handle_of(self.first), c.CDLL(None).abs, c.c_void_p(2)))
         with paddle.device.stream_guard(self.first), self.assertRaisesRegex(OSError, "weir: .*host function"):
             tensor.fill_(1)
+        with paddle.device.stream_guard(self.first):
+            self.assertEqual(set(tensor.fill_(2).tolist()), {2})
 
-    def test_failure_is_raised_by_the_sync(self):
-        ok(weir.weir_stream_call(handle_of(self.first), c.CDLL(None).abs, c.c_void_p(2)))
-        with self.assertRaises(OSError):
-            self.first.synchronize()
+    def test_failure_is_raised_once_by_a_sync_and_the_stream_then_works(self):
+        for number, sync in enumerate([self.first.synchronize, paddle.device.synchronize], 1):
+            tensor = zeros()
+            ok(weir.weir_stream_call(handle_of(self.first), c.CDLL(None).abs, c.c_void_p(2)))
+            self.assertRaises(OSError, sync)
+            fill(self.first, tensor, number)
+            sync()
+            self.assertEqual(set(tensor.tolist()), {number})
 
     def test_callbacks_run_in_order_after_earlier_work(self):
         release = hold(c.c_uint64(helper.open_stream()))

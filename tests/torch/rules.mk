@@ -7,7 +7,7 @@ TORCH_PYTHON ?= $(TORCH_ENVIRONMENT)/bin/python
 
 $(TORCH_ENVIRONMENT)/installed:
 	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.12 pytorch-cpu=2.13 numpy pip
-	$(@D)/bin/pip install -q --no-compile --root-user-action=ignore transformers==5.27.1 expecttest==0.3.0
+	$(@D)/bin/pip install -q --no-compile --root-user-action=ignore transformers==5.27.1 expecttest==0.3.0 mypy==1.13.0
 	touch $@
 torch-environment: $(if $(filter $(TORCH_ENVIRONMENT)/%,$(TORCH_PYTHON)),$(TORCH_ENVIRONMENT)/installed)
 

@@ -1,4 +1,4 @@
-.PHONY: lint lint-python lint-torch lint-format lint-tidy lint-tidy-c++ lint-shell lint-headers lint-exports lint-layers lint-rules format
+.PHONY: lint lint-python lint-torch lint-torch-types lint-torch-tidy lint-format lint-tidy lint-tidy-c++ lint-shell lint-headers lint-exports lint-layers lint-rules format
 
 SOURCE_FOLDERS := hal include plugins tests tools docs
 PYTHON_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.py' -o -name '*.pyi')
@@ -20,7 +20,7 @@ lint-format:
 steps_for = $(if $(filter tests/%,$(1)),-Xclang -analyzer-config -Xclang max-nodes=22500)
 
 # Path analysis chases pointers through a large heap, and runs a fifth faster on huge pages.
-lint-tidy lint-tidy-c++: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
+lint-tidy lint-tidy-c++ lint-torch-tidy: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
 
 # Each line is a file and its own flags. What is compiled for both vendors is checked as CUDA's.
 lint-tidy:
@@ -30,13 +30,21 @@ lint-tidy:
 
 # The adapter for Taskflow needs C++20, and headers that may not be installed.
 lint-tidy-c++:
-	@out=$$(clang-tidy --quiet $(filter-out %/taskflow.cpp,$(filter %.cpp,$(C_FILES))) -- $(PADDLE_FLAGS) -Itests -Itools 2>&1) || \
+	@out=$$(clang-tidy --quiet $(filter-out %/taskflow.cpp tools/bridges/torch/%,$(filter %.cpp,$(C_FILES))) -- $(PADDLE_FLAGS) -Itests -Itools 2>&1) || \
 	  { echo "$$out"; exit 1; }
 
-# The types of what imports PyTorch can be checked only where that is installed, so `make lint` leaves them to lint-torch.
+# What uses PyTorch can be checked only where that is installed, so `make lint` leaves it to lint-torch.
 TORCH_FILES = $(shell grep -lE '^(import|from) torch' $(filter tools/%,$(PYTHON_FILES))) $(filter tools/python/weir/torch/%,$(PYTHON_FILES))
-lint-torch:
-	@MYPYPATH=tools/python mypy --strict --cache-dir $(BUILD)/mypy-torch --no-error-summary --python-executable $(PYTHON) $(sort $(TORCH_FILES))
+lint-torch: lint-torch-types lint-torch-tidy
+lint-torch-types: torch-environment
+	@MYPYPATH=tools/python $(TORCH_PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy-torch --no-error-summary $(sort $(TORCH_FILES))
+
+# The bridge is compiled as one file that includes the rest, and path analysis follows those only from a file of this name.
+# Nearly all its steps would be in PyTorch's inline functions, so it gets as many as a test.
+lint-torch-tidy: torch-bridge
+	@cp tools/bridges/torch/bridge.cpp $(BUILD)/obj/UnifiedSource.cpp
+	@out=$$(clang-tidy --quiet --config-file=.clang-tidy $(BUILD)/obj/UnifiedSource.cpp -- -iquote tools/bridges/torch $(call steps_for,tests/) \
+	  $$($(WITH_TORCH) $(TORCH_PYTHON) -c 'import weir.torch; print(*weir.torch._build.compiler_flags())') 2>&1) || { echo "$$out"; exit 1; }
 
 lint-python:
 	@ruff check --quiet --no-cache --line-length 120 $(PYTHON_FILES)

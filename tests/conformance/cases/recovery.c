@@ -19,6 +19,7 @@ CASE(F7, recovered_stream_reports_its_failure_once_and_runs_new_work, CORE) {
     EXPECT_RECOVERY(round % 2 ? WEIR_CANCELLED : BROKEN, stream);
     EXPECT_MESSAGE(round % 2 ? "cancelled" : BROKEN_MESSAGE);
     EXPECT_EQUAL(WEIR_OK, stream_info(stream).status);
+    EXPECT_EQUAL(round + 1, stream_info(stream).recoveries);
     if (round < 4) FINISH(stream);
     mirror_upload(stream, &data, 100, 200);
     witness_call(&called, stream);

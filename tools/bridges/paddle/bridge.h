@@ -25,15 +25,22 @@ weir_device device_of(C_Device device);
 // For the copies and fills that Paddle gives no stream.
 weir_status own_stream_of(C_Device device, weir_stream *out_stream);
 
+// Raises a failure once, and leaves the device's streams fit for more work.
+weir_status sync_device(weir_device device);
+
+// All zero if the stream is gone.
+inline weir_stream_info info_of(weir_stream stream) {
+  weir_stream_info info = {};
+  info.size = sizeof info;
+  weir_stream_get_info(stream, &info);
+  return info;
+}
+
 // Each sets its own entries of the table.
 void add_devices(C_DeviceInterface *table);
 void add_streams(C_DeviceInterface *table);
 void add_memory(C_DeviceInterface *table);
 void add_copies(C_DeviceInterface *table);
-
-// Paddle never frees its cache, nor what Python still holds, so the bridge does when Paddle closes the device.
-void release_memory();
-void release_streams();
 
 // Gives the device each of the CPU's kernels that no other library does.
 void add_operators(size_t device_count);

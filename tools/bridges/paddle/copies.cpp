@@ -15,7 +15,7 @@ struct place {
 };
 
 weir_status find(const void *pointer, place *out_place) {
-  return weir_paddle_buffer(pointer, &out_place->buffer, &out_place->offset);
+  return weir_buffer_find(pointer, &out_place->buffer, &out_place->offset);
 }
 
 bool is_known(const void *pointer) {
@@ -46,25 +46,22 @@ weir_status download(weir_stream stream, void *dst, const void *src, size_t size
 
 using transfer = weir_status (*)(weir_stream stream, void *dst, const void *src, size_t size);
 
-weir_status finish(transfer start, weir_stream stream, void *dst, const void *src, size_t size) {
-  TRY(start(stream, dst, src, size));
-  return weir_stream_sync(stream, WEIR_FOREVER);
+weir_status finish(transfer start, const kept_stream &stream, void *dst, const void *src, size_t size) {
+  TRY(start(stream.get(), dst, src, size));
+  return stream.finish();
 }
 
-weir_status upload_staged(weir_stream stream, void *dst, const void *src, size_t size) {
+weir_status upload_staged(const kept_stream &stream, void *dst, const void *src, size_t size) {
   place to;
   TRY(find(dst, &to));
   weir_status status =
-      size > LARGEST_STAGED ? WEIR_OUT_OF_MEMORY : weir_upload_staged(stream, to.buffer, to.offset, src, size);
+      size > LARGEST_STAGED ? WEIR_OUT_OF_MEMORY : weir_upload_staged(stream.get(), to.buffer, to.offset, src, size);
   return status == WEIR_OUT_OF_MEMORY ? finish(upload, stream, dst, src, size) : status;
 }
 
 template <transfer start>
 C_Status blocking(C_Device device, void *dst, const void *src, size_t size) {
-  weir_stream stream;
-  if (!size) return C_SUCCESS;
-  weir_status status = own_stream_of(device, &stream);
-  return outcome(status == WEIR_OK ? finish(start, stream, dst, src, size) : status);
+  return size ? outcome(finish(start, kept_stream(device->id, nullptr), dst, src, size)) : C_SUCCESS;
 }
 
 C_Status queue_copy(C_Device /*unused*/, C_Stream stream, void *dst, const void *src, size_t size) {
@@ -73,12 +70,12 @@ C_Status queue_copy(C_Device /*unused*/, C_Stream stream, void *dst, const void 
 
 C_Status queue_upload(C_Device device, C_Stream stream, void *dst, const void *src, size_t size) {
   if (!size || is_known(src)) return queue_copy(device, stream, dst, src, size);
-  return outcome(upload_staged(kept_stream(device->id, stream).get(), dst, src, size));
+  return outcome(upload_staged(kept_stream(device->id, stream), dst, src, size));
 }
 
 C_Status queue_download(C_Device device, C_Stream stream, void *dst, const void *src, size_t size) {
   if (!size || is_known(dst)) return queue_copy(device, stream, dst, src, size);
-  return outcome(finish(download, kept_stream(device->id, stream).get(), dst, src, size));
+  return outcome(finish(download, kept_stream(device->id, stream), dst, src, size));
 }
 
 weir_status fill(weir_stream stream, void *dst, const void *byte, size_t size) {

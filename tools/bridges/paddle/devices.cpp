@@ -1,7 +1,6 @@
 // Paddle's device 0 is the one that WEIR_DEVICE selects. The others of its backend follow in turn.
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <numeric>
 
 #include "bridge.h"
@@ -14,27 +13,23 @@ constexpr size_t MOST_DEVICES = 127;
 
 // None of these has a destructor, since Paddle still calls in while the process exits.
 weir_device_info selected;
+weir_device first;
 size_t device_count;
+uint32_t backend_count;
 std::atomic<uint64_t> device_ids[MOST_DEVICES], own_stream_ids[MOST_DEVICES];
 thread_local int current_device;
 
 weir_status select(size_t number, weir_device *out_device) {
-  char selector[sizeof selected.backend + 24];
-  (void)std::snprintf(selector, sizeof selector, "%s:%zu", selected.backend, (selected.index + number) % device_count);
-  return weir_device_select(selector, out_device);
-}
-
-void note_count(const weir_backend_info *backend, void * /*unused*/) {
-  if (backend->status == WEIR_OK && !std::strcmp(backend->name, selected.backend))
-    device_count = std::min<size_t>(backend->device_count, MOST_DEVICES);
+  return weir_device_select_sibling(first, (selected.index + number) % backend_count, out_device);
 }
 
 weir_status find_devices() {
-  weir_device first;
   selected.size = sizeof selected;
   TRY(weir_device_select(nullptr, &first));
   TRY(weir_device_get_info(first, &selected));
-  return weir_backend_list(note_count, nullptr);
+  TRY(weir_backend_count_devices(selected.backend, &backend_count));
+  device_count = std::min<size_t>(backend_count, MOST_DEVICES);
+  return WEIR_OK;
 }
 
 C_Status memory_stats(C_Device device, size_t *out_total, size_t *out_free) {
@@ -83,19 +78,11 @@ weir_status own_stream_of(C_Device device, weir_stream *out_stream) {
 }
 
 void add_devices(C_DeviceInterface *table) {
-  table->finalize = [] {
-    for (auto &id : own_stream_ids) id = 0;
-    release_streams();
-    release_memory();
-    return C_SUCCESS;
-  };
   table->get_device_count = [](size_t *out_count) { return *out_count = device_count, C_SUCCESS; };
   table->get_device_list = [](size_t *out_ids) { return std::iota(out_ids, out_ids + device_count, 0), C_SUCCESS; };
   table->set_device = [](C_Device device) { return current_device = device->id, C_SUCCESS; };
   table->get_device = [](C_Device out_device) { return out_device->id = current_device, C_SUCCESS; };
-  table->synchronize_device = [](C_Device device) {
-    return outcome(weir_device_sync(device_of(device), WEIR_FOREVER));
-  };
+  table->synchronize_device = [](C_Device device) { return outcome(sync_device(device_of(device))); };
   table->device_memory_stats = memory_stats;
   table->device_min_chunk_size = [](C_Device, size_t *out_alignment) {
     return *out_alignment = DEVICE_ALIGNMENT, C_SUCCESS;

@@ -1,4 +1,4 @@
-// The streams and events that the bridge has made for Paddle, and not yet destroyed.
+// The streams that the bridge has made for Paddle, and not yet destroyed.
 #ifndef PADDLE_HANDLES_H
 #define PADDLE_HANDLES_H
 
@@ -6,13 +6,11 @@
 
 #include <map>
 #include <mutex>
-#include <set>
 
 struct handles {
   std::mutex lock;
   // With the number of holders of each: its maker, and any kept_stream.
   std::map<uint64_t, size_t> streams;
-  std::set<uint64_t> events;
 };
 
 // Never destroyed, since Paddle still calls in while the process exits.
@@ -21,18 +19,9 @@ inline handles &alive() {
   return *all;
 }
 
-inline void note(weir_event made) {
-  std::lock_guard<std::mutex> hold(alive().lock);
-  if (made.id) alive().events.insert(made.id);
-}
-
-inline weir_status drop(weir_event event) {
-  std::lock_guard<std::mutex> hold(alive().lock);
-  alive().events.erase(event.id);
-  return weir_event_destroy(event);
-}
-
+// Paddle may never destroy it.
 inline void note(weir_stream made) {
+  if (made.id) weir_registry_mark_lifelong(made.id);
   std::lock_guard<std::mutex> hold(alive().lock);
   if (made.id) alive().streams[made.id] = 1;
 }

@@ -13,9 +13,8 @@ class kept_stream {
   kept_stream(int device_number, const void *paddle_stream)
       : stream(weir_paddle_stream(paddle_stream)), kept(keep(stream)) {
     C_Device_st device = {device_number};
-    weir_stream_info info = {};
-    info.size = sizeof info;
-    if (!kept && weir_stream_get_info(stream, &info) != WEIR_OK) outcome(own_stream_of(&device, &stream));
+    if (!kept && !info_of(stream).device.id) outcome(own_stream_of(&device, &stream));
+    recoveries = info_of(stream).recoveries;
   }
   kept_stream(const kept_stream &) = delete;
   kept_stream &operator=(const kept_stream &) = delete;
@@ -25,9 +24,17 @@ class kept_stream {
 
   weir_stream get() const { return stream; }
 
+  // Waits for the work, and recovers the stream from a failure. Another thread may have done that first.
+  weir_status finish() const {
+    TRY(weir_stream_recover(stream, WEIR_FOREVER));
+    if (info_of(stream).recoveries == recoveries) return WEIR_OK;
+    return weir_fail(WEIR_FAILED, "the stream has failed, and another thread was told why");
+  }
+
  private:
   weir_stream stream;
   bool kept;
+  uint64_t recoveries;
 };
 
 #endif

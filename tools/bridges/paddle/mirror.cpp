@@ -86,7 +86,7 @@ mirror::~mirror() { finish(); }
 weir_status mirror::finish() {
   weir_status failure = WEIR_OK;
   for (const auto &each : std::exchange(streams, {})) {
-    weir_status status = weir_stream_sync(each.second.get(), WEIR_FOREVER);
+    weir_status status = each.second.finish();
     if (status != WEIR_OK) failure = status;
   }
   return failure;
@@ -101,7 +101,7 @@ void mirror::transfer(const copy &of, range bytes, bool to_device) {
   if (bytes.start >= bytes.end) return;
   weir_buffer buffer;
   size_t offset;
-  require(weir_paddle_buffer(bytes_of(of.device) + bytes.start, &buffer, &offset));
+  require(weir_buffer_find(bytes_of(of.device) + bytes.start, &buffer, &offset));
   const phi::Place &place = of.device->place();
   int number = static_cast<uint8_t>(place.GetDeviceId());
   if (!streams.count(number)) {
@@ -170,7 +170,7 @@ bool mirror::store_at_once(const copy &of, const runs &all, range span) {
   size_t offset;
   weir_buffer_info info = {};
   info.size = sizeof info;
-  require(weir_paddle_buffer(bytes_of(of.device) + span.start, &buffer, &offset));
+  require(weir_buffer_find(bytes_of(of.device) + span.start, &buffer, &offset));
   require(weir_buffer_get_info(buffer, &info));
   std::vector<char> latest(span.end - span.start);
   stream_pause pause(std::min(count, int64_t{10000}) * TIME_OF_A_RUN);

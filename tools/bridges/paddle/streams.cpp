@@ -1,6 +1,6 @@
 // Streams, events and callbacks.
 #include <new>
-#include <utility>
+#include <string>
 
 #include "bridge.h"
 #include "handles.h"
@@ -31,14 +31,14 @@ C_Status create_stream(C_Device device, C_Stream *out_stream) {
 C_Status create_event(C_Device /*unused*/, C_Event *out_event) {
   weir_event made = {};
   weir_status status = weir_event_create(0, &made);
-  note(made);
+  if (status == WEIR_OK) status = weir_registry_mark_lifelong(made.id);
   *out_event = as_pointer<C_Event>(made.id);
   return outcome(status);
 }
 
 // Paddle may wrap no stream at all as a null one, which has no work.
 C_Status sync_stream(C_Device /*unused*/, C_Stream stream) {
-  return stream ? outcome(weir_stream_sync(weir_paddle_stream(stream), WEIR_FOREVER)) : C_SUCCESS;
+  return stream ? outcome(weir_stream_recover(weir_paddle_stream(stream), WEIR_FOREVER)) : C_SUCCESS;
 }
 
 struct callback {
@@ -68,10 +68,19 @@ C_Status add_callback(C_Device device, C_Stream stream, C_Callback function, voi
 
 }  // namespace
 
-void release_streams() {
-  std::lock_guard<std::mutex> hold(alive().lock);
-  for (uint64_t id : std::exchange(alive().events, {})) outcome(weir_event_destroy({id}));
-  for (auto [id, holders] : std::exchange(alive().streams, {})) outcome(weir_stream_destroy({id}));
+// Paddle has one stream for most of a device's work, which would be of no use after its first failure.
+weir_status sync_device(weir_device device) {
+  weir_status status = weir_device_sync(device, WEIR_FOREVER);
+  if (status == WEIR_OK) return WEIR_OK;
+  std::string message = weir_last_error();
+  std::unique_lock<std::mutex> hold(alive().lock);
+  std::map<uint64_t, size_t> streams = alive().streams;
+  hold.unlock();
+  for (auto [id, holders] : streams) {
+    weir_stream_info info = info_of({id});
+    if (info.device.id == device.id && info.status != WEIR_OK) weir_stream_recover({id}, WEIR_FOREVER);
+  }
+  return weir_fail(status, message.c_str());
 }
 
 void add_streams(C_DeviceInterface *table) {
@@ -86,7 +95,7 @@ void add_streams(C_DeviceInterface *table) {
     return outcome(weir_stream_wait_event(weir_paddle_stream(stream), event_of(event)));
   };
   table->create_event = create_event;
-  table->destroy_event = [](C_Device, C_Event event) { return outcome(drop(event_of(event))); };
+  table->destroy_event = [](C_Device, C_Event event) { return outcome(weir_event_destroy(event_of(event))); };
   table->record_event = [](C_Device, C_Stream stream, C_Event event) {
     return outcome(weir_event_record(event_of(event), weir_paddle_stream(stream)));
   };

@@ -50,11 +50,13 @@ void follow(torch::Library &aten, std::initializer_list<const char *> names) {
 
 void register_autocast(torch::Library &aten, torch::Library &any) {
   any.fallback(torch::CppFunction::makeFallthrough());
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): a name is joined to its overload's.
   follow<policy::lower>(aten, {AT_FORALL_LOWER_PRECISION_FP(OPERATOR_NAME)});
   follow<policy::full>(aten, {AT_FORALL_FP32(OPERATOR_NAME)});
   follow<policy::full>(aten, {AT_FORALL_DIFFERENT_REDISPATCH_SIGNATURE(SECOND_ARGUMENT) "binary_cross_entropy"});
   follow<policy::full_unless_given>(aten, {AT_FORALL_FP32_SET_OPT_DTYPE(OPERATOR_NAME)});
   follow<policy::widest>(aten, {AT_FORALL_PROMOTE(OPERATOR_NAME)});
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 }  // namespace weir_torch

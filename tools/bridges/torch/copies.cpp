@@ -62,15 +62,14 @@ void upload_staged(const at::Tensor &dst, const at::Tensor &src, weir_stream str
 
 void copy_and_wait(const at::Tensor &dst, const at::Tensor &src, const at::Tensor &on_host, weir_stream stream) {
   refuse_capture(stream, "a copy that blocks");
-  recovery_watch others;
+  watched_stream watched(stream);
   try {
     queue_copy(stream, dst, src);
   } catch (...) {
     keep_until_done(stream, {on_host.storage()});
     throw;
   }
-  finish(stream, {on_host.storage()});
-  others.expect_none();
+  watched.finish({on_host.storage()});
 }
 
 bool copy_with_host(const at::Tensor &dst, const at::Tensor &src, bool non_blocking) {

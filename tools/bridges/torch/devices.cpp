@@ -26,7 +26,7 @@ struct device_slot {
 
 // Nothing here has a destructor, since tensors are still freed while the process exits.
 std::array<device_slot, MOST_DEVICES> slots;
-std::atomic<uint64_t> recoveries_begun, recoveries_ended;
+std::atomic<bool> recovered_any;
 
 struct adopted_streams {
   std::mutex lock;
@@ -88,12 +88,10 @@ const device *open_device(c10::DeviceIndex index) {
   return earlier;
 }
 
-// The count comes first, so that a thread which finds the stream working again knows to ask about its tensors.
+// The note comes first, so that a thread which finds the stream working again knows to ask about its tensors.
 weir_status recover(weir_stream stream) {
-  recoveries_begun++;
-  weir_status status = weir_stream_recover(stream, WEIR_FOREVER);
-  recoveries_ended++;
-  return status;
+  recovered_any = true;
+  return weir_stream_recover(stream, WEIR_FOREVER);
 }
 
 // All zero if the stream is gone.
@@ -242,12 +240,15 @@ void finish_all(const device &of) {
   check(may_be_failure(status) ? recover_failed(own_streams(of), status, message) : status);
 }
 
-bool has_lost_work() { return recoveries_begun > 0; }
+bool has_lost_work() { return recovered_any; }
 
-recovery_watch::recovery_watch() : ended_before(recoveries_ended) {}
+watched_stream::watched_stream(weir_stream stream)
+    : stream(stream), recoveries(has_lost_work() ? info_of(stream).recoveries : 0) {}
 
-void recovery_watch::expect_none() const {
-  TORCH_CHECK(recoveries_begun == ended_before, "weir: a stream has failed, and another thread was told why");
+void watched_stream::finish(std::vector<c10::Storage> in_use) const {
+  weir_torch::finish(stream, std::move(in_use));
+  TORCH_CHECK(!has_lost_work() || info_of(stream).recoveries == recoveries,
+              "weir: the current stream has failed, and another thread was told why");
 }
 
 }  // namespace weir_torch

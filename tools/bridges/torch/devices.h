@@ -78,15 +78,17 @@ void keep_until_done(weir_stream stream, std::vector<c10::Storage> in_use) noexc
 // Whether a stream has been recovered, and so some tensors may lack what was to be written to them.
 bool has_lost_work();
 
-// A thread that recovers a stream takes its failure away from the others. One that queues a download makes this first,
-// and asks it afterwards, since the stream may have skipped the download and then finished well.
-class recovery_watch {
+// A thread that recovers a stream takes its failure away from the others. One that queues work makes this first, and
+// finishes the stream through it, since the stream may have skipped the work and then finished well.
+class watched_stream {
  public:
-  recovery_watch();
-  void expect_none() const;
+  explicit watched_stream(weir_stream stream);
+  weir_stream get() const { return stream; }
+  void finish(std::vector<c10::Storage> in_use) const;
 
  private:
-  uint64_t ended_before;
+  weir_stream stream;
+  uint64_t recoveries;
 };
 
 }  // namespace weir_torch

@@ -71,8 +71,8 @@ at::Tensor tensor_like(const at::Tensor &like, c10::Storage memory) {
 
 weir_stream mirror::involve(const device &on) {
   weir_stream stream = current_stream(on);
-  if (std::none_of(streams.begin(), streams.end(), [&](weir_stream each) { return each.id == stream.id; }))
-    streams.push_back(stream);
+  if (std::none_of(streams.begin(), streams.end(), [&](watched_stream each) { return each.get().id == stream.id; }))
+    streams.emplace_back(stream);
   return stream;
 }
 
@@ -115,12 +115,12 @@ std::vector<c10::Storage> mirror::host_memory() const {
 }
 
 void mirror::complete() {
-  while (!streams.empty()) finish(streams.pop_back_val(), host_memory());
+  while (!streams.empty()) streams.pop_back_val().finish(host_memory());
 }
 
 // After an exception. Transfers may be queued, and waiting for them could be interrupted again.
 mirror::~mirror() {
-  for (weir_stream each : streams) keep_until_done(each, host_memory());
+  for (watched_stream each : streams) keep_until_done(each.get(), host_memory());
 }
 
 void mirror::run(c10::function_ref<void()> work) {
@@ -130,7 +130,6 @@ void mirror::run(c10::function_ref<void()> work) {
     void *data = writable_data(both.on_device);
     if (both.is_shared && data != both.on_cpu.data()) both.on_cpu.set_data_ptr_noswap({data, c10::kCPU});
   }
-  recovery_watch others;
   involve(home);
   for (twins &pair : tensors) {
     const device &on = device_with(pair.original);
@@ -140,7 +139,6 @@ void mirror::run(c10::function_ref<void()> work) {
     if (on.host_access && has_lost_work()) place_to_read(pair.original, stream);
   }
   complete();
-  others.expect_none();
   // Some operators write what their schemas call inputs, as batch norm does its running statistics.
   for (twins &pair : tensors) {
     if (!pair.is_written && !device_with(pair.original).host_access && has_elements(pair.original))

@@ -61,7 +61,7 @@ class mirror {
   std::vector<twins> tensors;
   std::deque<storages> memories;
   ska::flat_hash_map<const void *, size_t> tensor_at, memory_at;  // by the impl of either side
-  c10::SmallVector<weir_stream, 2> streams;                       // that must be waited for
+  c10::SmallVector<watched_stream, 2> streams;                    // that must be waited for
 };
 
 }  // namespace weir_torch

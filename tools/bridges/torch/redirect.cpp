@@ -41,7 +41,8 @@ struct redirecting_allocator final : c10::Allocator {
 
 bool install() {
   cpu_allocator = c10::GetCPUAllocator();
-  c10::SetCPUAllocator(new redirecting_allocator);
+  static auto *only = new redirecting_allocator;
+  c10::SetCPUAllocator(only);
   return true;
 }
 

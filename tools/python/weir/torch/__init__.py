@@ -7,6 +7,7 @@ listing those that ran on the CPU.
 import atexit
 
 import torch
+from torch.utils.backend_registration import generate_methods_for_privateuse1_backend, rename_privateuse1_backend
 
 from . import _build, _device_module, _fallbacks
 from ._build import BuildError
@@ -33,10 +34,10 @@ def _register() -> None:
     if taken_by != "privateuseone":
         raise ImportError(f"PyTorch has one place for a device of another project, and '{taken_by}' has taken it")
     register_bridge = _build.load_bridge()
-    torch.utils.rename_privateuse1_backend("weir")
+    rename_privateuse1_backend("weir")
     register_bridge()
     torch._register_device_module("weir", _device_module)  # type: ignore[no-untyped-call]
-    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    generate_methods_for_privateuse1_backend(for_storage=True)
     if torch.distributed.is_available():
         from ._process_group import ProcessGroup
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import Store
 
 from .. import Buffer, Communicator, DataType, Error, Reduction, Stream
 from ._handles import buffer_of, device_of, stream_of
@@ -13,7 +14,7 @@ from ._switches import switch
 from ._work import Work
 
 _TYPES = {getattr(torch, each.name.lower()): each for each in DataType}
-_REDUCTIONS = [
+_REDUCTIONS: list[tuple[object, Reduction]] = [
     (dist.ReduceOp.SUM, Reduction.SUM),
     (dist.ReduceOp.PRODUCT, Reduction.PRODUCT),
     (dist.ReduceOp.MIN, Reduction.MIN),
@@ -36,7 +37,7 @@ class Engine:
         self._streams = SideStreams("PyTorch's collectives")
 
     @staticmethod
-    def agree(store: dist.Store, rank: int, ranks: int, timeout: timedelta, device: torch.device) -> "Engine | None":
+    def agree(store: Store, rank: int, ranks: int, timeout: timedelta, device: torch.device) -> "Engine | None":
         """Waits for every rank. None unless all their plugins have the same engine."""
         own = torch.ops.weir.engine(device.index) if switch("WEIR_TORCH_ENGINE", True) else ""
         store.set(f"engine of {rank}", own)
@@ -63,7 +64,7 @@ class Engine:
             stream = stream_of(self._device)
             collective(self.communicator, stream, buffer_of(dst), buffer_of(src))
             if not _is_array(outputs):
-                for each, part in zip(outputs, dst.split([each.numel() for each in outputs])):
+                for each, part in zip(outputs, dst.split_with_sizes([each.numel() for each in outputs])):
                     each.data.copy_(part.view(each.shape))
         stream.notify(lambda error: work.end(_as_torch_error(error)))
         return work
@@ -82,6 +83,6 @@ def _packed(tensors: Sequence[torch.Tensor], fills: bool = True) -> torch.Tensor
         return tensors[0]
     sizes = [each.numel() for each in tensors]
     made = torch.empty(sum(sizes), dtype=tensors[0].dtype, device=tensors[0].device)
-    for each, part in zip(tensors if fills else (), made.split(sizes)):
+    for each, part in zip(tensors if fills else (), made.split_with_sizes(sizes)):
         part.view(each.shape).copy_(each.data)
     return made

@@ -33,10 +33,10 @@ def _options(kind: Callable[[], Any], given: Any, **fields: object) -> Any:
 
 
 class ProcessGroup(dist.ProcessGroup):
-    def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
+    def __init__(self, store: c10d.Store, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(rank, size)  # type: ignore[call-arg,arg-type]
-        self._store, self._timeout = dist.PrefixStore("weir", store), timeout
-        self._gloo: Any = dist.ProcessGroupGloo(dist.PrefixStore("gloo", store), rank, size, timeout)
+        self._store, self._timeout = c10d.PrefixStore("weir", store), timeout
+        self._gloo: Any = dist.ProcessGroupGloo(c10d.PrefixStore("gloo", store), rank, size, timeout)
         self._staging = Staging()
         self._engine: Engine | None = None
         self._has_agreed = False
@@ -82,7 +82,7 @@ class ProcessGroup(dist.ProcessGroup):
             return engine.run(lambda comm, *ends: comm.all_reduce(*ends, *how), tensors, tensors)
         return self._reduce_by_gloo(lambda twin, o: self._gloo.allreduce(twin(tensors), o), opts, tensors, tensors)
 
-    def allreduce_coalesced(self, tensors: list[Tensor], opts: Any = None) -> Work:  # type: ignore[override]
+    def allreduce_coalesced(self, tensors: list[Tensor], opts: Any = None) -> Work:
         opts = _options(c10d.AllreduceCoalescedOptions, opts)
         how = reduction_of(opts.reduceOp, tensors[0].dtype)
         if how and (engine := self._engine_for(tensors)):
@@ -159,7 +159,7 @@ class ProcessGroup(dist.ProcessGroup):
             [output],
         )
 
-    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:  # type: ignore[override]
+    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
         opts = _options(c10d.AllToAllOptions, opts)
         return self._staging.run(lambda twin: self._gloo.alltoall(twin(outputs), twin(inputs), opts), inputs, outputs)
 
@@ -190,7 +190,7 @@ class ProcessGroup(dist.ProcessGroup):
             lambda twin: self._gloo.recv_anysource(twin(tensors), tag), tensors, tensors, note_source
         )
 
-    def barrier(self, opts: Any = None) -> Work:  # type: ignore[override]
+    def barrier(self, opts: Any = None) -> Work:
         opts = _options(c10d.BarrierOptions, opts)
         return self._staging.run(lambda _twin: self._gloo.barrier(opts), [], [])
 

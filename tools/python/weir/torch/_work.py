@@ -2,6 +2,7 @@
 
 import threading
 from datetime import timedelta
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -15,7 +16,7 @@ class Work(dist.Work):
         self._outputs = outputs
         self._error: BaseException | None = None
         self._done = threading.Event()
-        self._ended: torch.futures.Future[None] = torch.futures.Future()
+        self._ended: torch.futures.Future[Any] = torch.futures.Future()
         self.source: int | None = None
         # Only a callback that raises gives a future an error that PyTorch's C++ sees. It must not refer to this
         # object, since the collector cannot see through a future.
