@@ -12,6 +12,7 @@
 ##   make test                all that needs no driver; its parts are test-unit, test-system and test-conformance
 ##   make test-backends       the plugins on stand-in drivers and PoCL; test-real-drivers adds other real ones
 ##   make test-ranks          collectives on several ranks; test-jobs has those that need an MPI program
+##   make test-torch          real PyTorch on three backends; test-op-db runs all of its operators, and bench-torch times it
 ##   make test-wheel          installs the Python package in each way; test-python-backends and bench-python need NumPy
 ##   make test-stress         random work on many threads; docs/testing.md has the other long tests
 ##   make test-asan           the core under AddressSanitizer and UBSan; test-tsan is the same for ThreadSanitizer

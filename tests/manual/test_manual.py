@@ -31,6 +31,7 @@ def anchors_of(page):
 class Samples(unittest.TestCase):
     def test_each_is_run(self):
         followed = text_of("tests/manual/rules.mk")
+        followed += " ".join(re.findall(r"follow\.py.*/docs/(\w+)\.md", text_of("tests/python/wheel.sh")))
         for page in PAGES:
             samples = samples_of(page)
             self.assertEqual(2 * len(samples), page.read_text().count("```"), page)
@@ -65,6 +66,7 @@ class Facts(unittest.TestCase):
         table = re.search(r"## Environment variables\n\n((?:\|.*\n)+)", text_of("docs/backends.md")).group(1)
         listed = set(re.findall(r"`(\w+)`", "".join(row.split("|")[1] for row in table.splitlines())))
         sources = text_of("hal/*/*.[ch]", "plugins/*/*.[ch]", "tools/weir/**/*.[ch]", "tools/bridges/*/*.cpp")
+        sources += "".join(re.findall(r'switch\(("\w+")', text_of("tools/python/weir/torch/*.py")))
         read = set(re.findall(r'"(WEIR_\w+|\w*LOCAL\w*(?:RANK|ID)|\w*CC|TMPDIR)"', sources))
         self.assertEqual(listed, read - {"WEIR_UNKNOWN_STATUS", "WEIR_COMMAND"})  # the last is the command's own
 

@@ -28,6 +28,11 @@ TORCH_NEEDS := torch-bridge $(PYTHON_TESTS)/blocking/weir-example.so
 run_torch = @$(WITH_TORCH) $(torch_on_$(1)) OMP_NUM_THREADS=1 timeout $(or $(3),600) $(TORCH_PYTHON) $(2) >$(BUILD)/tests/$@.log 2>&1 \
   && echo "$@: $$(grep -E '^(Ran|op_db|Both ranks)' $(BUILD)/tests/$@.log)" || { cat $(BUILD)/tests/$@.log; exit 1; }
 
+# The bridge builds its kernels without the check.
+test-torch: $(BUILD)/tests/torch/kernels.so
+$(BUILD)/tests/torch/kernels.so: tools/bridges/torch/kernels.c | all
+	$(call say,KERN) $(COMMAND) build-kernel --quiet --hip-arch gfx90a --output $(basename $@) $<
+
 test-torch: torch-op-db $(foreach name,cpu opencl opaque,torch-on-$(name) torch-ranks-on-$(name)) $(if $(NCCL_STANDINS),torch-ranks-on-cuda)
 
 torch-on-%: $(TORCH_NEEDS)
