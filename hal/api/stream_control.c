@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "native/native.h"
 #include "sched/wait.h"
+#include "stream/buffer_cache.h"
 
 /* stream_acquire, for a call that a capturing stream refuses. */
 HOT_INLINE weir_status acquire_for(const char *what, weir_stream handle, stream **out_stream) {
@@ -52,6 +53,7 @@ weir_status weir_stream_query(weir_stream stream) {
 static void clear_failure(stream *self, past_failure *records[2]) {
   uint64_t last = stream_end(self).count;
   uses_hand_failures_over(stream_as_user(self));
+  if (observing()) observe_line_recovered(self->timeline.observer);
   if (self->native) lease_recover(self->native);
   records[0]->cancellation = atomic_exchange(&self->work.cancellation, NULL);
   timeline_recover(&self->timeline, last, records[0]);
@@ -63,32 +65,38 @@ static void clear_failure(stream *self, past_failure *records[2]) {
   stream_unlock_and_mark(self);
 }
 
-/* False if it must be tried again, since another thread has queued more, or is placing a marker. */
-static bool try_to_clear(stream *self, weir_stream handle, const failure *reported, past_failure *records[2]) {
+/* False if it must be tried again: after `*out_awaited`, which is retained; or if that has passed, once another thread
+ * has placed its marker. */
+static bool try_to_clear(stream *self, weir_stream handle, const failure *reported, past_failure *records[2],
+                         point *out_awaited) {
   lock_take(&self->slot.lock);
-  bool is_wanted = load_relaxed(&self->slot.id) == handle.id && timeline_failure(&self->timeline) == reported &&
-                   !load_acquire(&self->device->lost) && !stream_is_capturing(self) && !life_is_exiting();
-  bool is_idle = !stream_pending_work(self) && !(self->native && self->work.scheduled);
-  if (is_wanted && is_idle) {
-    clear_failure(self, records);
-  } else {
+  if (load_relaxed(&self->slot.id) != handle.id || timeline_failure(&self->timeline) != reported ||
+      load_acquire(&self->device->lost) || stream_is_capturing(self) || life_is_exiting()) {
     lock_drop(&self->slot.lock);
+    return true;
   }
-  return !is_wanted || is_idle;
+  *out_awaited = load_relaxed(&self->work.cancellation) ? buffers_unpassed_reuse(self) : (point){0};
+  if (!out_awaited->timeline && !stream_pending_work(self) && !(self->native && self->work.scheduled)) {
+    clear_failure(self, records);
+    return true;
+  }
+  if (!out_awaited->timeline) *out_awaited = (point){timeline_retain(&self->timeline), stream_end(self).count};
+  lock_drop(&self->slot.lock);
+  return false;
 }
 
 static weir_status recover_from(stream *self, weir_stream handle, failure *cause, wait_scope *scope) {
   past_failure *records[] = {calloc(1, sizeof(past_failure)), calloc(1, sizeof(past_failure))};
   weir_status status = records[0] && records[1] ? WEIR_OK : error_no_memory("the record of the failure");
-  while (status == WEIR_OK && !try_to_clear(self, handle, cause, records)) {
-    point end = stream_capture(self, 0);
-    if (!point_passed(end)) {
-      status = wait_for(scope, end);
+  for (point awaited; status == WEIR_OK && !try_to_clear(self, handle, cause, records, &awaited);) {
+    if (!native_ask_about(awaited)) {
+      status = wait_for(scope, awaited);
     } else {
       status = wait_nap(scope, 20 * MICROSECOND);
       if (status == WEIR_OK && clock_now() >= scope->deadline) status = WEIR_NOT_READY;
     }
-    if (status != WEIR_OK) wait_error(status, &self->timeline);
+    if (status != WEIR_OK) wait_error(status, awaited.timeline);
+    timeline_release(awaited.timeline);
   }
   free(records[0]);
   free(records[1]);

@@ -94,11 +94,12 @@ static void shelve(capture *self, buffer *released, const binding *used) {
   tree_insert(&self->idle_spares, &idle->by_size);
 }
 
-/* Work that really runs, or another graph, may have given it contents that this graph relies on. */
+/* Work that really runs, or another graph, may have given it contents that this graph relies on. A use that lasts until
+ * the release is no node of the graph, so nothing tells when such a buffer's memory would be free. */
 static bool is_used_elsewhere(const buffer *released) {
   LIST_EACH (link, &released->resource.uses) {
     const use *each = CONTAINER_OF(link, use, link);
-    if (load_relaxed(&each->last_use) || load_relaxed(&each->last_write) != NO_WRITE) return true;
+    if (each->lasts || load_relaxed(&each->last_use) || load_relaxed(&each->last_write) != NO_WRITE) return true;
   }
   return load_relaxed(&released->resource.bindings) > 1;
 }

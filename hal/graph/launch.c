@@ -172,6 +172,7 @@ static weir_status add_instance_or_wait(graph *self, bool may_wait, instance **o
   while (may_wait && !launches_any_passed(&last)) may_wait = release_wait_for_launch(&wait, of, &last);
   release_wait_end(&wait);
   launches_clear(&last);
+  if (wait.scope.interrupted) return wait_explain(WEIR_INTERRUPTED, "another stream has yet to finish a launch");
   error_restore(&refusal);
   return may_wait ? WEIR_OK
                   : error_prefix(status, "another stream has yet to finish a launch, so this one needs a copy");

@@ -180,18 +180,30 @@ static void forget_oldest_ended(void) {
   if (shadow_unseen_count() < before) findings_note_forgetting();
 }
 
-/* What is still postponed when a stream ends was dropped by a cancellation. */
+/* What is still postponed when a stream ends or is recovered was dropped by a cancellation. */
+static void drop_postponed(line *of) {
+  if (!of->postponed.first) return;
+  unblock(of);
+  while (of->postponed.first) drop_step(of);
+  line_drop_user(of);
+}
+
+void observe_line_recovered(observed_line *observed) {
+  line *recovered = checked_of(observed);
+  if (!recovered) return;
+  lock_take(&lock);
+  drop_postponed(recovered);
+  resume(recovered);
+  lock_drop(&lock);
+}
+
 void observe_line_ended(observed_line *observed) {
   line *ended = checked_of(observed);
   if (!ended) return;
   lock_take(&lock);
   if (ended->held && postponed_count && !stopped) clock_join(ended, 1, (tick){0}, host_time);
-  if (!ended->held && ended->postponed.first) {
-    unblock(ended);
-    while (ended->postponed.first) drop_step(ended);
-    line_drop_user(ended);
-  }
   if (!ended->held) {
+    drop_postponed(ended);
     list_append(&unseen_ended, &line_add_user(ended)->ended_link);
     if (++unseen_ended_count > MOST_UNSEEN_ENDED) forget_oldest_ended();
   }

@@ -43,6 +43,8 @@ observed_line *observe_branch(uint64_t number, const char *description, size_t s
 
 /* The line's last count has passed, or for a hold is about to. */
 void observe_line_ended(observed_line *observed);
+/* Its stream has done or dropped all that it was given, and goes on (F7). */
+void observe_line_recovered(observed_line *observed);
 void observe_line_release(observed_line *line);
 
 typedef struct observed_access {

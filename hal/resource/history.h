@@ -90,8 +90,14 @@ void history_note_long_wait(use *waiting, uint64_t count, uint64_t serial);
 /* Whether it has kept nothing but its uses. */
 static inline bool history_is_plain(const history *self) { return !self->failed_write.timeline && !self->long_waits; }
 
-/* Its stream has run its last command, or all that it has so far. */
+/* Its stream has run its last command. */
 void history_leave(use *ended);
+
+/* Its stream is being recovered. The waits that it has made were dropped, or their failures are now forgotten. */
+static inline void history_start_afresh(use *idle) {
+  history_leave(idle);
+  idle->latest_wait = 0;
+}
 
 typedef struct buffer_wait {
   const timeline *waiting;

@@ -117,7 +117,7 @@ void uses_hand_failures_over(user stream) {
   for (size_t i = 0; i <= stream.table->mask; i++) {
     for (use *each = stream.table->buckets[i]; each; each = each->next_in_bucket) {
       lock_take(&each->resource->slot.lock);
-      if (load_relaxed(&each->resource->slot.id)) history_leave(each);
+      if (load_relaxed(&each->resource->slot.id)) history_start_afresh(each);
       lock_drop(&each->resource->slot.lock);
     }
   }

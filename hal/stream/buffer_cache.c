@@ -59,6 +59,34 @@ chunk *buffer_cache_take_chunk(stream *of, buffer_cache *self, size_t size) {
   return heap_take(self->arena.heap, size, &self->arena);
 }
 
+/* Keeps the latest point of the first timeline that it meets, so that one wait settles all of that stream's. */
+static void note_unpassed_reuse(stream *of, const buffer *used, point *latest) {
+  point others[MOST_REUSE_WAITS];
+  size_t count = used->chunk ? heap_foreign_pending_uses(buffer_heap(used), used->chunk, &of->timeline, others) : 0;
+  for (point *each = others; each < others + count; each++) {
+    bool is_later = !latest->timeline || (latest->timeline == each->timeline && latest->count < each->count);
+    point dropped = *each;
+    if (is_later && !point_passed(*each)) dropped = *latest, *latest = *each;
+    timeline_release(dropped.timeline);
+  }
+}
+
+point buffers_unpassed_reuse(stream *of) {
+  point found = {0};
+  for (size_t i = 0; i <= of->uses.mask; i++) {
+    for (const use *each = of->uses.buckets[i]; each; each = each->next_in_bucket) {
+      buffer *used =
+          slot_of(&buffer_table, each->key) == &each->resource->slot ? slot_lock(&buffer_table, each->key) : NULL;
+      if (used) note_unpassed_reuse(of, used, &found);
+      if (used) lock_drop(&used->resource.slot.lock);
+    }
+  }
+  for (const buffer_cache *each = of->buffer_caches; each; each = each->next) {
+    for (size_t i = 0; i < each->count; i++) note_unpassed_reuse(of, each->buffers[i], &found);
+  }
+  return found;
+}
+
 /* It counts the caches first, since streams may start new ones meanwhile. */
 void buffer_caches_flush(heap *to) {
   size_t left = 0;

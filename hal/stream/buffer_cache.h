@@ -32,6 +32,10 @@ HOT_INLINE buffer_cache *buffer_cache_find(const stream *of, const heap *with) {
 /* Notes that the stream has yet to pass that use of its buffer's chunk. False without memory. */
 bool buffer_cache_add_pending_use(stream *by, const use *last);
 
+/* An allocation may reuse memory that another stream has yet to pass, behind a wait that a cancellation drops (M6).
+ * This gives such a point, retained, of the stream's live and cached buffers; or none. */
+point buffers_unpassed_reuse(stream *of);
+
 /* heap_take, which empties the cache if that is needed. */
 chunk *buffer_cache_take_chunk(stream *of, buffer_cache *self, size_t size);
 

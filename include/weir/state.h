@@ -77,7 +77,8 @@ WEIR_API weir_status weir_state_acquire_permit(weir_state state, uint64_t timeou
  * A capturing stream is refused with UNSUPPORTED, and the permit stays out (G3). */
 WEIR_API weir_status weir_state_release_permit(weir_state state, weir_stream stream);
 
-/* By the allocation model: a buffer that later work of `stream` may use, and its release. */
+/* By the allocation model: a buffer that later work of `stream` may use, and its release. The stream may be made
+ * to wait for the buffer, so after a cancel and a recovery, which drop that wait, call weir_stream_wait_buffer. */
 WEIR_API weir_status weir_state_alloc_buffer(weir_state state, weir_stream stream, weir_memory memory, size_t size,
                                              weir_buffer *out_buffer);
 WEIR_API weir_status weir_state_release_buffer(weir_state state, weir_buffer buffer);

@@ -75,7 +75,7 @@ class Facts(unittest.TestCase):
             re.findall(r"\w+", text_of("include/weir/*.h", "tools/bridges/paddle/paddle.h", "tools/package/*.in"))
         )
         known |= {f"WEIR_{name}" for name in known}
-        known |= set(re.findall(r"WEIR_\w+", text_of("tools/python/*.py")))
+        known |= set(re.findall(r"WEIR_\w+", text_of("tools/python/*.py", "tools/python/weir/torch/*.py")))
         known |= set(re.findall(r'"(WEIR_\w+)"', text_of("hal/*/*.[ch]", "plugins/*/*.[ch]")))
         for page in PAGES:
             self.assertEqual(set(re.findall(r"`((?:weir|WEIR)_\w*[^\W_])\b", page.read_text())) - known, set(), page)

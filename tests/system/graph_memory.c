@@ -130,6 +130,20 @@ TEST_ROWS(G5_launch_without_memory_for_more_temporaries_waits_for_the_first_set,
   OK(weir_stream_sync(second, PATIENCE));
 }
 
+static int interrupt(void *token, void *arg) { return (void)token, (void)arg, 1; }
+
+TEST(H8_hook_ends_a_launch_that_waits_for_temporaries) {
+  begin(0);
+  weir_graph graph = graph_with_temporary(MIB, false);
+  OK(weir_device_set_memory_limit(device, WEIR_MEMORY_DEVICE, MIB + MIB / 2));
+  stick_stream(first, &in_graph);
+  OK(weir_graph_launch(first, graph));
+  OK(weir_wait_hooks_set(&(weir_wait_hooks){sizeof(weir_wait_hooks), .interrupted = interrupt}));
+  EXPECT_STATUS(WEIR_INTERRUPTED, weir_graph_launch(second, graph));
+  OK(weir_wait_hooks_set(NULL));
+  gate_let_one_pass(&in_graph);
+}
+
 /* Either stream's set may be the one that is looked at first. The gate opens when the launch starts to wait. */
 TEST_ROWS(G5_launch_waits_past_a_held_set_of_temporaries_for_one_that_comes_free, 2) {
   begin(0);

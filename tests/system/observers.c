@@ -154,6 +154,20 @@ TEST(checker_leaves_out_lifelong_objects_and_no_others) {
   EXPECT_CONTAINS(findings(), "alive at exit: 1 stream, 1 event\n");
 }
 
+/* The first row races after the recovery. In the second, what would have raced was dropped. */
+TEST_ROWS(checker_goes_on_from_a_stream_that_was_cancelled_behind_a_hold, 2) {
+  begin("WEIR_CHECK", "1");
+  weir_event hold = hold_stream(first);
+  if (row == 1) touch(first, buffer, WEIR_WRITE);
+  OK(weir_stream_cancel(first));
+  EXPECT_STATUS(WEIR_CANCELLED, weir_stream_recover(first, PATIENCE));
+  if (row == 0) touch(first, buffer, WEIR_WRITE);
+  touch(second, buffer, WEIR_WRITE);
+  if (row == 1) OK(weir_event_signal(hold, WEIR_OK));
+  OK(weir_stream_destroy(first));
+  EXPECT_EQUAL(row == 0, strstr(findings(), "a race") != NULL);
+}
+
 static weir_status touch_on_second(void *unused) { return touch(second, buffer, WEIR_WRITE), (void)unused, WEIR_OK; }
 static weir_status signal_hold(void *hold) { return weir_event_signal(*(weir_event *)hold, WEIR_OK); }
 

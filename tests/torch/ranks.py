@@ -6,6 +6,7 @@ import threading
 
 import torch
 import torch.distributed as dist
+import torch.distributed._functional_collectives as functional
 import weir.torch
 from support import held
 from torch import nn
@@ -80,6 +81,25 @@ def collectives_are_right():
     dist.barrier()
 
 
+def collectives_keep_their_order_and_callbacks_may_wait():
+    values, gathered = torch.full((99,), RANK + 1.0, device="weir"), torch.zeros(198, device="weir")
+    with held():
+        works = [dist.all_reduce(values, async_op=True) for _ in range(2)]
+        works.append(dist.all_gather_single(gathered, values, async_op=True))
+
+        def reduce_again(_future):
+            for each in works:
+                each.wait()
+            dist.all_reduce(gathered)
+            return [gathered.clone()]
+
+        future = works[0].get_future().then(reduce_again)
+    with torch.Stream():
+        assert_close(future.wait()[0].cpu(), torch.full((198,), 12.0))
+    whole = functional.all_gather_tensor(of_rank(RANK, "weir"), 0, dist.group.WORLD)
+    assert_close(whole.wait().cpu(), torch.cat([of_rank(0), of_rank(1)]))
+
+
 def compute_goes_on_during_a_collective():
     """Rank 0 computes while its all-reduce waits for rank 1, which waits for that to be done."""
     values, store = torch.zeros(999, device="weir"), dist.distributed_c10d._get_default_store()
@@ -116,8 +136,11 @@ def a_failure_reaches_the_caller():
 
 ddp_matches_one_process()
 collectives_are_right()
+collectives_keep_their_order_and_callbacks_may_wait()
 compute_goes_on_during_a_collective()
 a_failure_reaches_the_caller()
+last = dist.all_reduce(torch.ones(9), async_op=True)
 dist.destroy_process_group()
+assert last.is_success()
 if RANK == 0:
     print(f"Both ranks are right, through {sys.argv[1]}")

@@ -48,6 +48,14 @@ class Kernels(Case):
         self.assert_same(values * 1j, torch.full((3,), 1j))
         self.assertRaises(RuntimeError, torch.add, values, values[:2], out=values)
 
+    def test_a_replacement_can_decline_numbers_and_cannot_lose_a_gradient(self):
+        seen = []
+        weir.torch.replace("div.out")(lambda a, b, *, out: seen.append(b.device.type) or NotImplemented)
+        self.assert_same(torch.ones(3, device="weir").half() / 70000, torch.ones(3).half() / 70000)
+        self.assertEqual(seen, ["cpu"])
+        for name in "softmax.int", "linear":
+            self.assertRaisesRegex(ValueError, "of other operators", weir.torch.replace, name)
+
     def test_a_vendor_replaces_operators_in_a_few_lines(self):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "k.c").write_text(VENDORS)
@@ -102,8 +110,14 @@ class Graphs(Case):
 
     def test_what_runs_on_the_cpu_is_refused_by_name(self):
         values = torch.ones(99, device="weir")
-        for work, name in (values.sinh, "aten::sinh.out"), (values.cpu, "a copy"), (values.double, "a copy"):
-            with self.assertRaisesRegex(RuntimeError, f"cannot capture {name}"), torch.accelerator.Graph():
+        unpinned = lambda: values.copy_(torch.ones(99), non_blocking=True)  # noqa: E731
+        for work, name in (
+            (values.sinh, "aten::sinh.out"),
+            *((each, "a copy") for each in (values.cpu, values.double, unpinned)),
+        ):
+            graph = torch.accelerator.Graph()
+            with self.assertRaisesRegex(RuntimeError, f"cannot capture {name}"), graph:
+                values.add_(1)
                 work()
-        self.assertRaisesRegex(RuntimeError, "captured nothing", torch.accelerator.Graph().replay)
+            self.assertRaisesRegex(RuntimeError, "had an error", graph.replay)
         self.assertEqual(values.sum().item(), 99)

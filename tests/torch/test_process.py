@@ -34,6 +34,20 @@ for compiler in 'no-such-compiler', 'sh -c "echo too old; exit 1"':
         self.assertEqual(ran.stdout, "False\n")
         self.assertIn("there is no plugin weir-nothing.so", ran.stderr)
 
+    def test_a_recovery_through_weir_leaves_lost_tensors_unreadable(self):
+        source = """
+import contextlib
+values, stream = torch.zeros(99, device="weir"), weir.torch.stream_of()
+stream.call(lambda: 1 / 0)
+values.fill_(1)
+with contextlib.suppress(weir.FailedError):
+    stream.recover()
+print("recovered", flush=True)
+print(values.sum().item())
+"""
+        ran = run_python(source)
+        self.assertEqual((ran.stdout, "division by zero" in ran.stderr), ("recovered\n", True))
+
     def test_the_checker_finds_nothing_in_a_program_that_forks_and_ends_with_everything_alive(self):
         source = """
 import ctypes

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 import weir.torch
@@ -131,6 +132,7 @@ class Memory(Case):
         finally:
             weir.torch.device_of().set_memory_limit(None)
         self.assertEqual(values.sum().item(), 999)
+        self.assertGreaterEqual(torch.accelerator.memory_stats()["num_ooms"], 2)
 
 
 def break_stream(stream=None):
@@ -149,6 +151,20 @@ class Failures(Case):
             self.assertRaisesRegex(RuntimeError, "division by zero", read)
         torch.sinh(kept, out=lost)
         self.assert_same(lost, torch.ones(99).sinh())
+
+    def test_a_skipped_download_is_raised_though_another_thread_recovers_the_stream(self):
+        values, pinned = torch.ones(99, device="weir"), torch.zeros(99).pin_memory()
+        with held():
+            break_stream()
+            pinned.copy_(values, non_blocking=True)
+        with ThreadPoolExecutor() as pool:
+            self.assertIn("division by zero", str(pool.submit(torch.accelerator.synchronize).exception()))
+        self.assertRaisesRegex(RuntimeError, "another thread", torch.accelerator.synchronize)
+
+    def test_a_wait_in_a_host_function_is_refused_and_its_download_harms_nothing(self):
+        values = torch.ones(10_000_000, device="weir")
+        weir.torch.stream_of().call(values.cpu)
+        self.assertRaisesRegex(RuntimeError, "may not wait", torch.accelerator.synchronize)
 
     def test_a_failed_stream_of_the_pool_does_not_spoil_later_syncs(self):
         side = torch.Stream()

@@ -123,7 +123,50 @@ class Storages(Case):
         self.assert_same(loaded["whole"], expected)
 
 
+class Modules(Case):
+    def test_moving_keeps_parameters_their_ties_and_their_optimizer(self):
+        model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2), nn.LazyLinear(1))
+        weight = model[1].weight = model[0].weight
+        optimizer = torch.optim.SGD([weight], 1)
+        for device in "weir", "cpu", "weir":
+            before = model.to(device)[0].weight.detach().clone()
+            self.assertTrue(model[0].weight is weight and model[1].weight is weight)
+            model(torch.ones(2, device=device)).backward()
+            optimizer.step()
+            self.assertEqual((weight.device.type, weight.grad.device.type), (device, device))
+            self.assertFalse(torch.equal(before, weight))
+
+    def test_a_trace_follows_its_input(self):
+        layers, batch = nn.Sequential(nn.Conv2d(1, 2, 2), nn.BatchNorm2d(2)).eval(), torch.randn(1, 1, 3, 3)
+        expected = layers(batch)
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+            traced = torch.jit.trace(layers.to("weir"), torch.zeros(1, 1, 3, 3, device="weir"))
+            self.assert_same(traced(batch.to("weir")), expected)
+
+    def test_attention_can_be_traced_with_fake_tensors(self):
+        with torch._subclasses.FakeTensorMode():
+            query = torch.empty(1, 2, 3, 8, device="weir")
+            self.assertEqual(nn.functional.scaled_dot_product_attention(query, query, query).shape, query.shape)
+
+    def test_the_profiler_has_the_devices_time(self):
+        values = torch.ones(99, device="weir")
+        with torch.autograd.profiler.profile(use_device="weir") as profile:
+            values.sinh()
+        self.assertGreater(max(each.device_time_total for each in profile.function_events), 0)
+
+
 class Operators(Case):
+    def test_mistakes_raise_as_elsewhere(self):
+        values = torch.ones(9, device="weir")
+        self.assertRaisesRegex(RuntimeError, "same device", torch.cumsum, values, 0, out=torch.ones(9))
+        self.assertRaisesRegex(RuntimeError, "overflow", values.half().fill_, 1e10)
+        self.assertRaisesRegex(RuntimeError, "overflow", torch.add, values, values, alpha=1e39)
+
+    def test_deterministic_mode_fills_empty_tensors(self):
+        torch.use_deterministic_algorithms(True)
+        self.addCleanup(torch.use_deterministic_algorithms, False)
+        self.assertTrue(torch.empty(9, device="weir").isnan().all())
+
     def test_batch_norm_updates_its_running_statistics(self):
         for layer in nn.BatchNorm2d(3), nn.InstanceNorm2d(3, track_running_stats=True):
             mine, batch = copy.deepcopy(layer).to("weir"), torch.randn(4, 3, 5, 5) + 2
@@ -199,7 +242,7 @@ class RandomNumbers(Case):
     def test_a_generator_of_ones_own(self):
         mine, theirs = torch.Generator("weir").manual_seed(5), torch.Generator().manual_seed(5)
         self.assert_same(self.draw("weir", generator=mine), self.draw("cpu", generator=theirs))
-        self.assertTrue(torch.equal(mine.clone_state().get_state(), theirs.get_state()))
+        self.assertTrue(torch.equal(copy.deepcopy(mine).get_state(), theirs.get_state()))
 
     def test_a_checkpoint_draws_the_same_dropout_again(self):
         values = torch.ones(99, device="weir", requires_grad=True)
@@ -216,7 +259,13 @@ class Autocast(Case):
         layer.to("weir")
         with torch.autocast("weir", torch.bfloat16):
             low = layer(batch.to("weir"))
-            full = [low.exp(), low.softmax(0), low.sum(), torch.addcmul(low, low, batch.to("weir"))]
+            full = [
+                low.exp(),
+                low.softmax(0),
+                low.sum(),
+                torch.fft.rfft(low).real,
+                torch.addcmul(low, low, batch.to("weir")),
+            ]
             self.assertEqual(low.sum(dtype=torch.float64).dtype, torch.float64)
             self.assertEqual(low.relu().dtype, torch.bfloat16)
         self.assert_same(low, expected)

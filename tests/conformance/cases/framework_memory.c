@@ -1,4 +1,5 @@
 /* What a tensor framework's allocator needs: pointers, uses that last, and statistics that can be reset. */
+#include "conformance/kit/graphs.h"
 #include "conformance/kit/kit.h"
 
 static char *pointer_of(weir_buffer buffer) {
@@ -68,6 +69,21 @@ CASE(M4, use_until_release_keeps_the_pool_from_handing_the_memory_on, CORE) {
     FINISH(user);
     EXPECT_EQUAL(0, memory_stats(WEIR_MEMORY_DEVICE).pending);
   }
+}
+
+CASE(M4, use_until_release_keeps_a_capture_from_sharing_the_memory, CORE) {
+  SCOPED_STREAM stream = new_stream(), side = new_stream();
+  CAPTURE(stream);
+  SCOPED_BUFFER lent = buffer_on(stream, KIB);
+  char *first = pointer_of(lent);
+  OK(weir_fill(stream, lent, 0, KIB, "a", 1));
+  WAIT(side, stream);
+  OK(weir_buffer_use_until_release(lent, side));
+  CALL(side, do_nothing, NULL);
+  drop_buffer(&lent);
+  SCOPED_BUFFER next = buffer_on(stream, KIB);
+  EXPECT(pointer_of(next) != first, "expected other memory than the branch may still read");
+  SCOPED_GRAPH graph = captured(stream);
 }
 
 static void reset(uint64_t flags) { OK(weir_device_reset_memory_stats(target.device, WEIR_MEMORY_DEVICE, flags)); }

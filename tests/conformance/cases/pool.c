@@ -131,6 +131,25 @@ static bool takes_pending_memory(weir_stream busy, weir_stream taker, bool is_sh
   return taken > 0;
 }
 
+CASE(F7, recovery_waits_for_memory_whose_wait_was_cancelled, CORE) {
+  need_whole_blocks();
+  SCOPED_STREAM busy = new_stream(), taker = new_stream();
+  for (trial t = trial_begin(); trial_next(&t);) {
+    OK(weir_device_trim(target.device));
+    weir_buffer used = buffer_of(target.device, WEIR_MEMORY_PINNED, BLOCK);
+    trial_occupy(&t, busy);
+    OK(weir_fill(busy, used, 0, BLOCK, "a", 1));
+    OK(weir_buffer_release(used));
+    SCOPED_BUFFER next = buffer_when_short(taker, WEIR_MEMORY_PINNED);
+    OK(weir_stream_cancel(taker));
+    trial_confirm(&t);
+    EXPECT_STATUS(WEIR_CANCELLED, weir_stream_recover(taker, WEIR_FOREVER));
+    memset(address_of(next), 'b', BLOCK);
+    FINISH(busy);
+    expect_filled(taker, next, 'b');
+  }
+}
+
 CASE(M6, roles_decide_who_waits_for_whose_memory, CORE) {
   need_whole_blocks();
   static const struct {

@@ -96,3 +96,23 @@ CASE(F7, recovery_waits_for_the_work_and_changes_nothing_until_then, CORE) {
   OK(weir_capture_begin(stream, NULL));
   EXPECT_RECOVERY(WEIR_UNSUPPORTED, stream);
 }
+
+CASE(F7, wait_for_a_buffer_with_many_writers_is_made_afresh, CORE) {
+  enum { WRITERS = 70 };
+  SCOPED_STREAM stream = new_stream();
+  SCOPED_BUFFER shared = new_buffer(WRITERS);
+  SCOPED_EVENT hold = held_event();
+  weir_stream writers[WRITERS];
+  for (size_t i = 0; i < WRITERS; i++) {
+    OK(weir_stream_wait_event(writers[i] = new_stream(), hold));
+    OK(weir_fill(writers[i], shared, i, 1, "x", 1));
+  }
+  OK(weir_stream_wait_buffer(stream, shared, WEIR_READ));
+  OK(weir_stream_cancel(stream));
+  EXPECT_RECOVERY(WEIR_CANCELLED, stream);
+  OK(weir_stream_wait_buffer(stream, shared, WEIR_READ));
+  EXPECT_PENDING(stream);
+  LET_GO(hold);
+  FINISH(stream);
+  for (size_t i = 0; i < WRITERS; i++) drop_stream(&writers[i]);
+}

@@ -35,6 +35,12 @@ class HostCode(OnDevice):
         self.assert_dies(death)
         self.assertEqual(ran, [])
 
+    def test_a_coroutine_is_refused_since_it_would_never_run(self):
+        async def later():
+            pass
+
+        self.assertRaisesRegex(TypeError, "coroutine", self.stream.call, later)
+
     def test_a_host_function_may_not_wait(self):
         self.stream.call(self.stream.sync)
         self.assertRaises(weir.WouldDeadlockError, self.stream.sync, PATIENCE)

@@ -1,5 +1,6 @@
 // Autocast, by the lists of operators that the installed PyTorch has for its own accelerators.
 #include <ATen/autocast_mode.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 
 #include "memory.h"
 
@@ -57,6 +58,17 @@ void register_autocast(torch::Library &aten, torch::Library &any) {
   follow<policy::full_unless_given>(aten, {AT_FORALL_FP32_SET_OPT_DTYPE(OPERATOR_NAME)});
   follow<policy::widest>(aten, {AT_FORALL_PROMOTE(OPERATOR_NAME)});
   // NOLINTEND(bugprone-suspicious-missing-comma)
+  follow<policy::lower>(aten, {"_native_multi_head_attention"});
+  follow<policy::full>(aten, {"_transformer_encoder_layer_fwd"});
+  // The rest of the CPU's own list is what it cannot do in 16 bits, but for three that promote their arguments anyway.
+  c10::Dispatcher &dispatcher = c10::Dispatcher::singleton();
+  for (const c10::OperatorName &name : dispatcher.getAllOpNames()) {
+    c10::OperatorHandle op = *dispatcher.findOp(name);
+    bool promotes = name.name == "aten::cat" || name.name == "aten::stack" || name.name == "aten::index_copy";
+    if (name.name.starts_with("aten::") && !promotes && op.hasKernelForDispatchKey(c10::DispatchKey::AutocastCPU) &&
+        !op.hasKernelForDispatchKey(c10::DispatchKey::AutocastPrivateUse1))
+      follow<policy::full>(aten, {c10::toString(name).c_str()});
+  }
 }
 
 }  // namespace weir_torch

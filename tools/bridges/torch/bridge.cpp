@@ -15,6 +15,7 @@
 #include "hooks.cpp"
 #include "memory.cpp"
 #include "mirror.cpp"
+#include "profiler.cpp"
 #include "redirect.cpp"
 #include "tensors.cpp"
 #include "transfer.cpp"
@@ -48,6 +49,9 @@ void define_helpers() {
     return std::string(weir_device_get_engine(device_at(as_index(index)).handle, &name) == WEIR_OK ? name : "");
   });
   helpers.def("adopt_stream", [](int64_t id) { adopt_stream({static_cast<uint64_t>(id)}); });
+  helpers.def("mark_as_number",
+              [](const at::Tensor &number) { number.unsafeGetTensorImpl()->set_wrapped_number(true); });
+  helpers.def("note_lost_work", [] { note_lost_work(); });
   helpers.def("has_lost_work", [] { return has_lost_work(); });
   helpers.def("fallbacks", [](bool reset) { return list_fallbacks(reset); });
   helpers.def("add_elementwise",
@@ -57,14 +61,16 @@ void define_helpers() {
 
 void register_everything() {
   torch::Library &aten = library("aten", c10::DispatchKey::PrivateUse1);
+  torch::Library &with_autograd = library("aten", c10::DispatchKey::AutogradPrivateUse1);
   register_guard();
   register_allocators();
   register_hooks();
   register_graphs();
   register_ddp_timer();
-  register_tensors(aten);
+  register_profiler();
+  register_tensors(aten, with_autograd);
   register_copies(aten);
-  register_composites(aten, library("aten", c10::DispatchKey::AutogradPrivateUse1));
+  register_composites(aten, with_autograd);
   register_fallback(aten, library("_", c10::DispatchKey::PrivateUse1),
                     library("aten", c10::DispatchKey::NestedTensorPrivateUse1));
   register_autocast(library("aten", c10::DispatchKey::AutocastPrivateUse1),

@@ -1,6 +1,6 @@
 // Where PyTorch takes another way for an accelerator than for the CPU, these lead back to the CPU's.
 #include <ATen/native/transformers/attention.h>
-#include <ATen/ops/_fused_sdp_choice.h>
+#include <ATen/ops/_fused_sdp_choice_ops.h>
 #include <ATen/ops/empty_like.h>
 #include <c10/core/CPUAllocator.h>
 #include <torch/library.h>
@@ -61,9 +61,9 @@ int64_t choose_attention(const at::Tensor &query, const at::Tensor &key, const a
   bool is_masked = mask && mask->defined();
   if (!is_plain(query) || !is_plain(key) || !is_plain(value) || (is_masked && !is_plain(*mask)))
     return MADE_OF_OTHER_OPERATORS;
-  return at::_fused_sdp_choice(layout_on_cpu(query), layout_on_cpu(key), layout_on_cpu(value),
-                               is_masked ? optional_tensor(layout_on_cpu(*mask)) : std::nullopt, dropout, is_causal,
-                               scale, is_grouped);
+  return at::_ops::_fused_sdp_choice::redispatch(
+      c10::DispatchKeySet(c10::DispatchKey::CPU), layout_on_cpu(query), layout_on_cpu(key), layout_on_cpu(value),
+      is_masked ? optional_tensor(layout_on_cpu(*mask)) : std::nullopt, dropout, is_causal, scale, is_grouped);
 }
 
 }  // namespace

@@ -14,10 +14,6 @@ namespace {
 // A larger upload from ordinary memory waits for its stream, rather than take as much pinned memory.
 constexpr size_t LARGEST_STAGED = 64 << 20;
 
-void refuse_capture(weir_stream stream, const char *what) {
-  TORCH_CHECK(!is_capturing(stream), "weir: a graph cannot capture ", what);
-}
-
 void copy_on_cpu(const at::Tensor &dst, const at::Tensor &src) {
   static const c10::OperatorName NAME = {"aten::copy_", ""};
   const device &home = device_with(is_on_device(dst) ? dst : src);
@@ -50,6 +46,7 @@ bool queue_between_devices(const at::Tensor &dst, const at::Tensor &src) {
 
 // Weir keeps the pinned memory until the upload is done.
 void upload_staged(const at::Tensor &dst, const at::Tensor &src, weir_stream stream) {
+  refuse_capture(stream, "a copy from the host unless that is pinned, and has the type of the destination");
   // An earlier download may have yet to fill a pinned source.
   if (is_pinned(src.const_data_ptr())) finish(stream);
   std::vector<int64_t> strides = at::infer_dense_strides(dst.sizes(), dst.strides());
@@ -80,6 +77,7 @@ bool copy_with_host(const at::Tensor &dst, const at::Tensor &src, bool non_block
   bool is_plain = only_moves_bytes(dst, src);
   at::Tensor from = is_plain ? src.expand(dst.sizes()) : src;
   if (non_blocking && is_plain && is_pinned(on_host.const_data_ptr())) {
+    if (!uploads && !is_capturing(stream)) watch_download(stream);
     queue_copy(stream, dst, from);
   } else if (non_blocking && uploads && dst.nbytes() <= LARGEST_STAGED && prefers_queueing(on)) {
     upload_staged(dst, src, stream);
@@ -107,11 +105,12 @@ at::Tensor &copy(at::Tensor &dst, const at::Tensor &src, bool non_blocking) {
   return dst;
 }
 
-// `fill` works on a tensor of the CPU. It is given one element if the rest can be queued.
+// `fill` works on a tensor of the CPU. If the work can be queued it gets two elements, since PyTorch checks the value
+// for overflow only then.
 at::Tensor &fill_by(at::Tensor &self, c10::function_ref<void(const at::Tensor &)> fill) {
   const device &on = device_with(self);
   if (prefers_queueing(on)) {
-    at::Tensor element = at::detail::empty_cpu({}, self.scalar_type());
+    at::Tensor element = at::detail::empty_cpu({std::min<int64_t>(self.numel(), 2)}, self.scalar_type());
     element._set_conj(self.is_conj());
     element._set_neg(self.is_neg());
     fill(element);

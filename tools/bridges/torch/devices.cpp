@@ -1,6 +1,7 @@
 // Device 0 is the one that WEIR_DEVICE selects, and the others of its backend follow in turn.
 #include "devices.h"
 
+#include <c10/core/InferenceMode.h>
 #include <pybind11/pybind11.h>
 
 #include <array>
@@ -10,8 +11,6 @@
 namespace weir_torch {
 namespace {
 
-// PyTorch keeps a device's index in a signed byte.
-constexpr uint32_t MOST_DEVICES = 127;
 constexpr size_t STREAMS_IN_A_POOL = 32;
 
 struct stream_pool {
@@ -88,9 +87,22 @@ const device *open_device(c10::DeviceIndex index) {
   return earlier;
 }
 
+constexpr const char *TOLD_ANOTHER =
+    "weir: a stream that had work of this thread has failed; another thread was told why";
+
+std::vector<watched_stream> &downloads() {
+  thread_local std::vector<watched_stream> not_awaited;
+  return not_awaited;
+}
+
+void forget_downloads(weir_stream stream) {
+  std::erase_if(downloads(), [&](watched_stream each) { return each.get().id == stream.id; });
+}
+
 // The note comes first, so that a thread which finds the stream working again knows to ask about its tensors.
 weir_status recover(weir_stream stream) {
-  recovered_any = true;
+  note_lost_work();
+  forget_downloads(stream);
   return weir_stream_recover(stream, WEIR_FOREVER);
 }
 
@@ -199,26 +211,43 @@ bool is_capturing(weir_stream stream) {
   return weir_capture_last_operation(stream, &operation) == WEIR_OK;
 }
 
+uint64_t &refusals_of_capture() {
+  thread_local uint64_t count;
+  return count;
+}
+
+void refuse_capture(weir_stream stream, const std::string &what) {
+  if (!is_capturing(stream)) return;
+  refusals_of_capture()++;
+  TORCH_CHECK(false, "weir: a graph cannot capture ", what);
+}
+
 bool prefers_queueing(const device &on) {
   return !on.host_access || has_lost_work() || weir_stream_query(current_stream(on)) != WEIR_OK;
 }
 
-without_gil::without_gil() : saved(Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : nullptr) {}
+while_waiting::while_waiting()
+    : keys(c10::impl::tls_local_dispatch_key_set().included_,
+           c10::impl::tls_local_dispatch_key_set().excluded_ -
+               (c10::InferenceMode::is_enabled() ? c10::DispatchKeySet()
+                                                 : c10::autograd_dispatch_keyset_with_ADInplaceOrView)),
+      thread_state(Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : nullptr) {}
 
-without_gil::~without_gil() {
-  if (saved) PyEval_RestoreThread(static_cast<PyThreadState *>(saved));
+while_waiting::~while_waiting() {
+  if (thread_state) PyEval_RestoreThread(static_cast<PyThreadState *>(thread_state));
 }
 
 void finish(weir_stream stream, std::vector<c10::Storage> in_use) {
   weir_status status = weir_stream_query(stream);
-  if (status == WEIR_OK) return;
-  {
-    without_gil waiting;
+  if (status != WEIR_OK) {
+    while_waiting waiting;
     if (status == WEIR_NOT_READY) status = weir_stream_sync(stream, WEIR_FOREVER);
     if (may_be_failure(status)) status = recover_failed(stream, status, weir_last_error());
   }
-  if (status == WEIR_INTERRUPTED) keep_until_done(stream, std::move(in_use));
+  if (status != WEIR_OK) keep_until_done(stream, std::move(in_use));
   check(status);
+  check_downloads();
+  forget_downloads(stream);
 }
 
 // If the callback is refused, the memory is lost, which is better than a copy into freed memory.
@@ -229,26 +258,40 @@ void keep_until_done(weir_stream stream, std::vector<c10::Storage> in_use) noexc
 
 bool has_finished(weir_stream stream) {
   weir_status status = weir_stream_query(stream);
+  if (status == WEIR_OK) check_downloads();
   if (status != WEIR_OK && status != WEIR_NOT_READY) finish(stream);
   return status != WEIR_NOT_READY;
 }
 
 void finish_all(const device &of) {
-  without_gil waiting;
+  while_waiting waiting;
   weir_status status = weir_device_sync(of.handle, WEIR_FOREVER);
   std::string message = may_be_failure(status) ? weir_last_error() : "";
   check(may_be_failure(status) ? recover_failed(own_streams(of), status, message) : status);
+  check_downloads();
+  std::erase_if(downloads(), [&](watched_stream each) { return info_of(each.get()).device.id == of.handle.id; });
 }
 
 bool has_lost_work() { return recovered_any; }
+void note_lost_work() { recovered_any = true; }
 
 watched_stream::watched_stream(weir_stream stream)
     : stream(stream), recoveries(has_lost_work() ? info_of(stream).recoveries : 0) {}
 
+bool watched_stream::was_recovered() const { return has_lost_work() && info_of(stream).recoveries > recoveries; }
+
 void watched_stream::finish(std::vector<c10::Storage> in_use) const {
   weir_torch::finish(stream, std::move(in_use));
-  TORCH_CHECK(!has_lost_work() || info_of(stream).recoveries == recoveries,
-              "weir: the current stream has failed, and another thread was told why");
+  TORCH_CHECK(!was_recovered(), TOLD_ANOTHER);
+}
+
+void watch_download(weir_stream stream) {
+  if (std::ranges::none_of(downloads(), [&](watched_stream each) { return each.get().id == stream.id; }))
+    downloads().emplace_back(stream);
+}
+
+void check_downloads() {
+  TORCH_CHECK(!std::erase_if(downloads(), [](watched_stream each) { return each.was_recovered(); }), TOLD_ANOTHER);
 }
 
 }  // namespace weir_torch

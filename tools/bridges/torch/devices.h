@@ -5,6 +5,7 @@
 
 #include <c10/core/Storage.h>
 #include <c10/core/Stream.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
 #include <weir/weir.h>
 
 #include <vector>
@@ -12,6 +13,9 @@
 namespace weir_torch {
 
 constexpr c10::DeviceType WEIR = c10::DeviceType::PrivateUse1;
+
+// PyTorch keeps a device's index in a signed byte.
+constexpr uint32_t MOST_DEVICES = 127;
 
 // Throws the exception that PyTorch's users expect for the status, with Weir's message.
 void check(weir_status status);
@@ -51,22 +55,28 @@ void adopt_stream(weir_stream stream);
 
 bool is_capturing(weir_stream stream);
 
+// Throws if the stream is capturing. A graph that then lacks the work is spoiled, so each thread counts these.
+void refuse_capture(weir_stream stream, const std::string &what);
+uint64_t &refusals_of_capture();
+
 // Whether work should go to the current stream, since the host cannot do it now, in place.
 bool prefers_queueing(const device &on);
 
-// Lets other Python threads run until the end of the block, if this one has the GIL.
-class without_gil {
+// Until the end of the block, other Python threads may run, and so may signal handlers on this one. Those are the
+// program's own code, and get autograd back from the operator that is waiting.
+class while_waiting {
  public:
-  without_gil();
-  without_gil(const without_gil &) = delete;
-  without_gil &operator=(const without_gil &) = delete;
-  ~without_gil();
+  while_waiting();
+  while_waiting(const while_waiting &) = delete;
+  while_waiting &operator=(const while_waiting &) = delete;
+  ~while_waiting();
 
  private:
-  void *saved;
+  c10::impl::ForceDispatchKeyGuard keys;
+  void *thread_state;
 };
 
-// These raise a failure once, and leave the streams fit for more work. If the wait is interrupted, `in_use` is kept
+// These raise a failure once, and leave the streams fit for more work. If the wait is cut short, `in_use` is kept
 // until the stream is done with it.
 void finish(weir_stream stream, std::vector<c10::Storage> in_use = {});
 void finish_all(const device &of);
@@ -77,6 +87,7 @@ void keep_until_done(weir_stream stream, std::vector<c10::Storage> in_use) noexc
 
 // Whether a stream has been recovered, and so some tensors may lack what was to be written to them.
 bool has_lost_work();
+void note_lost_work();
 
 // A thread that recovers a stream takes its failure away from the others. One that queues work makes this first, and
 // finishes the stream through it, since the stream may have skipped the work and then finished well.
@@ -84,12 +95,17 @@ class watched_stream {
  public:
   explicit watched_stream(weir_stream stream);
   weir_stream get() const { return stream; }
+  bool was_recovered() const;
   void finish(std::vector<c10::Storage> in_use) const;
 
  private:
   weir_stream stream;
   uint64_t recoveries;
 };
+
+// The same for a download that the program will wait for itself. This thread's later waits look at the stream.
+void watch_download(weir_stream stream);
+void check_downloads();
 
 }  // namespace weir_torch
 

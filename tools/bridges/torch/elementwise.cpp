@@ -136,8 +136,9 @@ at::Tensor new_result(const operands &all, c10::ScalarType type, c10::Device on)
   return config.build().output();
 }
 
+// There are two, since PyTorch checks the number for overflow only then.
 at::Tensor as_element(const c10::Scalar &number, c10::ScalarType type) {
-  return at::Tensor(at::detail::empty_cpu({}, c10::promoteTypes(number.type(), c10::kLong))).fill_(number).to(type);
+  return at::Tensor(at::detail::empty_cpu({2}, type)).fill_(number);
 }
 
 bool lies_like(const at::Tensor &given, const at::Tensor &dense) {
@@ -156,6 +157,7 @@ void launch(const loaded_kernel &kernel, const operands &all, weir_stream stream
   uint64_t count = dense.numel();
   place to = place_to_write(dense);
   c10::SmallVector<at::Tensor, 4> kept;
+  c10::SmallVector<weir_buffer, 3> read;
   c10::SmallVector<weir_arg, 6> args = {weir_arg_range(to.buffer, to.offset, dense.nbytes(), WEIR_WRITE)};
   for (at::Tensor each : all.inputs) {
     if (!lies_like(each, dense)) {
@@ -164,7 +166,8 @@ void launch(const loaded_kernel &kernel, const operands &all, weir_stream stream
       if (!each.is_cpu()) queue_copy(stream, made, each.expand(dense.sizes()));
       each = made;
     }
-    place from = place_to_read(each, stream);
+    place from = place_to_read(each);
+    read.push_back(from.buffer);
     args.push_back(weir_arg_range(from.buffer, from.offset, dense.nbytes(), WEIR_READ));
   }
   for (const c10::Scalar &each : all.numbers)
@@ -172,7 +175,7 @@ void launch(const loaded_kernel &kernel, const operands &all, weir_stream stream
                                   dense.element_size()));
   args.push_back(weir_arg_value(&count, sizeof count));
   weir_grid grid = weir_grid_1d(count, kernel.group_size);
-  check(weir_launch(stream, kernel.handle, &grid, args.data(), args.size()));
+  queue_reading(stream, read, [&] { check(weir_launch(stream, kernel.handle, &grid, args.data(), args.size())); });
   if (!dense.is_same(all.result)) queue_copy(stream, all.result, dense);
 }
 

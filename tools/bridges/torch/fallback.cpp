@@ -63,6 +63,10 @@ c10::IValue argument_for_cpu(const c10::IValue &given, const c10::Argument &decl
   if (given.isGenerator()) return cpu_generator_of(given.toGenerator());
   if (given.isNone() && takes_generator(declared)) return cpu_generator_of(default_generator(home.index));
   return with_tensors_changed(given, [&](const at::Tensor &each) {
+    bool must_be_home = is_on_device(each) || (declared.is_out() && each.defined());
+    TORCH_CHECK(!must_be_home || each.device() == c10::Device(WEIR, home.index),
+                "Expected all tensors to be on the same device, but ", declared.name(), " is on ", each.device(),
+                " and not weir:", +home.index);
     // Some of the CPU's kernels miss elements of an `out` that is not contiguous, and those must stay as they are.
     bool is_output = declared.is_out() && each.defined() && each.is_contiguous();
     return twins.twin_of(each, is_output ? role::output : is_written(declared) ? role::both : role::input);
@@ -76,8 +80,9 @@ void run_on_cpu(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
   const device &home = home_of(c10::ArrayRef(*stack).slice(first));
   TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(on_cpu), "weir: ", op.operator_name(),
                               " has no kernel for the device, and none for the CPU to fall back on");
-  TORCH_CHECK(weir_stream_query(current_stream(home)) != WEIR_UNSUPPORTED || !is_capturing(current_stream(home)),
-              "weir: a graph cannot capture ", op.operator_name(), " with these arguments, since it runs on the CPU");
+  if (weir_stream_query(current_stream(home)) == WEIR_UNSUPPORTED)
+    refuse_capture(current_stream(home),
+                   c10::str(op.operator_name(), " with these arguments, since it runs on the CPU"));
   fallback_timer timed(op.operator_name());
   mirror twins(home);
   for (size_t i = first; i < stack->size(); i++)
@@ -129,8 +134,10 @@ std::tuple<std::vector<std::string>, std::vector<int64_t>, std::vector<double>> 
 
 void register_fallback(torch::Library &aten, torch::Library &any, torch::Library &nested) {
   any.fallback(torch::CppFunction::makeFromBoxedFunction<fall_back>());
-  // These have one kernel for all devices, which knows only PyTorch's own.
-  for (const char *name : {"convolution", "_convolution", "convolution_backward", "mode.values", "conj_physical_"})
+  // These have one kernel for all devices, which knows only PyTorch's own. `convolution` leads to the first, and must
+  // be left to, since a trace records only that.
+  for (const char *name :
+       {"_convolution", "convolution_backward", "mode.values", "conj_physical_", "pixel_shuffle", "pixel_unshuffle"})
     aten.impl(name, torch::CppFunction::makeFromBoxedFunction<fall_back>());
   // nn.TransformerEncoder makes nested tensors unasked when it only infers.
   for (const char *name : {"_transformer_encoder_layer_fwd", "_native_multi_head_attention", "to_padded_tensor"})

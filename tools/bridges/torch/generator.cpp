@@ -16,8 +16,9 @@ class device_generator final : public c10::GeneratorImpl {
 
   const at::Generator &on_cpu() const { return inner; }
   void set_current_seed(uint64_t seed) override { locked()->set_current_seed(seed); }
-  void set_offset(uint64_t offset) override { locked()->set_offset(offset); }
-  uint64_t get_offset() const override { return locked()->get_offset(); }
+  // The CPU's has no offset, but a copy of a generator asks for it.
+  void set_offset(uint64_t offset) override { TORCH_CHECK(!offset, "weir: a generator has no offset"); }
+  uint64_t get_offset() const override { return 0; }
   uint64_t current_seed() const override { return locked()->current_seed(); }
   uint64_t seed() override { return locked()->seed(); }
   void set_state(const c10::TensorImpl &state) override { locked()->set_state(state); }

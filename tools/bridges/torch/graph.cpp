@@ -23,12 +23,15 @@ class captured_graph final : public at::GraphImplInterface {
     weir_capture_desc desc = {sizeof desc, "PyTorch's graph", 0};
     check(weir_capture_begin(current_stream(*on), &desc));
     capturing = current_stream(*on);
+    refusals_before = refusals_of_capture();
   }
 
   void capture_end() override {
     TORCH_CHECK(capturing.id, "weir: this graph is not capturing");
     check(weir_capture_end(std::exchange(capturing, {}), &graph));
     lifelong(graph);
+    // The refusal is probably being raised just now, and says more than another error would.
+    if (refusals_of_capture() != refusals_before) reset();
   }
 
   void instantiate() override { (void)captured(); }
@@ -56,13 +59,14 @@ class captured_graph final : public at::GraphImplInterface {
 
  private:
   weir_graph captured() const {
-    TORCH_CHECK(graph.id, "weir: this graph has captured nothing");
+    TORCH_CHECK(graph.id, "weir: this graph has captured nothing, or its capture had an error");
     return graph;
   }
 
   const device *on = nullptr;
   weir_stream capturing = {};
   weir_graph graph = {};
+  uint64_t refusals_before = 0;
 };
 
 }  // namespace

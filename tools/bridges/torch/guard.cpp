@@ -59,7 +59,7 @@ struct guard final : c10::impl::DeviceGuardImplInterface {
 
   void *getStreamNativeHandle(const c10::Stream stream) const override {
     void *native = nullptr;
-    without_gil waiting;
+    while_waiting waiting;
     check(weir_stream_native(handle_of(stream), &native));
     check(weir_stream_flush(handle_of(stream), WEIR_FOREVER));
     return native;
@@ -91,12 +91,14 @@ struct guard final : c10::impl::DeviceGuardImplInterface {
   bool queryEvent(void *event) const override {
     weir_status status = event ? weir_event_query(event_of(event)) : WEIR_OK;
     if (status != WEIR_NOT_READY) check(status);
+    if (status == WEIR_OK) check_downloads();
     return status == WEIR_OK;
   }
 
   void synchronizeEvent(void *event) const override {
-    without_gil waiting;
+    while_waiting waiting;
     if (event) check(weir_event_sync(event_of(event), WEIR_FOREVER));
+    check_downloads();
   }
 
   double elapsedTime(void *start, void *end, const c10::DeviceIndex /*unused*/) const override {

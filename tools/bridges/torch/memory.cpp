@@ -9,6 +9,8 @@
 namespace weir_torch {
 namespace {
 
+std::array<std::atomic<int64_t>, MOST_DEVICES> refused_allocations;
+
 // The context of a DataPtr is the id of its buffer.
 void release_buffer(void *context) { (void)weir_buffer_release({reinterpret_cast<uintptr_t>(context)}); }
 
@@ -36,8 +38,8 @@ void copy_bytes(const device &on, void *to, const void *from, size_t size) {
   place dst = place_of(to);
   place src = place_of(from);
   weir_stream stream = current_stream(on);
-  if (has_lost_work() && !is_capturing(stream)) check(weir_stream_wait_buffer(stream, src.buffer, WEIR_READ));
-  check(weir_copy(stream, dst.buffer, dst.offset, src.buffer, src.offset, size));
+  queue_reading(stream, src.buffer,
+                [&] { check(weir_copy(stream, dst.buffer, dst.offset, src.buffer, src.offset, size)); });
 }
 
 weir_memory_stats stats_of(c10::DeviceIndex index, weir_memory memory) {
@@ -67,7 +69,7 @@ c10::CachingAllocator::Stat reserved_of(const weir_memory_stats &all) {
 // Memory that queued work still uses cannot go back, so that is waited for, as CUDA's free does. A failure is left for
 // the next sync to raise.
 void trim_devices() {
-  without_gil waiting;
+  while_waiting waiting;
   for (c10::DeviceIndex index = 0; index < device_count(); index++) {
     if (!is_open(index)) continue;
     weir_device handle = device_at(index).handle;
@@ -88,6 +90,7 @@ struct pool_allocator final : c10::DeviceAllocator {
 
   void resetAccumulatedStats(c10::DeviceIndex index) override {
     reset_stats(index, WEIR_MEMORY_DEVICE, WEIR_RESET_TOTALS);
+    refused_allocations[device_at(index).index] = 0;
   }
 
   c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex index) override {
@@ -96,6 +99,7 @@ struct pool_allocator final : c10::DeviceAllocator {
     c10::CachingDeviceAllocator::DeviceStats stats;
     stats.allocated_bytes[ALL] = stats.requested_bytes[ALL] = stats.active_bytes[ALL] = in_use_of(pool);
     stats.reserved_bytes[ALL] = reserved_of(pool);
+    stats.num_ooms = refused_allocations[device_at(index).index];
     stats.num_device_alloc = static_cast<int64_t>(pool.driver_allocs);
     stats.num_device_free = static_cast<int64_t>(pool.driver_frees);
     return stats;
@@ -154,7 +158,9 @@ c10::Allocator *pinned_allocator() {
 
 weir_buffer allocate_buffer(const device &on, size_t size, void **out_pointer) {
   weir_buffer made = {};
-  check(weir_buffer_alloc_on(current_stream(on), WEIR_MEMORY_DEVICE, size, &made));
+  weir_status status = weir_buffer_alloc_on(current_stream(on), WEIR_MEMORY_DEVICE, size, &made);
+  if (status == WEIR_OUT_OF_MEMORY) refused_allocations[on.index]++;
+  check(status);
   *out_pointer = pointer_to_new(made);
   return made;
 }
@@ -202,10 +208,17 @@ place place_to_write(const at::Tensor &tensor) {
   return place_of(tensor.const_data_ptr());
 }
 
-place place_to_read(const at::Tensor &tensor, weir_stream stream) {
-  place found = place_of(tensor.const_data_ptr());
-  if (has_lost_work() && !is_capturing(stream)) check(weir_stream_wait_buffer(stream, found.buffer, WEIR_READ));
-  return found;
+// Another thread may make the process's first recovery while the work is being queued.
+void queue_reading(weir_stream stream, c10::ArrayRef<weir_buffer> read, c10::function_ref<void()> work) {
+  auto await_writes = [&] {
+    if (!has_lost_work()) return false;
+    for (weir_buffer each : is_capturing(stream) ? c10::ArrayRef<weir_buffer>() : read)
+      check(weir_stream_wait_buffer(stream, each, WEIR_READ));
+    return true;
+  };
+  bool has_waited = await_writes();
+  work();
+  if (!has_waited) await_writes();
 }
 
 void register_allocators() {

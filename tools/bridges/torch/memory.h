@@ -3,6 +3,7 @@
 #define TORCH_MEMORY_H
 
 #include <ATen/core/Tensor.h>
+#include <c10/util/FunctionRef.h>
 
 #include "devices.h"
 
@@ -31,10 +32,13 @@ struct place {
 
 place place_of(const void *pointer);
 
-// Of the first element of a tensor that has one. The second is for work on `stream` that reads the tensor, which then
-// fails if the tensor lacks what a failed stream should have written.
+// Of the first element of a tensor that has one.
 place place_to_write(const at::Tensor &tensor);
-place place_to_read(const at::Tensor &tensor, weir_stream stream);
+inline place place_to_read(const at::Tensor &tensor) { return place_of(tensor.const_data_ptr()); }
+
+// Queues `work`, which reads those buffers, so that the stream fails if one lacks what a failed stream should have
+// written.
+void queue_reading(weir_stream stream, c10::ArrayRef<weir_buffer> read, c10::function_ref<void()> work);
 
 inline bool is_on_device(const at::Tensor &tensor) { return tensor.defined() && tensor.device().type() == WEIR; }
 inline const device &device_with(const at::Tensor &tensor) { return device_at(tensor.device().index()); }

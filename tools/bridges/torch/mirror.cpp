@@ -136,7 +136,7 @@ void mirror::run(c10::function_ref<void()> work) {
     weir_stream stream = involve(on);
     if (!pair.is_read || !has_elements(pair.original)) continue;
     if (!on.host_access) queue_copy(stream, pair.twin, pair.original);
-    if (on.host_access && has_lost_work()) place_to_read(pair.original, stream);
+    if (on.host_access && has_lost_work()) queue_reading(stream, place_to_read(pair.original).buffer, [] {});
   }
   complete();
   // Some operators write what their schemas call inputs, as batch norm does its running statistics.

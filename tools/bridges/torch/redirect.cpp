@@ -28,10 +28,12 @@ void free_redirected(void *pointer) {
 struct redirecting_allocator final : c10::Allocator {
   c10::DataPtr allocate(size_t size) override {
     if (!redirected_to || !size) return cpu_allocator->allocate(size);
+    const device &on = *redirected_to;
+    redirected_allocations for_signal_handlers(nullptr);
     void *pointer = nullptr;
-    allocate_buffer(*redirected_to, size, &pointer);
+    allocate_buffer(on, size, &pointer);
     c10::DataPtr made = {pointer, pointer, free_redirected, c10::kCPU};
-    finish(current_stream(*redirected_to));  // the stream may still have work for that memory (M5)
+    finish(current_stream(on));  // the stream may still have work for that memory (M5)
     return made;
   }
 

@@ -1,5 +1,7 @@
 // Making, viewing and resizing tensors. None of this waits for the device.
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/native/TensorFactories.h>
 #include <ATen/ops/resize_native.h>
 #include <ATen/ops/set_native.h>
 #include <c10/core/DeviceGuard.h>
@@ -17,17 +19,26 @@ c10::Device device_for_new(std::optional<c10::Device> on, std::optional<bool> pi
   return {WEIR, device_at(on ? on->index() : c10::DeviceIndex{-1}).index};
 }
 
+at::Tensor filled_if_asked(at::Tensor made) {
+  const at::Context &settings = at::globalContext();
+  if (settings.deterministicAlgorithms() && settings.deterministicFillUninitializedMemory())
+    at::native::fill_empty_deterministic_(made);
+  return made;
+}
+
 at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> type, std::optional<c10::Layout> /*unused*/,
                  std::optional<c10::Device> on, std::optional<bool> pinned, std::optional<c10::MemoryFormat> format) {
   c10::DeviceGuard current(device_for_new(on, pinned));
-  return at::detail::empty_generic(sizes, device_allocator(), DENSE_KEYS, c10::dtype_or_default(type), format);
+  return filled_if_asked(
+      at::detail::empty_generic(sizes, device_allocator(), DENSE_KEYS, c10::dtype_or_default(type), format));
 }
 
 at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<c10::ScalarType> type,
                          std::optional<c10::Layout> /*unused*/, std::optional<c10::Device> on,
                          std::optional<bool> pinned) {
   c10::DeviceGuard current(device_for_new(on, pinned));
-  return at::detail::empty_strided_generic(sizes, strides, device_allocator(), DENSE_KEYS, c10::dtype_or_default(type));
+  return filled_if_asked(
+      at::detail::empty_strided_generic(sizes, strides, device_allocator(), DENSE_KEYS, c10::dtype_or_default(type)));
 }
 
 // The CPU's functions touch memory only to grow a storage, so they serve once that is done.
@@ -62,13 +73,24 @@ at::Tensor &set_empty(at::Tensor &self) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): PyTorch checks the signature.
 void record_stream(at::Tensor &self, c10::Stream stream) { use_until_freed(self.storage().data(), stream); }
 
+// Unless this says yes, Module.to makes new parameters, which unties shared weights and leaves optimizers behind.
+// PyTorch's own answer knows only its own devices.
+bool can_swap_data(const at::Tensor &self, const at::Tensor &from) {
+  auto is_dense = [](const at::Tensor &each) {
+    return (each.is_cpu() || is_on_device(each)) && each.key_set().has(c10::DispatchKey::Dense);
+  };
+  return (is_dense(self) && is_dense(from)) ||
+         self.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(from.key_set());
+}
+
 void as_on_cpu(const c10::OperatorHandle &op, torch::jit::Stack *stack) {
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
 }
 
 }  // namespace
 
-void register_tensors(torch::Library &aten) {
+void register_tensors(torch::Library &aten, torch::Library &with_autograd) {
+  for (torch::Library *each : {&aten, &with_autograd}) each->impl("_has_compatible_shallow_copy_type", can_swap_data);
   aten.impl("empty.memory_format", empty);
   aten.impl("empty_strided", empty_strided);
   aten.impl("resize_", resize);

@@ -78,10 +78,10 @@ void for_each_row(const rows &all, c10::function_ref<void(size_t)> visit) {
 void queue_copy(weir_stream stream, const at::Tensor &dst, const at::Tensor &src) {
   if (!dst.numel()) return;
   place to = is_on_device(dst) ? place_to_write(dst) : place{};
-  place from = is_on_device(src) ? place_to_read(src, stream) : place{};
+  place from = is_on_device(src) ? place_to_read(src) : place{};
   auto *host_to = static_cast<char *>(dst.mutable_data_ptr());
   const auto *host_from = static_cast<const char *>(src.const_data_ptr());
-  for_each_box(rows_of(dst, src), [&](const box &each) {
+  auto queue_box = [&](const box &each) {
     size_t dst_offset = to.offset + each.dst;
     size_t src_offset = from.offset + each.src;
     if (!to.buffer.id) {
@@ -94,7 +94,8 @@ void queue_copy(weir_stream stream, const at::Tensor &dst, const at::Tensor &src
       check(weir_copy_strided(stream, to.buffer, dst_offset, each.dst_pitch, from.buffer, src_offset, each.src_pitch,
                               each.extent));
     }
-  });
+  };
+  queue_reading(stream, {&from.buffer, from.buffer.id ? 1U : 0U}, [&] { for_each_box(rows_of(dst, src), queue_box); });
 }
 
 void queue_fill(weir_stream stream, const at::Tensor &dst, const void *element) {

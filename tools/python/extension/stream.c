@@ -23,8 +23,8 @@ FUNCTION(stream_info) {
   weir_stream_info info = {.size = sizeof info};
   if (!PyArg_ParseTuple(args, "O&", to_stream, &stream) || failed(QUICK(weir_stream_get_info(stream, &info))))
     return NULL;
-  return Py_BuildValue("kO&iikkk", info.device.id, text_of, info.name, info.priority, info.role,
-                       info.pending_operations, info.pending_callbacks, info.capturing);
+  return Py_BuildValue("kO&iikkkk", info.device.id, text_of, info.name, info.priority, info.role,
+                       info.pending_operations, info.pending_callbacks, info.capturing, info.recoveries);
 }
 
 FUNCTION(stream_native) {

@@ -71,6 +71,7 @@ class StreamInfo(NamedTuple):
     pending_operations: int
     pending_callbacks: int
     capturing: bool
+    recoveries: int
 
 
 class KernelInfo(NamedTuple):

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from inspect import iscoroutinefunction
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
@@ -56,8 +57,8 @@ class Stream(Resource):
     @property
     def info(self) -> StreamInfo:
         """Its name, and how much it has yet to do."""
-        _, name, priority, role, operations, callbacks, capturing = _native.stream_info(self)
-        return StreamInfo(name, Priority(priority), Role(role), operations, callbacks, bool(capturing))
+        _, name, priority, role, operations, callbacks, capturing, recoveries = _native.stream_info(self)
+        return StreamInfo(name, Priority(priority), Role(role), operations, callbacks, bool(capturing), recoveries)
 
     def allocate(self, size: int, memory: Memory | str = Memory.DEVICE) -> Buffer:
         """`size` bytes for this stream's later work. The host, and other streams, must wait for this one first."""
@@ -101,6 +102,8 @@ class Stream(Resource):
         """Queues a call, which runs on one of Weir's threads and may not wait. An exception fails the stream."""
         if not callable(function):
             raise TypeError(f"expected a function, not {type(function).__name__}")
+        if iscoroutinefunction(function):
+            raise TypeError("a stream cannot run a coroutine; in asyncio, await the stream instead")
         name = to_c_text(getattr(function, "__name__", type(function).__name__)[:40])
         _native.stream_call(self, partial(_run_host_function, partial(function, *args, **keywords)), name)
 

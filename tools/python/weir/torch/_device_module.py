@@ -1,6 +1,7 @@
 """torch.weir: what PyTorch expects of a device's own module. Programs do better with torch.accelerator."""
 
 import os
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
@@ -35,14 +36,17 @@ __all__ = [
     "get_device_name",
     "get_device_properties",
     "get_rng_state",
+    "get_rng_state_all",
     "initial_seed",
     "is_available",
+    "is_bf16_supported",
     "is_current_stream_capturing",
     "is_initialized",
     "manual_seed",
     "manual_seed_all",
     "max_memory_allocated",
     "max_memory_reserved",
+    "mem_get_info",
     "memory_allocated",
     "memory_reserved",
     "memory_stats",
@@ -50,6 +54,7 @@ __all__ = [
     "reset_peak_memory_stats",
     "set_device",
     "set_rng_state",
+    "set_rng_state_all",
     "set_stream",
     "stream",
     "synchronize",
@@ -117,6 +122,14 @@ def get_device_name(device: DeviceLike = None) -> str:
     return device_of(device).info.name
 
 
+def mem_get_info(device: DeviceLike = None) -> tuple[int, int]:
+    return torch.accelerator.get_memory_info(index_of(device))
+
+
+def is_bf16_supported() -> bool:
+    return True
+
+
 def get_amp_supported_dtype() -> list[torch.dtype]:
     return [torch.float16, torch.bfloat16]
 
@@ -166,3 +179,12 @@ def get_rng_state(device: DeviceLike = None) -> torch.Tensor:
 
 def set_rng_state(new_state: torch.Tensor, device: DeviceLike = None) -> None:
     _get_generator(device).set_state(new_state)
+
+
+def get_rng_state_all() -> list[torch.Tensor]:
+    return [get_rng_state(index) for index in range(device_count())]
+
+
+def set_rng_state_all(new_states: Iterable[torch.Tensor]) -> None:
+    for index, state in enumerate(new_states):
+        set_rng_state(state, index)

@@ -66,7 +66,8 @@ class Engine:
             if not _is_array(outputs):
                 for each, part in zip(outputs, dst.split_with_sizes([each.numel() for each in outputs])):
                     each.data.copy_(part.view(each.shape))
-        stream.notify(lambda error: work.end(_as_torch_error(error)))
+        # Not the stream's own callbacks, which run in order: one of the future's may wait for a later collective.
+        stream.record().notify(lambda error: work.end(_as_torch_error(error)))
         return work
 
 

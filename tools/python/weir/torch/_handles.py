@@ -7,6 +7,15 @@ from .. import Access, Buffer, Device, Stream
 DeviceLike = torch.device | str | int | None
 
 
+class _TorchStream(Stream):
+    __slots__ = ()
+
+    def recover(self, timeout: float | None = None) -> None:
+        # The bridge must know, or it would read the tensors that the stream never wrote.
+        torch.ops.weir.note_lost_work()
+        super().recover(timeout)
+
+
 def index_of(device: DeviceLike) -> int:
     """The index of a device weir, in any of the forms that PyTorch takes. None is the current device."""
     if isinstance(device, int):
@@ -27,7 +36,7 @@ def stream_of(stream: torch.Stream | DeviceLike = None) -> Stream:
     if not isinstance(stream, torch.Stream):
         stream = torch.accelerator.current_stream(index_of(stream))
     index = index_of(stream.device)
-    return Stream.from_handle(stream.stream_id or torch.ops.weir.default_stream_handle(index))
+    return _TorchStream.from_handle(stream.stream_id or torch.ops.weir.default_stream_handle(index))
 
 
 def buffer_of(tensor: torch.Tensor, access: Access | str = Access.READ_WRITE) -> Buffer:

@@ -36,12 +36,17 @@ def _check_elementwise(found: torch._ops.OpOverload) -> None:
     kinds = {str(each.type) for each in schema.arguments}
     if not kinds <= {"Tensor", "number"} or [str(each.type) for each in schema.returns] != ["Tensor"]:
         raise ValueError(f"{schema} must take only tensors and scalars, and give one tensor; use weir.torch.replace")
+    _check_not_composed(found, "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+
+
+def _check_not_composed(found: torch._ops.OpOverload, *also: str) -> None:
+    """One that is implicitly composite has no gradient of its own, so a kernel in its place would lose it."""
     has = torch._C._dispatch_has_kernel_for_dispatch_key
-    composites = ("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+    composites = ("CompositeImplicitAutograd", *also)
     if any(has(found.name(), each) for each in composites) and not has(found.name(), "PrivateUse1"):
         raise ValueError(
-            f"PyTorch makes {found.name()} of other operators, such as its out form, so it would never reach the "
-            "kernel; weir.torch.fallbacks() gives the names of those that do"
+            f"PyTorch makes {found.name()} of other operators, such as its out form, so give those the kernel; "
+            "weir.torch.fallbacks() has their names"
         )
 
 
@@ -61,18 +66,30 @@ def replace_elementwise(
     torch.ops.weir.add_elementwise(found.name(), dtype, path, kernel, False)
 
 
-def replace(operator: str) -> Callable[[_Function], _Function]:
-    """A decorator that makes a function the device's kernel for any operator.
+def _as_declared(value: object, declared: torch._C.Argument) -> object:
+    """PyTorch gives a Python kernel a bare number where the program did, and then cannot take it back for a tensor."""
+    if str(declared.type) != "Tensor" or not isinstance(value, int | float | complex):
+        return value
+    widest = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}[type(value)]
+    number = torch.tensor(value, dtype=widest, device="cpu")
+    torch.ops.weir.mark_as_number(number)
+    return number
 
-    The function has the operator's parameters. For arguments that it does not take it returns NotImplemented, and they
-    go to whatever ran the operator before.
+
+def replace(operator: str) -> Callable[[_Function], _Function]:
+    """A decorator that makes a function the device's kernel for an operator that is not merely made of others.
+
+    The function has the operator's parameters; a number in place of a tensor comes as a tensor on the CPU. For arguments
+    that it does not take it returns NotImplemented, and they go to whatever ran the operator before.
     """
     found = _overload_of(operator)
+    _check_not_composed(found)
 
     def register(function: _Function) -> _Function:
         earlier = torch.library.get_kernel(found, "PrivateUse1")
 
         def kernel(keys: torch.DispatchKeySet, *args: object, **kwargs: object) -> object:
+            args = tuple(map(_as_declared, args, found._schema.arguments))
             result = function(*args, **kwargs)
             return earlier.call_boxed(keys, *args, **kwargs) if result is NotImplemented else result
 

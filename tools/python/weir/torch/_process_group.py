@@ -14,7 +14,7 @@ from torch._C import _distributed_c10d as c10d
 
 from ._engine import Engine, reduction_of
 from ._staging import Staging, Twin
-from ._work import Work
+from ._work import Work, all_of
 
 
 def _flat(lists: Sequence[Sequence[Tensor]]) -> list[Tensor]:
@@ -148,6 +148,12 @@ class ProcessGroup(dist.ProcessGroup):
             [output],
         )
 
+    def all_gather_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
+        return all_of([self.all_gather_single(*pair, opts) for pair in zip(outputs, inputs, strict=True)], outputs)
+
+    def reduce_scatter_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
+        return all_of([self.reduce_scatter_single(*pair, opts) for pair in zip(outputs, inputs, strict=True)], outputs)
+
     def all_to_all_single(
         self, output: Tensor, input: Tensor, output_splits: list[int], input_splits: list[int], opts: Any = None
     ) -> Work:
@@ -176,18 +182,20 @@ class ProcessGroup(dist.ProcessGroup):
         )
 
     def send(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
-        return self._staging.run(lambda twin: self._gloo.send(twin(tensors), peer, tag), tensors, [])
+        return self._staging.run(lambda twin: self._gloo.send(twin(tensors), peer, tag), tensors, [], is_message=True)
 
     def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
         # A shorter message leaves the rest of the tensor as it was.
-        return self._staging.run(lambda twin: self._gloo.recv(twin(tensors), peer, tag), tensors, tensors)
+        return self._staging.run(
+            lambda twin: self._gloo.recv(twin(tensors), peer, tag), tensors, tensors, is_message=True
+        )
 
     def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
         def note_source(in_gloo: dist.Work, work: Work, _twin: Twin) -> None:
             work.source = in_gloo._source_rank()
 
         return self._staging.run(
-            lambda twin: self._gloo.recv_anysource(twin(tensors), tag), tensors, tensors, note_source
+            lambda twin: self._gloo.recv_anysource(twin(tensors), tag), tensors, tensors, note_source, is_message=True
         )
 
     def barrier(self, opts: Any = None) -> Work:
@@ -195,6 +203,7 @@ class ProcessGroup(dist.ProcessGroup):
         return self._staging.run(lambda _twin: self._gloo.barrier(opts), [], [])
 
     def shutdown(self) -> None:
+        self._staging.finish()
         if self._engine:
             self._engine.communicator.close()
 
