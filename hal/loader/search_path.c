@@ -115,7 +115,7 @@ static weir_status add_folder(const char *folder) {
   if (!S_ISDIR(facts.st_mode)) return error_set(WEIR_NOT_FOUND, "%s is not a folder", quoted(folder, 512).data);
   added_folder *made = calloc(1, sizeof *made + strlen(real) + 1);
   if (!made) return error_no_memory("the name of the folder");
-  memcpy(made->path, real, strlen(real));
+  memcpy(made->path, real, strlen(real) + 1);
   _Atomic(added_folder *) *link = &added_folders;
   for (added_folder *taken = NULL; !atomic_compare_exchange_strong(link, &taken, made); taken = NULL) {
     if (!strcmp(taken->path, real)) return free(made), WEIR_OK;

@@ -25,7 +25,7 @@ WEIR_API weir_status weir_event_hold(weir_event event);
  * FAILED. Fails with INVALID_ARGUMENT if the event is not held, or CANCELLED if release-all has ended the hold. */
 WEIR_API weir_status weir_event_signal(weir_event event, weir_status status);
 
-/* A sync with timeout 0. */
+/* A sync with timeout 0, except that the message of NOT_READY does not say what is pending. */
 WEIR_API weir_status weir_event_query(weir_event event);
 
 /* Blocks until what the event holds now is done. Returns OK, the failure of that work, or NOT_READY. */

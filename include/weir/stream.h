@@ -57,7 +57,7 @@ WEIR_API weir_status weir_stream_native(weir_stream stream, void **out_native);
 /* Blocks until everything queued has reached the driver (S6). Without a native queue, that is a sync. */
 WEIR_API weir_status weir_stream_flush(weir_stream stream, uint64_t timeout_ns);
 
-/* A sync with timeout 0. */
+/* A sync with timeout 0, except that the message of NOT_READY does not say what is pending. */
 WEIR_API weir_status weir_stream_query(weir_stream stream);
 
 /* Blocks until the work queued before this call is done (S3). Returns OK, the stream's failure, or NOT_READY. */

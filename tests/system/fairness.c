@@ -252,7 +252,7 @@ TEST(S11_worker_that_computes_after_blocking_counts_again) {
 }
 
 static bool says_that_threads_are_refused(weir_stream stream) {
-  return weir_stream_query(stream) == WEIR_NOT_READY && strstr(weir_last_error(), "refuses another thread");
+  return weir_stream_sync(stream, 0) == WEIR_NOT_READY && strstr(weir_last_error(), "refuses another thread");
 }
 
 TEST(S2_timeout_says_when_no_thread_can_be_had_and_work_goes_on_once_one_can) {
