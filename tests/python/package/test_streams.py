@@ -71,7 +71,7 @@ class Devices(OnDevice):
 class Streams(OnDevice):
     def test_options_are_read_as_people_type_them(self):
         with self.device.create_stream(name="naïve %s", priority=" High ", role=weir.Role.TRANSFER) as stream:
-            self.assertEqual(stream.info, ("naïve %s", weir.Priority.HIGH, weir.Role.TRANSFER, 0, 0, False))
+            self.assertEqual(stream.info, ("naïve %s", weir.Priority.HIGH, weir.Role.TRANSFER, 0, 0, False, 0))
             self.assertIn("naïve %s", weir.dump_streams())
         with self.assertRaisesRegex(ValueError, "'urgent' is no Priority; the choices are low, normal, high"):
             self.device.create_stream(priority="urgent")
