@@ -16,8 +16,10 @@ format:
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
-# Path analysis is most of the linter's time. In a test, whose paths are run anyway, it gets a tenth of its usual steps.
-steps_for = $(if $(filter tests/%,$(1)),-Xclang -analyzer-config -Xclang max-nodes=22500)
+# Path analysis is most of the linter's time, so a function gets the steps of the analyzer's shallow mode; STEPS=225000 gives
+# those of its deep one. A test, whose paths are run anyway, gets fewer.
+STEPS ?= 75000
+steps_for = -Xclang -analyzer-config -Xclang max-nodes=$(if $(filter tests/%,$(1)),22500,$(STEPS))
 
 # Path analysis chases pointers through a large heap, and runs a fifth faster on huge pages.
 lint-tidy lint-tidy-c++ lint-torch-tidy: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1

@@ -300,6 +300,13 @@ static void allocate_much(rig *on) {
     EXPECT(status == WEIR_OK, "expected %zu bytes of %s memory under a storm of signals too, saw %s (%.1000s)", size,
            memory_name(kind), weir_status_name(status), weir_last_error());
     OK(block_free(given[1]));
+    /* On a busy machine, a short sleep may be over before the thread that a signal woke gets a core, and then succeeds.
+     * So one allocation is not enough to meet a signal. */
+    size = fitting_bytes(2 * MIB, 4);
+    for (size_t left = fitting_repeats(24, 2); left; left--) {
+      OK(block_alloc(on, kind, size, &given[1]));
+      OK(block_free(given[1]));
+    }
     storm_end();
   }
 }
